@@ -1,0 +1,149 @@
+//! Relations between things that are named alike.
+
+use std::collections::BTreeMap;
+
+use tocopo_example::{Text, subwords};
+
+use super::Builder;
+use crate::{Kind, NodeId, Role, Tree};
+
+/// How many variables one name is linked to.
+const MAX_NAMESAKES: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Likeness {
+    None,
+    Similar,
+    Same,
+}
+
+impl Builder<'_> {
+    pub(super) fn names(&mut self) {
+        let function = self.function;
+        let tree = &function.tree;
+        let is_named = |id: NodeId| {
+            tree[id].kind.is_name()
+                || matches!(
+                    tree[id].kind,
+                    Kind::Attribute | Kind::Call | Kind::Keyword | Kind::String | Kind::Function
+                )
+        };
+        let words: Vec<Vec<Text>> =
+            tree.ids().map(|id| if is_named(id) { stems(&tree[id].label) } else { Vec::new() }).collect();
+        let mut by_label: BTreeMap<&str, Vec<NodeId>> = BTreeMap::new();
+        let mut by_use: BTreeMap<(&str, &str), Vec<NodeId>> = BTreeMap::new();
+        for id in tree.ids().filter(|&id| is_named(id) && !tree[id].label.is_empty()) {
+            let (node, parent) = (&tree[id], &tree[tree[id].parent]);
+            if let Some(style) = style(&node.label) {
+                self.feature(id, "style", style);
+            }
+            self.namesakes(id, &words);
+            if !function.is_variable(id) {
+                by_label.entry(&node.label).or_default().push(id);
+            } else if node.kind == Kind::Read {
+                self.fit(id, &words);
+                let usage = if parent.label.is_empty() { parent.kind.into() } else { parent.label.as_str() };
+                by_use.entry((usage, node.role.into())).or_default().push(id);
+            }
+        }
+        by_label.values().for_each(|ids| self.link_within(ids, 4, "same-label"));
+        by_use.values().for_each(|ids| self.link_within(ids, 4, "same-use"));
+    }
+
+    /// The other variables whose names are like `name`, best first, each by its occurrence nearest to `id`.
+    fn alike(&self, id: NodeId, name: &[Text], words: &[Vec<Text>]) -> Vec<(Likeness, NodeId)> {
+        let scopes = &self.function.scopes;
+        let others = scopes
+            .variables
+            .iter()
+            .enumerate()
+            .filter(|&(variable, _)| scopes.variable_at[id] != Some(variable));
+        let mut found: Vec<(Likeness, NodeId)> = others
+            .map(|(_, variable)| (likeness(name, &words[variable.occurrences[0]]), &variable.occurrences))
+            .filter(|(likeness, _)| *likeness != Likeness::None)
+            .filter_map(|(likeness, occurrences)| {
+                Some((likeness, *occurrences.iter().min_by_key(|other| other.abs_diff(id))?))
+            })
+            .collect();
+        found.sort_by_key(|&(likeness, other)| (std::cmp::Reverse(likeness), other.abs_diff(id)));
+        found.truncate(MAX_NAMESAKES);
+        found
+    }
+
+    fn namesakes(&mut self, id: NodeId, words: &[Vec<Text>]) {
+        for (likeness, other) in self.alike(id, &words[id], words) {
+            let kind = match likeness {
+                _ if self.function.is_variable(id) => "similar-variable",
+                Likeness::Same => "same-name",
+                _ => "similar-name",
+            };
+            self.edge(id, other, kind);
+        }
+    }
+
+    /// Says how well a read fits the name that its place gives it, and whether another fits better.
+    fn fit(&mut self, id: NodeId, words: &[Vec<Text>]) {
+        let Some(namer) = namer(&self.function.tree, id) else { return };
+        let own = likeness(&words[id], &words[namer]);
+        self.feature(id, "fit", ["none", "similar", "same"][own as usize]);
+        self.edge(id, namer, "named-by");
+        let rivals = self.alike(id, &words[namer], words);
+        let is_rival = |&&(likeness, other): &&(Likeness, NodeId)| {
+            let variable = self.function.scopes.variable_at[other];
+            likeness > own
+                && variable != self.function.scopes.variable_at[namer]
+                && variable.is_some_and(|variable| self.function.is_available(variable, id))
+        };
+        if let Some(&(likeness, rival)) = rivals.iter().find(is_rival) {
+            self.feature(id, "rival", ["none", "similar", "same"][likeness as usize]);
+            self.edge(id, rival, "fits-better");
+        }
+    }
+}
+
+/// The node that names the value at `id`: `x` in `f(x=…)`, `a.x = …`, `{"x": …}` or `a.x == …`.
+fn namer(tree: &Tree, id: NodeId) -> Option<NodeId> {
+    let parent = tree[id].parent;
+    let named = match (tree[parent].kind, tree[id].role) {
+        (Kind::Keyword, _) => parent,
+        (Kind::Assign, Role::Value) => tree.child(parent, Role::Target)?,
+        (Kind::Pair, Role::Value) => tree.child(parent, Role::Key)?,
+        (Kind::Comparison, _) => tree.children(parent).find(|&other| other != id)?,
+        // In `x = f(…)` and `self.x = f(…)`, the arguments tend to be named after the target.
+        (Kind::Call, _) if tree[parent].role == Role::Value => return namer(tree, parent).or(Some(parent)),
+        (Kind::Call, Role::Argument) => parent,
+        _ => return None,
+    };
+    if tree[named].kind == Kind::Subscript { tree.child(named, Role::Index) } else { Some(named) }
+}
+
+/// A name's subwords without a plural ending.
+fn stems(label: &str) -> Vec<Text> {
+    let mut words: Vec<Text> = subwords(label).take(6).collect();
+    for word in words.iter_mut().filter(|word| word.len() > 2 && word.ends_with('s')) {
+        word.pop();
+    }
+    words
+}
+
+fn likeness(a: &[Text], b: &[Text]) -> Likeness {
+    let abbreviates =
+        |short: &Text, long: &Text| short == long || short.len() >= 3 && long.starts_with(short.as_str());
+    if !a.iter().any(|x| b.iter().any(|y| abbreviates(x, y) || abbreviates(y, x))) {
+        Likeness::None
+    } else if a == b {
+        Likeness::Same
+    } else {
+        Likeness::Similar
+    }
+}
+
+/// What splitting into lower-case subwords loses.
+fn style(label: &str) -> Option<&'static str> {
+    match label.chars().next()? {
+        '_' => Some("private"),
+        first if first.is_uppercase() && label.chars().any(char::is_lowercase) => Some("title"),
+        first if first.is_uppercase() => Some("capitals"),
+        _ => None,
+    }
+}

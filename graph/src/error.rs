@@ -1,0 +1,33 @@
+//! Why a piece of code was not analysed.
+
+use crate::{MAX_DEPTH, MAX_FUNCTION_BYTES, MAX_NODES};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Problem {
+    #[error("syntax error: {0}")]
+    Syntax(&'static str),
+    #[error("the code is nested more than {MAX_DEPTH} levels deep")]
+    TooDeep,
+    #[error("the function has more than {MAX_NODES} syntax nodes")]
+    TooManyNodes,
+    #[error("the function is longer than {MAX_FUNCTION_BYTES} bytes")]
+    TooLong,
+    #[error("the source holds no function")]
+    NoFunction,
+    #[error("the source holds more than one outermost function")]
+    SeveralFunctions,
+}
+
+impl Problem {
+    pub(crate) fn at(self, offset: usize) -> Unanalysed {
+        Unanalysed { problem: self, offset }
+    }
+}
+
+/// A [`Problem`] and the byte offset where it shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}")]
+pub struct Unanalysed {
+    pub problem: Problem,
+    pub offset: usize,
+}

@@ -1,0 +1,180 @@
+//! Splits a file or snippet into its outermost functions, by layout alone.
+//!
+//! Each function is then parsed from its own text. So its graph cannot depend on its place in the
+//! file, a syntax error stays in its function, and a cached function is never parsed.
+
+use std::ops::Range;
+
+use crate::layout::{CONFLICT, Layout, Line, after_def, after_keyword, is_word};
+use crate::{Problem, Rule, Span, Unanalysed, parse};
+
+/// An outermost function or method, with whatever is nested in it.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    /// Qualified by the enclosing classes.
+    pub name: String,
+    /// From the first decorator to the last token.
+    pub span: Span,
+    /// The offset of `def`, or of `async`.
+    pub keyword: usize,
+    lines: Range<usize>,
+}
+
+pub struct Module<'a> {
+    text: &'a str,
+    layout: Layout,
+    pub definitions: Vec<Definition>,
+}
+
+impl<'a> Module<'a> {
+    pub fn split(text: &'a str) -> Self {
+        let mut layout = Layout::scan(text);
+        // A method that was copied from its `@` on has lost the indentation of that line alone.
+        if let [first, second, ..] = &layout.lines[..]
+            && first.indent == 0
+            && layout.text(first).starts_with(b"@")
+        {
+            layout.lines[0].indent = second.indent;
+        }
+        let lines = &layout.lines;
+        let mut definitions = Vec::new();
+        let mut classes: Vec<(usize, String)> = Vec::new();
+        let mut at = 0;
+        while let Some(line) = lines.get(at) {
+            let header = at;
+            at += 1;
+            if is_conflict(line) {
+                continue;
+            }
+            while classes.pop_if(|(indent, _)| *indent >= line.indent).is_some() {}
+            if let Some(rest) = after_keyword(layout.text(line), "class") {
+                classes.push((line.indent, first_word(rest)));
+            } else if let Some(rest) = after_def(layout.text(line)) {
+                let decorates =
+                    |above: &&Line| above.indent == line.indent && layout.text(above).starts_with(b"@");
+                let first = header - lines[..header].iter().rev().take_while(decorates).count();
+                at += lines[at..]
+                    .iter()
+                    .take_while(|next| next.indent > line.indent || is_conflict(next))
+                    .count();
+                while is_conflict(&lines[at - 1]) {
+                    at -= 1;
+                }
+                let scopes = classes.iter().take(crate::MAX_DEPTH).map(|(_, name)| format!("{name}."));
+                definitions.push(Definition {
+                    name: scopes.chain([first_word(rest)]).collect(),
+                    span: Span::new(lines[first].span.start, lines[at - 1].span.end),
+                    keyword: line.span.start,
+                    lines: first..at,
+                });
+            }
+        }
+        Self { text, layout, definitions }
+    }
+
+    /// The one function of a snippet. Imports and other code around it are allowed.
+    pub fn only_definition(&self) -> Result<&Definition, Unanalysed> {
+        match (&self.definitions[..], self.check_outside()) {
+            ([_, second, ..], _) => Err(Problem::SeveralFunctions.at(second.keyword)),
+            (_, Err(fault)) => Err(fault),
+            ([only], Ok(())) => Ok(only),
+            ([], Ok(())) => Err(Problem::NoFunction.at(0)),
+        }
+    }
+
+    /// Checks the syntax of the code outside functions, where a fault could hide a function.
+    pub fn check_outside(&self) -> Result<(), Unanalysed> {
+        // The outline has one line of text for each logical line, with `pass` for each function.
+        let mut outline = Layout { lines: Vec::new(), comments: Vec::new(), plain: Vec::new() };
+        let mut origins = Vec::new();
+        let mut definitions = self.definitions.iter().peekable();
+        let margin = self.layout.lines.first().map_or(0, |line| line.indent);
+        let mut at = 0;
+        while let Some(line) = self.layout.lines.get(at) {
+            let definition = definitions.next_if(|definition| definition.lines.start == at);
+            at = definition.map_or(at + 1, |definition| definition.lines.end);
+            if let (None, Some(fault)) = (definition, line.fault) {
+                return Err(fault);
+            }
+            outline.plain.resize(outline.plain.len() + line.indent.saturating_sub(margin), b' ');
+            let start = outline.plain.len();
+            outline.plain.extend(if definition.is_some() { b"pass" } else { self.layout.text(line) });
+            outline.lines.push(Line {
+                span: Span::new(start, outline.plain.len()),
+                indent: line.indent,
+                fault: None,
+            });
+            outline.plain.push(b'\n');
+            origins.push(line.span);
+        }
+        if outline.plain == b"pass\n" {
+            return Ok(());
+        }
+        outline.check(&outline.lines).and_then(|()| parse::parse(&outline.plain).map(drop)).map_err(|fault| {
+            let index =
+                outline.lines.partition_point(|line| line.span.start <= fault.offset).saturating_sub(1);
+            let offset = origins[index].start + fault.offset.saturating_sub(outline.lines[index].span.start);
+            fault.problem.at(offset.min(origins[index].end))
+        })
+    }
+
+    /// Whether a `# tocopo: ignore` comment on the statement at `offset` silences `rule`.
+    pub fn ignores(&self, offset: usize, rule: Rule) -> bool {
+        let line = self.line_at(offset);
+        let comments = &self.layout.comments;
+        let first = comments.partition_point(|(owner, _)| *owner < line);
+        comments[first..].iter().take_while(|(owner, _)| *owner == line).any(|&(_, span)| {
+            self.text[span].split('#').filter_map(ignored_rules).any(|mut rules| {
+                rules.next().is_none_or(|first| first == rule.name() || rules.any(|name| name == rule.name()))
+            })
+        })
+    }
+
+    /// The statement at `offset` without its layout, and how many equal ones come before it in the
+    /// functions called `name`.
+    pub fn statement(&self, name: &str, offset: usize) -> (Vec<u8>, usize) {
+        let line = self.line_at(offset);
+        let text = self.without_layout(line);
+        let namesakes = self.definitions.iter().filter(|definition| definition.name == name);
+        let earlier =
+            namesakes.flat_map(|definition| definition.lines.clone()).take_while(|&other| other < line);
+        let repeats = earlier.filter(|&other| self.without_layout(other) == text).count();
+        (text, repeats)
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.layout.lines.partition_point(|line| line.span.start <= offset).saturating_sub(1)
+    }
+
+    /// Leaves out what formatters change: white space, trailing commas and the kind of quote.
+    fn without_layout(&self, line: usize) -> Vec<u8> {
+        let mut text = Vec::new();
+        for &byte in
+            self.layout.text(&self.layout.lines[line]).iter().filter(|byte| !byte.is_ascii_whitespace())
+        {
+            text.pop_if(|last| *last == b',' && b")]}".contains(&byte));
+            text.push(if byte == b'\'' { b'"' } else { byte });
+        }
+        text
+    }
+}
+
+/// The rules that a comment silences, if it is an ignore comment. None listed means all.
+fn ignored_rules(comment: &str) -> Option<impl Iterator<Item = &str>> {
+    let rest = comment.trim_start().strip_prefix("tocopo:")?.trim_start().strip_prefix("ignore")?;
+    let list = match rest.trim_start().strip_prefix('[') {
+        Some(list) => list.split_once(']')?.0,
+        None if rest.bytes().next().is_some_and(is_word) => return None,
+        None => "",
+    };
+    Some(list.split(',').map(str::trim).filter(|name| !name.is_empty()))
+}
+
+fn is_conflict(line: &Line) -> bool {
+    line.fault.is_some_and(|fault| fault.problem == CONFLICT)
+}
+
+fn first_word(text: &[u8]) -> String {
+    let length = text.iter().take_while(|&&byte| is_word(byte)).count();
+    String::from_utf8_lossy(&text[..length]).into_owned()
+}
