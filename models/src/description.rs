@@ -1,0 +1,59 @@
+//! What a checkpoint and a bundle both say about their model.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Description {
+    pub name: String,
+    pub licence: String,
+    pub tasks: Vec<String>,
+    pub architecture: Architecture,
+    pub graph: GraphSchema,
+    /// The text of the recipe that it was trained with.
+    pub recipe: String,
+    pub steps: u64,
+}
+
+/// The graphs that a model was trained on. It ignores features and edge types that are not listed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GraphSchema {
+    pub schema: u32,
+    pub grammar: String,
+    pub features: Vec<String>,
+    pub edge_types: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Architecture {
+    pub encoder: Encoder,
+    pub width: usize,
+    pub heads: usize,
+    pub feed_forward: usize,
+    pub encoder_layers: usize,
+    pub decoder_layers: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Encoder {
+    /// A Transformer whose attention is biased along the graph's edges.
+    Great,
+}
+
+impl Architecture {
+    /// Says what is wrong with sizes that no network can have.
+    pub fn check(&self) -> Result<(), String> {
+        if [self.width, self.heads, self.feed_forward, self.encoder_layers, self.decoder_layers].contains(&0)
+        {
+            Err("every size of the architecture must be at least 1".into())
+        } else if !self.width.is_multiple_of(self.heads) {
+            Err(format!(
+                "the width, {}, must be a multiple of the number of heads, {}",
+                self.width, self.heads
+            ))
+        } else {
+            Ok(())
+        }
+    }
+}

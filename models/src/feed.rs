@@ -1,0 +1,261 @@
+//! Packs graphs and decoder steps into the network's padded input tensors.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use tocopo_example::Element;
+
+use crate::{Array, Choice, Encoded, Vocabulary};
+
+/// The most steps that an output may take.
+pub const MAX_STEPS: usize = 16;
+pub(crate) const POSITION_FEATURES: usize = 16;
+
+/// Added to an attention score or logit to rule it out. Finite, so that nothing becomes NaN.
+pub const MASKED: f32 = -1e9;
+
+// What a step reads when the element before it is not in the vocabulary.
+const START: i64 = 0;
+const POINTER: i64 = 1;
+const UNKNOWN_TOKEN: i64 = 2;
+pub(crate) const SPECIAL_INPUTS: usize = 3;
+
+/// The inputs of the encoder and the decoder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Input {
+    Symbols,
+    Positions,
+    NodeMask,
+    /// With [`Self::EdgeSlots`], the edges among the encoder's attention scores.
+    EdgeCells,
+    EdgeSlots,
+    StepTokens,
+    StepNodes,
+    StepDepths,
+    StepMask,
+    /// With [`Self::CrossSlots`], the edges from a pointed-at node among the decoder's scores.
+    CrossCells,
+    CrossSlots,
+    /// With [`Self::LogitSlots`], the same edges among the logits of copies and pointers.
+    LogitCells,
+    LogitSlots,
+    /// The tokens whose logits are wanted.
+    OutputTokens,
+}
+
+impl Input {
+    /// Its name and its axes in a bundle's ONNX files.
+    pub fn signature(self) -> (&'static str, &'static [&'static str]) {
+        match self {
+            Self::Symbols => ("symbols", &["batch", "nodes", "symbols"]),
+            Self::Positions => ("positions", &["batch", "nodes", "16"]),
+            Self::NodeMask => ("node_mask", &["batch", "1", "1", "nodes"]),
+            Self::EdgeCells => ("edge_cells", &["edges"]),
+            Self::EdgeSlots => ("edge_slots", &["edges"]),
+            Self::StepTokens => ("step_tokens", &["batch", "steps"]),
+            Self::StepNodes => ("step_nodes", &["batch", "steps"]),
+            Self::StepDepths => ("step_depths", &["batch", "steps"]),
+            Self::StepMask => ("step_mask", &["batch", "1", "steps", "steps"]),
+            Self::CrossCells => ("cross_cells", &["cross_edges"]),
+            Self::CrossSlots => ("cross_slots", &["cross_edges"]),
+            Self::LogitCells => ("logit_cells", &["logit_edges"]),
+            Self::LogitSlots => ("logit_slots", &["logit_edges"]),
+            Self::OutputTokens => ("output_tokens", &["tokens"]),
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Positions | Self::NodeMask | Self::StepMask)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Feed {
+    pub floats: BTreeMap<Input, Array<f32>>,
+    pub integers: BTreeMap<Input, Array<i64>>,
+}
+
+/// One prefix of an output, whose next element the decoder scores.
+///
+/// The steps of a graph form a tree, in which each attends to its ancestors. So one pass serves all
+/// the hypotheses of a beam, or all the outputs of a dense example.
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// The step for the prefix that is one shorter, and the element that extends it.
+    pub after: Option<(usize, Element)>,
+    /// The choices whose logits are wanted.
+    pub choices: Vec<Choice>,
+}
+
+/// Graphs that go through the network together.
+pub struct Batch<'a> {
+    graphs: Vec<&'a Encoded>,
+    vocabulary: &'a Vocabulary,
+    heads: usize,
+    /// The padded length.
+    nodes: usize,
+}
+
+/// Finds a choice among the decoder's logits.
+pub struct LogitIndex {
+    /// In order.
+    tokens: Vec<u32>,
+    pub steps: usize,
+    nodes: usize,
+}
+
+impl LogitIndex {
+    pub fn columns(&self) -> usize {
+        self.tokens.len() + 2 * self.nodes
+    }
+
+    /// The index in the flattened logits.
+    pub fn of(&self, graph: usize, step: usize, choice: Choice) -> usize {
+        let column = match choice {
+            Choice::Token(token) => self.tokens.partition_point(|&other| other < token),
+            Choice::Copy(node) => self.tokens.len() + node as usize,
+            Choice::Pointer(node) => self.tokens.len() + self.nodes + node as usize,
+        };
+        (graph * self.steps + step) * self.columns() + column
+    }
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(graphs: Vec<&'a Encoded>, vocabulary: &'a Vocabulary, heads: usize) -> Self {
+        let nodes = graphs.iter().map(|graph| graph.nodes()).max().unwrap_or(0);
+        Self { graphs, vocabulary, heads, nodes }
+    }
+
+    pub fn encoder_feed(&self) -> Feed {
+        let (batch, nodes, heads) = (self.graphs.len(), self.nodes, self.heads);
+        let bag = self.graphs.iter().flat_map(|graph| &graph.symbols).map(Vec::len).max().unwrap_or(0).max(1);
+        let mut symbols = Array::filled(&[batch, nodes, bag], 0);
+        let mut edges = SparseBias::with_capacity(
+            heads * self.graphs.iter().map(|graph| graph.edges.len()).sum::<usize>(),
+        );
+        for (b, graph) in self.graphs.iter().enumerate() {
+            for (row, own) in symbols.data[b * nodes * bag..].chunks_mut(bag).zip(&graph.symbols) {
+                row.iter_mut().zip(own).for_each(|(slot, &symbol)| *slot = symbol.into());
+            }
+            for head in 0..heads {
+                for &[src, dst, relation] in &graph.edges {
+                    let cell = ((b * heads + head) * nodes + src as usize) * nodes + dst as usize;
+                    edges.push(cell, relation as usize * heads + head);
+                }
+            }
+        }
+        let waves: Vec<f32> = (0..nodes).flat_map(waves).collect();
+        let positions = Array { shape: vec![batch, nodes, POSITION_FEATURES], data: waves.repeat(batch) };
+        let mut feed = Feed {
+            floats: [(Input::Positions, positions), (Input::NodeMask, self.node_mask())].into(),
+            integers: [(Input::Symbols, symbols)].into(),
+        };
+        edges.store(&mut feed, Input::EdgeCells, Input::EdgeSlots);
+        feed
+    }
+
+    /// `steps` has a tree of steps for each graph, with parents before their children.
+    pub fn decoder_feed(&self, steps: &[Vec<Step>]) -> (Feed, LogitIndex) {
+        let index = self.logit_index(steps);
+        let (batch, length, nodes, heads) = (self.graphs.len(), index.steps, self.nodes, self.heads);
+        let [mut tokens, mut sources, mut depths] = [(); 3].map(|()| Array::filled(&[batch, length], 0));
+        let mut mask = Array::filled(&[batch, 1, length, length], MASKED);
+        let (mut cross, mut logits) = (SparseBias::default(), SparseBias::default());
+        for (b, (graph, steps)) in self.graphs.iter().zip(steps).enumerate() {
+            for (t, step) in steps.iter().enumerate() {
+                let row = b * length + t;
+                let (token, node) = match &step.after {
+                    None => (START, graph.start as usize),
+                    Some((_, Element::Pointer(node))) => (POINTER, *node as usize),
+                    Some((_, Element::Token(text))) => (
+                        self.vocabulary
+                            .token(text)
+                            .map_or(UNKNOWN_TOKEN, |token| i64::from(token) + SPECIAL_INPUTS as i64),
+                        graph.labels.iter().rposition(|label| label == text).unwrap_or(graph.start as usize),
+                    ),
+                };
+                (tokens.data[row], sources.data[row]) = (token, (b * nodes + node) as i64);
+                let ancestry =
+                    std::iter::successors(Some(t), |&t| steps[t].after.as_ref().map(|(parent, _)| *parent));
+                for (depth, ancestor) in ancestry.enumerate() {
+                    mask.data[row * length + ancestor] = 0.0;
+                    depths.data[row] = depth.min(MAX_STEPS - 1) as i64;
+                }
+                let edges = if token == POINTER { &graph.edges[..] } else { &[] };
+                for &[_, dst, relation] in edges.iter().filter(|[src, ..]| *src as usize == node) {
+                    let relation = relation as usize;
+                    for head in 0..heads {
+                        cross.push(
+                            ((b * heads + head) * length + t) * nodes + dst as usize,
+                            relation * heads + head,
+                        );
+                    }
+                    logits.push(index.of(b, t, Choice::Copy(dst)), 2 * relation);
+                    logits.push(index.of(b, t, Choice::Pointer(dst)), 2 * relation + 1);
+                }
+            }
+        }
+        let wanted = Array::vector(index.tokens.iter().map(|&token| token.into()).collect());
+        let mut feed = Feed {
+            floats: [(Input::StepMask, mask), (Input::NodeMask, self.node_mask())].into(),
+            integers: [
+                (Input::StepTokens, tokens),
+                (Input::StepNodes, sources),
+                (Input::StepDepths, depths),
+                (Input::OutputTokens, wanted),
+            ]
+            .into(),
+        };
+        cross.store(&mut feed, Input::CrossCells, Input::CrossSlots);
+        logits.store(&mut feed, Input::LogitCells, Input::LogitSlots);
+        (feed, index)
+    }
+
+    fn logit_index(&self, steps: &[Vec<Step>]) -> LogitIndex {
+        // Token 0 is always wanted, so that no tensor is empty.
+        let mut wanted = vec![false; self.vocabulary.tokens()];
+        for choice in steps.iter().flatten().flat_map(|step| &step.choices).chain([&Choice::Token(0)]) {
+            if let Choice::Token(token) = choice {
+                wanted[*token as usize] = true;
+            }
+        }
+        let tokens = (0..).zip(wanted).filter_map(|(token, wanted)| wanted.then_some(token)).collect();
+        LogitIndex { tokens, steps: steps.iter().map(Vec::len).max().unwrap_or(0).max(1), nodes: self.nodes }
+    }
+
+    fn node_mask(&self) -> Array<f32> {
+        let mut mask = Array::filled(&[self.graphs.len(), 1, 1, self.nodes], MASKED);
+        for (row, graph) in mask.data.chunks_mut(self.nodes.max(1)).zip(&self.graphs) {
+            row[..graph.nodes()].fill(0.0);
+        }
+        mask
+    }
+}
+
+/// Sines and cosines of a position, with periods from 6 to about 2,000 nodes.
+fn waves(position: usize) -> impl Iterator<Item = f32> {
+    static RATES: LazyLock<[f32; POSITION_FEATURES / 2]> =
+        LazyLock::new(|| std::array::from_fn(|i| 2.3f32.powi(-(i as i32))));
+    RATES.iter().flat_map(move |rate| <[f32; 2]>::from((position as f32 * rate).sin_cos()))
+}
+
+#[derive(Default)]
+struct SparseBias {
+    cells: Vec<i64>,
+    slots: Vec<i64>,
+}
+
+impl SparseBias {
+    fn with_capacity(capacity: usize) -> Self {
+        Self { cells: Vec::with_capacity(capacity), slots: Vec::with_capacity(capacity) }
+    }
+
+    fn push(&mut self, cell: usize, slot: usize) {
+        self.cells.push(cell as i64);
+        self.slots.push(slot as i64);
+    }
+
+    fn store(self, feed: &mut Feed, cells: Input, slots: Input) {
+        feed.integers.extend([(cells, Array::vector(self.cells)), (slots, Array::vector(self.slots))]);
+    }
+}

@@ -1,0 +1,86 @@
+//! Beam search over a backend whose logits are all zero, so that every probability is a known fraction.
+
+use std::sync::Arc;
+
+use tocopo_example::{Allowed, Element, Example, Grammar, Graph, Tokens};
+use tocopo_models::feed::{Feed, Input};
+use tocopo_models::{Backend, Query, Vocabulary, VocabularyCounts, VocabularyLimits, search};
+
+struct Indifferent(Arc<Vocabulary>);
+
+impl Backend for Indifferent {
+    type Memory = ();
+    type Error = ();
+
+    fn vocabulary(&self) -> Arc<Vocabulary> {
+        self.0.clone()
+    }
+
+    fn heads(&self) -> usize {
+        1
+    }
+
+    fn encode(&mut self, _: Feed) -> Result<(), ()> {
+        Ok(())
+    }
+
+    fn decode(&mut self, (): &(), feed: Feed) -> Result<Vec<f32>, ()> {
+        let columns =
+            feed.integers[&Input::OutputTokens].data.len() + 2 * feed.floats[&Input::NodeMask].shape[3];
+        Ok(vec![0.0; feed.integers[&Input::StepTokens].data.len() * columns])
+    }
+}
+
+/// `none`, or a pointer and then a word. Nothing after a pointer to node 2 is wanted.
+struct PointAndCopy;
+
+impl Grammar for PointAndCopy {
+    fn next(&self, prefix: &[Element]) -> Option<Allowed> {
+        match prefix {
+            [] => {
+                Some(Allowed { tokens: Tokens::Only(vec!["none"]), copies: vec![], pointers: vec![0, 1, 2] })
+            }
+            [Element::Pointer(_)] => {
+                Some(Allowed { tokens: Tokens::Only(vec!["a"]), copies: vec![0, 1, 2], pointers: vec![] })
+            }
+            _ => None,
+        }
+    }
+
+    fn wants(&self, prefix: &[Element]) -> bool {
+        prefix != [Element::Pointer(2)]
+    }
+}
+
+#[test]
+fn probabilities_sum_over_choices_and_are_normalised_over_the_allowed() {
+    let mut example = Example { graph: Graph::default(), output: Vec::new() };
+    for label in ["a", "b", "a", "never allowed"] {
+        example.graph.add_node("word", label, Vec::new());
+    }
+    let mut counts = VocabularyCounts::default();
+    counts.add(&example, false);
+    let limits = VocabularyLimits { subwords: 0, hashed_subwords: 1.try_into().unwrap(), open_tokens: 0 };
+    let vocabulary = Arc::new(counts.finish(["none", "a", "unused"], limits));
+    let graph = vocabulary.encode(&example.graph);
+
+    let found = |beam| {
+        let found = search(
+            &mut Indifferent(vocabulary.clone()),
+            &[Query { graph: &graph, grammar: &PointAndCopy, beam }],
+        )
+        .unwrap()
+        .remove(0);
+        found
+            .into_iter()
+            .map(|hypothesis| (hypothesis.output, hypothesis.probability * 16.0))
+            .collect::<Vec<_>>()
+    };
+    let none = (vec![Element::token("none")], 4.0);
+    let fix = |node, word, sixteenths| (vec![Element::Pointer(node), Element::token(word)], sixteenths);
+    assert_eq!(
+        found(4),
+        [none.clone(), fix(0, "a", 3.0), fix(1, "a", 3.0), fix(0, "b", 1.0), fix(1, "b", 1.0)]
+    );
+    assert_eq!(found(1), [none, fix(0, "a", 3.0), fix(0, "b", 1.0)]);
+}

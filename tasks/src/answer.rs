@@ -1,0 +1,80 @@
+//! What a task answers, and the reader for tasks whose output is one token of a fixed set.
+
+use tocopo_example::{Allowed, Element, Grammar, Hypothesis, Tokens};
+use tocopo_graph::{Edit, Rule};
+
+use crate::{Reader, Truth};
+
+pub const CORRECT: &str = "correct";
+pub const BUGGY: &str = "buggy";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Label {
+    pub text: String,
+    pub confidence: f32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Repair {
+    pub rule: Rule,
+    /// Offsets count from the start of the function.
+    pub edit: Edit,
+    pub message: String,
+    /// The probability that there is a bug there, and that this is its fix.
+    pub confidence: f32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Answer {
+    pub label: Label,
+    pub alternatives: Vec<Label>,
+    /// Best first. `None` for tasks that propose none.
+    pub repairs: Option<Vec<Repair>>,
+}
+
+impl Answer {
+    /// From labels that come likeliest first.
+    pub(crate) fn ranked(mut labels: impl Iterator<Item = Label>, top_k: usize) -> Self {
+        Self {
+            label: labels.next().unwrap_or_default(),
+            alternatives: labels.take(top_k).collect(),
+            repairs: None,
+        }
+    }
+}
+
+/// Each token is its label in angle brackets, which sets it apart from any word of code.
+pub(crate) struct Classes(pub &'static [&'static str]);
+
+fn label_of(token: &str) -> &str {
+    token.trim_matches(['<', '>'])
+}
+
+impl Grammar for Classes {
+    fn next(&self, prefix: &[Element]) -> Option<Allowed> {
+        prefix.is_empty().then(|| Allowed { tokens: Tokens::Only(self.0.to_vec()), ..Allowed::default() })
+    }
+}
+
+impl Classes {
+    pub fn token(&self, label: &str) -> Option<&'static str> {
+        self.0.iter().copied().find(|token| label_of(token) == label)
+    }
+}
+
+impl Reader for Classes {
+    fn answer(&self, hypotheses: &[Hypothesis], top_k: usize) -> Answer {
+        let label = |hypothesis: &Hypothesis| {
+            Some(Label {
+                text: label_of(hypothesis.output.first()?.as_token()?).into(),
+                confidence: hypothesis.probability,
+            })
+        };
+        Answer::ranked(hypotheses.iter().filter_map(label), top_k)
+    }
+
+    fn outputs(&self, truth: &Truth) -> Option<Vec<Vec<Element>>> {
+        let Truth::Label(label) = truth else { return None };
+        Some(vec![vec![Element::token(self.token(label)?)]])
+    }
+}

@@ -1,0 +1,187 @@
+//! The Python tasks. Each says how to make its input graph, what the decoder may say, how to read
+//! what it said, and how to make exercises from unmodified code.
+//!
+//! To add one, implement `Definition` in a module and give it a variant of [`Task`].
+
+mod answer;
+mod bugs;
+mod docstring;
+mod exception;
+mod name;
+mod words;
+
+use rand::RngCore;
+use strum::{EnumString, IntoStaticStr, VariantArray};
+use tocopo_example::{Dense, Element, Example, Grammar, Graph, Hypothesis, Lesson, NodeIndex, TASK_NODE};
+use tocopo_graph::{Function, Rule};
+
+pub use self::answer::{Answer, BUGGY, CORRECT, Label, Repair};
+pub use self::bugs::Injection;
+use self::bugs::{Bugs, Report};
+pub use self::name::is_scored_name;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, EnumString, IntoStaticStr, VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Task {
+    VariableMisuse,
+    WrongOperator,
+    SwappedOperands,
+    DocstringMismatch,
+    ExceptionType,
+    VariableMisuseRepair,
+    Repair,
+    FunctionName,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is no task {0:?}; the tasks are {all}", all = Task::ALL.iter().map(|task| task.name()).collect::<Vec<_>>().join(", "))]
+pub struct UnknownTask(String);
+
+/// What a caller may say besides the function.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    /// Replaces the function's own docstring, for [`Task::DocstringMismatch`].
+    pub docstring: Option<String>,
+    /// Lists only repairs of these rules. It changes no confidence.
+    pub rules: Option<Vec<Rule>>,
+}
+
+/// Why a task cannot be put about a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unsuitable {
+    #[error("the function has no docstring, and none was given")]
+    NoDocstring,
+    #[error("the function needs exactly one `except __HOLE__`, and has {0}")]
+    Holes(usize),
+}
+
+/// A task, put about one function.
+pub struct Question {
+    pub graph: Graph,
+    pub reader: Box<dyn Reader>,
+}
+
+/// Holds the decoder to valid outputs, and reads them.
+pub trait Reader: Grammar {
+    /// `hypotheses` come likeliest first.
+    fn answer(&self, hypotheses: &[Hypothesis], top_k: usize) -> Answer;
+
+    /// The outputs that are right, given the truth. `None` if the grammar has no way to say it.
+    fn outputs(&self, truth: &Truth) -> Option<Vec<Vec<Element>>>;
+}
+
+/// Source text with a known answer. It reaches the model the way a user's text does, by parsing.
+#[derive(Clone, Debug)]
+pub struct Exercise {
+    pub source: String,
+    pub options: Options,
+    pub truth: Truth,
+}
+
+#[derive(Clone, Debug)]
+pub enum Truth {
+    Label(String),
+    /// No bug, one, or with a `dense` rate any number.
+    Bugs {
+        injected: Vec<Injection>,
+        dense: Option<f32>,
+    },
+}
+
+/// What a task draws on to make an exercise.
+pub struct Draw<'a> {
+    pub rng: &'a mut dyn RngCore,
+    /// Whether a two-label exercise is to be buggy.
+    pub buggy: bool,
+    /// If set, a bug task corrupts about this share of the sites instead.
+    pub dense: Option<f32>,
+    /// Another function that suits the task.
+    pub other: &'a mut dyn FnMut() -> Option<Function>,
+}
+
+trait Definition {
+    fn pose(&self, function: Function, options: &Options) -> Result<Question, Unsuitable>;
+    fn suits(&self, function: &Function) -> bool;
+    fn exercise(&self, function: &Function, draw: Draw) -> Option<Exercise>;
+    fn tokens(&self) -> Vec<&'static str>;
+    fn rules(&self) -> &'static [Rule] {
+        &[]
+    }
+}
+
+impl Task {
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    /// The tasks that propose repairs, and so can review a file. The wider one is first.
+    pub const REVIEWING: [Self; 2] = [Self::Repair, Self::VariableMisuseRepair];
+
+    /// The task that a model with `tasks` reviews with.
+    pub fn reviewing(tasks: &[Self]) -> Option<Self> {
+        Self::REVIEWING.into_iter().find(|task| tasks.contains(task))
+    }
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn from_name(name: &str) -> Result<Self, UnknownTask> {
+        name.parse().map_err(|_| UnknownTask(name.into()))
+    }
+
+    fn definition(self) -> &'static dyn Definition {
+        match self {
+            Self::VariableMisuse => &Bugs { rules: &[Rule::VariableMisuse], report: Report::Label },
+            Self::WrongOperator => &Bugs { rules: &[Rule::WrongOperator], report: Report::Label },
+            Self::SwappedOperands => &Bugs { rules: &[Rule::SwappedOperands], report: Report::Label },
+            Self::DocstringMismatch => &docstring::DocstringMismatch,
+            Self::ExceptionType => &exception::ExceptionType,
+            Self::VariableMisuseRepair => &Bugs { rules: &[Rule::VariableMisuse], report: Report::Repairs },
+            Self::Repair => &Bugs { rules: &Rule::ALL, report: Report::Repairs },
+            Self::FunctionName => &name::FunctionName,
+        }
+    }
+
+    /// Makes the task's input. Its last node is the TASK node, which is linked to every other.
+    pub fn pose(self, function: Function, options: &Options) -> Result<Question, Unsuitable> {
+        let mut question = self.definition().pose(function, options)?;
+        let features =
+            question.graph.nodes[0].features.iter().cloned().chain([format!("task={}", self.name()).into()]);
+        let task = question.graph.add_node(TASK_NODE, "", features.collect());
+        (0..task).for_each(|node: NodeIndex| question.graph.add_edge(task, node, "task"));
+        Ok(question)
+    }
+
+    /// Whether exercises can be made from `function`.
+    pub fn suits(self, function: &Function) -> bool {
+        self.definition().suits(function)
+    }
+
+    pub fn exercise(self, function: &Function, draw: Draw) -> Option<Exercise> {
+        self.definition().exercise(function, draw)
+    }
+
+    /// The kinds of bug that the task looks for.
+    pub fn rules(self) -> &'static [Rule] {
+        self.definition().rules()
+    }
+
+    /// The output tokens that the task's grammar names.
+    pub fn tokens(self) -> Vec<&'static str> {
+        self.definition().tokens()
+    }
+
+    /// The exercise as a training example, or `None` if its answer cannot be expressed.
+    pub fn lesson(self, exercise: &Exercise) -> Option<Lesson> {
+        let Question { graph, reader } =
+            self.pose(Function::parse(&exercise.source).ok()?, &exercise.options).ok()?;
+        let mut outputs = reader.outputs(&exercise.truth)?;
+        let output = outputs.pop()?;
+        let dense = match exercise.truth {
+            Truth::Bugs { dense: Some(rate), .. } => Some(Dense { further: outputs, rate }),
+            _ => None,
+        };
+        Some(Lesson { example: Example { graph, output }, grammar: reader, dense })
+    }
+}
