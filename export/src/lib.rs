@@ -1,0 +1,83 @@
+//! Freezes a checkpoint into an ONNX bundle, with neither libtorch nor Python.
+
+mod onnx;
+mod recorder;
+
+use anyhow::{Context, Result, ensure};
+use prost::Message;
+use tocopo_engine::{Runtime, Sessions};
+use tocopo_models::Weights;
+use tocopo_models::bundle::{Bundle, LOGITS};
+use tocopo_models::checkpoint::Checkpoint;
+use tocopo_models::network::{KeysAndValues, Memory, Network};
+use tocopo_models::probe::{self, Probe};
+
+use self::recorder::Recorder;
+
+/// The most that a logit may differ between libtorch and ONNX Runtime.
+pub const TOLERANCE: f32 = 2e-3;
+
+/// Records the network with the checkpoint's weights. Batch and length stay dynamic.
+pub fn freeze(checkpoint: &Checkpoint) -> Result<Bundle> {
+    let Checkpoint { header, weights, .. } = checkpoint;
+    let network = Network::new(header.description.architecture, &header.vocabulary);
+    network.check(weights).map_err(anyhow::Error::msg)?;
+
+    let (mut encoder, mut decoder) = (Recorder::new(weights), Recorder::new(weights));
+    let encoded = network.encode(&mut encoder);
+    let mut hand_over = |value: &str, name: &str, axes: &[&str]| {
+        encoder.output(value, name, axes);
+        decoder.float_input(name, axes)
+    };
+    let nodes = hand_over(&encoded.nodes, "memory", &["batch", "nodes", "width"]);
+    let layers = encoded.layers.iter().enumerate().map(|(layer, encoded)| KeysAndValues {
+        keys: hand_over(&encoded.keys, &format!("keys.{layer}"), &["batch", "heads", "head_width", "nodes"]),
+        values: hand_over(
+            &encoded.values,
+            &format!("values.{layer}"),
+            &["batch", "heads", "nodes", "head_width"],
+        ),
+    });
+    let memory = Memory { nodes, layers: layers.collect() };
+    let logits = network.decode(&mut decoder, &memory);
+    decoder.output(&logits, LOGITS, &["batch", "steps", "choices"]);
+    Ok(Bundle::new(
+        header.description.clone(),
+        header.vocabulary.clone(),
+        encoder.finish("encoder"),
+        decoder.finish("decoder"),
+    ))
+}
+
+/// Checks that ONNX Runtime computes what the trainer did, in a padded batch and one graph at a time.
+/// Gives the largest difference.
+pub fn verify(bundle: &Bundle, probe: &Probe, runtime: &Runtime) -> Result<f32> {
+    ensure!(!probe.graphs.is_empty(), "the checkpoint has nothing to verify the bundle against");
+    let mut sessions = Sessions::new(runtime, bundle)?;
+    let together = probe::logits(&mut sessions, &probe.graphs)?;
+    let alone = probe
+        .graphs
+        .chunks(1)
+        .map(|graph| probe::logits(&mut sessions, graph))
+        .collect::<Result<Vec<_>, _>>()?
+        .concat();
+    let difference =
+        probe::difference(&together, &probe.logits).max(probe::difference(&alone, &probe.logits));
+    ensure!(
+        difference <= TOLERANCE,
+        "ONNX Runtime's logits differ from the trainer's by {difference}, which is over {TOLERANCE}"
+    );
+    Ok(difference)
+}
+
+/// Reads a bundle's weights back, to go on training from them.
+pub fn weights(bundle: &Bundle) -> Result<Weights> {
+    let mut weights = Weights::new();
+    for file in [&bundle.encoder, &bundle.decoder] {
+        let graph = onnx::Model::decode(&file[..])?.graph.context("an ONNX file has no graph")?;
+        for tensor in graph.initializers.iter().filter(|tensor| tensor.data_type == onnx::FLOAT16) {
+            weights.insert(tensor.name.clone(), tensor.to_array());
+        }
+    }
+    Ok(weights)
+}

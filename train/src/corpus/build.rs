@@ -1,0 +1,129 @@
+//! Builds the corpus from a manifest.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+use tocopo_graph::{Function, LineIndex, Module, Problem};
+use tocopo_tasks::Task;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::duplicates::{NearIndex, Sketch};
+use super::manifest::{Manifest, Project, SourceFile};
+use super::{FORMAT, Record, SUMMARY, Split, Summary, evaluation_code, save};
+
+/// What became of a project's functions.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Tally {
+    name: String,
+    split: String,
+    kept: usize,
+    duplicates: usize,
+    near_evaluation: usize,
+    too_large: usize,
+    unparsed: usize,
+    undecodable_files: usize,
+}
+
+#[derive(Default)]
+struct Builder {
+    /// Public evaluation code, and the splits built so far.
+    evaluation: NearIndex,
+    seen: FxHashSet<u64>,
+    tallies: Vec<Tally>,
+}
+
+/// Writes the three splits to `out`. No function in one is a near-duplicate of a function in a split
+/// that is held out from it, or in one of the `evaluation` files.
+pub fn build(manifest: &Path, evaluation: &[PathBuf], out: &Path) -> Result<()> {
+    let manifest = Manifest::load(manifest)?;
+    std::fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
+    let mut builder = Builder::default();
+    for path in evaluation {
+        evaluation_code::functions(path)?
+            .iter()
+            .for_each(|function| builder.evaluation.insert(Sketch::of(function)));
+    }
+    for split in [Split::Test, Split::Validation, Split::Train] {
+        let limit = if split == Split::Train {
+            manifest.max_functions.train
+        } else {
+            manifest.max_functions.held_out
+        };
+        let (mut records, mut sketches) = (Vec::new(), Vec::new());
+        for project in manifest.projects(split) {
+            for (record, sketch) in builder.project(project, split, limit)? {
+                records.push(record);
+                sketches.extend((split != Split::Train).then_some(sketch));
+            }
+        }
+        sketches.into_iter().for_each(|sketch| builder.evaluation.insert(sketch));
+        println!("{split}: {} functions from {} projects", records.len(), manifest.projects(split).len());
+        save(out, split, &records)?;
+    }
+    let summary = Summary { format: FORMAT, projects: builder.tallies };
+    Ok(tocopo_models::write_atomically(&out.join(SUMMARY), &serde_json::to_vec_pretty(&summary)?)?)
+}
+
+impl Builder {
+    fn project(&mut self, project: &Project, split: Split, limit: usize) -> Result<Vec<(Record, Sketch)>> {
+        let mut files = project.files()?;
+        // In an order that has nothing to do with their folders, so that the limit takes a fair sample.
+        files.sort_by_cached_key(|(path, _)| xxh3_64(path.as_bytes()));
+        let mut tally = Tally { name: project.name.clone(), split: split.to_string(), ..Tally::default() };
+        let mut kept = Vec::new();
+        for chunk in files.chunks(64) {
+            if kept.len() >= limit {
+                break;
+            }
+            let parsed: Vec<_> = chunk.par_iter().map(|file| self.file(&project.name, file)).collect();
+            tally.undecodable_files += parsed.iter().filter(|file| file.is_none()).count();
+            for function in parsed.into_iter().flatten().flatten() {
+                match function {
+                    Err(Problem::TooManyNodes | Problem::TooLong | Problem::TooDeep) => tally.too_large += 1,
+                    Err(_) => tally.unparsed += 1,
+                    Ok(None) => tally.near_evaluation += 1,
+                    Ok(Some((_, sketch))) if !self.seen.insert(sketch.exact) => tally.duplicates += 1,
+                    Ok(Some(function)) => kept.push(function),
+                }
+            }
+        }
+        kept.truncate(limit);
+        tally.kept = kept.len();
+        eprintln!(
+            "{:<22} {:>6} kept, {} duplicates, {} near evaluation code, {} too large, {} unparsed",
+            tally.name, tally.kept, tally.duplicates, tally.near_evaluation, tally.too_large, tally.unparsed
+        );
+        self.tallies.push(tally);
+        Ok(kept)
+    }
+
+    /// `None` if the file cannot be decoded.
+    fn file(&self, project: &str, (path, bytes): &SourceFile) -> Option<Vec<Parsed>> {
+        let text = &*tocopo_graph::decode(bytes).ok()?;
+        let lines = LineIndex::new(text);
+        let parse = |definition: &tocopo_graph::Definition| {
+            let function = Function::parse(&text[definition.span]).map_err(|error| error.problem)?;
+            let sketch = Sketch::of(&function);
+            let record = Record {
+                project: project.into(),
+                path: path.clone(),
+                line: lines.line(definition.span.start),
+                nodes: function.tree().nodes().len(),
+                tasks: Task::ALL
+                    .iter()
+                    .filter(|task| task.suits(&function))
+                    .map(|task| task.name().into())
+                    .collect(),
+                source: function.source().into(),
+            };
+            Ok((!self.evaluation.has_near(&sketch)).then_some((record, sketch)))
+        };
+        Some(Module::split(text).definitions.iter().map(parse).collect())
+    }
+}
+
+/// `None` for a near-duplicate of evaluation code.
+type Parsed = Result<Option<(Record, Sketch)>, Problem>;

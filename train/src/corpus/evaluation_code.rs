@@ -1,0 +1,38 @@
+//! The functions in public evaluation sets, whose near-duplicates the corpus must not hold.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use tocopo_graph::{Function, Module};
+
+use super::read_json_lines;
+use crate::eval::great;
+
+/// A line of GREAT, HumanEval or MBPP.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Line {
+    Great { source_tokens: Vec<String> },
+    HumanEval { prompt: String, canonical_solution: String },
+    Mbpp { code: String },
+}
+
+pub fn functions(path: &Path) -> Result<Vec<Function>> {
+    let mut functions = Vec::new();
+    for line in read_json_lines(path)? {
+        let source = match line {
+            Line::Great { source_tokens } => great::lay_out(&source_tokens).0,
+            Line::HumanEval { prompt, canonical_solution } => prompt + &canonical_solution,
+            Line::Mbpp { code } => code,
+        };
+        let definitions = Module::split(&source).definitions;
+        functions.extend(
+            definitions
+                .iter()
+                .filter_map(|definition| Function::parse(&source.as_str()[definition.span]).ok()),
+        );
+    }
+    ensure!(!functions.is_empty(), "{} holds no Python function", path.display());
+    Ok(functions)
+}

@@ -1,0 +1,183 @@
+//! The pinned list of projects, and the Python files of each.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use tocopo_models::bundle::sha256;
+
+use super::Split;
+
+const FORMAT: u32 = 1;
+
+/// Projects kept for outside evaluation, by the names of their distributions and of their packages.
+const RESERVED: [&str; 14] = [
+    "scrapy",
+    "beets",
+    "celery",
+    "kombu",
+    "tornado",
+    "werkzeug",
+    "fonttools",
+    "meson",
+    "mesonbuild",
+    "networkx",
+    "scikit-image",
+    "skimage",
+    "electrum",
+    "kivy",
+];
+
+/// Folders that hold copies of other projects, which may be reserved or in another split.
+const VENDORED: [&str; 9] = [
+    "vendor",
+    "vendored",
+    "extern",
+    "external",
+    "externals",
+    "third_party",
+    "thirdparty",
+    "site-packages",
+    "bundled",
+];
+
+/// With these, pip picks the same wheel on every machine.
+const WHEEL_TAGS: [&str; 6] =
+    ["--python-version", "3.12", "--platform", "manylinux_2_28_x86_64", "--platform", "manylinux2014_x86_64"];
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    #[serde(rename = "format")]
+    _format: u32,
+    pub max_functions: Limits,
+    train: Vec<Project>,
+    validation: Vec<Project>,
+    test: Vec<Project>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub train: usize,
+    pub held_out: usize,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Project {
+    pub name: String,
+    version: Option<String>,
+    sha256: Option<String>,
+    /// Relative to the manifest.
+    path: Option<PathBuf>,
+}
+
+/// A file's path within its project, and its bytes.
+pub type SourceFile = (String, Vec<u8>);
+
+impl Manifest {
+    pub fn load(path: &Path) -> Result<Self> {
+        let load = || -> Result<Self> {
+            let mut manifest: Self = crate::parse_toml(&std::fs::read_to_string(path)?, FORMAT)?;
+            let mut names = std::collections::BTreeSet::new();
+            for project in manifest.train.iter_mut().chain(&mut manifest.validation).chain(&mut manifest.test)
+            {
+                let name = project.name.to_lowercase().replace('_', "-");
+                ensure!(!RESERVED.contains(&name.as_str()), "{name} is reserved for evaluation");
+                ensure!(names.insert(name), "{} is listed twice", project.name);
+                project.path = project.path.take().map(|folder| path.parent().unwrap_or(path).join(folder));
+            }
+            Ok(manifest)
+        };
+        load().with_context(|| format!("cannot use the manifest {}", path.display()))
+    }
+
+    pub fn projects(&self, split: Split) -> &[Project] {
+        match split {
+            Split::Train => &self.train,
+            Split::Validation => &self.validation,
+            Split::Test => &self.test,
+        }
+    }
+}
+
+impl Project {
+    /// Its own Python files, in no particular order.
+    pub fn files(&self) -> Result<Vec<SourceFile>> {
+        let mut files = match (&self.path, &self.version, &self.sha256) {
+            (Some(folder), None, None) => read_folder(folder),
+            (None, Some(version), Some(hash)) => read_wheel(&fetch_wheel(&self.name, version, hash)?),
+            _ => bail!("{} needs either `path`, or `version` and `sha256`", self.name),
+        }
+        .with_context(|| format!("cannot read {}", self.name))?;
+        let is_foreign = |part: &str| {
+            let part = part.trim_end_matches(".py").trim_matches('_').to_lowercase();
+            RESERVED.contains(&part.as_str()) || VENDORED.contains(&part.as_str())
+        };
+        files.retain(|(path, _)| !path.split('/').any(is_foreign));
+        Ok(files)
+    }
+}
+
+fn read_folder(root: &Path) -> Result<Vec<SourceFile>> {
+    let (mut files, mut folders) = (Vec::new(), vec![root.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in std::fs::read_dir(&folder).with_context(|| folder.display().to_string())? {
+            let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))?;
+            if kind.is_dir() {
+                folders.push(path);
+            } else if kind.is_file() && path.extension().is_some_and(|extension| extension == "py") {
+                files.push((path.strip_prefix(root)?.to_string_lossy().into_owned(), std::fs::read(&path)?));
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn read_wheel(wheel: &[u8]) -> Result<Vec<SourceFile>> {
+    let mut archive = zip::ZipArchive::new(std::io::Cursor::new(wheel))?;
+    let mut files = Vec::new();
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index)?;
+        let path = String::from_utf8_lossy(entry.name_raw()).into_owned();
+        if path.ends_with(".py") {
+            let mut bytes = Vec::new();
+            entry.read_to_end(&mut bytes)?;
+            files.push((path, bytes));
+        }
+    }
+    Ok(files)
+}
+
+fn fetch_wheel(name: &str, version: &str, hash: &str) -> Result<Vec<u8>> {
+    ensure!(
+        hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()),
+        "the `sha256` of {name} is not 64 hex digits"
+    );
+    let cache = tocopo_engine::cache_folder()?.join("wheels");
+    let cached = cache.join(format!("{hash}.whl"));
+    if let Some(wheel) = std::fs::read(&cached).ok().filter(|wheel| sha256(wheel) == hash) {
+        return Ok(wheel);
+    }
+    std::fs::create_dir_all(&cache)?;
+    let download = tempfile::tempdir_in(&cache)?;
+    let mut pip = Command::new("python3");
+    pip.args(["-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]).args(WHEEL_TAGS);
+    let status = pip.arg("--dest").arg(download.path()).args(["--", &format!("{name}=={version}")]).status();
+    ensure!(
+        status.context("cannot run `python3 -m pip`")?.success(),
+        "pip could not download {name} {version}"
+    );
+    let path = std::fs::read_dir(download.path())?.next().context("pip downloaded nothing")??.path();
+    let wheel = std::fs::read(&path)?;
+    ensure!(
+        sha256(&wheel) == hash,
+        "the wheel of {name} {version} has SHA-256 {}, not {hash}",
+        sha256(&wheel)
+    );
+    std::fs::rename(path, cached)?;
+    Ok(wheel)
+}

@@ -1,0 +1,101 @@
+//! The corpus: distinct functions of named projects, in three splits. Examples are made from it afresh.
+
+mod build;
+mod duplicates;
+mod evaluation_code;
+mod manifest;
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use flate2::Compression;
+use flate2::bufread::GzDecoder;
+use flate2::write::GzEncoder;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tocopo_graph::Function;
+use tocopo_tasks::Task;
+
+pub use self::build::build;
+
+const FORMAT: u32 = 1;
+const SUMMARY: &str = "corpus.json";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Split {
+    Train,
+    Validation,
+    Test,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub project: String,
+    pub path: String,
+    pub line: u32,
+    pub nodes: usize,
+    /// The tasks that it can make exercises for.
+    pub tasks: Vec<tocopo_example::Text>,
+    pub source: String,
+}
+
+impl Record {
+    pub fn suits(&self, task: Task) -> bool {
+        self.tasks.iter().any(|name| name == task.name())
+    }
+
+    pub fn function(&self) -> Option<Function> {
+        Function::parse(&self.source).ok()
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Summary {
+    format: u32,
+    projects: Vec<build::Tally>,
+}
+
+fn split_path(folder: &Path, split: Split) -> PathBuf {
+    folder.join(format!("{split}.jsonl.gz"))
+}
+
+pub fn load(folder: &Path, split: Split) -> Result<Vec<Record>> {
+    let path = folder.join(SUMMARY);
+    let json = std::fs::read(&path)
+        .with_context(|| format!("cannot read {}; `tocopo-train corpus` builds it", path.display()))?;
+    tocopo_models::parse_versioned::<Summary>(&path, &json, FORMAT)?;
+    read_json_lines(&split_path(folder, split))
+}
+
+fn save(folder: &Path, split: Split, records: &[Record]) -> Result<()> {
+    let mut lines = std::io::BufWriter::new(GzEncoder::new(Vec::new(), Compression::fast()));
+    for record in records {
+        serde_json::to_writer(&mut lines, record)?;
+        lines.write_all(b"\n")?;
+    }
+    let compressed = lines.into_inner().map_err(|error| error.into_error())?.finish()?;
+    Ok(tocopo_models::write_atomically(&split_path(folder, split), &compressed)?)
+}
+
+/// Reads a file of JSON lines, gzipped if its name says so.
+pub fn read_json_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
+    let file = BufReader::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?);
+    let reader: Box<dyn BufRead> = match path.extension() {
+        Some(extension) if extension == "gz" => Box::new(BufReader::new(GzDecoder::new(file))),
+        _ => Box::new(file),
+    };
+    let parse = |line: std::io::Result<String>| -> Result<Option<T>> {
+        let line = line?;
+        let line = line.trim_start_matches('\u{feff}').trim();
+        Ok(if line.is_empty() { None } else { Some(serde_json::from_str(line)?) })
+    };
+    let lines = reader.lines().zip(1..);
+    lines
+        .filter_map(|(line, number)| {
+            parse(line).with_context(|| format!("{}, line {number}", path.display())).transpose()
+        })
+        .collect()
+}

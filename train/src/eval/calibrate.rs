@@ -1,0 +1,117 @@
+//! Fits each rule's threshold on unmodified code, where nearly every finding is a false alarm.
+
+use anyhow::Result;
+use tocopo_graph::Rule;
+use tocopo_models::bundle::{Calibration, RuleCalibration};
+use tocopo_tasks::{Answer, Exercise, Options, Repair, Task, Truth};
+
+use super::report::rule;
+use super::{Predictor, Score, Suite};
+use crate::corpus::Record;
+
+/// A rule that repairs less than this share of its injected bugs at its threshold is off by default.
+const MIN_RECALL: f64 = 0.05;
+
+/// A finding is never less likely than not.
+const MIN_THRESHOLD: f32 = 0.5;
+
+const INJECTED_EXERCISES: usize = 6000;
+
+/// A model's answers on unmodified functions, and on the same with one bug injected.
+pub struct Trial {
+    unmodified: Vec<Option<Answer>>,
+    suite: Suite,
+    injected: Vec<Option<Answer>>,
+}
+
+fn best(answer: &Option<Answer>) -> Option<&Repair> {
+    answer.as_ref()?.repairs.as_ref()?.first()
+}
+
+impl Trial {
+    pub fn run(predictor: &dyn Predictor, task: Task, records: &[Record]) -> Result<Self> {
+        let truth = Truth::Bugs { injected: Vec::new(), dense: None };
+        let as_it_is = |record: &Record| Exercise {
+            source: record.source.clone(),
+            options: Options::default(),
+            truth: truth.clone(),
+        };
+        let unmodified = predictor.predict(task, &Vec::from_iter(records.iter().map(as_it_is)))?;
+        let suite = Suite::draw(task, records, INJECTED_EXERCISES)?;
+        Ok(Self { unmodified, injected: predictor.predict(task, &suite.exercises)?, suite })
+    }
+
+    /// Thresholds that together flag at most `alarm_rate` of the unmodified functions.
+    pub fn fit(&self, alarm_rate: f64) -> Calibration {
+        let rules = self.suite.task.rules();
+        let total: f64 = rules.iter().map(|&rule| share(rule)).sum();
+        let fit = |&rule: &Rule| {
+            let allowed = (alarm_rate * share(rule) / total * self.unmodified.len() as f64) as usize;
+            let mut alarms: Vec<f32> = self
+                .unmodified
+                .iter()
+                .filter_map(best)
+                .filter(|best| best.rule == rule)
+                .map(|best| best.confidence)
+                .collect();
+            alarms.sort_by(|a, b| b.total_cmp(a));
+            let threshold =
+                alarms.get(allowed).map_or(0.0, |confidence| confidence.next_up()).max(MIN_THRESHOLD);
+            (
+                rule.name().into(),
+                RuleCalibration { threshold, default: self.recall(rule, threshold).value >= MIN_RECALL },
+            )
+        };
+        rules.iter().map(fit).collect()
+    }
+
+    /// A line for each rule: what it costs and what it finds at its threshold.
+    pub fn table(&self, calibration: &Calibration) -> String {
+        let setting = |rule: Rule| calibration.get(rule.name()).copied().unwrap_or_default();
+        let mut table = String::from(
+            "rule               threshold  default  alarms per 1,000 functions  % of injected bugs repaired\n",
+        );
+        let interval = |Score { value, low, high, .. }: Score, scale: f64, digits: usize| {
+            format!("{:.digits$} ({:.digits$} to {:.digits$})", value * scale, low * scale, high * scale)
+        };
+        for &rule in self.suite.task.rules() {
+            let RuleCalibration { threshold, default } = setting(rule);
+            let alarms =
+                interval(self.alarms(|best| best.rule == rule && best.confidence >= threshold), 1e3, 2);
+            let (default, recall) =
+                (if default { "on" } else { "off" }, interval(self.recall(rule, threshold), 1e2, 1));
+            table += &format!("{:<18} {threshold:<10.4} {default:<8} {alarms:<27} {recall}\n", rule.name());
+        }
+        let all =
+            self.alarms(|best| setting(best.rule).default && best.confidence >= setting(best.rule).threshold);
+        table + &format!("{:<38} {} of {} functions\n", "all that are on", interval(all, 1e3, 2), all.count)
+    }
+
+    fn alarms(&self, is_alarm: impl Fn(&Repair) -> bool) -> Score {
+        Score::of(&Vec::from_iter(
+            self.unmodified.iter().map(|answer| f64::from(best(answer).is_some_and(&is_alarm))),
+        ))
+    }
+
+    fn recall(&self, wanted: Rule, threshold: f32) -> Score {
+        let bugs = self
+            .injected
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| rule(&self.suite.exercises[*index]) == Some(wanted));
+        let mark = |(index, answer): (usize, &Option<Answer>)| {
+            let is_reported = best(answer).is_some_and(|best| best.confidence >= threshold);
+            self.suite.mark(index, answer.as_ref().filter(|_| is_reported))
+        };
+        Score::of(&Vec::from_iter(bugs.map(mark)))
+    }
+}
+
+/// A rule's part of the alarms allowed. Most real one-token bugs are wrong variables, and then operators.
+fn share(rule: Rule) -> f64 {
+    match rule {
+        Rule::VariableMisuse => 0.55,
+        Rule::WrongOperator => 0.25,
+        Rule::SwappedOperands | Rule::SwappedArguments => 0.1,
+    }
+}

@@ -1,0 +1,76 @@
+//! GREAT's variable-misuse examples, laid out as source again so that they go through our own parser.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use tocopo_graph::{Edit, Rule, Span};
+use tocopo_tasks::{Exercise, Injection, Options, Task, Truth};
+
+use super::Suite;
+use crate::corpus::read_json_lines;
+
+#[derive(Deserialize)]
+struct Line {
+    source_tokens: Vec<String>,
+    has_bug: bool,
+    error_location: usize,
+    repair_targets: Vec<usize>,
+}
+
+/// The source text of `tokens`, and the span of each in it.
+pub fn lay_out(tokens: &[String]) -> (String, Vec<Span>) {
+    let (mut source, mut spans) = (String::new(), Vec::new());
+    let (mut depth, mut fresh_line) = (0usize, true);
+    for token in tokens {
+        let mut start = source.len();
+        match token.as_str() {
+            "#NEWLINE#" => fresh_line = true,
+            "#INDENT#" => depth += 1,
+            "#UNINDENT#" => depth = depth.saturating_sub(1),
+            text => {
+                match std::mem::take(&mut fresh_line) {
+                    _ if source.is_empty() => {}
+                    true => source += &format!("\n{}", "    ".repeat(depth)),
+                    false => source.push(' '),
+                }
+                start = source.len();
+                source += text;
+            }
+        }
+        spans.push(Span::new(start, source.len()));
+    }
+    (source, spans)
+}
+
+/// Every example counts. One that does not parse, or that has no repair target, can only be failed.
+pub fn suite(path: &Path, task: Task) -> Result<Suite> {
+    let (mut exercises, mut originals) = (Vec::new(), Vec::new());
+    for (line, number) in read_json_lines::<Line>(path)?.into_iter().zip(1..) {
+        let (source, spans) = lay_out(&line.source_tokens);
+        let mut positions = line.repair_targets.iter().chain([&line.error_location]);
+        ensure!(
+            positions.all(|&at| at < spans.len()),
+            "{}, example {number}: a position is past the last token",
+            path.display()
+        );
+        let span = spans[line.error_location];
+        let right = line
+            .repair_targets
+            .first()
+            .map(|&target| line.source_tokens[target].clone())
+            .filter(|_| line.has_bug);
+        originals.push(right.clone().map(|replacement| Edit { span, replacement }.apply(&source)));
+        let bug = line.has_bug.then(|| Injection {
+            rule: Rule::VariableMisuse,
+            span,
+            original: right.unwrap_or_default(),
+        });
+        exercises.push(Exercise {
+            source,
+            options: Options::default(),
+            truth: Truth::Bugs { injected: Vec::from_iter(bug), dense: None },
+        });
+    }
+    Ok(Suite { task, exercises, originals })
+}

@@ -1,0 +1,109 @@
+//! Scores a model on held-out exercises.
+
+mod calibrate;
+pub mod great;
+mod predictor;
+mod report;
+mod score;
+mod subject;
+
+use anyhow::{Result, ensure};
+use rand::seq::{IndexedRandom, SliceRandom};
+use tocopo_example::subwords;
+use tocopo_graph::Function;
+use tocopo_tasks::{Answer, BUGGY, CORRECT, Draw, Exercise, Task, Truth, is_scored_name};
+
+pub use self::calibrate::Trial;
+pub use self::predictor::Predictor;
+pub use self::report::Row;
+pub use self::score::Score;
+pub use self::subject::Subject;
+use crate::corpus::Record;
+
+/// The exercises of one task.
+pub struct Suite {
+    pub task: Task,
+    pub exercises: Vec<Exercise>,
+    /// For each exercise, the code that a right repair gives.
+    originals: Vec<Option<String>>,
+}
+
+impl Suite {
+    /// At most `count` exercises, each from a different function, and every second one buggy.
+    pub fn draw(task: Task, records: &[Record], count: usize) -> Result<Self> {
+        let mut rng = crate::rng("evaluation", &[]);
+        let mut pool: Vec<&Record> = records.iter().filter(|record| record.suits(task)).collect();
+        pool.shuffle(&mut rng);
+        let mut others = crate::rng("other", &[]);
+        let other = &mut || pool.choose(&mut others)?.function();
+        let (mut exercises, mut originals) = (Vec::new(), Vec::new());
+        for function in pool.iter().filter_map(|record| record.function()) {
+            if exercises.len() == count {
+                break;
+            }
+            let draw = Draw { rng: &mut rng, buggy: exercises.len() % 2 == 1, dense: None, other };
+            if let Some(exercise) = task
+                .exercise(&function, draw)
+                .filter(|_| task != Task::FunctionName || is_scored_name(function.name()))
+            {
+                exercises.push(exercise);
+                originals.push(Some(function.source().into()));
+            }
+        }
+        ensure!(exercises.len() > 1, "too few held-out functions suit `{}`", task.name());
+        if is_two_label(&exercises[0]) {
+            exercises.truncate(exercises.len() / 2 * 2);
+        }
+        Ok(Self { task, exercises, originals })
+    }
+
+    /// The task's main metric. For repair it is the share of all exercises answered right.
+    pub fn headline(&self, answers: &[Option<Answer>]) -> f64 {
+        let marks: Vec<f64> =
+            answers.iter().enumerate().map(|(index, answer)| self.mark(index, answer.as_ref())).collect();
+        Score::of(&marks).value
+    }
+
+    /// From 0 to 1. No answer scores 0.
+    fn mark(&self, index: usize, answer: Option<&Answer>) -> f64 {
+        let (Some(answer), exercise) = (answer, &self.exercises[index]) else { return 0.0 };
+        let expected = label(exercise);
+        if self.task == Task::FunctionName {
+            return subtoken_f1(&answer.label.text, expected);
+        }
+        let needs_repair = expected == BUGGY && answer.repairs.is_some();
+        f64::from(answer.label.text == expected && (!needs_repair || self.is_repaired(index, answer)))
+    }
+
+    /// Whether the best repair gives the original code back.
+    fn is_repaired(&self, index: usize, answer: &Answer) -> bool {
+        let repaired = answer
+            .repairs
+            .iter()
+            .flatten()
+            .next()
+            .map(|repair| repair.edit.apply(&self.exercises[index].source));
+        let [repaired, original] =
+            [repaired.as_ref(), self.originals[index].as_ref()].map(|source| Function::parse(source?).ok());
+        repaired.zip(original).is_some_and(|(repaired, original)| repaired.same_code(&original))
+    }
+}
+
+fn label(exercise: &Exercise) -> &str {
+    match &exercise.truth {
+        Truth::Label(label) => label,
+        Truth::Bugs { injected, .. } if injected.is_empty() => CORRECT,
+        Truth::Bugs { .. } => BUGGY,
+    }
+}
+
+fn is_two_label(exercise: &Exercise) -> bool {
+    matches!(label(exercise), CORRECT | BUGGY)
+}
+
+/// Over the sets of subtokens, as in ogbg-code2.
+fn subtoken_f1(predicted: &str, expected: &str) -> f64 {
+    let [predicted, expected] =
+        [predicted, expected].map(|name| subwords(name).collect::<std::collections::BTreeSet<_>>());
+    2.0 * predicted.intersection(&expected).count() as f64 / (predicted.len() + expected.len()).max(1) as f64
+}

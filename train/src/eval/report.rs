@@ -1,0 +1,133 @@
+//! Each task's metrics, beside a trivial baseline.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Serialize;
+use tocopo_example::subwords;
+use tocopo_graph::{Function, Rule};
+use tocopo_tasks::{Answer, Exercise, Task, Truth};
+
+use super::{Score, Suite, label, subtoken_f1};
+
+#[derive(Debug, Serialize)]
+pub struct Row {
+    pub data: String,
+    pub task: &'static str,
+    pub metric: String,
+    #[serde(flatten)]
+    pub score: Score,
+    /// Exercises that the model could not take. They count as failures.
+    pub unanswered: usize,
+    pub baseline: Option<Baseline>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Baseline {
+    pub name: String,
+    pub value: f64,
+}
+
+impl Suite {
+    pub fn rows(&self, data: &str, answers: &[Option<Answer>]) -> Vec<Row> {
+        let row = |metric: &str, keep: &dyn Fn(&Exercise) -> bool, baseline| {
+            let kept: Vec<usize> = (0..answers.len()).filter(|&index| keep(&self.exercises[index])).collect();
+            Row {
+                data: data.into(),
+                task: self.task.name(),
+                metric: metric.into(),
+                score: Score::of(&Vec::from_iter(
+                    kept.iter().map(|&index| self.mark(index, answers[index].as_ref())),
+                )),
+                unanswered: kept.iter().filter(|&&index| answers[index].is_none()).count(),
+                baseline,
+            }
+        };
+        if self.task == Task::FunctionName {
+            return vec![row("subtoken F1", &|_| true, Some(self.best_constant_name()))];
+        } else if !Task::REVIEWING.contains(&self.task) {
+            return vec![row("accuracy", &|_| true, Some(self.commonest_label()))];
+        }
+        let repaired = |metric: &str, keep: &dyn Fn(&Exercise) -> bool| {
+            row(metric, keep, Some(self.random_repair(keep)))
+        };
+        let mut rows = vec![repaired("bugs located and repaired", &|exercise| rule(exercise).is_some())];
+        for &one in self.task.rules().iter().filter(|_| self.task.rules().len() > 1) {
+            rows.push(repaired(&format!("of them, {}", one.name()), &|exercise| rule(exercise) == Some(one)));
+        }
+        rows.push(row("clean functions passed", &|exercise| rule(exercise).is_none(), None));
+        rows
+    }
+
+    /// Chosen with the answers in view, so no constant does better.
+    fn commonest_label(&self) -> Baseline {
+        let (label, count) = commonest(self.exercises.iter().map(label)).swap_remove(0);
+        Baseline { name: format!("always {label}"), value: count as f64 / self.exercises.len() as f64 }
+    }
+
+    /// The best of the names made from the commonest one, two or three subtokens.
+    fn best_constant_name(&self) -> Baseline {
+        let words = commonest(self.exercises.iter().flat_map(|exercise| subwords(label(exercise))));
+        let baseline = |length: usize| {
+            let name = words.iter().take(length).map(|(word, _)| word.as_str()).collect::<Vec<_>>().join("_");
+            let marks: Vec<f64> =
+                self.exercises.iter().map(|exercise| subtoken_f1(&name, label(exercise))).collect();
+            Baseline { name: format!("always {name}"), value: Score::of(&marks).value }
+        };
+        (2..=3)
+            .map(baseline)
+            .fold(baseline(1), |best, next| if next.value > best.value { next } else { best })
+    }
+
+    /// The chance that one of all the valid repairs, drawn at random, is the right one.
+    fn random_repair(&self, keep: &dyn Fn(&Exercise) -> bool) -> Baseline {
+        let chance = |exercise: &Exercise| {
+            let Ok(function) = Function::parse(&exercise.source) else { return 0.0 };
+            let at = |site| {
+                self.task.rules().iter().map(|&rule| function.changes(site, rule).len()).sum::<usize>()
+            };
+            1.0 / function.tree().ids().map(at).sum::<usize>().max(1) as f64
+        };
+        let chances: Vec<f64> = self.exercises.iter().filter(|exercise| keep(exercise)).map(chance).collect();
+        Baseline { name: "a random repair".into(), value: Score::of(&chances).value }
+    }
+}
+
+/// The rule of an exercise's bug.
+pub(super) fn rule(exercise: &Exercise) -> Option<Rule> {
+    match &exercise.truth {
+        Truth::Bugs { injected, .. } => injected.first().map(|injection| injection.rule),
+        Truth::Label(_) => None,
+    }
+}
+
+fn commonest<T: Ord>(items: impl Iterator<Item = T>) -> Vec<(T, usize)> {
+    let mut counts = BTreeMap::new();
+    items.for_each(|item| *counts.entry(item).or_default() += 1);
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    counts
+}
+
+impl Row {
+    pub const HEADER: &str = "data        task                    metric                           score   95% interval      n  baseline";
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let [value, low, high] =
+            [self.score.value, self.score.low, self.score.high].map(|share| 100.0 * share);
+        write!(
+            f,
+            "{:<11} {:<23} {:<32} {value:>5.1}  {low:>5.1} to {high:<5.1}{:>6}",
+            self.data, self.task, self.metric, self.score.count
+        )?;
+        if let Some(Baseline { name, value }) = &self.baseline {
+            write!(f, "  {:>4.1} {name}", 100.0 * value)?;
+        }
+        match self.unanswered {
+            0 => Ok(()),
+            count => write!(f, " ({count} unanswered, counted as wrong)"),
+        }
+    }
+}

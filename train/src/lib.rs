@@ -1,0 +1,27 @@
+//! Builds the corpus, trains and evaluates. The only crate that links libtorch.
+
+pub mod corpus;
+pub mod eval;
+pub mod recipe;
+pub mod torch;
+pub mod training;
+
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+/// A generator that depends on nothing but `key`, so that any draw can be made again on its own.
+fn rng(purpose: &str, key: &[u64]) -> ChaCha8Rng {
+    let bytes: Vec<u8> = purpose.bytes().chain(key.iter().flat_map(|part| part.to_le_bytes())).collect();
+    ChaCha8Rng::seed_from_u64(xxhash_rust::xxh3::xxh3_64(&bytes))
+}
+
+/// Parses a TOML file of ours, checking its `format` first.
+fn parse_toml<T: serde::de::DeserializeOwned>(text: &str, known: u32) -> anyhow::Result<T> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let Versioned { format } = toml::from_str(text)?;
+    anyhow::ensure!(format <= known, "it has format {format}, and this release reads formats up to {known}");
+    Ok(toml::from_str(text)?)
+}

@@ -1,0 +1,106 @@
+//! The network's operations, run eagerly.
+
+use tch::{Kind, Tensor};
+use tocopo_models::feed::{Feed, Input};
+use tocopo_models::{LAYER_NORM_EPSILON, Ops, Parameter};
+
+use super::Model;
+
+pub(super) struct TorchOps<'a> {
+    model: &'a Model,
+    feed: &'a Feed,
+}
+
+impl<'a> TorchOps<'a> {
+    pub fn new(model: &'a Model, feed: &'a Feed) -> Self {
+        Self { model, feed }
+    }
+}
+
+impl Ops for TorchOps<'_> {
+    type Tensor = Tensor;
+
+    fn parameter(&mut self, parameter: Parameter) -> Tensor {
+        self.model.tensors[&parameter.name].shallow_clone()
+    }
+
+    fn input(&mut self, input: Input) -> Tensor {
+        let hardware = self.model.hardware;
+        if input.is_float() {
+            hardware.tensor(&self.feed.floats[&input])
+        } else {
+            hardware.tensor(&self.feed.integers[&input])
+        }
+    }
+
+    fn add(&mut self, mut a: Tensor, b: &Tensor) -> Tensor {
+        a += b;
+        a
+    }
+
+    fn scale(&mut self, x: &Tensor, factor: f32) -> Tensor {
+        x * f64::from(factor)
+    }
+
+    fn matmul(&mut self, a: &Tensor, b: &Tensor) -> Tensor {
+        if self.model.hardware.mixed_precision {
+            a.to_kind(Kind::BFloat16).matmul(&b.to_kind(Kind::BFloat16)).to_kind(Kind::Float)
+        } else {
+            a.matmul(b)
+        }
+    }
+
+    fn relu(&mut self, mut x: Tensor) -> Tensor {
+        x.relu_()
+    }
+
+    fn softmax(&mut self, x: &Tensor) -> Tensor {
+        x.softmax(-1, None)
+    }
+
+    fn layer_norm(&mut self, x: &Tensor, gain: &Tensor, bias: &Tensor) -> Tensor {
+        x.layer_norm(gain.size(), Some(gain), Some(bias), LAYER_NORM_EPSILON.into(), false)
+    }
+
+    fn concat(&mut self, parts: &[&Tensor]) -> Tensor {
+        Tensor::cat(parts, -1)
+    }
+
+    fn reshape(&mut self, x: &Tensor, shape: &[i64]) -> Tensor {
+        let sizes = x.size();
+        x.reshape(Vec::from_iter(
+            shape.iter().enumerate().map(|(axis, &size)| if size == 0 { sizes[axis] } else { size }),
+        ))
+    }
+
+    fn permute(&mut self, x: &Tensor, axes: &[i64]) -> Tensor {
+        x.permute(axes)
+    }
+
+    fn rows(&mut self, table: &Tensor, ids: &Tensor) -> Tensor {
+        Tensor::embedding(table, ids, -1, false, false)
+    }
+
+    fn bag(&mut self, table: &Tensor, ids: &Tensor) -> Tensor {
+        let mut shape = ids.size();
+        let bag = shape.pop().unwrap_or(1);
+        let offsets = Tensor::arange_start_step(0, ids.numel() as i64, bag, (Kind::Int64, ids.device()));
+        let (sums, ..) = Tensor::embedding_bag_padding_idx(
+            table,
+            &ids.view(-1),
+            &offsets,
+            false,
+            0,
+            false,
+            None::<Tensor>,
+            false,
+            0,
+        );
+        shape.push(-1);
+        sums.view(&shape[..])
+    }
+
+    fn add_sparse(&mut self, mut x: Tensor, cells: &Tensor, table: &Tensor, slots: &Tensor) -> Tensor {
+        x.put_(cells, &table.gather(0, slots, false), true)
+    }
+}

@@ -1,0 +1,130 @@
+//! The loss of a batch of lessons.
+
+use tch::{Kind, Reduction, Tensor};
+use tocopo_example::{DONE, Element, Lesson};
+use tocopo_models::feed::{Batch, MASKED, MAX_STEPS, Step};
+use tocopo_models::{Array, Choice, Encoded, Vocabulary};
+
+use crate::torch::Model;
+
+/// A lesson in the model's terms.
+pub struct Prepared {
+    graph: Encoded,
+    steps: Vec<Step>,
+    /// For each step, the choices that give the right element.
+    right: Vec<Vec<Choice>>,
+    /// The share of places that are right, if the first step is dense.
+    dense_rate: Option<f32>,
+}
+
+impl Prepared {
+    /// `None` if the model has no way to produce the lesson's output.
+    pub fn new(lesson: &Lesson, vocabulary: &Vocabulary) -> Option<Self> {
+        let graph = vocabulary.encode(&lesson.example.graph);
+        let first = Step { after: None, choices: vocabulary.choices(&lesson.grammar.next(&[])?) };
+        let (mut steps, mut right) = (vec![first], vec![Vec::new()]);
+        let further = lesson.dense.iter().flat_map(|dense| &dense.further);
+        for output in further.chain([&lesson.example.output]) {
+            if output.len() >= MAX_STEPS {
+                return None;
+            }
+            let (mut step, done) = (0, Element::token(DONE));
+            for (length, element) in output.iter().chain([&done]).enumerate() {
+                if length > 0 {
+                    let Some(allowed) = lesson.grammar.next(&output[..length]) else { break };
+                    steps.push(Step {
+                        after: Some((step, output[length - 1].clone())),
+                        choices: vocabulary.choices(&allowed),
+                    });
+                    right.push(Vec::new());
+                    step = steps.len() - 1;
+                }
+                let before = right[step].len();
+                right[step].extend(
+                    steps[step]
+                        .choices
+                        .iter()
+                        .filter(|&&choice| vocabulary.element(&graph, choice) == *element),
+                );
+                if right[step].len() == before {
+                    return None;
+                }
+            }
+        }
+        Some(Self { graph, steps, right, dense_rate: lesson.dense.as_ref().map(|dense| dense.rate) })
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.graph.nodes()
+    }
+}
+
+/// The negative log-likelihood of the lessons, summed.
+pub fn loss(model: &Model, lessons: &[Prepared]) -> Tensor {
+    let batch = Batch::new(
+        lessons.iter().map(|lesson| &lesson.graph).collect(),
+        &model.vocabulary,
+        model.network.architecture.heads,
+    );
+    let steps: Vec<Vec<Step>> = lessons.iter().map(|lesson| lesson.steps.clone()).collect();
+    let (feed, index) = batch.decoder_feed(&steps);
+    let logits = model.logits(&model.memory(&batch.encoder_feed()), &feed);
+
+    // Rows that take no softmax loss allow one column and call it right, which costs nothing.
+    let mut allowed = Array::filled(&[lessons.len(), index.steps, index.columns()], MASKED);
+    allowed.data.iter_mut().step_by(index.columns()).for_each(|first| *first = 0.0);
+    let mut right = allowed.clone();
+    let mut places = Places::default();
+    for (b, lesson) in lessons.iter().enumerate() {
+        for (t, (step, correct)) in lesson.steps.iter().zip(&lesson.right).enumerate() {
+            if let (0, Some(rate)) = (t, lesson.dense_rate) {
+                places.add(step, correct, rate, |choice| index.of(b, t, choice));
+                continue;
+            }
+            for (mask, choices) in [(&mut allowed, &step.choices), (&mut right, correct)] {
+                mask.data[(b * index.steps + t) * index.columns()] = MASKED;
+                choices.iter().for_each(|&choice| mask.data[index.of(b, t, choice)] = 0.0);
+            }
+        }
+    }
+    let mass = |mask: &Array<f32>| (&logits + model.hardware.tensor(mask)).logsumexp(-1, false);
+    (mass(&allowed) - mass(&right)).sum(Kind::Float) + places.loss(model, &logits)
+}
+
+/// The yes-or-no decisions of dense first steps.
+///
+/// A place's log-odds are its logit less that of "nowhere". Given that at most one place is right,
+/// those odds make exactly the softmax that the other lessons train and that search uses.
+#[derive(Default)]
+struct Places {
+    cells: Vec<i64>,
+    nowhere: Vec<i64>,
+    /// The dense prior's log-odds less those of one bug in half of all graphs.
+    shifts: Vec<f32>,
+    answers: Vec<f32>,
+}
+
+impl Places {
+    fn add(&mut self, step: &Step, correct: &[Choice], rate: f32, cell: impl Fn(Choice) -> usize) {
+        let [nowhere, places @ ..] = &step.choices[..] else { return };
+        for place in places {
+            self.cells.push(cell(*place) as i64);
+            self.nowhere.push(cell(*nowhere) as i64);
+            self.shifts.push((places.len() as f32 * rate / (1.0 - rate)).ln());
+            self.answers.push(correct.contains(place).into());
+        }
+    }
+
+    fn loss(self, model: &Model, logits: &Tensor) -> Tensor {
+        let [cells, nowhere] = [self.cells, self.nowhere]
+            .map(|cells| logits.take(&model.hardware.tensor(&Array::vector(cells))));
+        let [shifts, answers] =
+            [self.shifts, self.answers].map(|values| model.hardware.tensor(&Array::vector(values)));
+        (cells - nowhere + shifts).binary_cross_entropy_with_logits(
+            &answers,
+            None::<Tensor>,
+            None::<Tensor>,
+            Reduction::Sum,
+        )
+    }
+}

@@ -1,0 +1,60 @@
+//! The progress line: losses, speed and the time left.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use tocopo_tasks::Task;
+
+const INTERVAL: Duration = Duration::from_secs(30);
+
+/// What one batch did.
+#[derive(Clone, Copy, Default)]
+pub struct Work {
+    pub loss: f64,
+    pub examples: usize,
+    pub nodes: usize,
+    /// Examples that the model cannot encode.
+    pub dropped: usize,
+}
+
+pub struct Progress {
+    total_steps: u64,
+    since: (Instant, u64),
+    work: BTreeMap<Task, Vec<Work>>,
+}
+
+impl Progress {
+    pub fn new(step: u64, total_steps: u64) -> Self {
+        Self { total_steps, since: (Instant::now(), step), work: BTreeMap::new() }
+    }
+
+    pub fn record(&mut self, task: Task, work: Work) {
+        self.work.entry(task).or_default().push(work);
+    }
+
+    /// Prints a line, if one is due after `step` steps.
+    pub fn report(&mut self, step: u64) {
+        let (start, first) = self.since;
+        if start.elapsed() < INTERVAL && step < self.total_steps {
+            return;
+        }
+        let seconds = start.elapsed().as_secs_f64();
+        let rate = |count: fn(&Work) -> usize| {
+            self.work.values().flatten().map(count).sum::<usize>() as f64 / seconds
+        };
+        let minutes_left = seconds / (step - first) as f64 * (self.total_steps - step) as f64 / 60.0;
+        let loss = |(task, work): (&Task, &Vec<Work>)| {
+            let examples = work.iter().map(|work| work.examples).sum::<usize>().max(1);
+            format!("{} {:.2}", task.name(), work.iter().map(|work| work.loss).sum::<f64>() / examples as f64)
+        };
+        eprintln!(
+            "step {step}/{}, {minutes_left:.0} min left, {:.0} examples/s, {:.0} nodes/s, {:.1}% dropped; loss: {}",
+            self.total_steps,
+            rate(|work| work.examples),
+            rate(|work| work.nodes),
+            100.0 * rate(|work| work.dropped) / rate(|work| work.examples + work.dropped),
+            self.work.iter().map(loss).collect::<Vec<_>>().join(", "),
+        );
+        *self = Self::new(step, self.total_steps);
+    }
+}

@@ -1,0 +1,115 @@
+//! What a run carries from step to step, and its way to and from a checkpoint.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use tocopo_example::Graph;
+use tocopo_models::bundle::Bundle;
+use tocopo_models::checkpoint::{self, Checkpoint, Header};
+use tocopo_models::probe::{self, Probe};
+use tocopo_models::{Description, GraphSchema, Vocabulary, Weights};
+
+use super::curriculum::Curriculum;
+use super::optimizer::Optimizer;
+use super::{LAST, Run};
+use crate::recipe::Recipe;
+use crate::torch::Model;
+
+/// Of different lengths, so that the probe's batch has padding.
+const PROBE_SOURCES: [&str; 3] = [
+    "def area(width, height):\n    return width * height",
+    "def clamp(values, low, high):\n    kept = []\n    for value in values:\n        if low <= value < high:\n            \
+     kept.append(scale(value, high - low))\n    return kept",
+    "def close(self):\n    pass",
+];
+
+pub struct State {
+    pub model: Model,
+    pub optimizer: Optimizer,
+    /// How many steps have been taken.
+    pub step: u64,
+    pub best_score: Option<f64>,
+}
+
+impl State {
+    pub fn open(run: &Run, curriculum: &Curriculum) -> Result<Self> {
+        let recipe = run.recipe;
+        let start = |vocabulary: Vocabulary, weights: &Weights| -> Result<Self> {
+            let model = Model::new(recipe.architecture, Arc::new(vocabulary), weights, run.hardware)?;
+            Ok(Self { optimizer: Optimizer::new(&model, recipe.optimizer), model, step: 0, best_score: None })
+        };
+        let last = run.folder.join(LAST);
+        if last.exists() {
+            let Checkpoint { header, weights, optimizer } = Checkpoint::load(&last)?;
+            check_continues(&header.description, recipe)
+                .with_context(|| format!("cannot resume from {}", last.display()))?;
+            if header.description.recipe != recipe.text {
+                eprintln!("the recipe has changed since the checkpoint; going on with the new one");
+            }
+            let mut state = Self {
+                step: header.description.steps,
+                best_score: header.best_score,
+                ..start(header.vocabulary, &weights)?
+            };
+            state.optimizer.restore(&optimizer, &state.model)?;
+            Ok(state)
+        } else if let Some(folder) = run.from {
+            let bundle = Bundle::load(folder)?;
+            check_continues(&bundle.manifest.description, recipe)
+                .with_context(|| format!("cannot start from {}", folder.display()))?;
+            let weights = tocopo_export::weights(&bundle)?;
+            start(bundle.vocabulary, &weights)
+        } else {
+            let vocabulary = curriculum.vocabulary();
+            let weights = Model::initial_weights(recipe.architecture, &vocabulary, recipe.seed);
+            start(vocabulary, &weights)
+        }
+    }
+
+    pub fn save(&self, recipe: &Recipe, path: &Path) -> Result<()> {
+        let vocabulary = Vocabulary::clone(&self.model.vocabulary);
+        let description = Description {
+            name: recipe.name.clone(),
+            licence: recipe.licence.clone(),
+            tasks: recipe.tasks().iter().map(|(task, _)| task.name().into()).collect(),
+            architecture: recipe.architecture,
+            graph: GraphSchema {
+                schema: tocopo_graph::SCHEMA,
+                grammar: tocopo_graph::GRAMMAR.into(),
+                features: vocabulary.features(),
+                edge_types: vocabulary.edge_types(),
+            },
+            recipe: recipe.text.clone(),
+            steps: self.step,
+        };
+        let graph = |source| Ok(tocopo_graph::Function::parse(source)?.graph());
+        let graphs = PROBE_SOURCES.into_iter().map(graph).collect::<Result<Vec<Graph>>>()?;
+        let probe = Probe { logits: probe::logits(&mut self.model.as_exported(), &graphs)?, graphs };
+        let header = Header {
+            format: checkpoint::FORMAT,
+            description,
+            vocabulary,
+            probe,
+            best_score: self.best_score,
+        };
+        Ok(Checkpoint { header, weights: self.model.weights()?, optimizer: self.optimizer.state()? }
+            .save(path)?)
+    }
+}
+
+fn check_continues(stored: &Description, recipe: &Recipe) -> Result<()> {
+    ensure!(
+        stored.architecture == recipe.architecture,
+        "it has {:?}, and the recipe has {:?}",
+        stored.architecture,
+        recipe.architecture
+    );
+    ensure!(
+        stored.graph.schema == tocopo_graph::SCHEMA,
+        "it was trained on graph schema {}, not {}",
+        stored.graph.schema,
+        tocopo_graph::SCHEMA
+    );
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! libtorch and ONNX Runtime compute the same network.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tocopo_engine::{Runtime, Sessions};
+use tocopo_example::Graph;
+use tocopo_graph::Function;
+use tocopo_models::bundle::Bundle;
+use tocopo_models::checkpoint::{self, Checkpoint, Header};
+use tocopo_models::probe::{self, Probe};
+use tocopo_models::{Architecture, Weights};
+use tocopo_tasks::{Options, Task};
+use tocopo_train::recipe::Recipe;
+use tocopo_train::torch::{DeviceChoice, Hardware, Model, Precision};
+
+fn shipped() -> Bundle {
+    Bundle::load(Path::new("../models/cubert-mt")).unwrap()
+}
+
+fn torch(bundle: &Bundle, weights: &Weights, precision: Precision) -> Model {
+    let hardware = Hardware::choose(DeviceChoice::Cpu, precision).unwrap();
+    Model::new(
+        bundle.manifest.description.architecture,
+        Arc::new(bundle.vocabulary.clone()),
+        weights,
+        hardware,
+    )
+    .unwrap()
+}
+
+/// From 3 to over 300 nodes.
+fn graphs() -> Vec<Graph> {
+    let function =
+        |lines| format!("def f(a, b):{}", "\n    a = g(a - b, key=b.size)".repeat(lines) + "\n    pass");
+    let graph = |source: String| {
+        Task::Repair.pose(Function::parse(&source).unwrap(), &Options::default()).unwrap().graph
+    };
+    [3, 0, 40, 1, 12, 2, 2].map(function).into_iter().chain(["def f(): pass".into()]).map(graph).collect()
+}
+
+#[track_caller]
+fn check_parity(bundle: &Bundle, model: &Model) {
+    let graphs = graphs();
+    let alone: Vec<Vec<f32>> =
+        graphs.chunks(1).flat_map(|graph| probe::logits(&mut model.as_exported(), graph).unwrap()).collect();
+    let mut sessions = Sessions::new(&Runtime::load(None).unwrap(), bundle).unwrap();
+    for size in [1, 2, 3, 8] {
+        let ort: Vec<Vec<f32>> =
+            graphs.chunks(size).flat_map(|batch| probe::logits(&mut sessions, batch).unwrap()).collect();
+        let tch: Vec<Vec<f32>> = graphs
+            .chunks(size)
+            .flat_map(|batch| probe::logits(&mut model.as_exported(), batch).unwrap())
+            .collect();
+        for (name, logits) in [("ort", ort), ("tch", tch)] {
+            let difference = probe::difference(&logits, &alone);
+            assert!(difference < 5e-4, "{name}, in batches of {size}, is off by {difference}");
+        }
+    }
+}
+
+#[test]
+fn on_the_shipped_weights() {
+    let bundle = shipped();
+    check_parity(&bundle, &torch(&bundle, &tocopo_export::weights(&bundle).unwrap(), Precision::Single));
+}
+
+#[test]
+fn on_another_architecture_and_not_on_other_weights() {
+    let Bundle { manifest, vocabulary, .. } = shipped();
+    let mut description = manifest.description;
+    description.architecture = Architecture {
+        width: 24,
+        heads: 3,
+        feed_forward: 40,
+        encoder_layers: 2,
+        decoder_layers: 2,
+        ..description.architecture
+    };
+    let [weights, other] =
+        [1, 2].map(|seed| Model::initial_weights(description.architecture, &vocabulary, seed));
+    let header = Header {
+        format: checkpoint::FORMAT,
+        description,
+        vocabulary,
+        probe: Probe::default(),
+        best_score: None,
+    };
+    let bundle =
+        tocopo_export::freeze(&Checkpoint { header, weights: weights.clone(), optimizer: Weights::new() })
+            .unwrap();
+    check_parity(&bundle, &torch(&bundle, &weights, Precision::Single));
+
+    let logits = probe::logits(&mut torch(&bundle, &other, Precision::Single), &graphs()).unwrap();
+    let refusal =
+        tocopo_export::verify(&bundle, &Probe { graphs: graphs(), logits }, &Runtime::load(None).unwrap())
+            .unwrap_err();
+    assert!(refusal.to_string().contains("differ from the trainer's"));
+}
+
+#[test]
+fn mixed_precision_is_close_to_single() {
+    let bundle = shipped();
+    let weights = tocopo_export::weights(&bundle).unwrap();
+    let logits = |precision| probe::logits(&mut torch(&bundle, &weights, precision), &graphs()[..2]).unwrap();
+    let difference = probe::difference(&logits(Precision::Mixed), &logits(Precision::Single));
+    assert!(difference > 0.0 && difference < 0.5, "{difference}");
+}
+
+#[test]
+fn the_shipped_recipes_are_valid() {
+    let recipes = std::fs::read_dir("../models/recipes")
+        .unwrap()
+        .map(|file| Recipe::load(&file.unwrap().path()).unwrap());
+    let mut tasks: Vec<usize> = recipes.map(|recipe| recipe.tasks().len()).collect();
+    tasks.sort_unstable();
+    assert_eq!(tasks, [1, Task::ALL.len()]);
+}
