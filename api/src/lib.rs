@@ -1,0 +1,21 @@
+//! The public contract: wire types, the OpenAPI document and a typed client.
+//!
+//! Lines and columns start at 1, columns count code points, and an end is one past the last character.
+
+mod client;
+mod error;
+mod item;
+mod models;
+mod openapi;
+mod predict;
+mod review;
+
+pub use client::{Client, ClientError};
+pub use error::{Error, ErrorCode, Failure};
+pub use item::{Item, Malformed};
+pub use models::{Health, Limits, ModelId, ModelInfo, ModelList, RuleInfo};
+pub use openapi::openapi;
+pub use predict::{
+    Alternative, Input, InputResult, MAX_TOP_K, PredictRequest, PredictResponse, Prediction, Repair,
+};
+pub use review::{File, FileReview, Finding, ReviewRequest, ReviewResponse, Skipped};

@@ -1,0 +1,54 @@
+//! `GET /v1/models` and the health routes.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ModelId {
+    pub name: String,
+    /// Changes whenever the weights or the thresholds do.
+    pub version: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ModelList {
+    /// The first is the default.
+    pub models: Vec<ModelInfo>,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ModelInfo {
+    pub name: String,
+    pub version: String,
+    pub licence: String,
+    pub tasks: Vec<String>,
+    pub rules: Vec<RuleInfo>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct RuleInfo {
+    pub name: String,
+    /// The least confidence that makes a finding.
+    pub threshold: f32,
+    /// Whether a review reports it when the request lists no rules.
+    pub default: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Limits {
+    pub body_bytes: usize,
+    /// Inputs or files in a request.
+    pub items: usize,
+    /// Functions in a review.
+    pub functions: usize,
+    pub file_bytes: usize,
+    pub function_bytes: usize,
+    pub function_nodes: usize,
+    pub nesting: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Health {
+    pub status: String,
+}

@@ -1,0 +1,85 @@
+//! `POST /v1/predict`
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Failure, Item, ModelId};
+
+pub const MAX_TOP_K: usize = 100;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PredictRequest {
+    /// One of the model's tasks, which `/v1/models` lists.
+    #[schema(example = "variable-misuse-repair")]
+    pub task: String,
+    #[schema(value_type = Vec<Input>)]
+    pub inputs: Vec<Item<Input>>,
+    /// Caps `alternatives` and `repairs`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(default = 3, maximum = 100)]
+    pub top_k: Option<usize>,
+    /// The name of a loaded model. By default, the first that has the task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Input {
+    /// One function or method, which may be indented.
+    #[schema(example = "def area(width, height):\n    return width * width\n")]
+    pub source: String,
+    /// For `docstring-mismatch`, in place of the function's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub docstring: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct PredictResponse {
+    pub model: ModelId,
+    /// In the order of the inputs.
+    pub results: Vec<InputResult>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum InputResult {
+    Prediction(Prediction),
+    Failure(Failure),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Prediction {
+    pub label: String,
+    /// The probability of the label.
+    pub confidence: f32,
+    pub alternatives: Vec<Alternative>,
+    /// Best first. Only the repair tasks have it, and a `correct` result may still list some.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repairs: Option<Vec<Repair>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Alternative {
+    pub label: String,
+    pub confidence: f32,
+}
+
+/// One text edit. For a swap, it spans both sides.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Repair {
+    pub rule: String,
+    pub message: String,
+    /// The probability that there is a bug there, and that this is its fix.
+    pub confidence: f32,
+    /// In a notebook, the cell, counted from 1. Lines then count within it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cell: Option<u32>,
+    pub line: u32,
+    pub column: u32,
+    pub end_line: u32,
+    pub end_column: u32,
+    pub original: String,
+    pub replacement: String,
+}

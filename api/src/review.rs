@@ -1,0 +1,82 @@
+//! `POST /v1/review`
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Error, ErrorCode, Item, ModelId, Repair};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReviewRequest {
+    #[schema(value_type = Vec<File>)]
+    pub files: Vec<Item<File>>,
+    /// By default, the rules that the model has on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<Vec<String>>,
+    /// Replaces every rule's threshold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(minimum = 0, maximum = 1)]
+    pub min_confidence: Option<f32>,
+    /// The name of a loaded model. By default, the first that can repair.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    /// A path that ends in `.ipynb` is read as a notebook.
+    #[schema(example = "shapes.py")]
+    pub path: String,
+    #[schema(example = "def area(width, height):\n    return width * width\n")]
+    pub source: String,
+    /// Inclusive ranges. Only the functions that they touch are analysed; absent means all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_lines: Option<Vec<[u32; 2]>>,
+    /// The file before the change. Findings that it also has are left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_source: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ReviewResponse {
+    pub model: ModelId,
+    /// In the order of the request.
+    pub files: Vec<FileReview>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FileReview {
+    pub path: String,
+    /// How many outermost functions were analysed. Every other one is in `skipped`.
+    pub functions: usize,
+    /// At most one for each function.
+    pub findings: Vec<Finding>,
+    pub skipped: Vec<Skipped>,
+    /// Why the file could not be read at all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Finding {
+    #[serde(flatten)]
+    pub repair: Repair,
+    /// The qualified name.
+    pub function: String,
+    /// The same after the code moves, is reformatted, or meets a new model.
+    pub fingerprint: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Skipped {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cell: Option<u32>,
+    /// The line of the function's `def`, or of a fault outside any function.
+    pub line: u32,
+    /// Absent for a fault outside any function.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
+    pub code: ErrorCode,
+    pub message: String,
+}

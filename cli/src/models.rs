@@ -1,0 +1,24 @@
+//! Loads the bundles that the user names, or the one that is built in.
+
+use std::path::{Path, PathBuf};
+
+use tocopo_models::StoreError;
+use tocopo_models::bundle::{Bundle, DECODER, ENCODER, MANIFEST, VOCABULARY};
+
+const EMBEDDED: [(&str, &[u8]); 4] = [
+    (MANIFEST, include_bytes!("../../models/cubert-mt/manifest.json")),
+    (VOCABULARY, include_bytes!("../../models/cubert-mt/vocabulary.json")),
+    (ENCODER, include_bytes!("../../models/cubert-mt/encoder.onnx")),
+    (DECODER, include_bytes!("../../models/cubert-mt/decoder.onnx")),
+];
+
+pub fn load(folders: &[PathBuf]) -> Result<Vec<Bundle>, StoreError> {
+    if !folders.is_empty() {
+        return folders.iter().map(|folder| Bundle::load(folder)).collect();
+    }
+    let file = |name: &str| {
+        let found = EMBEDDED.iter().find(|(file, _)| *file == name);
+        found.map(|&(_, bytes)| bytes.into()).ok_or(std::io::ErrorKind::NotFound.into())
+    };
+    Ok(vec![Bundle::read(Path::new("the embedded model"), file)?])
+}

@@ -1,0 +1,109 @@
+//! Wire requests to engine jobs, and outcomes back to wire responses.
+//!
+//! A request goes through three steps, so that a server can keep the first and last off its HTTP
+//! threads: [`Operation::plan`], the wait for the engine, and [`Operation::respond`].
+
+mod predict;
+mod review;
+mod wire;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tocopo_api::{Error, ErrorCode, Limits, ModelInfo, ModelList, RuleInfo};
+use tocopo_engine::{Engine, Job, Model, Outcome, Pending};
+use tocopo_tasks::Task;
+
+pub use self::predict::Predict;
+pub use self::review::Review;
+
+pub const DEFAULT_LIMITS: Limits = Limits {
+    body_bytes: 64 << 20,
+    items: 10_000,
+    functions: 200_000,
+    file_bytes: 4 << 20,
+    function_bytes: tocopo_graph::MAX_FUNCTION_BYTES,
+    function_nodes: tocopo_graph::MAX_NODES,
+    nesting: tocopo_graph::MAX_DEPTH,
+};
+
+pub struct Service {
+    pub engine: Engine,
+    pub limits: Limits,
+}
+
+/// A request in progress.
+pub trait Operation: Sized + Send + 'static {
+    type Request: DeserializeOwned;
+    type Response: Serialize;
+
+    fn plan(service: &Service, request: Self::Request) -> Result<(Self, Vec<Job>), Error>;
+
+    /// `outcomes` has one for each job, in order.
+    fn respond(self, outcomes: Vec<Outcome>) -> Self::Response;
+}
+
+impl Service {
+    pub fn start<O: Operation>(&self, request: O::Request) -> Result<(O, Vec<Pending>), Error> {
+        let (operation, jobs) = O::plan(self, request)?;
+        let pending = self
+            .engine
+            .submit(jobs)
+            .map_err(|full| ErrorCode::Overloaded.error(format!("{full}; try again shortly")))?;
+        Ok((operation, pending))
+    }
+
+    pub fn models(&self) -> ModelList {
+        let info = |model: &Arc<Model>| {
+            let rules = Task::reviewing(&model.tasks).map_or(&[][..], Task::rules).iter().map(|rule| {
+                let setting = model.manifest.rule(rule.name());
+                RuleInfo { name: rule.name().into(), threshold: setting.threshold, default: setting.default }
+            });
+            ModelInfo {
+                name: model.name().into(),
+                version: model.version.clone(),
+                licence: model.manifest.description.licence.clone(),
+                tasks: model.tasks.iter().map(|task| task.name().into()).collect(),
+                rules: rules.collect(),
+            }
+        };
+        ModelList { models: self.engine.models().iter().map(info).collect(), limits: self.limits }
+    }
+
+    /// The model called `name`, or else the first, that has one of `tasks`; and the first of those that it has.
+    fn choose(&self, name: Option<&str>, tasks: &[Task]) -> Result<(Arc<Model>, Task), Error> {
+        let models = self.engine.models();
+        let mut named = models.iter().filter(|model| name.is_none_or(|name| model.name() == name)).peekable();
+        if named.peek().is_none() {
+            let loaded = models.iter().map(|model| model.name()).collect::<Vec<_>>().join(", ");
+            return Err(ErrorCode::UnknownModel
+                .error(format!("there is no model {:?}; loaded: {loaded}", name.unwrap_or_default())));
+        }
+        named
+            .find_map(|model| Some((model.clone(), *tasks.iter().find(|task| model.tasks.contains(task))?)))
+            .ok_or_else(|| {
+                let which =
+                    name.map_or("no loaded model was".into(), |name| format!("the model {name:?} was not"));
+                ErrorCode::UnsupportedTask.error(format!("{which} trained for `{}`", tasks[0].name()))
+            })
+    }
+
+    fn check_count(&self, count: usize, limit: usize, what: &str) -> Result<(), Error> {
+        let message = || format!("the request has {count} {what}, and the limit is {limit}; split it");
+        if count > limit { Err(ErrorCode::RequestTooLarge.error(message())) } else { Ok(()) }
+    }
+
+    /// Whether `source` can be read at all.
+    fn check_source(&self, source: &str) -> Result<(), Error> {
+        let limit = self.limits.file_bytes;
+        if source.len() > limit {
+            Err(ErrorCode::FileTooLarge
+                .error(format!("the source has {} bytes, and the limit is {limit}", source.len())))
+        } else if source.contains('\0') {
+            Err(ErrorCode::BinaryFile.error(tocopo_graph::DecodeError::Binary))
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! `/v1/review`: the findings in whole files.
+
+mod document;
+
+use std::collections::{BTreeMap, HashSet};
+
+use tocopo_api::{Error, ErrorCode, File, FileReview, Item, ModelId, ReviewRequest, ReviewResponse};
+use tocopo_engine::{Job, Model, Outcome};
+use tocopo_graph::Rule;
+use tocopo_tasks::{Options, Task};
+
+use self::document::Document;
+use super::wire::model_id;
+use super::{Operation, Service};
+
+/// The selected rules, each with the least confidence that makes a finding.
+type Thresholds = BTreeMap<Rule, f32>;
+
+pub struct Review {
+    model: ModelId,
+    thresholds: Thresholds,
+    files: Vec<(String, Result<Versions, Error>)>,
+}
+
+struct Versions {
+    new: Document,
+    /// Only the functions that have a namesake among the new ones.
+    base: Option<Document>,
+}
+
+impl Operation for Review {
+    type Request = ReviewRequest;
+    type Response = ReviewResponse;
+
+    fn plan(service: &Service, request: ReviewRequest) -> Result<(Self, Vec<Job>), Error> {
+        let (model, task) = service.choose(request.model.as_deref(), &Task::REVIEWING)?;
+        let thresholds = thresholds(&model, task, &request)?;
+        service.check_count(request.files.len(), service.limits.items, "files")?;
+
+        let read = |file: Item<File>| match file.0 {
+            Ok(file) => (file.path.clone(), Versions::read(service, file)),
+            Err(malformed) => {
+                (malformed.path.unwrap_or_default(), Err(ErrorCode::InvalidInput.error(malformed.reason)))
+            }
+        };
+        let files: Vec<_> = request.files.into_iter().map(read).collect();
+        let documents = files
+            .iter()
+            .flat_map(|(_, versions)| versions)
+            .flat_map(|versions| [&versions.new].into_iter().chain(&versions.base));
+        let sources: Vec<&str> = documents.flat_map(Document::sources).collect();
+        service.check_count(sources.len(), service.limits.functions, "functions")?;
+
+        let options = Options { docstring: None, rules: Some(thresholds.keys().copied().collect()) };
+        let job = |source: &str| Job {
+            model: model.clone(),
+            task,
+            source: source.into(),
+            options: options.clone(),
+            top_k: 1,
+        };
+        let jobs = sources.into_iter().map(job).collect();
+        Ok((Self { model: model_id(&model), thresholds, files }, jobs))
+    }
+
+    fn respond(self, outcomes: Vec<Outcome>) -> ReviewResponse {
+        let outcomes = &mut outcomes.into_iter();
+        let review = |(path, versions): (String, Result<Versions, Error>)| match versions {
+            Err(error) => FileReview { path, error: Some(error), ..FileReview::default() },
+            Ok(Versions { new, base }) => {
+                let mut review = new.review(&path, &self.thresholds, outcomes);
+                let old = base
+                    .map(|base| base.review(&path, &self.thresholds, outcomes).findings)
+                    .unwrap_or_default();
+                let old: HashSet<String> = old.into_iter().map(|finding| finding.fingerprint).collect();
+                review.findings.retain(|finding| !old.contains(&finding.fingerprint));
+                review
+            }
+        };
+        ReviewResponse { model: self.model, files: self.files.into_iter().map(review).collect() }
+    }
+}
+
+fn thresholds(model: &Model, task: Task, request: &ReviewRequest) -> Result<Thresholds, Error> {
+    if request.min_confidence.is_some_and(|confidence| !(0.0..=1.0).contains(&confidence)) {
+        return Err(ErrorCode::InvalidRequest.error("`min_confidence` must be from 0 to 1"));
+    }
+    let known = task.rules();
+    let parse = |name: &String| {
+        known.iter().copied().find(|rule| rule.name() == name).ok_or_else(|| {
+            let known = known.iter().map(|rule| rule.name()).collect::<Vec<_>>().join(", ");
+            ErrorCode::UnknownRule
+                .error(format!("there is no rule {name:?} in this model; its rules are {known}"))
+        })
+    };
+    let rules: Vec<Rule> = match &request.rules {
+        Some(names) => names.iter().map(parse).collect::<Result<_, _>>()?,
+        None => known.iter().copied().filter(|rule| model.manifest.rule(rule.name()).default).collect(),
+    };
+    Ok(rules
+        .into_iter()
+        .map(|rule| (rule, request.min_confidence.unwrap_or(model.manifest.rule(rule.name()).threshold)))
+        .collect())
+}
+
+impl Versions {
+    fn read(service: &Service, file: File) -> Result<Self, Error> {
+        let File { path, source, changed_lines, base_source } = file;
+        if let Some([first, last]) =
+            changed_lines.iter().flatten().find(|[first, last]| *first == 0 || first > last)
+        {
+            return Err(ErrorCode::InvalidInput
+                .error(format!("[{first}, {last}] in `changed_lines` is not a range of lines from 1")));
+        }
+        service.check_source(&source)?;
+        let mut new = Document::read(&path, source)?;
+        if let Some(ranges) = changed_lines {
+            new.keep_touched(ranges);
+        }
+        // An old file that cannot be read had no findings.
+        let base = base_source.filter(|source| service.check_source(source).is_ok());
+        let mut base = base.and_then(|source| Document::read(&path, source).ok());
+        if let Some(base) = &mut base {
+            base.keep_namesakes(&new);
+        }
+        Ok(Self { new, base })
+    }
+}

@@ -1,0 +1,9 @@
+//! End-to-end tests on the real binaries.
+
+mod pipeline;
+mod predict;
+mod review;
+mod server;
+
+/// The second `width` should be `height`.
+const BUGGY: &str = "def resize(self, width, height):\n    self.width = width\n    self.height = width\n";

@@ -1,0 +1,161 @@
+//! Corpus, train, export, calibrate, serve and evaluate, on parts of the local standard library.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tocopo_models::checkpoint::Checkpoint;
+use tocopo_tests::{Server, binary, run, standard_library, succeed};
+
+use crate::BUGGY;
+
+const RECIPE: &str = include_str!("../../tiny.toml");
+
+fn trainer(folder: &Path, arguments: &str) -> Command {
+    let mut command = binary("tocopo-train");
+    command.current_dir(folder).args(arguments.split(' '));
+    command
+}
+
+fn write_manifest(folder: &Path, root: &Path, splits: [&[&str]; 3]) {
+    let list = |names: &[&str]| {
+        names
+            .iter()
+            .map(|name| format!("{{ name = '{name}', path = '{}' }}", root.join(name).display()))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let [train, validation, test] = splits.map(list);
+    let manifest = format!(
+        "format = 1\nmax_functions = {{ train = 1000, held_out = 1000 }}\ntrain = [{train}]\nvalidation = [{validation}]\ntest = [{test}]"
+    );
+    std::fs::write(folder.join("corpus.toml"), manifest).unwrap();
+}
+
+/// A folder with a corpus in the default place, and `tiny.toml`.
+fn workspace() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    write_manifest(
+        folder.path(),
+        &standard_library(),
+        [&["asyncio", "email", "multiprocessing", "xml"], &["http"], &["logging", "urllib"]],
+    );
+    succeed(&mut trainer(folder.path(), "corpus --manifest corpus.toml"));
+    std::fs::write(folder.path().join("tiny.toml"), RECIPE).unwrap();
+    folder
+}
+
+/// The scores for bugs repaired and for clean functions passed.
+fn scores(folder: &Path, model: &str) -> [Value; 2] {
+    succeed(&mut trainer(folder, &format!("eval {model} --examples 400 --json scores.json")));
+    let rows: Value = serde_json::from_slice(&std::fs::read(folder.join("scores.json")).unwrap()).unwrap();
+    [rows[0].clone(), rows[1].clone()]
+}
+
+#[test]
+fn a_tiny_model_learns_and_is_served() {
+    let workspace = workspace();
+    let folder = workspace.path();
+    succeed(&mut trainer(folder, "train tiny.toml"));
+    succeed(binary("tocopo-export").current_dir(folder).args([
+        "work/runs/tiny/best.safetensors",
+        "--out",
+        "bundle",
+    ]));
+    succeed(&mut trainer(folder, "calibrate bundle --alarms 10"));
+
+    let shipped = concat!(env!("CARGO_MANIFEST_DIR"), "/../models/cubert-mt");
+    let server = Server::start(&["--model", folder.join("bundle").to_str().unwrap(), "--model", shipped]);
+    let [repaired, passed] = scores(folder, &server.url);
+    assert!(
+        repaired["low"].as_f64() > repaired["baseline"]["value"].as_f64()
+            && passed["low"].as_f64() > Some(0.5),
+        "{repaired} {passed}"
+    );
+    assert!(server.client().models().unwrap().models[0].rules[0].threshold > 0.5);
+
+    let ask = |task: &str, model: Option<&str>| {
+        server
+            .post("/v1/predict", json!({"task": task, "model": model, "inputs": [{"source": BUGGY}]}))
+            .json()
+    };
+    let [tiny, big] = [None, Some("cubert-mt")].map(|model| ask("variable-misuse-repair", model));
+    assert_eq!((&tiny["model"]["name"], &big["model"]["name"]), (&json!("tiny"), &json!("cubert-mt")));
+    assert_ne!(tiny["results"], big["results"]);
+    assert_eq!(ask("wrong-operator", Some("tiny"))["error"]["code"], "unsupported-task");
+
+    // One step of warm-up barely moves the weights, so what this run knows came from the bundle.
+    std::fs::write(folder.join("more.toml"), RECIPE.replace("steps = 400", "steps = 1")).unwrap();
+    succeed(&mut trainer(folder, "train more.toml --from bundle --out more"));
+    let [continued, _] = scores(folder, "more/best.safetensors");
+    assert!(
+        (continued["value"].as_f64().unwrap() - repaired["value"].as_f64().unwrap()).abs() < 0.05,
+        "{continued}"
+    );
+}
+
+#[test]
+fn a_killed_run_resumes_to_the_same_weights() {
+    let workspace = workspace();
+    let folder = workspace.path();
+    std::fs::write(folder.join("tiny.toml"), RECIPE.replace("steps = 400", "steps = 150")).unwrap();
+    succeed(&mut trainer(folder, "train tiny.toml --out whole"));
+
+    let mut victim = trainer(folder, "train tiny.toml --out killed").stderr(Stdio::null()).spawn().unwrap();
+    while !folder.join("killed/last.safetensors").exists() && victim.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    victim.kill().and_then(|()| victim.wait()).unwrap();
+    let load = |run: &str| Checkpoint::load(&folder.join(run).join("last.safetensors")).unwrap();
+    let stopped_at = load("killed").header.description.steps;
+    assert!(stopped_at < 150);
+
+    assert!(
+        succeed(&mut trainer(folder, "train tiny.toml --out killed"))
+            .stderr
+            .contains(&format!("from step {stopped_at}"))
+    );
+    assert!(load("killed") == load("whole"));
+}
+
+#[test]
+fn the_corpus_leaves_out_duplicates_vendored_code_and_evaluation_code() {
+    let workspace = tempfile::tempdir().unwrap();
+    let folder = workspace.path();
+    let (held_out, public, own) = (
+        BUGGY,
+        "def total(xs):\n    return sum(x.price for x in xs if x.sold)\n",
+        "def own(a):\n    print(a[0])\n",
+    );
+    for (path, source) in [
+        ("test/a.py", held_out.into()),
+        ("validation/a.py", String::new()),
+        (
+            "train/a.py",
+            format!("{}{}{own}{own}", held_out.replace("self", "this"), public.replace("xs", "items")),
+        ),
+        ("train/_vendor/b.py", "def vendored(): return 1".into()),
+        ("train/ext/tornado/c.py", "def reserved(): return 2".into()),
+        ("mbpp.jsonl", json!({"code": public}).to_string()),
+    ] {
+        std::fs::create_dir_all(folder.join(path).parent().unwrap()).unwrap();
+        std::fs::write(folder.join(path), source).unwrap();
+    }
+    write_manifest(folder, folder, [&["train"], &["validation"], &["test"]]);
+    let report = succeed(&mut trainer(folder, "corpus --manifest corpus.toml --exclude mbpp.jsonl")).stderr;
+    assert!(report.contains("1 kept, 1 duplicates, 2 near evaluation code"), "{report}");
+
+    write_manifest(folder, folder, [&["Scrapy"], &[], &[]]);
+    let ran = run(&mut trainer(folder, "corpus --manifest corpus.toml"));
+    assert!(ran.code == 2 && ran.stderr.contains("scrapy is reserved"), "{}", ran.stderr);
+}
+
+#[test]
+fn asking_for_cuda_without_it_fails() {
+    let recipe = concat!(env!("CARGO_MANIFEST_DIR"), "/tiny.toml");
+    let ran = run(binary("tocopo-train")
+        .args(["train", recipe, "--device", "cuda"])
+        .env("CUDA_VISIBLE_DEVICES", ""));
+    assert!(ran.code == 2 && ran.stderr.contains("CUDA is not available"), "{}", ran.stderr);
+}
