@@ -2,6 +2,7 @@
 
 pub mod corpus;
 pub mod eval;
+pub mod fixes;
 pub mod recipe;
 pub mod torch;
 pub mod training;

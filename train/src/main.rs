@@ -9,6 +9,7 @@ use tocopo_models::bundle::Bundle;
 use tocopo_tasks::Task;
 use tocopo_train::corpus::{self, Split};
 use tocopo_train::eval::{Row, Subject, Suite, Trial, great};
+use tocopo_train::fixes;
 use tocopo_train::recipe::Recipe;
 use tocopo_train::torch::{DeviceChoice, Hardware, Precision};
 use tocopo_train::training::Run;
@@ -31,6 +32,21 @@ enum Command {
         exclude: Vec<PathBuf>,
         #[arg(long, value_name = "DIR", default_value = CORPUS)]
         out: PathBuf,
+    },
+    /// Finds the commits that fix one variable, one operator or one swap, and stores each function
+    /// before and after.
+    Mine {
+        /// A git repository's folder, or NAME=FOLDER.
+        #[arg(required = true, value_name = "REPO")]
+        repositories: Vec<String>,
+        #[arg(long, value_name = "FILE", default_value = "work/fixes.jsonl")]
+        out: PathBuf,
+        /// Also writes only the fixes' pointers, which hold no code.
+        #[arg(long, value_name = "FILE")]
+        pointers: Option<PathBuf>,
+        /// Rebuilds the fixes that this file points to, instead of searching.
+        #[arg(long, value_name = "FILE")]
+        rebuild: Option<PathBuf>,
     },
     /// Trains as a recipe says. Run it again to resume.
     Train {
@@ -76,6 +92,9 @@ struct Eval {
     /// Also counts the false alarms and the repairs at the model's thresholds.
     #[arg(long)]
     thresholds: bool,
+    /// Also scores these real bugs, from `mine`. It implies --thresholds.
+    #[arg(long, value_name = "FILE")]
+    fixes: Option<PathBuf>,
     /// Also writes the scores to this file.
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -100,7 +119,8 @@ fn eval(arguments: &Eval) -> Result<()> {
             Hardware::choose(arguments.hardware.device, arguments.hardware.precision)?,
         )?,
     };
-    let needs_corpus = arguments.examples > 0 || arguments.thresholds;
+    let needs_trial = arguments.thresholds || arguments.fixes.is_some();
+    let needs_corpus = arguments.examples > 0 || needs_trial;
     let records = if needs_corpus { corpus::load(&arguments.corpus, arguments.split)? } else { Vec::new() };
     let mut suites = Vec::new();
     for &task in subject.tasks.iter().filter(|_| arguments.examples > 0) {
@@ -119,15 +139,19 @@ fn eval(arguments: &Eval) -> Result<()> {
         new.iter().for_each(|row| println!("{row}"));
         rows.extend(new);
     }
-    if let Some(path) = &arguments.json {
-        std::fs::write(path, serde_json::to_vec_pretty(&rows)?)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+    if needs_trial {
+        let task = subject.review_task()?;
+        let real = arguments.fixes.as_deref().map(|path| Suite::of_fixes(task, &fixes::load(path)?)).transpose()?;
+        let trial = Trial::run(&*subject.predictor, task, &records)?;
+        if let Some(suite) = real {
+            let new = suite.real_rows(&subject.predictor.predict(task, &suite.exercises)?, &trial.unmodified, &subject.calibration);
+            new.iter().for_each(|row| println!("{row}"));
+            rows.extend(new);
+        }
+        print!("\n{}", trial.table(&subject.calibration));
     }
-    if arguments.thresholds {
-        print!(
-            "\n{}",
-            Trial::run(&*subject.predictor, subject.review_task()?, &records)?.table(&subject.calibration)
-        );
+    if let Some(path) = &arguments.json {
+        std::fs::write(path, serde_json::to_vec_pretty(&rows)?).with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
 }
@@ -152,6 +176,15 @@ fn run(command: Command) -> Result<()> {
             let hardware = Hardware::choose(hardware.device, hardware.precision)?;
             let folder = out.unwrap_or_else(|| PathBuf::from("work/runs").join(&recipe.name));
             Run { recipe: &recipe, corpus: &corpus, folder: &folder, from: from.as_deref(), hardware }.train()
+        }
+        Command::Mine { repositories, out, pointers, rebuild } => {
+            let found = match rebuild {
+                Some(path) => fixes::rebuild(&repositories, &fixes::load(&path)?)?,
+                None => fixes::mine(&repositories)?,
+            };
+            fixes::save(&out, &found)?;
+            println!("{} fixes in {}", found.len(), out.display());
+            pointers.map_or(Ok(()), |path| fixes::save(&path, found.iter().map(|fix| &fix.pointer)))
         }
         Command::Eval(arguments) => eval(&arguments),
         Command::Calibrate { bundle, corpus, alarms } => calibrate(&bundle, &corpus, alarms),

@@ -31,6 +31,16 @@ pub struct Injection {
 }
 
 impl Injection {
+    /// The bug that `change` at `site` fixes.
+    pub fn undone_by(function: &Function, site: NodeId, change: &Change) -> Self {
+        let original = match change {
+            Change::Variable(name) => name,
+            Change::Operator(operator) => *operator,
+            Change::SwapOperands | Change::SwapWith(_) => "",
+        };
+        Self { rule: change.rule(), span: function.edit(site, change).span, original: original.into() }
+    }
+
     /// The change to the exercise's `function` that undoes the bug.
     pub(super) fn fix(&self, function: &Function) -> Option<(NodeId, Change)> {
         let tree = function.tree();

@@ -86,7 +86,7 @@ impl Manifest {
             for project in manifest.train.iter_mut().chain(&mut manifest.validation).chain(&mut manifest.test)
             {
                 let name = project.name.to_lowercase().replace('_', "-");
-                ensure!(!RESERVED.contains(&name.as_str()), "{name} is reserved for evaluation");
+                ensure!(!is_reserved(&name), "{name} is reserved for evaluation");
                 ensure!(names.insert(name), "{} is listed twice", project.name);
                 project.path = project.path.take().map(|folder| path.parent().unwrap_or(path).join(folder));
             }
@@ -113,13 +113,19 @@ impl Project {
             _ => bail!("{} needs either `path`, or `version` and `sha256`", self.name),
         }
         .with_context(|| format!("cannot read {}", self.name))?;
-        let is_foreign = |part: &str| {
-            let part = part.trim_end_matches(".py").trim_matches('_').to_lowercase();
-            RESERVED.contains(&part.as_str()) || VENDORED.contains(&part.as_str())
-        };
-        files.retain(|(path, _)| !path.split('/').any(is_foreign));
+        files.retain(|(path, _)| !is_foreign(path));
         Ok(files)
     }
+}
+
+pub fn is_reserved(project: &str) -> bool {
+    RESERVED.contains(&project.to_lowercase().as_str())
+}
+
+/// Whether a file is part of a copy of another project.
+pub fn is_foreign(path: &str) -> bool {
+    let mut parts = path.split('/').map(|part| part.trim_end_matches(".py").trim_matches('_').to_lowercase());
+    parts.any(|part| is_reserved(&part) || VENDORED.contains(&part.as_str()))
 }
 
 fn read_folder(root: &Path) -> Result<Vec<SourceFile>> {

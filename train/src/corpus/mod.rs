@@ -19,6 +19,7 @@ use tocopo_graph::Function;
 use tocopo_tasks::Task;
 
 pub use self::build::build;
+pub(crate) use self::manifest::{is_foreign, is_reserved};
 
 const FORMAT: u32 = 1;
 const SUMMARY: &str = "corpus.json";

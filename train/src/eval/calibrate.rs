@@ -19,12 +19,12 @@ const INJECTED_EXERCISES: usize = 6000;
 
 /// A model's answers on unmodified functions, and on the same with one bug injected.
 pub struct Trial {
-    unmodified: Vec<Option<Answer>>,
+    pub unmodified: Vec<Option<Answer>>,
     suite: Suite,
     injected: Vec<Option<Answer>>,
 }
 
-fn best(answer: &Option<Answer>) -> Option<&Repair> {
+pub(super) fn best(answer: &Option<Answer>) -> Option<&Repair> {
     answer.as_ref()?.repairs.as_ref()?.first()
 }
 

@@ -3,6 +3,7 @@
 mod calibrate;
 pub mod great;
 mod predictor;
+mod real;
 mod report;
 mod score;
 mod subject;

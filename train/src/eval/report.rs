@@ -80,7 +80,7 @@ impl Suite {
     }
 
     /// The chance that one of all the valid repairs, drawn at random, is the right one.
-    fn random_repair(&self, keep: &dyn Fn(&Exercise) -> bool) -> Baseline {
+    pub(super) fn random_repair(&self, keep: &dyn Fn(&Exercise) -> bool) -> Baseline {
         let chance = |exercise: &Exercise| {
             let Ok(function) = Function::parse(&exercise.source) else { return 0.0 };
             let at = |site| {

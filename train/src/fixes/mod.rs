@@ -1,0 +1,64 @@
+//! Real bugs: functions before and after a commit that fixed one variable, one operator or one swap.
+
+mod git;
+mod mine;
+mod recognise;
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+pub use self::mine::{mine, rebuild};
+pub use self::recognise::recognise;
+use crate::corpus::read_json_lines;
+
+const FORMAT: u32 = 1;
+
+/// Where a fix is in a repository's history. It is enough to find the fix again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pointer {
+    pub format: u32,
+    pub repository: String,
+    pub commit: String,
+    pub path: String,
+    /// The bug's line, in the commit's parent.
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fix {
+    #[serde(flatten)]
+    pub pointer: Pointer,
+    pub rule: String,
+    /// The first line of the commit's message.
+    pub subject: String,
+    pub before: String,
+    pub after: String,
+}
+
+impl AsRef<Pointer> for Pointer {
+    fn as_ref(&self) -> &Pointer {
+        self
+    }
+}
+
+impl AsRef<Pointer> for Fix {
+    fn as_ref(&self) -> &Pointer {
+        &self.pointer
+    }
+}
+
+/// Reads fixes, or only their pointers.
+pub fn load<T: AsRef<Pointer> + serde::de::DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
+    let lines: Vec<T> = read_json_lines(path)?;
+    let newest = lines.iter().map(|line| line.as_ref().format).max().unwrap_or(FORMAT);
+    ensure!(newest <= FORMAT, "{} has format {newest}, and this release reads formats up to {FORMAT}", path.display());
+    Ok(lines)
+}
+
+pub fn save<T: Serialize>(path: &Path, lines: impl IntoIterator<Item = T>) -> Result<()> {
+    let text = lines.into_iter().map(|line| Ok(serde_json::to_string(&line)? + "\n")).collect::<Result<String>>()?;
+    std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
+    Ok(tocopo_models::write_atomically(path, text.as_bytes())?)
+}
