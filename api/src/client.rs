@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use ureq::config::RedirectAuthHeaders;
 use ureq::http::Response;
-use ureq::{Agent, Body};
+use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{Agent, Body, RequestBuilder};
 
 use crate::{Error, Failure, ModelList, PredictRequest, PredictResponse, ReviewRequest, ReviewResponse};
 
@@ -18,6 +20,8 @@ pub enum ClientError {
     Transport { url: String, cause: ureq::Error },
     #[error("the server answered {status}, {}: {error}", error.code)]
     Refused { status: u16, error: Error },
+    #[error("{url} answered {status}: it wants another API key")]
+    Unauthorised { url: String, status: u16 },
     #[error("{url} answered {status}, and not as a tocopo server would")]
     Unexpected { url: String, status: u16 },
 }
@@ -25,13 +29,37 @@ pub enum ClientError {
 pub struct Client {
     base: String,
     agent: Agent,
+    api_key: Option<String>,
+}
+
+/// An HTTP agent that trusts the system's certificates, and leaves statuses to its caller.
+pub fn agent(timeout: Duration) -> Agent {
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
+    let config = Agent::config_builder().tls_config(tls).redirect_auth_headers(RedirectAuthHeaders::SameHost);
+    config
+        .user_agent(concat!("tocopo/", env!("CARGO_PKG_VERSION")))
+        .http_status_as_error(false)
+        .timeout_global(Some(timeout))
+        .build()
+        .into()
 }
 
 impl Client {
     /// `timeout` is for each attempt.
     pub fn new(url: &str, timeout: Duration) -> Self {
-        let config = Agent::config_builder().http_status_as_error(false).timeout_global(Some(timeout));
-        Self { base: url.trim_end_matches('/').into(), agent: config.build().into() }
+        Self { base: url.trim_end_matches('/').into(), agent: agent(timeout), api_key: None }
+    }
+
+    /// Sends `api_key` as a bearer token.
+    pub fn with_api_key(self, api_key: Option<String>) -> Self {
+        Self { api_key, ..self }
+    }
+
+    fn authorise<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        match &self.api_key {
+            Some(key) => request.header("Authorization", format!("Bearer {key}")),
+            None => request,
+        }
     }
 
     pub fn predict(&self, request: &PredictRequest) -> Result<PredictResponse, ClientError> {
@@ -43,11 +71,11 @@ impl Client {
     }
 
     pub fn models(&self) -> Result<ModelList, ClientError> {
-        self.call("/v1/models", |url| self.agent.get(url).call())
+        self.call("/v1/models", |url| self.authorise(self.agent.get(url)).call())
     }
 
     fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T, ClientError> {
-        self.call(path, |url| self.agent.post(url).send_json(body))
+        self.call(path, |url| self.authorise(self.agent.post(url)).send_json(body))
     }
 
     /// Tries again while the server is overloaded or still loading, as its `Retry-After` asks.
@@ -73,6 +101,7 @@ impl Client {
         let unexpected = |_| ClientError::Unexpected { url: url.clone(), status };
         match status {
             200 => serde_json::from_slice(&body).map_err(unexpected),
+            401 | 403 => Err(ClientError::Unauthorised { url, status }),
             _ => Err(ClientError::Refused {
                 status,
                 error: serde_json::from_slice::<Failure>(&body).map_err(unexpected)?.error,

@@ -26,6 +26,8 @@ pub enum ErrorCode {
     FileTooLarge,
     BinaryFile,
     InvalidNotebook,
+    UnreadableFile,
+    UndecodableFile,
     NoFunction,
     SeveralFunctions,
     NoDocstring,

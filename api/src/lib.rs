@@ -4,18 +4,20 @@
 
 mod client;
 mod error;
+mod graph;
 mod item;
 mod models;
 mod openapi;
 mod predict;
 mod review;
 
-pub use client::{Client, ClientError};
+pub use client::{Client, ClientError, agent};
 pub use error::{Error, ErrorCode, Failure};
+pub use graph::{GraphEdge, GraphNode, GraphRequest, GraphResponse};
 pub use item::{Item, Malformed};
 pub use models::{Health, Limits, ModelId, ModelInfo, ModelList, RuleInfo};
 pub use openapi::openapi;
 pub use predict::{
-    Alternative, Input, InputResult, MAX_TOP_K, PredictRequest, PredictResponse, Prediction, Repair,
+    Alternative, Input, InputResult, MAX_TOP_K, PredictRequest, PredictResponse, Prediction, Region, Repair,
 };
-pub use review::{File, FileReview, Finding, ReviewRequest, ReviewResponse, Skipped};
+pub use review::{Advice, AdviceKind, File, FileReview, Finding, ReviewRequest, ReviewResponse, Skipped};

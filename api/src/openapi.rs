@@ -3,7 +3,10 @@
 
 use utoipa::OpenApi;
 
-use crate::{Failure, Health, ModelList, PredictRequest, PredictResponse, ReviewRequest, ReviewResponse};
+use crate::{
+    Failure, GraphRequest, GraphResponse, Health, ModelList, PredictRequest, PredictResponse, ReviewRequest,
+    ReviewResponse,
+};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -12,7 +15,7 @@ use crate::{Failure, Health, ModelList, PredictRequest, PredictResponse, ReviewR
         description = "Finds and repairs the mistakes in Python that linters cannot see. Lines and columns \
                        start at 1, columns count code points, and an end is one past the last character."
     ),
-    paths(predict, review, models, live, ready, metrics)
+    paths(predict, review, graph, models, live, ready, metrics)
 )]
 struct Document;
 
@@ -24,7 +27,7 @@ macro_rules! inference_route {
     ($(#[$doc:meta])* $name:ident, $path:literal, $request:ident, $response:ident) => {
         $(#[$doc])*
         #[utoipa::path(post, path = $path, tag = "inference", request_body = $request, responses(
-            (status = 200, description = "A bad item has an error in its own place.", body = $response),
+            (status = 200, description = "The answer.", body = $response),
             (status = 400, description = "The request is malformed, or names an unknown task or rule.", body = Failure),
             (status = 404, description = "No loaded model has that name.", body = Failure),
             (status = 413, description = "The request is past a limit that `/v1/models` states.", body = Failure),
@@ -43,6 +46,11 @@ inference_route! {
 inference_route! {
     /// The findings in whole files that are above their rule's threshold.
     review, "/v1/review", ReviewRequest, ReviewResponse
+}
+
+inference_route! {
+    /// The graph that the model reads for one function, and where the model points in it.
+    graph, "/v1/graph", GraphRequest, GraphResponse
 }
 
 /// The loaded models, and the server's limits.

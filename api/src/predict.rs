@@ -73,6 +73,14 @@ pub struct Repair {
     pub message: String,
     /// The probability that there is a bug there, and that this is its fix.
     pub confidence: f32,
+    #[serde(flatten)]
+    pub region: Region,
+    pub original: String,
+    pub replacement: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Region {
     /// In a notebook, the cell, counted from 1. Lines then count within it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cell: Option<u32>,
@@ -80,6 +88,4 @@ pub struct Repair {
     pub column: u32,
     pub end_line: u32,
     pub end_column: u32,
-    pub original: String,
-    pub replacement: String,
 }

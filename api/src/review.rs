@@ -1,9 +1,11 @@
 //! `POST /v1/review`
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Error, ErrorCode, Item, ModelId, Repair};
+use crate::{Error, ErrorCode, Item, ModelId, Region, Repair};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -17,6 +19,9 @@ pub struct ReviewRequest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(minimum = 0, maximum = 1)]
     pub min_confidence: Option<f32>,
+    /// The kinds of advice to give as well.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<AdviceKind>,
     /// The name of a loaded model. By default, the first that can repair.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
@@ -53,9 +58,25 @@ pub struct FileReview {
     /// At most one for each function.
     pub findings: Vec<Finding>,
     pub skipped: Vec<Skipped>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<Advice>,
     /// Why the file could not be read at all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
+}
+
+impl FileReview {
+    /// Of its findings and its advice.
+    pub fn fingerprints(&self) -> impl Iterator<Item = &str> {
+        let advice = self.advice.iter().map(|advice| advice.fingerprint.as_str());
+        self.findings.iter().map(|finding| finding.fingerprint.as_str()).chain(advice)
+    }
+
+    /// Drops the findings and the advice that are already `known`.
+    pub fn leave_out(&mut self, known: &HashSet<&str>) {
+        self.findings.retain(|finding| !known.contains(finding.fingerprint.as_str()));
+        self.advice.retain(|advice| !known.contains(advice.fingerprint.as_str()));
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -79,4 +100,46 @@ pub struct Skipped {
     pub function: Option<String>,
     pub code: ErrorCode,
     pub message: String,
+}
+
+/// Each is named after the task that gives it.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum AdviceKind {
+    FunctionName,
+    ExceptionType,
+    DocstringMismatch,
+}
+
+impl AdviceKind {
+    pub const NAMES: &[&str] = <Self as strum::VariantNames>::VARIANTS;
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// A remark that is not a bug report, and has no edit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Advice {
+    pub kind: AdviceKind,
+    pub message: String,
+    pub confidence: f32,
+    #[serde(flatten)]
+    pub region: Region,
+    pub function: String,
+    pub fingerprint: String,
 }

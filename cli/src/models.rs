@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use tocopo_models::StoreError;
-use tocopo_models::bundle::{Bundle, DECODER, ENCODER, MANIFEST, VOCABULARY};
+use tocopo_models::bundle::{Bundle, DECODER, ENCODER, MANIFEST, Manifest, VOCABULARY};
 
 const EMBEDDED: [(&str, &[u8]); 4] = [
     (MANIFEST, include_bytes!("../../models/cubert-mt/manifest.json")),
@@ -11,6 +11,8 @@ const EMBEDDED: [(&str, &[u8]); 4] = [
     (ENCODER, include_bytes!("../../models/cubert-mt/encoder.onnx")),
     (DECODER, include_bytes!("../../models/cubert-mt/decoder.onnx")),
 ];
+
+const EMBEDDED_NAME: &str = "the embedded model";
 
 pub fn load(folders: &[PathBuf]) -> Result<Vec<Bundle>, StoreError> {
     if !folders.is_empty() {
@@ -20,5 +22,13 @@ pub fn load(folders: &[PathBuf]) -> Result<Vec<Bundle>, StoreError> {
         let found = EMBEDDED.iter().find(|(file, _)| *file == name);
         found.map(|&(_, bytes)| bytes.into()).ok_or(std::io::ErrorKind::NotFound.into())
     };
-    Ok(vec![Bundle::read(Path::new("the embedded model"), file)?])
+    Ok(vec![Bundle::read(Path::new(EMBEDDED_NAME), file)?])
+}
+
+/// Without touching the embedded weights, which a run that is wholly cached never needs.
+pub fn manifest(folder: Option<&Path>) -> Result<Manifest, StoreError> {
+    match folder {
+        Some(folder) => Ok(Bundle::load(folder)?.manifest),
+        None => Manifest::parse(Path::new(EMBEDDED_NAME), EMBEDDED[0].1),
+    }
 }

@@ -39,7 +39,10 @@ fn size(outcome: &Outcome) -> usize {
         .iter()
         .flatten()
         .map(|repair| size_of::<Repair>() + repair.message.len() + repair.edit.replacement.len());
-    ENTRY_BYTES + answer.label.text.len() + labels.chain(repairs).sum::<usize>()
+    ENTRY_BYTES
+        + answer.label.text.len()
+        + size_of_val(&answer.pointers[..])
+        + labels.chain(repairs).sum::<usize>()
 }
 
 #[cfg(test)]

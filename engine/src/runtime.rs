@@ -16,7 +16,9 @@ pub struct Runtime(pub(crate) Environment);
 
 impl Runtime {
     /// Loads `library`, or else the one that `TOCOPO_ONNXRUNTIME` or `ORT_DYLIB_PATH` names, or else
-    /// the pinned release from the cache. A process has one runtime, so later calls give the first.
+    /// the one installed with our wheel, or else the pinned release from the cache.
+    ///
+    /// A process has one runtime, so later calls give the first.
     pub fn load(library: Option<&Path>) -> Result<Self, EngineError> {
         static LOADED: Mutex<Option<Runtime>> = Mutex::new(None);
         match &mut *LOADED.lock() {
@@ -29,7 +31,7 @@ impl Runtime {
         let named = || {
             ["TOCOPO_ONNXRUNTIME", "ORT_DYLIB_PATH"].into_iter().find_map(std::env::var_os).map(PathBuf::from)
         };
-        let library = match library.map(Path::to_owned).or_else(named) {
+        let library = match library.map(Path::to_owned).or_else(named).or_else(beside_executable) {
             Some(library) => library,
             None => pinned().map_err(|error| {
                 EngineError::Runtime(format!(
@@ -81,12 +83,26 @@ fn pinned() -> io::Result<PathBuf> {
             String::from_utf8_lossy(&output.stderr).trim()
         )));
     }
-    let mut files = std::fs::read_dir(unpacked.path().join("onnxruntime/capi"))?.flatten();
-    let found = files.find(|file| file.file_name().to_string_lossy().starts_with("libonnxruntime."));
+    let found =
+        in_packages(unpacked.path()).ok_or_else(|| io::Error::other("the wheel holds no libonnxruntime"))?;
     // A rename, so that another process sees all of the library or none.
-    std::fs::rename(
-        found.ok_or_else(|| io::Error::other("the wheel holds no libonnxruntime"))?.path(),
-        &library,
-    )?;
+    std::fs::rename(found, &library)?;
     Ok(library)
+}
+
+/// A wheel puts us in an environment's `bin`, and the `onnxruntime` that we depend on in its `lib`.
+fn beside_executable() -> Option<PathBuf> {
+    let executable = std::env::current_exe().ok()?.canonicalize().ok()?;
+    let pythons = std::fs::read_dir(executable.parent()?.with_file_name("lib")).ok()?.flatten();
+    pythons
+        .flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.path().join(name)))
+        .find_map(|packages| in_packages(&packages))
+}
+
+/// The library in a folder of installed Python packages.
+fn in_packages(packages: &Path) -> Option<PathBuf> {
+    let mut files = std::fs::read_dir(packages.join("onnxruntime/capi")).ok()?.flatten();
+    files
+        .find(|file| file.file_name().to_string_lossy().starts_with("libonnxruntime."))
+        .map(|file| file.path())
 }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use encoding_rs::Encoding;
 
+use crate::Edit;
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
     #[error("the file holds a NUL byte, so it is binary data or UTF-16, not Python source")]
@@ -19,19 +21,34 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, DecodeError> {
     if bytes.contains(&0) {
         return Err(DecodeError::Binary);
     }
-    let declared = declared_encoding(bytes).unwrap_or("utf-8");
-    let name = declared.to_ascii_lowercase().replace('_', "-");
-    // The web's encoding standard reads Latin-1 as cp1252; Python does not.
-    if matches!(
-        name.as_str(),
-        "latin-1" | "latin1" | "latin" | "l1" | "iso-8859-1" | "iso8859-1" | "iso-latin-1"
-    ) {
-        return Ok(encoding_rs::mem::decode_latin1(bytes));
+    match encoding_of(bytes)? {
+        None => Ok(encoding_rs::mem::decode_latin1(bytes)),
+        Some(encoding) => encoding
+            .decode_without_bom_handling_and_without_replacement(bytes)
+            .ok_or(DecodeError::Invalid(encoding.name())),
     }
-    let encoding = by_python_name(&name).ok_or_else(|| DecodeError::UnknownEncoding(declared.into()))?;
-    encoding
-        .decode_without_bom_handling_and_without_replacement(bytes)
-        .ok_or(DecodeError::Invalid(encoding.name()))
+}
+
+/// Makes an edit of a file's decoded text in its `bytes`, and changes no other byte.
+/// `None` if its encoding cannot hold the result.
+pub fn edit_bytes(bytes: &[u8], edit: &Edit) -> Option<Vec<u8>> {
+    let (text, encoding) = (decode(bytes).ok()?, encoding_of(bytes).ok()?);
+    let encode = |text: &str| match encoding {
+        None => text.chars().map(|letter| letter as u8).collect(),
+        Some(encoding) => encoding.encode(text).0.into_owned(),
+    };
+    let (start, end) = (encode(text.get(..edit.span.start)?).len(), encode(text.get(..edit.span.end)?).len());
+    let edited = [bytes.get(..start)?, &encode(&edit.replacement), bytes.get(end..)?].concat();
+    (decode(&edited).ok()? == edit.apply(&text)).then_some(edited)
+}
+
+/// `None` is Latin-1, which the web's encoding standard reads as cp1252 and Python does not.
+fn encoding_of(bytes: &[u8]) -> Result<Option<&'static Encoding>, DecodeError> {
+    let declared = declared_encoding(bytes).unwrap_or("utf-8");
+    match declared.to_ascii_lowercase().replace('_', "-").as_str() {
+        "latin-1" | "latin1" | "latin" | "l1" | "iso-8859-1" | "iso8859-1" | "iso-latin-1" => Ok(None),
+        name => by_python_name(name).map(Some).ok_or_else(|| DecodeError::UnknownEncoding(declared.into())),
+    }
 }
 
 fn by_python_name(name: &str) -> Option<&'static Encoding> {

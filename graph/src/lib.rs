@@ -25,11 +25,11 @@ mod text;
 mod tree;
 
 pub use change::{Change, Edit, Rule};
-pub use decode::{DecodeError, decode};
+pub use decode::{DecodeError, decode, edit_bytes};
 pub use error::{Problem, Unanalysed};
 pub use function::Function;
 pub use module::{Definition, Module};
-pub use notebook::{Cell, NotebookError, cells};
+pub use notebook::{Cell, NotebookError, cells, edit_in_json, is_notebook};
 pub use operator::OperatorClass;
 pub use text::{LineIndex, Position, Span};
 pub use tree::{Kind, Node, NodeId, Role, Tree};

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::layout::{CONFLICT, Layout, Line, after_def, after_keyword, is_word};
-use crate::{Problem, Rule, Span, Unanalysed, parse};
+use crate::{Problem, Span, Unanalysed, parse};
 
 /// An outermost function or method, with whatever is nested in it.
 #[derive(Clone, Debug)]
@@ -118,14 +118,14 @@ impl<'a> Module<'a> {
         })
     }
 
-    /// Whether a `# tocopo: ignore` comment on the statement at `offset` silences `rule`.
-    pub fn ignores(&self, offset: usize, rule: Rule) -> bool {
+    /// Whether a `# tocopo: ignore` comment on the statement at `offset` silences the rule of that name.
+    pub fn ignores(&self, offset: usize, rule: &str) -> bool {
         let line = self.line_at(offset);
         let comments = &self.layout.comments;
         let first = comments.partition_point(|(owner, _)| *owner < line);
         comments[first..].iter().take_while(|(owner, _)| *owner == line).any(|&(_, span)| {
             self.text[span].split('#').filter_map(ignored_rules).any(|mut rules| {
-                rules.next().is_none_or(|first| first == rule.name() || rules.any(|name| name == rule.name()))
+                rules.next().is_none_or(|first| first == rule || rules.any(|name| name == rule))
             })
         })
     }

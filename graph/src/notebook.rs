@@ -1,8 +1,11 @@
 //! Jupyter notebooks to the Python text of their cells.
 
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::layout::mask_magics;
+use crate::{Edit, Span};
 
 /// Cell magics whose body is still Python.
 const PYTHON_CELL_MAGICS: [&str; 6] = ["capture", "debug", "prun", "time", "timeit", "python"];
@@ -25,6 +28,10 @@ pub struct Cell {
     /// Counts from 1 over cells of every type.
     pub number: u32,
     pub text: String,
+}
+
+pub fn is_notebook(path: &str) -> bool {
+    path.to_ascii_lowercase().ends_with(".ipynb")
 }
 
 /// The Python cells of a notebook.
@@ -51,4 +58,43 @@ pub fn cells(json: &str) -> Result<Vec<Cell>, NotebookError> {
         }
     }
     Ok(found)
+}
+
+/// The edit of a notebook's JSON that makes `edit` in the cell of that `number`.
+pub fn edit_in_json(json: &str, number: u32, edit: &Edit) -> Option<Edit> {
+    #[derive(Deserialize)]
+    struct Notebook<'a> {
+        #[serde(borrow)]
+        cells: Vec<std::collections::HashMap<String, &'a RawValue>>,
+    }
+    let notebook: Notebook = serde_json::from_str(&json[crate::text::after_mark(json)..]).ok()?;
+    let raw = notebook.cells.get((number as usize).checked_sub(1)?)?.get("source")?.get();
+    let base = raw.as_ptr() as usize - json.as_ptr() as usize;
+
+    // Walks the string, or the list of strings, one character of the cell at a time.
+    let (mut at, mut offset, mut in_string, mut start) = (0, 0, false, None);
+    while let Some(letter) = raw[at..].chars().next() {
+        let written = match (letter, raw.get(at + 1..at + 4).map(str::to_ascii_lowercase).as_deref()) {
+            ('\\', Some("ud8" | "ud9" | "uda" | "udb")) => 12,
+            ('\\', _) if raw[at + 1..].starts_with('u') => 6,
+            ('\\', _) => 2,
+            _ => letter.len_utf8(),
+        };
+        if letter == '"' {
+            in_string = !in_string;
+        } else if in_string {
+            start = start.or((offset == edit.span.start).then_some(at));
+            offset +=
+                serde_json::from_str::<String>(&format!("\"{}\"", raw.get(at..at + written)?)).ok()?.len();
+            if offset == edit.span.end {
+                let quoted = Value::from(edit.replacement.as_str()).to_string();
+                return Some(Edit {
+                    span: Span::new(start?, at + written).shifted(base),
+                    replacement: quoted[1..quoted.len() - 1].into(),
+                });
+            }
+        }
+        at += written;
+    }
+    None
 }

@@ -67,6 +67,15 @@ impl<'a> LineIndex<'a> {
         self.starts.partition_point(|&start| start <= offset).max(1) as u32
     }
 
+    /// The whole lines that `span` touches, without the last one's end.
+    pub fn whole_lines(&self, span: Span) -> Span {
+        let rest = &self.text[span.end..];
+        Span::new(
+            self.starts[self.line(span.start) as usize - 1],
+            span.end + rest.find(['\r', '\n']).unwrap_or(rest.len()),
+        )
+    }
+
     pub fn position(&self, offset: usize) -> Position {
         let line = self.line(offset);
         let before = self.text.get(self.starts[line as usize - 1]..offset).unwrap_or_default();

@@ -1,6 +1,6 @@
 //! Python as people really save it.
 
-use tocopo_graph::{DecodeError, Function, LineIndex, Module, Position, Problem, Rule, cells, decode};
+use tocopo_graph::{DecodeError, Function, LineIndex, Module, Position, Problem, cells, decode};
 
 const CLEAN: &str = "\
 class Shape:
@@ -228,7 +228,7 @@ fn ignore_comments_cover_their_statement() {
         (", '# tocopo: ignore'", false),
     ] {
         let source = format!("def f(a):\n    g(a,\n      1) {comment}\n    h(a)");
-        let ignores = |call| Module::split(&source).ignores(source.find(call).unwrap(), Rule::VariableMisuse);
+        let ignores = |call| Module::split(&source).ignores(source.find(call).unwrap(), "variable-misuse");
         assert_eq!((ignores("g("), ignores("h(")), (ignored, false), "{comment}");
     }
 }

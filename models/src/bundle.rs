@@ -62,6 +62,14 @@ impl Manifest {
         self.calibration.get(name).copied().unwrap_or_default()
     }
 
+    /// `folder` is only for messages.
+    pub fn parse(folder: &Path, json: &[u8]) -> Result<Self, StoreError> {
+        let path = folder.join(MANIFEST);
+        let manifest: Self = parse_versioned(&path, json, FORMAT)?;
+        manifest.description.architecture.check().map_err(|reason| StoreError::damaged(&path, reason))?;
+        Ok(manifest)
+    }
+
     pub fn save(&self, folder: &Path) -> Result<(), StoreError> {
         let path = folder.join(MANIFEST);
         let json = serde_json::to_string_pretty(self).map_err(|error| StoreError::damaged(&path, error))?;
@@ -111,10 +119,8 @@ impl Bundle {
         folder: &Path,
         file: impl Fn(&str) -> std::io::Result<Cow<'static, [u8]>>,
     ) -> Result<Self, StoreError> {
-        let path = folder.join(MANIFEST);
-        let manifest: Manifest =
-            parse_versioned(&path, &file(MANIFEST).map_err(StoreError::io(&path))?, FORMAT)?;
-        manifest.description.architecture.check().map_err(|reason| StoreError::damaged(&path, reason))?;
+        let manifest =
+            Manifest::parse(folder, &file(MANIFEST).map_err(StoreError::io(&folder.join(MANIFEST)))?)?;
         let verified = |name: &str| {
             let path = folder.join(name);
             let bytes = file(name).map_err(StoreError::io(&path))?;

@@ -1,6 +1,6 @@
 //! What a task answers, and the reader for tasks whose output is one token of a fixed set.
 
-use tocopo_example::{Allowed, Element, Grammar, Hypothesis, Tokens};
+use tocopo_example::{Allowed, Element, Grammar, Hypothesis, NodeIndex, Tokens};
 use tocopo_graph::{Edit, Rule};
 
 use crate::{Reader, Truth};
@@ -30,6 +30,8 @@ pub struct Answer {
     pub alternatives: Vec<Label>,
     /// Best first. `None` for tasks that propose none.
     pub repairs: Option<Vec<Repair>>,
+    /// The probability that the bug is at each node, if [`crate::Options::pointers`] asked.
+    pub pointers: Vec<(NodeIndex, f32)>,
 }
 
 impl Answer {
@@ -38,7 +40,7 @@ impl Answer {
         Self {
             label: labels.next().unwrap_or_default(),
             alternatives: labels.take(top_k).collect(),
-            repairs: None,
+            ..Self::default()
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use rand::seq::IteratorRandom;
 use tocopo_example::NodeIndex;
-use tocopo_graph::{Edit, Function, Kind, NodeId, Role, Tree};
+use tocopo_graph::{Edit, Function, Kind, NodeId, Role, Span, Tree};
 
 use crate::answer::Classes;
 use crate::{Definition, Draw, Exercise, Options, Question, Truth, Unsuitable};
@@ -70,6 +70,30 @@ impl Definition for ExceptionType {
     fn tokens(&self) -> Vec<&'static str> {
         CLASSES.0.to_vec()
     }
+}
+
+/// Each handler that catches everything: the span of its `except`, and the function with a hole in it.
+pub fn broad_handlers(function: &Function) -> Vec<(Span, String)> {
+    let tree = function.tree();
+    let with_hole = |handler: NodeId| {
+        let keyword = Span::new(tree[handler].span.start, tree[handler].span.start + "except".len());
+        let span = match caught(tree).find(|&(owner, _)| owner == handler) {
+            None if tree.child(handler, Role::Value).is_none() => Span::new(keyword.end, keyword.end),
+            Some((_, id))
+                if tree[id].role == Role::Value
+                    && matches!(&*tree[id].label, "Exception" | "BaseException") =>
+            {
+                tree[id].span
+            }
+            _ => return None,
+        };
+        Some((keyword, Edit { span, replacement: format!(" {HOLE}") }.apply(function.source())))
+    };
+    // A handler that raises again is there to clean up, and means to catch everything.
+    let swallows = |&id: &NodeId| {
+        tree[id].kind == Kind::Except && tree.subtree(id).all(|inner| tree[inner].kind != Kind::Raise)
+    };
+    tree.ids().filter(swallows).filter_map(with_hole).collect()
 }
 
 /// Each handler, with each name that it catches.

@@ -18,6 +18,7 @@ use tocopo_graph::{Function, Rule};
 pub use self::answer::{Answer, BUGGY, CORRECT, Label, Repair};
 pub use self::bugs::Injection;
 use self::bugs::{Bugs, Report};
+pub use self::exception::broad_handlers;
 pub use self::name::is_scored_name;
 
 #[derive(
@@ -46,6 +47,8 @@ pub struct Options {
     pub docstring: Option<String>,
     /// Lists only repairs of these rules. It changes no confidence.
     pub rules: Option<Vec<Rule>>,
+    /// Makes a bug task stop after its first step, and list where it points instead of repairs.
+    pub pointers: bool,
 }
 
 /// Why a task cannot be put about a function.

@@ -27,7 +27,7 @@ enum Command {
     Corpus {
         #[arg(long, default_value = "train/corpus.toml")]
         manifest: PathBuf,
-        /// Files of GREAT, HumanEval or MBPP, whose near-duplicates are left out.
+        /// Files of GREAT, HumanEval, MBPP or mined fixes, whose near-duplicates are left out.
         #[arg(long, value_name = "FILE", num_args = 1..)]
         exclude: Vec<PathBuf>,
         #[arg(long, value_name = "DIR", default_value = CORPUS)]
@@ -59,6 +59,12 @@ enum Command {
         /// Starts a new run from this bundle's weights and vocabulary.
         #[arg(long, value_name = "BUNDLE")]
         from: Option<PathBuf>,
+        /// Real fixes from `mine`, for a recipe with a [fixes] table.
+        #[arg(long, value_name = "FILE")]
+        fixes: Option<PathBuf>,
+        /// Leaves out the fixes that are near-duplicates of code in these evaluation files.
+        #[arg(long, value_name = "FILE", num_args = 1.., requires = "fixes")]
+        exclude: Vec<PathBuf>,
         #[command(flatten)]
         hardware: HardwareArguments,
     },
@@ -141,17 +147,23 @@ fn eval(arguments: &Eval) -> Result<()> {
     }
     if needs_trial {
         let task = subject.review_task()?;
-        let real = arguments.fixes.as_deref().map(|path| Suite::of_fixes(task, &fixes::load(path)?)).transpose()?;
+        let real =
+            arguments.fixes.as_deref().map(|path| Suite::of_fixes(task, &fixes::load(path)?)).transpose()?;
         let trial = Trial::run(&*subject.predictor, task, &records)?;
         if let Some(suite) = real {
-            let new = suite.real_rows(&subject.predictor.predict(task, &suite.exercises)?, &trial.unmodified, &subject.calibration);
+            let new = suite.real_rows(
+                &subject.predictor.predict(task, &suite.exercises)?,
+                &trial.unmodified,
+                &subject.calibration,
+            );
             new.iter().for_each(|row| println!("{row}"));
             rows.extend(new);
         }
         print!("\n{}", trial.table(&subject.calibration));
     }
     if let Some(path) = &arguments.json {
-        std::fs::write(path, serde_json::to_vec_pretty(&rows)?).with_context(|| format!("cannot write {}", path.display()))?;
+        std::fs::write(path, serde_json::to_vec_pretty(&rows)?)
+            .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
 }
@@ -171,11 +183,30 @@ fn calibrate(folder: &Path, corpus: &Path, alarms: f64) -> Result<()> {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Corpus { manifest, exclude, out } => corpus::build(&manifest, &exclude, &out),
-        Command::Train { recipe, corpus, out, from, hardware } => {
+        Command::Train { recipe, corpus, out, from, fixes, exclude, hardware } => {
             let recipe = Recipe::load(&recipe)?;
             let hardware = Hardware::choose(hardware.device, hardware.precision)?;
             let folder = out.unwrap_or_else(|| PathBuf::from("work/runs").join(&recipe.name));
-            Run { recipe: &recipe, corpus: &corpus, folder: &folder, from: from.as_deref(), hardware }.train()
+            ensure!(
+                fixes.is_none() || recipe.fixes.is_some(),
+                "the recipe has no [fixes] table, so --fixes would go unused"
+            );
+            let mut real = Vec::new();
+            if let Some(path) = fixes {
+                real = fixes::load(&path)?;
+                let count = real.len();
+                corpus::keep_trainable(&mut real, &corpus, &exclude)?;
+                eprintln!("{} of {count} fixes are not near-duplicates of evaluation code", real.len());
+            }
+            Run {
+                recipe: &recipe,
+                corpus: &corpus,
+                fixes: &real,
+                folder: &folder,
+                from: from.as_deref(),
+                hardware,
+            }
+            .train()
         }
         Command::Mine { repositories, out, pointers, rebuild } => {
             let found = match rebuild {

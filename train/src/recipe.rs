@@ -21,6 +21,8 @@ pub struct Recipe {
     pub architecture: Architecture,
     pub vocabulary: VocabularyPlan,
     tasks: BTreeMap<String, TaskShare>,
+    /// How often a batch is of real fixes, for the `repair` task.
+    pub fixes: Option<TaskShare>,
     pub batches: Batches,
     pub schedule: Schedule,
     pub optimizer: Rates,
@@ -112,13 +114,17 @@ impl Recipe {
         let recipe = Self { text: text.into(), ..crate::parse_toml(text, FORMAT)? };
         recipe.architecture.check().map_err(|reason| anyhow!(reason))?;
         ensure!(!recipe.tasks.is_empty(), "it lists no task");
-        for (name, share) in &recipe.tasks {
-            Task::from_name(name)?;
-            ensure!(
-                [share.weight, share.loss].iter().all(|x| x.is_normal() && *x > 0.0),
-                "the weight and loss of `{name}` must be positive"
-            );
-        }
+        recipe.tasks.keys().try_for_each(|name| Task::from_name(name).map(drop))?;
+        let is_positive =
+            |share: &TaskShare| [share.weight, share.loss].iter().all(|x| x.is_normal() && *x > 0.0);
+        ensure!(
+            recipe.tasks.values().chain(&recipe.fixes).all(is_positive),
+            "every `weight` and `loss` must be positive"
+        );
+        ensure!(
+            recipe.fixes.is_none() || recipe.tasks.contains_key(Task::Repair.name()),
+            "`fixes` needs the task `repair`"
+        );
         let Schedule { decay_share, dense_share, dense_rate, .. } = recipe.schedule;
         ensure!(
             [decay_share, dense_share].iter().all(|share| (0.0..=1.0).contains(share)),

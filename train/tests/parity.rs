@@ -114,5 +114,5 @@ fn the_shipped_recipes_are_valid() {
         .map(|file| Recipe::load(&file.unwrap().path()).unwrap());
     let mut tasks: Vec<usize> = recipes.map(|recipe| recipe.tasks().len()).collect();
     tasks.sort_unstable();
-    assert_eq!(tasks, [1, Task::ALL.len()]);
+    assert_eq!(tasks, [1, Task::ALL.len(), Task::ALL.len()]);
 }

@@ -3,6 +3,7 @@
 mod body;
 mod failure;
 mod metrics;
+mod pages;
 mod routes;
 
 use std::net::TcpListener;

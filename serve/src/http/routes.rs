@@ -7,13 +7,17 @@ use actix_web::{FromRequest, Handler, HttpResponse, Resource, Responder, Respons
 use tocopo_api::{Error, ErrorCode, Health, ModelList};
 
 use super::failure::Failed;
-use super::{State, body};
-use crate::service::{Operation, Predict, Review};
+use super::{State, body, pages};
+use crate::service::{Explain, Operation, Predict, Review};
 
 pub fn configure(config: &mut ServiceConfig) {
+    for page in &pages::ALL {
+        config.service(route(Method::GET, page.path, async || page.response()));
+    }
     config
         .service(route(Method::POST, "/v1/predict", infer::<Predict>))
         .service(route(Method::POST, "/v1/review", infer::<Review>))
+        .service(route(Method::POST, "/v1/graph", infer::<Explain>))
         .service(route(Method::GET, "/v1/models", models))
         .service(route(Method::GET, "/health/live", live))
         .service(route(Method::GET, "/health/ready", ready))
@@ -56,7 +60,7 @@ async fn infer<O: Operation>(state: Data<State>, payload: Payload) -> Result<Htt
 
     let stage = state.metrics.stage("respond");
     let respond = move || {
-        stage.observe_closure_duration(|| serde_json::to_vec(&operation.respond(outcomes)).map_err(internal))
+        stage.observe_closure_duration(|| serde_json::to_vec(&operation.respond(outcomes)?).map_err(internal))
     };
     Ok(HttpResponse::Ok().content_type(ContentType::json()).body(web::block(respond).await??))
 }

@@ -3,6 +3,7 @@
 //! A request goes through three steps, so that a server can keep the first and last off its HTTP
 //! threads: [`Operation::plan`], the wait for the engine, and [`Operation::respond`].
 
+mod graph;
 mod predict;
 mod review;
 mod wire;
@@ -15,6 +16,7 @@ use tocopo_api::{Error, ErrorCode, Limits, ModelInfo, ModelList, RuleInfo};
 use tocopo_engine::{Engine, Job, Model, Outcome, Pending};
 use tocopo_tasks::Task;
 
+pub use self::graph::Explain;
 pub use self::predict::Predict;
 pub use self::review::Review;
 
@@ -41,7 +43,7 @@ pub trait Operation: Sized + Send + 'static {
     fn plan(service: &Service, request: Self::Request) -> Result<(Self, Vec<Job>), Error>;
 
     /// `outcomes` has one for each job, in order.
-    fn respond(self, outcomes: Vec<Outcome>) -> Self::Response;
+    fn respond(self, outcomes: Vec<Outcome>) -> Result<Self::Response, Error>;
 }
 
 impl Service {
@@ -52,6 +54,12 @@ impl Service {
             .submit(jobs)
             .map_err(|full| ErrorCode::Overloaded.error(format!("{full}; try again shortly")))?;
         Ok((operation, pending))
+    }
+
+    /// All three steps, for callers outside an async runtime.
+    pub fn run<O: Operation>(&self, request: O::Request) -> Result<O::Response, Error> {
+        let (operation, pending) = self.start::<O>(request)?;
+        operation.respond(pending.into_iter().map(Pending::wait).collect())
     }
 
     pub fn models(&self) -> ModelList {
@@ -96,14 +104,15 @@ impl Service {
 
     /// Whether `source` can be read at all.
     fn check_source(&self, source: &str) -> Result<(), Error> {
-        let limit = self.limits.file_bytes;
-        if source.len() > limit {
-            Err(ErrorCode::FileTooLarge
-                .error(format!("the source has {} bytes, and the limit is {limit}", source.len())))
-        } else if source.contains('\0') {
-            Err(ErrorCode::BinaryFile.error(tocopo_graph::DecodeError::Binary))
-        } else {
-            Ok(())
-        }
+        let binary =
+            || source.contains('\0').then(|| ErrorCode::BinaryFile.error(tocopo_graph::DecodeError::Binary));
+        file_too_large(source, &self.limits).or_else(binary).map_or(Ok(()), Err)
     }
+}
+
+pub fn file_too_large(source: &str, limits: &Limits) -> Option<Error> {
+    let (bytes, limit) = (source.len(), limits.file_bytes);
+    (bytes > limit).then(|| {
+        ErrorCode::FileTooLarge.error(format!("the source has {bytes} bytes, and the limit is {limit}"))
+    })
 }

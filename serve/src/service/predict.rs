@@ -44,14 +44,14 @@ impl Operation for Predict {
             model: model.clone(),
             task,
             source: input.source[function.range()].into(),
-            options: Options { docstring: input.docstring.clone(), rules: None },
+            options: Options { docstring: input.docstring.clone(), ..Options::default() },
             top_k,
         };
         let jobs = snippets.iter().flatten().map(job).collect();
         Ok((Self { model: model_id(&model), snippets }, jobs))
     }
 
-    fn respond(self, outcomes: Vec<Outcome>) -> PredictResponse {
+    fn respond(self, outcomes: Vec<Outcome>) -> Result<PredictResponse, Error> {
         let mut outcomes = outcomes.into_iter();
         let result = |snippet: Result<Snippet, Error>| match snippet
             .and_then(|snippet| snippet.prediction(outcomes.next().expect("each snippet has a job")))
@@ -59,7 +59,7 @@ impl Operation for Predict {
             Ok(prediction) => InputResult::Prediction(prediction),
             Err(error) => InputResult::Failure(Failure { error }),
         };
-        PredictResponse { model: self.model, results: self.snippets.into_iter().map(result).collect() }
+        Ok(PredictResponse { model: self.model, results: self.snippets.into_iter().map(result).collect() })
     }
 }
 

@@ -1,8 +1,8 @@
 //! The edge where offsets become lines and columns, and refusals get their codes.
 
-use tocopo_api::{Error, ErrorCode, ModelId, Repair};
+use tocopo_api::{Error, ErrorCode, ModelId, Region, Repair};
 use tocopo_engine::{Model, Refusal};
-use tocopo_graph::{LineIndex, Problem};
+use tocopo_graph::{LineIndex, Problem, Span};
 use tocopo_tasks::Unsuitable;
 
 pub fn model_id(model: &Model) -> ModelId {
@@ -21,19 +21,25 @@ impl<'a> Located<'a> {
         Self { text, cell, lines: LineIndex::new(text) }
     }
 
-    /// `function` is the offset that the repair's own count from.
-    pub fn repair(&self, function: usize, repair: &tocopo_tasks::Repair) -> Repair {
-        let span = repair.edit.span.shifted(function);
+    pub fn region(&self, span: Span) -> Region {
         let (start, end) = (self.lines.position(span.start), self.lines.position(span.end));
-        Repair {
-            rule: repair.rule.name().into(),
-            message: repair.message.clone(),
-            confidence: repair.confidence,
+        Region {
             cell: self.cell,
             line: start.line,
             column: start.column,
             end_line: end.line,
             end_column: end.column,
+        }
+    }
+
+    /// `function` is the offset that the repair's own count from.
+    pub fn repair(&self, function: usize, repair: &tocopo_tasks::Repair) -> Repair {
+        let span = repair.edit.span.shifted(function);
+        Repair {
+            rule: repair.rule.name().into(),
+            message: repair.message.clone(),
+            confidence: repair.confidence,
+            region: self.region(span),
             original: self.text[span].into(),
             replacement: repair.edit.replacement.clone(),
         }

@@ -41,7 +41,7 @@ impl Definition for Bugs {
         });
         Ok(Question {
             graph: function.graph(),
-            reader: Box::new(Sites { function, rules: self.rules, listed }),
+            reader: Box::new(Sites { function, rules: self.rules, listed, pointers: options.pointers }),
         })
     }
 
@@ -67,6 +67,8 @@ struct Sites {
     rules: &'static [Rule],
     /// The rules whose repairs the answer lists, if it lists any.
     listed: Option<Vec<Rule>>,
+    /// Whether an output ends at its pointer.
+    pointers: bool,
 }
 
 fn element(change: &Change) -> Element {
@@ -137,7 +139,7 @@ impl Grammar for Sites {
                 let sites = self.function.tree().ids().filter(|&site| self.is_site(site, self.rules));
                 allowed.pointers.extend(sites.map(|site| site as NodeIndex));
             }
-            [Element::Pointer(site)] => {
+            [Element::Pointer(site)] if !self.pointers => {
                 if self.rules.contains(&Rule::VariableMisuse) {
                     allowed
                         .copies
@@ -159,7 +161,7 @@ impl Grammar for Sites {
 
     fn wants(&self, prefix: &[Element]) -> bool {
         match *prefix {
-            [Element::Pointer(site)] => self.is_site(site as NodeId, self.listed()),
+            [Element::Pointer(site)] => self.pointers || self.is_site(site as NodeId, self.listed()),
             [_, _] => self.listed() == self.rules || self.read(prefix).is_some(),
             _ => true,
         }
@@ -177,7 +179,15 @@ impl Reader for Sites {
         let labels = labels.into_iter().map(|(text, confidence)| Label { text: text.into(), confidence });
         let repairs =
             || hypotheses.iter().filter_map(|hypothesis| self.repair(hypothesis)).take(top_k).collect();
-        Answer { repairs: self.listed.is_some().then(repairs), ..Answer::ranked(labels, top_k) }
+        let pointers = hypotheses.iter().filter_map(|hypothesis| match hypothesis.output[..] {
+            [Element::Pointer(node)] => Some((node, hypothesis.probability)),
+            _ => None,
+        });
+        Answer {
+            repairs: self.listed.is_some().then(repairs),
+            pointers: pointers.collect(),
+            ..Answer::ranked(labels, top_k)
+        }
     }
 
     fn outputs(&self, truth: &Truth) -> Option<Vec<Vec<Element>>> {

@@ -159,3 +159,59 @@ fn asking_for_cuda_without_it_fails() {
         .env("CUDA_VISIBLE_DEVICES", ""));
     assert!(ran.code == 2 && ran.stderr.contains("CUDA is not available"), "{}", ran.stderr);
 }
+
+#[test]
+fn fixes_are_mined_rebuilt_scored_and_learned() {
+    let workspace = workspace();
+    let folder = workspace.path();
+    let git = |arguments: &[&str]| {
+        let identity =
+            ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"];
+        succeed(Command::new("git").current_dir(folder.join("history")).args(identity).args(arguments));
+    };
+    std::fs::create_dir(folder.join("history")).unwrap();
+    git(&["init"]);
+    let area = |expression| {
+        format!("import math\n\ndef wedge(radius, turn):\n    return blend({expression}, math.tau)\n")
+    };
+    for (message, source) in [
+        ("Add it", area("radius * turn")),
+        ("Fix the operator", area("radius % turn")),
+        ("Refactor, and fix the style", area("turn % radius")),
+        ("Tidy", area("turn % turn")),
+        ("Fix a name", area("turn % turn").replace("turn", "angle")),
+    ] {
+        std::fs::write(folder.join("history/a é.py"), source).unwrap();
+        git(&["add", "--all"]);
+        git(&["commit", "--message", message]);
+    }
+    succeed(&mut trainer(folder, "mine history --out mined.jsonl --pointers pointers.jsonl"));
+    succeed(&mut trainer(folder, "mine history --out rebuilt.jsonl --rebuild pointers.jsonl"));
+    let read =
+        |name: &str| serde_json::from_slice::<Value>(&std::fs::read(folder.join(name)).unwrap()).unwrap();
+    let fix = read("mined.jsonl");
+    assert_eq!(
+        json!([fix["repository"], fix["path"], fix["line"], fix["rule"]]),
+        json!(["history", "a é.py", 4, "wrong-operator"])
+    );
+    assert!(fix == read("rebuilt.jsonl") && read("pointers.jsonl")["before"].is_null());
+
+    let recipe = RECIPE
+        .replace("tasks = {", "fixes = { weight = 50 }\ntasks = { repair = { weight = 1 },")
+        .replace("steps = 400", "steps = 40");
+    std::fs::write(folder.join("tiny.toml"), recipe).unwrap();
+    assert!(
+        run(&mut trainer(folder, "train tiny.toml --fixes mined.jsonl --exclude mined.jsonl"))
+            .stderr
+            .contains("0 of 1 fixes")
+    );
+    succeed(&mut trainer(folder, "train tiny.toml --fixes mined.jsonl"));
+    succeed(&mut trainer(
+        folder,
+        "eval work/runs/tiny/last.safetensors --examples 0 --fixes mined.jsonl --json scores.json",
+    ));
+    assert_eq!(
+        json!([read("scores.json")[0]["metric"], read("scores.json")[0]["value"]]),
+        json!(["repaired by the best guess", 1.0])
+    );
+}

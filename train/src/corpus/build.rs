@@ -40,12 +40,7 @@ struct Builder {
 pub fn build(manifest: &Path, evaluation: &[PathBuf], out: &Path) -> Result<()> {
     let manifest = Manifest::load(manifest)?;
     std::fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
-    let mut builder = Builder::default();
-    for path in evaluation {
-        evaluation_code::functions(path)?
-            .iter()
-            .for_each(|function| builder.evaluation.insert(Sketch::of(function)));
-    }
+    let mut builder = Builder { evaluation: evaluation_code::index(evaluation)?, ..Builder::default() };
     for split in [Split::Test, Split::Validation, Split::Train] {
         let limit = if split == Split::Train {
             manifest.max_functions.train

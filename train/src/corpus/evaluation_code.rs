@@ -1,30 +1,40 @@
 //! The functions in public evaluation sets, whose near-duplicates the corpus must not hold.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use tocopo_graph::{Function, Module};
 
+use super::duplicates::{NearIndex, Sketch};
 use super::read_json_lines;
 use crate::eval::great;
 
-/// A line of GREAT, HumanEval or MBPP.
+/// A line of GREAT, HumanEval, MBPP or mined fixes.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Line {
     Great { source_tokens: Vec<String> },
     HumanEval { prompt: String, canonical_solution: String },
     Mbpp { code: String },
+    Fix { after: String },
 }
 
-pub fn functions(path: &Path) -> Result<Vec<Function>> {
+pub fn index(paths: &[PathBuf]) -> Result<NearIndex> {
+    let mut index = NearIndex::default();
+    for path in paths {
+        functions(path)?.iter().for_each(|function| index.insert(Sketch::of(function)));
+    }
+    Ok(index)
+}
+
+fn functions(path: &Path) -> Result<Vec<Function>> {
     let mut functions = Vec::new();
     for line in read_json_lines(path)? {
         let source = match line {
             Line::Great { source_tokens } => great::lay_out(&source_tokens).0,
             Line::HumanEval { prompt, canonical_solution } => prompt + &canonical_solution,
-            Line::Mbpp { code } => code,
+            Line::Mbpp { code } | Line::Fix { after: code } => code,
         };
         let definitions = Module::split(&source).definitions;
         functions.extend(

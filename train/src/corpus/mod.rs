@@ -13,13 +13,16 @@ use anyhow::{Context, Result};
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
+use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tocopo_graph::Function;
 use tocopo_tasks::Task;
 
 pub use self::build::build;
+use self::duplicates::Sketch;
 pub(crate) use self::manifest::{is_foreign, is_reserved};
+use crate::fixes::Fix;
 
 const FORMAT: u32 = 1;
 const SUMMARY: &str = "corpus.json";
@@ -69,6 +72,22 @@ pub fn load(folder: &Path, split: Split) -> Result<Vec<Record>> {
         .with_context(|| format!("cannot read {}; `tocopo-train corpus` builds it", path.display()))?;
     tocopo_models::parse_versioned::<Summary>(&path, &json, FORMAT)?;
     read_json_lines(&split_path(folder, split))
+}
+
+/// Drops the fixes whose function is a near-duplicate of held-out code, or of code in `evaluation` files.
+pub fn keep_trainable(fixes: &mut Vec<Fix>, folder: &Path, evaluation: &[PathBuf]) -> Result<()> {
+    let mut index = evaluation_code::index(evaluation)?;
+    for split in [Split::Validation, Split::Test] {
+        let sketches: Vec<Sketch> = load(folder, split)?
+            .par_iter()
+            .filter_map(|record| Some(Sketch::of(&record.function()?)))
+            .collect();
+        sketches.into_iter().for_each(|sketch| index.insert(sketch));
+    }
+    fixes.retain(|fix| {
+        Function::parse(&fix.after).is_ok_and(|function| !index.has_near(&Sketch::of(&function)))
+    });
+    Ok(())
 }
 
 fn save(folder: &Path, split: Split, records: &[Record]) -> Result<()> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use tocopo_api::{Client, Input, InputResult, PredictRequest, Prediction};
+use tocopo_api::{Client, Input, InputResult, PredictRequest, Prediction, Region};
 use tocopo_engine::{Engine, Job, MIN_BEAM, Pending, Refusal};
 use tocopo_graph::{Edit, Function, LineIndex, Position, Span};
 use tocopo_models::{Query, search};
@@ -115,8 +115,8 @@ fn from_wire(prediction: Prediction, source: &str) -> Result<Answer> {
         let offset = |line, column| {
             lines.offset(Position { line, column }).context("the server gave a position outside the source")
         };
-        let span =
-            Span::new(offset(repair.line, repair.column)?, offset(repair.end_line, repair.end_column)?);
+        let Region { line, column, end_line, end_column, .. } = repair.region;
+        let span = Span::new(offset(line, column)?, offset(end_line, end_column)?);
         ensure!(
             source.get(span.range()) == Some(&repair.original),
             "the server's `original` is not the text at its position"
@@ -132,7 +132,7 @@ fn from_wire(prediction: Prediction, source: &str) -> Result<Answer> {
     let repairs = prediction.repairs.map(|repairs| repairs.into_iter().map(repair).collect()).transpose()?;
     Ok(Answer {
         label: Label { text: prediction.label, confidence: prediction.confidence },
-        alternatives: Vec::new(),
         repairs,
+        ..Answer::default()
     })
 }

@@ -1,14 +1,14 @@
 //! Scores on real bugs, at the false-alarm rates that matter to a team.
 
 use anyhow::{Context, Result, ensure};
-use tocopo_graph::{Function, Rule};
+use tocopo_graph::Rule;
 use tocopo_models::bundle::Calibration;
-use tocopo_tasks::{Answer, Exercise, Injection, Options, Repair, Task, Truth};
+use tocopo_tasks::{Answer, Repair, Task};
 
 use super::calibrate::best;
 use super::report::rule;
 use super::{Row, Score, Suite};
-use crate::fixes::{Fix, recognise};
+use crate::fixes::Fix;
 
 /// The share of unmodified functions that the lenient threshold flags.
 const LENIENT_ALARMS: f64 = 0.01;
@@ -16,18 +16,23 @@ const LENIENT_ALARMS: f64 = 0.01;
 impl Suite {
     pub fn of_fixes(task: Task, fixes: &[Fix]) -> Result<Self> {
         ensure!(!fixes.is_empty(), "there are no fixes to score");
-        let exercise = |fix: &Fix| {
-            let (before, after) = (Function::parse(&fix.before).ok()?, Function::parse(&fix.after).ok()?);
-            let (site, change) = recognise(&before, &after)?;
-            let bug = Injection::undone_by(&before, site, &change);
-            Some(Exercise { source: fix.before.clone(), options: Options::default(), truth: Truth::Bugs { injected: vec![bug], dense: None } })
-        };
-        let exercises = fixes.iter().map(|fix| exercise(fix).with_context(|| format!("{:?} is not a fix of one change", fix.pointer)));
-        Ok(Self { task, exercises: exercises.collect::<Result<_>>()?, originals: fixes.iter().map(|fix| Some(fix.after.clone())).collect() })
+        let exercises = fixes.iter().map(|fix| {
+            fix.exercise(true).with_context(|| format!("{:?} is not a fix of one change", fix.pointer))
+        });
+        Ok(Self {
+            task,
+            exercises: exercises.collect::<Result<_>>()?,
+            originals: fixes.iter().map(|fix| Some(fix.after.clone())).collect(),
+        })
     }
 
     /// `unmodified` has the answers for held-out functions as they are, which set the lenient threshold.
-    pub fn real_rows(&self, answers: &[Option<Answer>], unmodified: &[Option<Answer>], calibration: &Calibration) -> Vec<Row> {
+    pub fn real_rows(
+        &self,
+        answers: &[Option<Answer>],
+        unmodified: &[Option<Answer>],
+        calibration: &Calibration,
+    ) -> Vec<Row> {
         let mut alarms: Vec<f32> = unmodified.iter().filter_map(best).map(|best| best.confidence).collect();
         alarms.sort_by(|a, b| b.total_cmp(a));
         let lenient = alarms.get((LENIENT_ALARMS * unmodified.len() as f64) as usize).copied().unwrap_or(0.0);
@@ -36,15 +41,29 @@ impl Suite {
             setting.default && best.confidence >= setting.threshold
         };
         let row = |metric: &str, only: Option<Rule>, is_reported: &dyn Fn(&Repair) -> bool| {
-            let kept = answers.iter().enumerate().filter(|(index, _)| only.is_none() || rule(&self.exercises[*index]) == only);
+            let kept = answers
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| only.is_none() || rule(&self.exercises[*index]) == only);
             let is_caught = |(index, answer): (usize, &Option<Answer>)| {
-                best(answer).is_some_and(is_reported) && answer.as_ref().is_some_and(|answer| self.is_repaired(index, answer))
+                best(answer).is_some_and(is_reported)
+                    && answer.as_ref().is_some_and(|answer| self.is_repaired(index, answer))
             };
             let score = Score::of(&Vec::from_iter(kept.clone().map(is_caught).map(f64::from)));
             let unanswered = kept.filter(|(_, answer)| answer.is_none()).count();
-            Row { data: "real bugs".into(), task: self.task.name(), metric: metric.into(), score, unanswered, baseline: None }
+            Row {
+                data: "real bugs".into(),
+                task: self.task.name(),
+                metric: metric.into(),
+                score,
+                unanswered,
+                baseline: None,
+            }
         };
-        let mut rows = vec![Row { baseline: Some(self.random_repair(&|_| true)), ..row("repaired by the best guess", None, &|_| true) }];
+        let mut rows = vec![Row {
+            baseline: Some(self.random_repair(&|_| true)),
+            ..row("repaired by the best guess", None, &|_| true)
+        }];
         rows.extend(Rule::ALL.map(|rule| row(&format!("of them, {}", rule.name()), Some(rule), &|_| true)));
         rows.push(row("repaired at 1% false alarms", None, &|best| best.confidence > lenient));
         rows.push(row("repaired at the thresholds", None, &is_finding));

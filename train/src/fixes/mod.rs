@@ -8,9 +8,11 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use tocopo_graph::Function;
+use tocopo_tasks::{Exercise, Injection, Options, Truth};
 
 pub use self::mine::{mine, rebuild};
-pub use self::recognise::recognise;
+use self::recognise::recognise;
 use crate::corpus::read_json_lines;
 
 const FORMAT: u32 = 1;
@@ -37,6 +39,21 @@ pub struct Fix {
     pub after: String,
 }
 
+impl Fix {
+    /// The function with its bug, or fixed. `None` if the two do not differ by one change.
+    pub fn exercise(&self, buggy: bool) -> Option<Exercise> {
+        let (before, after) = (Function::parse(&self.before).ok()?, Function::parse(&self.after).ok()?);
+        let (site, change) = recognise(&before, &after)?;
+        let injected = Vec::from_iter(buggy.then(|| Injection::undone_by(&before, site, &change)));
+        let source = if buggy { &self.before } else { &self.after };
+        Some(Exercise {
+            source: source.clone(),
+            options: Options::default(),
+            truth: Truth::Bugs { injected, dense: None },
+        })
+    }
+}
+
 impl AsRef<Pointer> for Pointer {
     fn as_ref(&self) -> &Pointer {
         self
@@ -53,12 +70,17 @@ impl AsRef<Pointer> for Fix {
 pub fn load<T: AsRef<Pointer> + serde::de::DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     let lines: Vec<T> = read_json_lines(path)?;
     let newest = lines.iter().map(|line| line.as_ref().format).max().unwrap_or(FORMAT);
-    ensure!(newest <= FORMAT, "{} has format {newest}, and this release reads formats up to {FORMAT}", path.display());
+    ensure!(
+        newest <= FORMAT,
+        "{} has format {newest}, and this release reads formats up to {FORMAT}",
+        path.display()
+    );
     Ok(lines)
 }
 
 pub fn save<T: Serialize>(path: &Path, lines: impl IntoIterator<Item = T>) -> Result<()> {
-    let text = lines.into_iter().map(|line| Ok(serde_json::to_string(&line)? + "\n")).collect::<Result<String>>()?;
+    let text =
+        lines.into_iter().map(|line| Ok(serde_json::to_string(&line)? + "\n")).collect::<Result<String>>()?;
     std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
     Ok(tocopo_models::write_atomically(path, text.as_bytes())?)
 }

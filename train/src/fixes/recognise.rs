@@ -4,7 +4,19 @@ use tocopo_example::subwords;
 use tocopo_graph::{Change, Function, Kind, NodeId, Role, Rule};
 
 /// Words in the names of calls whose arguments people reorder by convention, to no effect.
-const SYMMETRIC_CALLS: [&str; 11] = ["assert", "equal", "equals", "eq", "allclose", "isclose", "min", "max", "check", "union", "intersection"];
+const SYMMETRIC_CALLS: [&str; 11] = [
+    "assert",
+    "equal",
+    "equals",
+    "eq",
+    "allclose",
+    "isclose",
+    "min",
+    "max",
+    "check",
+    "union",
+    "intersection",
+];
 
 /// The one change that turns `before` into `after`, if it could be a bug's fix.
 pub fn recognise(before: &Function, after: &Function) -> Option<(NodeId, Change)> {
@@ -12,7 +24,9 @@ pub fn recognise(before: &Function, after: &Function) -> Option<(NodeId, Change)
     if old.nodes().len() != new.nodes().len() {
         return None;
     }
-    let first = old.ids().find(|&id| (old[id].kind, &old[id].label, old[id].parent) != (new[id].kind, &new[id].label, new[id].parent))?;
+    let first = old.ids().find(|&id| {
+        (old[id].kind, &old[id].label, old[id].parent) != (new[id].kind, &new[id].label, new[id].parent)
+    })?;
     let is_plausible = |site: NodeId, change: &Change| match change {
         Change::Variable(name) => site == first && *name == new[site].label,
         // A new operator can regroup the ones around it, so it need not be the first difference.
@@ -21,9 +35,16 @@ pub fn recognise(before: &Function, after: &Function) -> Option<(NodeId, Change)
     };
     let statement = old.statement(first);
     let sites = old.subtree(statement).filter(|&site| old.statement(site) == statement);
-    let mut changes = sites.flat_map(|site| Rule::ALL.into_iter().flat_map(move |rule| before.changes(site, rule)).map(move |change| (site, change)));
+    let mut changes = sites.flat_map(|site| {
+        Rule::ALL
+            .into_iter()
+            .flat_map(move |rule| before.changes(site, rule))
+            .map(move |change| (site, change))
+    });
     let (site, change) = changes.find(|(site, change)| {
-        is_plausible(*site, change) && Function::parse(&before.edit(*site, change).apply(before.source())).is_ok_and(|changed| changed.same_code(after))
+        is_plausible(*site, change)
+            && Function::parse(&before.edit(*site, change).apply(before.source()))
+                .is_ok_and(|changed| changed.same_code(after))
     })?;
     (!is_style(before, site, &change)).then_some((site, change))
 }
@@ -36,14 +57,28 @@ fn is_style(function: &Function, site: NodeId, change: &Change) -> bool {
             // What linters ask for, and the port to Python 3.
             ("==", "is") | ("is", "==") | ("!=", "is not") | ("is not", "!=") | ("/", "//") | ("/=", "//=")
         ),
-        Change::SwapWith(_) => subwords(&tree[tree[site].parent].label).any(|word| SYMMETRIC_CALLS.contains(&word.as_str())),
+        Change::SwapWith(_) => {
+            subwords(&tree[tree[site].parent].label).any(|word| SYMMETRIC_CALLS.contains(&word.as_str()))
+        }
         // After `a = b`, with neither written again, the two are one value.
         Change::Variable(name) => tree.ids().filter(|&id| tree[id].kind == Kind::Assign).any(|assignment| {
-            let [target, value] = [Role::Target, Role::Value].map(|role| tree.child(assignment, role).filter(|&id| function.is_variable(id)));
-            let writes = |id: NodeId| tree.nodes().iter().filter(|node| matches!(node.kind, Kind::Write | Kind::Update | Kind::Parameter) && node.label == tree[id].label).count();
+            let [target, value] = [Role::Target, Role::Value]
+                .map(|role| tree.child(assignment, role).filter(|&id| function.is_variable(id)));
+            let writes = |id: NodeId| {
+                tree.nodes()
+                    .iter()
+                    .filter(|node| {
+                        matches!(node.kind, Kind::Write | Kind::Update | Kind::Parameter)
+                            && node.label == tree[id].label
+                    })
+                    .count()
+            };
             target.zip(value).is_some_and(|(target, value)| {
                 let pair = [&tree[target].label, &tree[value].label];
-                pair.contains(&name) && pair.contains(&&tree[site].label) && assignment < site && writes(target) + writes(value) == 2
+                pair.contains(&name)
+                    && pair.contains(&&tree[site].label)
+                    && assignment < site
+                    && writes(target) + writes(value) == 2
             })
         }),
         Change::SwapOperands => false,
@@ -71,7 +106,11 @@ mod tests {
             ("b.assertEqual(a, 1)", "b.assertEqual(1, a)", None),
             ("c = a; return a", "c = a; return c", None),
         ] {
-            assert_eq!(recognise(&function(before), &function(after)).map(|(_, change)| change.rule()), expected, "{before}");
+            assert_eq!(
+                recognise(&function(before), &function(after)).map(|(_, change)| change.rule()),
+                expected,
+                "{before}"
+            );
         }
     }
 }

@@ -19,6 +19,7 @@ use self::progress::{Progress, Work};
 use self::state::State;
 use crate::corpus::{self, Split};
 use crate::eval::{self, Suite};
+use crate::fixes::Fix;
 use crate::recipe::Recipe;
 use crate::torch::{Hardware, Model};
 
@@ -30,6 +31,8 @@ pub const BEST: &str = "best.safetensors";
 pub struct Run<'a> {
     pub recipe: &'a Recipe,
     pub corpus: &'a Path,
+    /// Real fixes, if the recipe trains on any.
+    pub fixes: &'a [Fix],
     pub folder: &'a Path,
     /// A bundle whose weights and vocabulary a new run starts from.
     pub from: Option<&'a Path>,
@@ -45,7 +48,7 @@ impl Run<'_> {
         lock.try_lock().ok().with_context(|| format!("another run is training in {}", folder.display()))?;
 
         let records = corpus::load(self.corpus, Split::Train)?;
-        let curriculum = Curriculum::new(recipe, &records)?;
+        let curriculum = Curriculum::new(recipe, &records, self.fixes)?;
         let held_out = corpus::load(self.corpus, Split::Validation)?;
         let suite = |(task, _)| Suite::draw(task, &held_out, recipe.validation.examples.get());
         let suites = recipe.tasks().into_iter().map(suite).collect::<Result<Vec<_>>>()?;

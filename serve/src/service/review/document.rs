@@ -3,11 +3,13 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
-use tocopo_api::{Error, ErrorCode, FileReview, Finding, Skipped};
+use tocopo_api::{Advice, AdviceKind, Error, ErrorCode, FileReview, Finding, Skipped};
 use tocopo_engine::{Outcome, Refusal};
-use tocopo_graph::{Definition, LineIndex, Module, Rule, Unanalysed};
+use tocopo_graph::{Definition, LineIndex, Module, Unanalysed};
+use tocopo_tasks::Task;
 
 use super::Thresholds;
+use super::advice::{self, Question};
 use crate::service::wire::Located;
 
 /// A Python file is one unit, and a notebook has one for each code cell.
@@ -18,6 +20,8 @@ struct Unit {
     text: String,
     /// Those that are to be analysed.
     definitions: Vec<Definition>,
+    /// For each of them, the advice that was asked for.
+    questions: Vec<Vec<Question>>,
     /// The first fault outside any function.
     fault: Option<Unanalysed>,
 }
@@ -27,9 +31,9 @@ impl Document {
         let unit = |cell, text: String| {
             let module = Module::split(&text);
             let fault = module.check_outside().err();
-            Unit { cell, definitions: module.definitions, fault, text }
+            Unit { cell, definitions: module.definitions, questions: Vec::new(), fault, text }
         };
-        if !path.to_ascii_lowercase().ends_with(".ipynb") {
+        if !tocopo_graph::is_notebook(path) {
             return Ok(Self(vec![unit(None, source)]));
         }
         let cells = tocopo_graph::cells(&source).map_err(|error| ErrorCode::InvalidNotebook.error(error))?;
@@ -65,14 +69,22 @@ impl Document {
             .for_each(|unit| unit.definitions.retain(|definition| names.contains(definition.name.as_str())));
     }
 
-    /// The text of each function.
-    pub fn sources(&self) -> impl Iterator<Item = &str> {
-        self.0
-            .iter()
-            .flat_map(|unit| unit.definitions.iter().map(|definition| &unit.text[definition.span.range()]))
+    pub fn functions(&self) -> usize {
+        self.0.iter().map(|unit| unit.definitions.len()).sum()
     }
 
-    /// Takes one of `outcomes` for each of [`Self::sources`].
+    /// Calls `job` with each function's text, and after each with the task and text of its advice.
+    pub fn ask(&mut self, kinds: &[AdviceKind], mut job: impl FnMut(Option<Task>, String)) {
+        for unit in &mut self.0 {
+            for definition in &unit.definitions {
+                let source = &unit.text[definition.span.range()];
+                job(None, source.into());
+                unit.questions.push(advice::ask(source, kinds, |task, source| job(Some(task), source)));
+            }
+        }
+    }
+
+    /// Takes one of `outcomes` for each job of [`Self::ask`].
     pub fn review(
         &self,
         path: &str,
@@ -108,55 +120,65 @@ impl Unit {
             }
         };
         review.skipped.extend(self.fault.map(|fault| skip(None, fault.offset, &fault.into())));
-        for (definition, outcome) in self.definitions.iter().zip(outcomes) {
-            let answer = match outcome {
-                Ok(answer) => answer,
-                Err(refusal) => {
-                    review.skipped.push(skip(Some(definition), definition.keyword, &refusal));
-                    continue;
-                }
-            };
-            review.functions += 1;
-            let Some(best) = answer.repairs.iter().flatten().next() else { continue };
-            let offset = definition.span.start + best.edit.span.start;
-            let is_confident =
-                thresholds.get(&best.rule).is_some_and(|&threshold| best.confidence >= threshold);
-            if is_confident
-                && !module.ignores(offset, best.rule)
-                && !module.ignores(definition.keyword, best.rule)
-            {
-                let (statement, mut repeats) = module.statement(&definition.name, offset);
-                // A notebook may define the same function again in another cell.
-                let fingerprint = loop {
-                    let fingerprint =
-                        fingerprint(&review.path, &definition.name, best.rule, &statement, repeats);
-                    if self.cell.is_none()
-                        || review.findings.iter().all(|other| other.fingerprint != fingerprint)
+        // The fingerprint for a remark at `offset`, unless a comment there or on the `def` silences it.
+        let admit = |review: &FileReview, definition: &Definition, offset: usize, rule: &str| {
+            if module.ignores(offset, rule) || module.ignores(definition.keyword, rule) {
+                return None;
+            }
+            let (statement, repeats) = module.statement(&definition.name, offset);
+            let mut numbered = (repeats..)
+                .map(|number| fingerprint(&review.path, &definition.name, rule, &statement, number));
+            // A notebook may define the same function again in another cell.
+            numbered.find(|fingerprint| {
+                self.cell.is_none() || review.fingerprints().all(|other| other != fingerprint)
+            })
+        };
+        for (definition, questions) in self.definitions.iter().zip(&self.questions) {
+            let (start, function) = (definition.span.start, &definition.name);
+            match outcomes.next().expect("each function has a job") {
+                Err(refusal) => review.skipped.push(skip(Some(definition), definition.keyword, &refusal)),
+                Ok(answer) => {
+                    review.functions += 1;
+                    if let Some(best) = answer.repairs.iter().flatten().next()
+                        && thresholds.get(&best.rule).is_some_and(|&threshold| best.confidence >= threshold)
+                        && let Some(fingerprint) =
+                            admit(review, definition, start + best.edit.span.start, best.rule.name())
                     {
-                        break fingerprint;
+                        review.findings.push(Finding {
+                            repair: text.repair(start, best),
+                            function: function.clone(),
+                            fingerprint,
+                        });
                     }
-                    repeats += 1;
-                };
-                review.findings.push(Finding {
-                    repair: text.repair(definition.span.start, best),
-                    function: definition.name.clone(),
-                    fingerprint,
-                });
+                }
+            }
+            for (question, outcome) in questions.iter().zip(&mut *outcomes) {
+                let (kind, span) = (question.kind, question.span.shifted(start));
+                if let Ok(answer) = outcome
+                    && let Some(message) = question.message(&self.text[span.range()], &answer.label)
+                    && let Some(fingerprint) = admit(review, definition, span.start, kind.name())
+                {
+                    let (confidence, region) = (answer.label.confidence, text.region(span));
+                    review.advice.push(Advice {
+                        kind,
+                        message,
+                        confidence,
+                        region,
+                        function: function.clone(),
+                        fingerprint,
+                    });
+                }
             }
         }
     }
 }
 
 /// Users store these in baselines, so the recipe must never change.
-fn fingerprint(path: &str, function: &str, rule: Rule, statement: &[u8], repeats: usize) -> String {
+fn fingerprint(path: &str, function: &str, rule: &str, statement: &[u8], repeats: usize) -> String {
     let mut hasher = blake3::Hasher::new();
-    for part in [
-        path.as_bytes(),
-        function.as_bytes(),
-        rule.name().as_bytes(),
-        statement,
-        repeats.to_string().as_bytes(),
-    ] {
+    for part in
+        [path.as_bytes(), function.as_bytes(), rule.as_bytes(), statement, repeats.to_string().as_bytes()]
+    {
         hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
     }
     hasher.finalize().to_hex()[..32].into()

@@ -1,8 +1,9 @@
 //! `/v1/review`: the findings in whole files.
 
+mod advice;
 mod document;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use tocopo_api::{Error, ErrorCode, File, FileReview, Item, ModelId, ReviewRequest, ReviewResponse};
 use tocopo_engine::{Job, Model, Outcome};
@@ -37,47 +38,55 @@ impl Operation for Review {
         let thresholds = thresholds(&model, task, &request)?;
         service.check_count(request.files.len(), service.limits.items, "files")?;
 
+        let kinds = &request.advice;
+        kinds
+            .iter()
+            .try_for_each(|&kind| service.choose(Some(model.name()), &[advice::task(kind)]).map(drop))?;
+
         let read = |file: Item<File>| match file.0 {
             Ok(file) => (file.path.clone(), Versions::read(service, file)),
             Err(malformed) => {
                 (malformed.path.unwrap_or_default(), Err(ErrorCode::InvalidInput.error(malformed.reason)))
             }
         };
-        let files: Vec<_> = request.files.into_iter().map(read).collect();
-        let documents = files
-            .iter()
-            .flat_map(|(_, versions)| versions)
-            .flat_map(|versions| [&versions.new].into_iter().chain(&versions.base));
-        let sources: Vec<&str> = documents.flat_map(Document::sources).collect();
-        service.check_count(sources.len(), service.limits.functions, "functions")?;
+        let mut files: Vec<_> = request.files.into_iter().map(read).collect();
+        let versions = files.iter_mut().flat_map(|(_, versions)| versions);
+        let documents: Vec<&mut Document> =
+            versions.flat_map(|Versions { new, base }| [new].into_iter().chain(base)).collect();
+        service.check_count(
+            documents.iter().map(|document| document.functions()).sum(),
+            service.limits.functions,
+            "functions",
+        )?;
 
-        let options = Options { docstring: None, rules: Some(thresholds.keys().copied().collect()) };
-        let job = |source: &str| Job {
-            model: model.clone(),
-            task,
-            source: source.into(),
-            options: options.clone(),
-            top_k: 1,
-        };
-        let jobs = sources.into_iter().map(job).collect();
+        let options = Options { rules: Some(thresholds.keys().copied().collect()), ..Options::default() };
+        let mut jobs = Vec::new();
+        for document in documents {
+            document.ask(kinds, |advice, source| {
+                jobs.push(Job {
+                    model: model.clone(),
+                    task: advice.unwrap_or(task),
+                    source,
+                    options: options.clone(),
+                    top_k: 1,
+                });
+            });
+        }
         Ok((Self { model: model_id(&model), thresholds, files }, jobs))
     }
 
-    fn respond(self, outcomes: Vec<Outcome>) -> ReviewResponse {
+    fn respond(self, outcomes: Vec<Outcome>) -> Result<ReviewResponse, Error> {
         let outcomes = &mut outcomes.into_iter();
         let review = |(path, versions): (String, Result<Versions, Error>)| match versions {
             Err(error) => FileReview { path, error: Some(error), ..FileReview::default() },
             Ok(Versions { new, base }) => {
                 let mut review = new.review(&path, &self.thresholds, outcomes);
-                let old = base
-                    .map(|base| base.review(&path, &self.thresholds, outcomes).findings)
-                    .unwrap_or_default();
-                let old: HashSet<String> = old.into_iter().map(|finding| finding.fingerprint).collect();
-                review.findings.retain(|finding| !old.contains(&finding.fingerprint));
+                let old = base.map(|base| base.review(&path, &self.thresholds, outcomes)).unwrap_or_default();
+                review.leave_out(&old.fingerprints().collect());
                 review
             }
         };
-        ReviewResponse { model: self.model, files: self.files.into_iter().map(review).collect() }
+        Ok(ReviewResponse { model: self.model, files: self.files.into_iter().map(review).collect() })
     }
 }
 

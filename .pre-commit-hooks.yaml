@@ -1,0 +1,8 @@
+- id: tocopo
+  name: tocopo
+  description: Finds wrong variables, wrong operators and swapped operands or arguments.
+  entry: tocopo check
+  language: python
+  types_or: [python, jupyter]
+  # One process already uses every core.
+  require_serial: true

@@ -1,0 +1,62 @@
+name: tocopo
+description: Reviews a pull request for wrong variables, wrong operators and swapped operands or arguments.
+
+inputs:
+  token:
+    description: A token that can write to pull requests. Without one, findings become annotations.
+    default: ${{ github.token }}
+  args:
+    description: Flags for `tocopo review github`, separated by spaces. Without --exit-zero, a finding fails the job.
+    default: --exit-zero
+  package:
+    description: A wheel's path or URL. By default the action builds its own version, and caches it.
+    default: ""
+  server:
+    description: The URL of a tocopo server to send the source to. By default it is analysed in the job.
+    default: ""
+  api-key:
+    description: The server's API key.
+    default: ""
+
+runs:
+  using: composite
+  steps:
+    - id: source
+      if: inputs.package == ''
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        hash=$(find . -type f -not -path './.git/*' -print0 | sort -z | xargs -0 shasum | shasum | cut -d ' ' -f 1)
+        echo "hash=$hash" >> "$GITHUB_OUTPUT"
+
+    - uses: actions/cache@v4
+      if: inputs.package == ''
+      with:
+        path: ${{ runner.temp }}/tocopo-wheel
+        key: tocopo-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
+
+    - name: Install tocopo
+      shell: bash
+      env:
+        PACKAGE: ${{ inputs.package }}
+      run: |
+        cd "$RUNNER_TEMP"
+        python3 -m venv tocopo
+        if [[ -z $PACKAGE ]]; then
+          compgen -G 'tocopo-wheel/*.whl' > /dev/null ||
+            tocopo/bin/pip wheel --quiet --no-deps --wheel-dir tocopo-wheel "$GITHUB_ACTION_PATH"
+          PACKAGE=$(compgen -G "$RUNNER_TEMP/tocopo-wheel/*.whl")
+        fi
+        cd "$GITHUB_WORKSPACE"
+        "$RUNNER_TEMP/tocopo/bin/pip" install --quiet -- "$PACKAGE"
+
+    - name: Review
+      shell: bash
+      env:
+        ARGS: ${{ inputs.args }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+        TOCOPO_SERVER: ${{ inputs.server }}
+        TOCOPO_API_KEY: ${{ inputs.api-key }}
+      run: |
+        read -r -d '' -a arguments <<< "$ARGS" || true
+        "$RUNNER_TEMP/tocopo/bin/tocopo" review github "${arguments[@]}"

@@ -1,0 +1,72 @@
+//! `--fix`: shows each repair and asks, since a model can be wrong.
+
+use std::io::Write;
+
+use anyhow::{Context, Result, ensure};
+use tocopo_graph::Edit;
+
+use crate::report::{Checked, frame, printable};
+use crate::source::replace_file;
+
+enum Decision {
+    Apply,
+    Leave,
+    Quit,
+}
+
+/// Applies the repairs that the user accepts, and takes them out of `files`. Gives their number.
+pub fn offer(files: &mut [Checked]) -> Result<usize> {
+    let (mut applied, mut quit) = (0, false);
+    for file in files {
+        let mut accepted = Vec::new();
+        for diagnostic in file.diagnostics()?.into_iter().filter(|diagnostic| diagnostic.has_repair) {
+            if quit {
+                break;
+            }
+            eprintln!("{}\n", frame(&diagnostic, std::io::stderr()));
+            match ask()? {
+                Decision::Apply => {
+                    accepted.push((diagnostic.fingerprint.to_owned(), diagnostic.placed.in_file))
+                }
+                Decision::Leave => {}
+                Decision::Quit => quit = true,
+            }
+        }
+        let (fingerprints, edits): (Vec<String>, Vec<Edit>) = accepted.into_iter().unzip();
+        if !edits.is_empty() {
+            write(file, &edits).with_context(|| format!("cannot repair {}", printable(&file.review.path)))?;
+            file.review.leave_out(&fingerprints.iter().map(String::as_str).collect());
+            applied += edits.len();
+        }
+    }
+    Ok(applied)
+}
+
+/// With no more input, the answer is to quit.
+fn ask() -> Result<Decision> {
+    loop {
+        eprint!("Apply this repair? [y]es, [N]o, [q]uit: ");
+        std::io::stderr().flush()?;
+        let mut answer = String::new();
+        let has_ended = std::io::stdin().read_line(&mut answer)? == 0;
+        eprintln!();
+        match answer.trim().to_lowercase().as_str() {
+            _ if has_ended => return Ok(Decision::Quit),
+            "y" | "yes" => return Ok(Decision::Apply),
+            "" | "n" | "no" => return Ok(Decision::Leave),
+            "q" | "quit" => return Ok(Decision::Quit),
+            _ => {}
+        }
+    }
+}
+
+/// `edits` are in order and do not overlap, since each is in a function of its own.
+fn write(file: &Checked, edits: &[Edit]) -> Result<()> {
+    let bytes = std::fs::read(&file.location)?;
+    ensure!(
+        file.source.as_ref().is_some_and(|source| source.bytes == bytes),
+        "it has changed since it was checked"
+    );
+    let edited = edits.iter().rev().try_fold(bytes, |bytes, edit| tocopo_graph::edit_bytes(&bytes, edit));
+    replace_file(&file.location, &edited.context("its encoding cannot hold the repair")?)
+}

@@ -1,0 +1,156 @@
+//! `tocopo check`
+
+mod cache;
+mod fix;
+mod scan;
+mod walk;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use self::cache::Cache;
+use self::scan::{Base, Scan};
+use self::walk::Target;
+pub use self::walk::{is_foreign, is_python};
+use crate::analysis::{Analyser, AnalyserArguments};
+use crate::git::Repository;
+use crate::project::{Baseline, Overrides, Project, Projects, relative};
+use crate::report::{Checked, ExitArguments, Format, Report};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Files and folders; `-` is standard input.
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<PathBuf>,
+    #[arg(long, env = "TOCOPO_OUTPUT_FORMAT", value_enum, value_name = "FORMAT", default_value = "full")]
+    output_format: Format,
+    /// Reports only what changed since the merge base of REV and HEAD.
+    #[arg(long, value_name = "REV")]
+    diff: Option<String>,
+    /// Shows each repair, and applies those that you accept.
+    #[arg(long, conflicts_with_all = ["stdin_filename", "output_format"])]
+    fix: bool,
+    /// Accepts the present findings: writes them to the baseline, and reports none.
+    #[arg(long, conflicts_with_all = ["diff", "fix"])]
+    update_baseline: bool,
+    /// Reads standard input as the file of this name.
+    #[arg(long, value_name = "NAME")]
+    stdin_filename: Option<PathBuf>,
+    #[arg(long, env = "TOCOPO_NO_CACHE", value_parser = clap::builder::FalseyValueParser::new())]
+    no_cache: bool,
+    /// [default: reviews, in the user's cache folder for tocopo]
+    #[arg(long, env = "TOCOPO_CACHE_DIR", value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    exit: ExitArguments,
+    #[command(flatten)]
+    analyser: AnalyserArguments,
+}
+
+pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
+    let projects = Projects::new(arguments.overrides.clone())?;
+    let standard_input = arguments.standard_input()?;
+    let walk::Found { mut targets, excluded } = walk::find(&arguments.paths, &projects)?;
+    let base = arguments
+        .diff
+        .as_deref()
+        .map(|revision| base(revision, &projects.absolute(&arguments.paths[0])))
+        .transpose()?;
+    if let Some(base) = &base {
+        targets.retain(|target| {
+            standard_input.is_some() || base.old_path(&target.path).is_some() || !target.path.exists()
+        });
+    }
+
+    let analyser = Analyser::new(&arguments.analyser)?;
+    let progress = ProgressBar::new(targets.len() as u64)
+        .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} files, {eta} left")?);
+    let (mut report, mut known) = (Report { model: analyser.model.clone(), files: Vec::new() }, 0);
+    targets.sort_by(|a, b| a.project.root.cmp(&b.project.root));
+    for targets in targets.chunk_by(|a: &Target, b| a.project.root == b.project.root) {
+        let project = &*targets[0].project;
+        let is_new = arguments.update_baseline && !project.baseline_path().exists();
+        let mut baseline = if is_new { Baseline::default() } else { project.baseline()? };
+        let cache = arguments
+            .cache_folder()
+            .filter(|_| standard_input.is_none())
+            .map(|folder| Cache::open(&folder, project, &analyser.model))
+            .transpose()?;
+        let scan = Scan {
+            project,
+            analyser: &analyser,
+            cache: cache.as_ref(),
+            base: base.as_ref(),
+            standard_input: standard_input.as_deref(),
+            progress: &progress,
+        };
+        let files = scan.run(targets);
+        // Even after a failure, so that the work done is not lost.
+        if let Some(Err(error)) = cache.map(|cache| cache.save(project)) {
+            progress.suspend(|| eprintln!("warning: cannot write the cache: {error:#}"));
+        }
+        let mut files = files.inspect_err(|_| progress.finish_and_clear())?;
+        if arguments.update_baseline {
+            update(&mut baseline, project, &files)?;
+        }
+        known += baseline.apply(&mut files);
+        report.files.extend(files);
+    }
+    progress.finish_and_clear();
+    report.files.sort_by(|a, b| a.location.cmp(&b.location));
+    report
+        .files
+        .iter_mut()
+        .for_each(|file| file.review.path = relative(&file.location, &projects.current_folder));
+
+    let repaired = if arguments.fix { fix::offer(&mut report.files)? } else { 0 };
+    if !arguments.fix {
+        report.print(arguments.output_format)?;
+    }
+    report.summarise(&[(repaired, "repaired"), (known, "in the baseline"), (excluded, "named but excluded")]);
+    Ok(report.exit_code(&arguments.exit))
+}
+
+impl Arguments {
+    /// Reads it if it was asked for, and then makes its name the only path.
+    fn standard_input(&mut self) -> Result<Option<Vec<u8>>> {
+        if self.stdin_filename.is_none() && !self.paths.iter().any(|path| path == Path::new("-")) {
+            return Ok(None);
+        }
+        ensure!(
+            matches!(&self.paths[..], [only] if only == Path::new("-") || only == Path::new(".")),
+            "standard input cannot be checked together with other paths"
+        );
+        ensure!(!self.fix, "--fix reads your answers from standard input, so it needs files");
+        self.paths = vec![self.stdin_filename.clone().unwrap_or("-".into())];
+        let mut bytes = Vec::new();
+        std::io::stdin().read_to_end(&mut bytes)?;
+        Ok(Some(bytes))
+    }
+
+    fn cache_folder(&self) -> Option<PathBuf> {
+        self.cache_dir
+            .clone()
+            .or_else(|| Some(tocopo_engine::cache_folder().ok()?.join("reviews")))
+            .filter(|_| !self.no_cache)
+    }
+}
+
+fn base(revision: &str, path: &Path) -> Result<Base> {
+    let repository = Repository::around(path.ancestors().find(|folder| folder.is_dir()).unwrap_or(path))?;
+    let commit = repository.merge_base(revision, "HEAD")?;
+    Ok(Base { changes: repository.changes(&commit)?, repository, commit })
+}
+
+/// Entries of files that were not checked stay, unless the file is gone.
+fn update(baseline: &mut Baseline, project: &Project, files: &[Checked]) -> Result<()> {
+    baseline.findings.retain(|entry| project.root.join(&entry.path).exists());
+    files.iter().filter(|file| file.review.error.is_none()).for_each(|file| baseline.record(&file.review));
+    baseline.save(&project.baseline_path())
+}

@@ -1,0 +1,124 @@
+//! Finds the files to check, as ruff does.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use ignore::{DirEntry, WalkBuilder, WalkState};
+use parking_lot::Mutex;
+
+use crate::project::{Project, Projects};
+
+const EXTENSIONS: [&str; 4] = ["py", "pyi", "pyw", "ipynb"];
+
+/// Folders of tools and of installed packages. They are entered only when named.
+const FOREIGN_FOLDERS: [&str; 24] = [
+    ".bzr",
+    ".direnv",
+    ".eggs",
+    ".git",
+    ".git-rewrite",
+    ".hg",
+    ".ipynb_checkpoints",
+    ".mypy_cache",
+    ".nox",
+    ".pants.d",
+    ".pyenv",
+    ".pytest_cache",
+    ".pytype",
+    ".ruff_cache",
+    ".svn",
+    ".tox",
+    ".venv",
+    "__pypackages__",
+    "_build",
+    "buck-out",
+    "dist",
+    "node_modules",
+    "site-packages",
+    "venv",
+];
+
+pub fn is_python(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
+}
+
+pub fn is_foreign(folder: &std::ffi::OsStr) -> bool {
+    FOREIGN_FOLDERS.iter().any(|name| folder == *name)
+}
+
+pub struct Target {
+    /// Absolute.
+    pub path: PathBuf,
+    pub project: Arc<Project>,
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// In order. A path that could not be read is here too, so that reading it gives the error.
+    pub targets: Vec<Target>,
+    /// How many of the named paths the settings exclude.
+    pub excluded: usize,
+}
+
+pub fn find(named: &[PathBuf], projects: &Projects) -> Result<Found> {
+    let (mut found, paths) = (Found::default(), Mutex::new(Vec::new()));
+    for path in named.iter().map(|path| projects.absolute(path)) {
+        // Exclusions hold for named paths too, since pre-commit names every file.
+        if projects.of(&path)?.excludes(&path, path.is_dir()) {
+            found.excluded += 1;
+        } else if path.is_dir() {
+            walk(&path, projects, &paths);
+        } else {
+            paths.lock().push(path);
+        }
+    }
+    let mut paths = paths.into_inner();
+    paths.sort_unstable();
+    paths.dedup();
+    found.targets = paths
+        .into_iter()
+        .map(|path| Ok(Target { project: projects.of(&path)?, path }))
+        .collect::<Result<_>>()?;
+    Ok(found)
+}
+
+/// Links to folders are not followed, so there are no loops.
+fn walk(folder: &Path, projects: &Projects, paths: &Mutex<Vec<PathBuf>>) {
+    // Faulty settings exclude nothing here. They are reported for the files that they govern.
+    let is_excluded = |entry: &DirEntry, is_folder| {
+        projects.of(entry.path()).is_ok_and(|project| project.excludes(entry.path(), is_folder))
+    };
+    let visit = |entry: Result<DirEntry, ignore::Error>| {
+        match entry {
+            Ok(entry) if entry.depth() == 0 => {}
+            Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => {
+                if is_foreign(entry.file_name()) || is_excluded(&entry, true) {
+                    return WalkState::Skip;
+                }
+            }
+            Ok(entry) => {
+                // Not a pipe or a device, which could block for ever.
+                let is_file = || {
+                    entry.file_type().is_some_and(|kind| kind.is_file())
+                        || entry.path().metadata().map_or(true, |target| target.is_file())
+                };
+                if is_python(entry.path()) && is_file() && !is_excluded(&entry, false) {
+                    paths.lock().push(entry.into_path());
+                }
+            }
+            Err(error) => paths.lock().extend(unreadable(&error)),
+        }
+        WalkState::Continue
+    };
+    WalkBuilder::new(folder).hidden(false).require_git(false).build_parallel().run(|| Box::new(visit));
+}
+
+/// The path that an error kept us from reading. A faulty line in an ignore file has none.
+fn unreadable(error: &ignore::Error) -> Option<PathBuf> {
+    match error {
+        ignore::Error::WithDepth { err, .. } => unreadable(err),
+        ignore::Error::WithPath { path, err } if err.is_io() => Some(path.clone()),
+        _ => None,
+    }
+}

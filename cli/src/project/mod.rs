@@ -1,0 +1,142 @@
+//! Finds the project that a file belongs to, and with it the settings that hold for the file.
+
+mod baseline;
+mod config;
+
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use parking_lot::Mutex;
+use tocopo_api::{AdviceKind, ReviewRequest};
+use tocopo_graph::Rule;
+
+pub use self::baseline::Baseline;
+use self::config::Config;
+
+const DEFAULT_BASELINE: &str = "tocopo-baseline.json";
+
+/// Flags that replace the settings of `[tool.tocopo]`.
+#[derive(Clone, clap::Args)]
+pub struct Overrides {
+    /// Reports findings at least this likely, in place of each rule's calibrated threshold.
+    #[arg(long, value_name = "P", value_parser = probability)]
+    min_confidence: Option<f32>,
+    /// The rules to report [default: those that the model has on]
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = Rule::ALL.map(Rule::name))]
+    rules: Option<Vec<String>>,
+    /// Also gives these kinds of advice.
+    #[arg(long, value_name = "KIND", value_delimiter = ',',
+          value_parser = PossibleValuesParser::new(AdviceKind::NAMES).try_map(|name| name.parse::<AdviceKind>()))]
+    advice: Option<Vec<AdviceKind>>,
+    /// Leaves out the findings in this file [default: tocopo-baseline.json, if the project has one]
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Leaves out the paths that match this .gitignore pattern, as well as those configured.
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<String>,
+}
+
+fn probability(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|p| (0.0..=1.0).contains(p)).ok_or("it must be a number from 0 to 1")
+}
+
+pub struct Project {
+    pub root: PathBuf,
+    /// A request with the project's settings, and no files.
+    pub request: ReviewRequest,
+    excludes: Gitignore,
+    /// A baseline that was asked for by name must exist.
+    named_baseline: Option<PathBuf>,
+}
+
+impl Project {
+    fn new(root: &Path, config: Config, overrides: &Overrides) -> Result<Self> {
+        let mut excludes = GitignoreBuilder::new(root);
+        for pattern in config.exclude.iter().chain(&overrides.exclude) {
+            excludes.add_line(None, pattern).with_context(|| format!("cannot exclude {pattern:?}"))?;
+        }
+        let request = ReviewRequest {
+            rules: overrides.rules.clone().or(config.rules),
+            min_confidence: overrides.min_confidence.or(config.min_confidence),
+            advice: overrides.advice.clone().unwrap_or(config.advice),
+            ..ReviewRequest::default()
+        };
+        let named_baseline = overrides.baseline.clone().or(config.baseline.map(|path| root.join(path)));
+        Ok(Self { root: root.into(), request, excludes: excludes.build()?, named_baseline })
+    }
+
+    /// The path that fingerprints hold. It does not depend on where the command is run.
+    pub fn name_of(&self, file: &Path) -> String {
+        relative(file, &self.root)
+    }
+
+    pub fn excludes(&self, path: &Path, is_folder: bool) -> bool {
+        path.strip_prefix(&self.root)
+            .is_ok_and(|inside| self.excludes.matched_path_or_any_parents(inside, is_folder).is_ignore())
+    }
+
+    pub fn baseline_path(&self) -> PathBuf {
+        self.named_baseline.clone().unwrap_or_else(|| self.root.join(DEFAULT_BASELINE))
+    }
+
+    pub fn baseline(&self) -> Result<Baseline> {
+        let path = self.baseline_path();
+        if self.named_baseline.is_some() || path.exists() {
+            Baseline::load(&path)
+        } else {
+            Ok(Baseline::default())
+        }
+    }
+}
+
+pub struct Projects {
+    pub current_folder: PathBuf,
+    overrides: Overrides,
+    by_folder: Mutex<HashMap<PathBuf, Arc<Project>>>,
+}
+
+impl Projects {
+    pub fn new(overrides: Overrides) -> Result<Self> {
+        let current_folder = std::env::current_dir().context("cannot find the current folder")?;
+        Ok(Self { current_folder, overrides, by_folder: Mutex::default() })
+    }
+
+    /// Without `.` and `..`, and without following links.
+    pub fn absolute(&self, path: &Path) -> PathBuf {
+        let mut absolute = PathBuf::new();
+        for part in self.current_folder.join(path).components() {
+            if part != Component::ParentDir {
+                absolute.push(part);
+            } else {
+                absolute.pop();
+            }
+        }
+        absolute
+    }
+
+    /// The project of an absolute path: the nearest folder above it that has a `[tool.tocopo]` or is
+    /// a repository's root, or else the current folder.
+    pub fn of(&self, path: &Path) -> Result<Arc<Project>> {
+        let Some(folder) = path.parent() else {
+            return Ok(Arc::new(Project::new(&self.current_folder, Config::default(), &self.overrides)?));
+        };
+        if let Some(project) = self.by_folder.lock().get(folder) {
+            return Ok(project.clone());
+        }
+        let project =
+            match Config::in_folder(folder)?.or_else(|| folder.join(".git").exists().then(Config::default)) {
+                Some(config) => Arc::new(Project::new(folder, config, &self.overrides)?),
+                None => self.of(folder)?,
+            };
+        Ok(self.by_folder.lock().entry(folder.into()).or_insert(project).clone())
+    }
+}
+
+/// `path` as seen from `folder` if it is inside, with forward slashes.
+pub fn relative(path: &Path, folder: &Path) -> String {
+    path.strip_prefix(folder).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}

@@ -1,0 +1,153 @@
+//! What a run found, and its output formats. To add one, write a module and a variant of [`Format`].
+
+mod diagnostic;
+mod github;
+mod gitlab;
+mod rdjson;
+mod sarif;
+mod text;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tocopo_api::{FileReview, ModelId, ReviewResponse};
+
+pub use self::diagnostic::{Checked, Diagnostic};
+pub use self::text::{frame, printable, printable_lines};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// Code frames.
+    Full,
+    /// One line for each finding.
+    Concise,
+    /// The document of /v1/review.
+    Json,
+    /// SARIF 2.1.0, for code scanning.
+    Sarif,
+    /// For reviewdog.
+    Rdjson,
+    /// GitHub Actions annotations.
+    Github,
+    /// A GitLab Code Quality report.
+    Gitlab,
+}
+
+#[derive(clap::Args)]
+pub struct ExitArguments {
+    /// Exits with 0 even if there are findings. An error still gives 2.
+    #[arg(long)]
+    exit_zero: bool,
+    /// Makes any skipped code an error.
+    #[arg(long)]
+    fail_on_skipped: bool,
+}
+
+pub struct Report {
+    pub model: ModelId,
+    pub files: Vec<Checked>,
+}
+
+impl Report {
+    fn reviews(&self) -> impl Iterator<Item = &FileReview> {
+        self.files.iter().map(|file| &file.review)
+    }
+
+    pub fn diagnostics(&self) -> Result<Vec<Diagnostic<'_>>> {
+        Ok(self
+            .files
+            .iter()
+            .map(Checked::diagnostics)
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    pub fn print(&self, format: Format) -> Result<()> {
+        let diagnostics = self.diagnostics()?;
+        let json = |value: serde_json::Value| format!("{value:#}\n");
+        let text = match format {
+            Format::Full => {
+                diagnostics.iter().map(|diagnostic| frame(diagnostic, std::io::stdout()) + "\n\n").collect()
+            }
+            Format::Concise => diagnostics.iter().map(text::line).collect(),
+            Format::Json => {
+                serde_json::to_string_pretty(&ReviewResponse {
+                    model: self.model.clone(),
+                    files: self.reviews().cloned().collect(),
+                })? + "\n"
+            }
+            Format::Sarif => json(sarif::log(self, &diagnostics)),
+            Format::Rdjson => json(rdjson::result(&diagnostics)),
+            Format::Github => diagnostics.iter().map(github::command).collect(),
+            Format::Gitlab => json(diagnostics.iter().map(gitlab::issue).collect()),
+        };
+        print(&text)
+    }
+
+    /// Lists on standard error what was not analysed, and then the counts, with any of `more` that are not 0.
+    pub fn summarise(&self, more: &[(usize, &str)]) {
+        for review in self.reviews() {
+            let path = printable(&review.path);
+            for skipped in &review.skipped {
+                let what = skipped
+                    .function
+                    .as_deref()
+                    .map_or("code outside functions".into(), |name| format!("`{}`", printable(name)));
+                eprintln!(
+                    "warning: {path}:{}: skipped {what}: {}",
+                    text::place(skipped.cell, skipped.line),
+                    printable(&skipped.message)
+                );
+            }
+            review.error.iter().for_each(|error| eprintln!("error: {path}: {}", printable(&error.message)));
+        }
+        let sum = |count: fn(&FileReview) -> usize| self.reviews().map(count).sum::<usize>();
+        let (advice, errors) = (sum(|review| review.advice.len()), sum(|review| review.error.iter().count()));
+        let own = [(advice, "with advice"), (errors, "unreadable")];
+        let more: String = own
+            .iter()
+            .chain(more)
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!(", {count} {what}"))
+            .collect();
+        eprintln!(
+            "{} in {}: {} analysed, {} skipped{more}.",
+            counted(sum(|review| review.findings.len()), "finding"),
+            counted(self.files.len(), "file"),
+            counted(sum(|review| review.functions), "function"),
+            sum(|review| review.skipped.len()),
+        );
+    }
+
+    /// Advice does not count as a finding.
+    pub fn exit_code(&self, arguments: &ExitArguments) -> ExitCode {
+        let has_failed = |review: &FileReview| {
+            review.error.is_some()
+                || review.skipped.iter().any(|skipped| {
+                    arguments.fail_on_skipped || skipped.code == tocopo_api::ErrorCode::Internal
+                })
+        };
+        if self.reviews().any(has_failed) {
+            ExitCode::from(2)
+        } else {
+            ExitCode::from(u8::from(
+                !arguments.exit_zero && self.reviews().any(|review| !review.findings.is_empty()),
+            ))
+        }
+    }
+}
+
+pub fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Writes to standard output. A reader that has stopped, such as `head`, is no error.
+pub fn print(text: &str) -> Result<()> {
+    match std::io::stdout().lock().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

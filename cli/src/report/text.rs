@@ -1,0 +1,67 @@
+//! The formats for people: code frames, and one line for each finding.
+
+use std::io::IsTerminal;
+
+use annotate_snippets::{AnnotationKind, Level, Patch, Renderer, Snippet};
+use tocopo_graph::{LineIndex, Span};
+
+use super::Diagnostic;
+
+/// In colour if `stream` is a terminal.
+pub fn frame(diagnostic: &Diagnostic, stream: impl IsTerminal) -> String {
+    let Diagnostic { region, placed, .. } = diagnostic;
+    let (text, span) = (placed.context.as_str(), placed.in_context.span);
+    let lines = LineIndex::new(text).whole_lines(span);
+    let plain = |text: &str| text.replace("\r\n", "\n").replace('\r', "\n");
+    let [before, flagged, after] = [Span::new(lines.start, span.start), span, Span::new(span.end, lines.end)]
+        .map(|part| plain(&text[part]));
+    let (shown, range) = (format!("{before}{flagged}{after}"), before.len()..before.len() + flagged.len());
+
+    let path =
+        printable(diagnostic.path) + &region.cell.map(|cell| format!(":cell {cell}")).unwrap_or_default();
+    let label = format!("{} confident, in `{}`", diagnostic.percent(), printable(diagnostic.function));
+    let annotated = Snippet::source(&shown)
+        .line_start(region.line as usize)
+        .path(path)
+        .annotation(AnnotationKind::Primary.span(range.clone()).label(label));
+    let level = if diagnostic.has_repair { Level::WARNING } else { Level::NOTE };
+    let mut groups =
+        vec![level.primary_title(printable(diagnostic.message)).id(diagnostic.rule).element(annotated)];
+    if diagnostic.has_repair {
+        let patched = Snippet::source(&shown)
+            .line_start(region.line as usize)
+            .patch(Patch::new(range, plain(&placed.in_context.replacement)));
+        groups.push(Level::HELP.secondary_title("the repair").element(patched));
+    }
+    let has_colour =
+        stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    if has_colour { Renderer::styled() } else { Renderer::plain() }.render(&groups)
+}
+
+pub fn line(diagnostic: &Diagnostic) -> String {
+    let Diagnostic { path, region, rule, message, .. } = diagnostic;
+    let place = place(region.cell, region.line);
+    format!(
+        "{}:{place}:{}: {rule} {} ({})\n",
+        printable(path),
+        region.column,
+        printable(message),
+        diagnostic.percent()
+    )
+}
+
+pub fn place(cell: Option<u32>, line: u32) -> String {
+    cell.map_or(line.to_string(), |cell| format!("cell {cell}:{line}"))
+}
+
+/// With control characters spelled out, so that a name cannot steer a terminal or start a line of a log.
+pub fn printable(text: &str) -> String {
+    text.chars()
+        .map(|letter| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() })
+        .collect()
+}
+
+/// The same, for a message of several lines.
+pub fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n  | ")
+}

@@ -1,0 +1,111 @@
+//! The Markdown of a review. Users' code and paths only ever appear in it as code.
+
+use std::ops::RangeInclusive;
+
+use crate::report::{Diagnostic, counted};
+
+const MARKER: &str = "<!-- tocopo:";
+
+/// Hosts limit a comment's length, and a notebook's JSON can be one line.
+const MAX_SUGGESTION_BYTES: usize = 10_000;
+const MAX_QUOTE_CHARS: usize = 200;
+
+pub struct Comment {
+    pub path: String,
+    /// As git counts them: only LF ends a line.
+    pub lines: RangeInclusive<u32>,
+    pub fingerprint: String,
+    text: String,
+    /// The whole lines, repaired.
+    suggestion: Option<String>,
+}
+
+impl Comment {
+    pub fn new(diagnostic: &Diagnostic) -> Self {
+        let Diagnostic { source, placed, rule, .. } = diagnostic;
+        let (text, edit) = (source.text.as_str(), &placed.in_file);
+        let line = |offset: usize| 1 + text[..offset].matches('\n').count() as u32;
+        let start = text[..edit.span.start].rfind('\n').map_or(0, |at| at + 1);
+        let end = text[edit.span.end..].find('\n').map_or(text.len(), |length| edit.span.end + length);
+        let repaired = [&text[start..edit.span.start], &edit.replacement, &text[edit.span.end..end]]
+            .concat()
+            .replace("\r\n", "\n");
+        let repaired = repaired.strip_suffix('\r').unwrap_or(&repaired);
+        // A host writes a suggestion in UTF-8, and Markdown would end a line at a lone CR.
+        let is_safe = (repaired.is_ascii() || source.bytes == text.as_bytes())
+            && !repaired.contains('\r')
+            && repaired.len() <= MAX_SUGGESTION_BYTES;
+
+        let said = match diagnostic.has_repair {
+            true => format!(
+                "should {} be {}?",
+                code(&placed.context[placed.in_context.span.range()]),
+                code(&placed.in_context.replacement)
+            ),
+            // Advice quotes only identifiers.
+            false => diagnostic.message.into(),
+        };
+        let cell = diagnostic.region.cell.map(|cell| format!(", cell {cell}")).unwrap_or_default();
+        Self {
+            path: diagnostic.path.into(),
+            lines: line(edit.span.start)..=line(edit.span.end),
+            fingerprint: diagnostic.fingerprint.into(),
+            text: format!("**{rule}** ({} confident{cell}): {said}", diagnostic.percent()),
+            suggestion: (diagnostic.has_repair && is_safe).then(|| repaired.into()),
+        }
+    }
+
+    /// For a comment on its lines. `info` is the host's word for a suggestion.
+    pub fn body(&self, info: &str) -> String {
+        let suggestion = self.suggestion.as_deref().map(|lines| {
+            let fence = fence(lines, 3);
+            format!("{fence}{info}\n{lines}\n{fence}\n\n")
+        });
+        format!("{}\n\n{}{}", self.text, suggestion.unwrap_or_default(), self.marker())
+    }
+
+    fn marker(&self) -> String {
+        format!("{MARKER}{} -->", self.fingerprint)
+    }
+}
+
+/// The fingerprints that an earlier comment or summary of ours carries.
+pub fn markers(body: &str) -> impl Iterator<Item = &str> {
+    body.split(MARKER).skip(1).filter_map(|rest| rest.split(' ').next())
+}
+
+/// The review's own text. `listed` are the comments that cannot go on their lines.
+pub fn summary(new: usize, listed: &[&Comment], withheld: usize) -> String {
+    let mut text = format!(
+        "tocopo has {} on this change. A model made them, and it can be wrong: `# tocopo: ignore` silences one.\n",
+        counted(new, "new remark")
+    );
+    if !listed.is_empty() {
+        text += "\nOn lines that the diff does not show:\n\n";
+        text.extend(listed.iter().map(|comment| {
+            format!(
+                "- {}, line {}: {} {}\n",
+                code(&comment.path),
+                comment.lines.start(),
+                comment.text,
+                comment.marker()
+            )
+        }));
+    }
+    if withheld > 0 {
+        text += &format!("\nThe job's log has {withheld} more.\n");
+    }
+    text + &format!("\n{MARKER}summary -->")
+}
+
+/// Longer than any run of backticks in `text`.
+fn fence(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|letter| letter != '`').map(|run| run.len() + 1).fold(least, usize::max))
+}
+
+fn code(text: &str) -> String {
+    let line: String =
+        text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_QUOTE_CHARS).collect();
+    let (fence, padding) = (fence(&line, 1), if line.contains('`') { " " } else { "" });
+    format!("{fence}{padding}{line}{padding}{fence}")
+}

@@ -1,0 +1,146 @@
+//! A GitHub pull request.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use ureq::http::Method;
+
+use super::http::{Api, segment};
+use super::patch::Patch;
+use super::{ChangedFile, Host, Inline};
+use crate::report::Format;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(long, env = "GITHUB_REPOSITORY", value_name = "OWNER/NAME")]
+    repository: String,
+    /// [default: the one that started this workflow]
+    #[arg(long, value_name = "NUMBER")]
+    pull_request: Option<u64>,
+    /// It needs `pull-requests: write` and `contents: read`.
+    #[arg(long, env = "GITHUB_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    #[arg(long, env = "GITHUB_API_URL", value_name = "URL", default_value = "https://api.github.com")]
+    api_url: String,
+    #[arg(long, env = "GITHUB_EVENT_PATH", hide = true)]
+    event: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct PullRequest {
+    head: Commit,
+    base: Commit,
+    #[serde(default)]
+    changed_files: usize,
+}
+
+#[derive(Deserialize)]
+struct Commit {
+    sha: String,
+}
+
+pub struct GitHub {
+    api: Api,
+    /// The repository's path in the API, and then the pull request's.
+    repository: String,
+    path: String,
+    pull_request: PullRequest,
+}
+
+impl GitHub {
+    pub fn open(arguments: Arguments, timeout: Duration) -> Result<Self> {
+        let from_event = || {
+            let event: Value =
+                serde_json::from_slice(&std::fs::read(arguments.event.as_ref()?).ok()?).ok()?;
+            event["pull_request"]["number"].as_u64()
+        };
+        let number = arguments
+            .pull_request
+            .or_else(from_event)
+            .context("no pull request started this workflow; name one with --pull-request")?;
+        let (owner, name) =
+            arguments.repository.split_once('/').context("--repository must be OWNER/NAME")?;
+        let repository = format!("/repos/{}/{}", segment(owner), segment(name));
+        let (api, path) =
+            (Api::new(&arguments.api_url, arguments.token, timeout), format!("{repository}/pulls/{number}"));
+        Ok(Self { pull_request: api.get(&path)?, api, repository, path })
+    }
+}
+
+impl Host for GitHub {
+    const ANNOTATIONS: Format = Format::Github;
+
+    fn head(&self) -> &str {
+        &self.pull_request.head.sha
+    }
+
+    fn merge_base(&self) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Comparison {
+            merge_base_commit: Commit,
+        }
+        let path = format!(
+            "{}/compare/{}...{}?per_page=1",
+            self.repository,
+            self.pull_request.base.sha,
+            self.head()
+        );
+        Ok(self.api.get::<Comparison>(&path)?.merge_base_commit.sha)
+    }
+
+    fn files(&self) -> Result<Vec<ChangedFile>> {
+        #[derive(Deserialize)]
+        struct File {
+            filename: String,
+            status: String,
+            previous_filename: Option<String>,
+            patch: Option<String>,
+        }
+        let files: Vec<File> = self.api.list(&format!("{}/files", self.path))?;
+        let (listed, changed) = (files.len(), self.pull_request.changed_files);
+        ensure!(
+            listed >= changed,
+            "GitHub lists only {listed} of the {changed} changed files; use `tocopo check --diff` for a change this large"
+        );
+        let file = |file: File| ChangedFile {
+            old_path: (file.status != "added")
+                .then(|| file.previous_filename.unwrap_or(file.filename.clone())),
+            path: file.filename,
+            patch: Patch::parse(&file.patch.unwrap_or_default()),
+        };
+        Ok(files.into_iter().filter(|file| file.status != "removed").map(file).collect())
+    }
+
+    fn content(&self, commit: &str, path: &str) -> Result<Vec<u8>> {
+        let path = path.split('/').map(segment).collect::<Vec<_>>().join("/");
+        self.api.bytes(
+            &format!("{}/contents/{path}?ref={commit}", self.repository),
+            "application/vnd.github.raw+json",
+        )
+    }
+
+    fn earlier_comments(&self) -> Result<Vec<String>> {
+        let mut bodies = Vec::new();
+        for list in ["comments", "reviews"] {
+            let items: Vec<Value> = self.api.list(&format!("{}/{list}", self.path))?;
+            bodies.extend(items.iter().filter_map(|item| item["body"].as_str()).map(String::from));
+        }
+        Ok(bodies)
+    }
+
+    fn post(&self, summary: &str, comments: &[Inline]) -> Result<()> {
+        let comment = |Inline { comment, .. }: &Inline| {
+            let (first, last) = (comment.lines.start(), comment.lines.end());
+            let mut fields = json!({"path": comment.path, "body": comment.body("suggestion"), "line": last, "side": "RIGHT"});
+            if first < last {
+                (fields["start_line"], fields["start_side"]) = (json!(first), json!("RIGHT"));
+            }
+            fields
+        };
+        let review = json!({"commit_id": self.head(), "event": "COMMENT", "body": summary, "comments": comments.iter().map(comment).collect::<Value>()});
+        self.api.write(Method::POST, &format!("{}/reviews", self.path), Some(&review))
+    }
+}

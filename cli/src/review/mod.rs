@@ -1,0 +1,198 @@
+//! `tocopo review`: one review on a pull or merge request, with only what it has not said before.
+
+mod comment;
+mod github;
+mod gitlab;
+mod http;
+mod patch;
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use self::comment::{Comment, markers, summary};
+use self::patch::Patch;
+use crate::analysis::{self, Analyser, AnalyserArguments};
+use crate::git::Repository;
+use crate::project::{Overrides, Projects};
+use crate::report::{self, Checked, ExitArguments, Format, Report, counted, printable_lines};
+use crate::source::Source;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Reviews a GitHub pull request.
+    Github(Arguments<github::Arguments>),
+    /// Reviews a GitLab merge request.
+    Gitlab(Arguments<gitlab::Arguments>),
+}
+
+#[derive(clap::Args)]
+pub struct Arguments<H: clap::Args> {
+    #[command(flatten)]
+    host: H,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
+struct Options {
+    /// The most comments that stand open on the request at a time.
+    #[arg(long, value_name = "COUNT", default_value_t = 10)]
+    max_comments: usize,
+    /// Prints the review instead of posting it.
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    exit: ExitArguments,
+    #[command(flatten)]
+    analyser: AnalyserArguments,
+}
+
+struct ChangedFile {
+    path: String,
+    /// `None` for a new file.
+    old_path: Option<String>,
+    /// Empty if the host left it out, as it does for large files.
+    patch: Patch,
+}
+
+/// A comment on lines that the diff shows.
+struct Inline<'a> {
+    comment: &'a Comment,
+    file: &'a ChangedFile,
+    /// Its first line's number in the old version, unless the change added that line.
+    old_line: Option<u32>,
+}
+
+/// A pull or merge request.
+trait Host {
+    /// What the host shows from a job that may not comment.
+    const ANNOTATIONS: Format;
+
+    fn head(&self) -> &str;
+    fn merge_base(&self) -> Result<String>;
+    /// Without those that it deletes.
+    fn files(&self) -> Result<Vec<ChangedFile>>;
+    fn content(&self, commit: &str, path: &str) -> Result<Vec<u8>>;
+    fn earlier_comments(&self) -> Result<Vec<String>>;
+    fn post(&self, summary: &str, comments: &[Inline]) -> Result<()>;
+}
+
+pub fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Github(Arguments { host, options }) => {
+            review(&github::GitHub::open(host, options.analyser.timeout())?, &options)
+        }
+        Command::Gitlab(Arguments { host, options }) => {
+            review(&gitlab::GitLab::open(host, options.analyser.timeout())?, &options)
+        }
+    }
+}
+
+fn review<H: Host>(host: &H, options: &Options) -> Result<ExitCode> {
+    let files = host.files()?;
+    let (report, known) = analyse(host, &files, options)?;
+    match publish(host, &files, &report, options) {
+        Ok(()) if options.dry_run => {}
+        Ok(()) => report.print(Format::Concise)?,
+        Err(error) if matches!(http::status_of(&error), Some(401 | 403)) => {
+            eprintln!(
+                "warning: this token may not comment, as a fork's may not; writing annotations instead\n  | {}",
+                printable_lines(&error.to_string())
+            );
+            report.print(H::ANNOTATIONS)?;
+        }
+        Err(error) => return Err(error),
+    }
+    report.summarise(&[(known, "in the baseline")]);
+    Ok(report.exit_code(&options.exit))
+}
+
+/// Reviews the files as they are at the request's head, whatever is checked out. Only the settings
+/// and the baseline come from the checkout. Also gives how many findings the baseline left out.
+fn analyse(host: &impl Host, files: &[ChangedFile], options: &Options) -> Result<(Report, usize)> {
+    let (projects, analyser) = (Projects::new(options.overrides.clone())?, Analyser::new(&options.analyser)?);
+    let repository = Repository::around(&projects.current_folder).ok();
+    let root = repository.as_ref().map_or(&projects.current_folder, |repository| &repository.root);
+    // The clone saves requests, where it is deep enough.
+    let content = |commit: &str, path: &str| match repository
+        .as_ref()
+        .and_then(|repository| repository.file_at(commit, Path::new(path)).ok())
+    {
+        Some(bytes) => Ok(bytes),
+        None => host.content(commit, path),
+    };
+    let base = host.merge_base()?;
+    let (mut checked, mut known) = (Vec::new(), 0);
+    for file in files.iter().filter(|file| crate::check::is_python(Path::new(&file.path))) {
+        let location = root.join(&file.path);
+        let project = projects.of(&location)?;
+        if project.excludes(&location, false) || Path::new(&file.path).iter().any(crate::check::is_foreign) {
+            continue;
+        }
+        let mut one = match Source::decode(content(host.head(), &file.path)?) {
+            Err(error) => Checked::failed(&location, String::new(), error),
+            Ok(source) => {
+                let old = file.old_path.as_deref().map(|path| content(&base, path)).transpose()?;
+                let request = vec![analysis::file(project.name_of(&location), &source.text, old.as_deref())];
+                Checked::new(&location, analyser.review(&project.request, request)?.remove(0), Some(source))
+            }
+        };
+        known += project.baseline()?.apply(std::slice::from_mut(&mut one));
+        one.review.path.clone_from(&file.path);
+        checked.push(one);
+    }
+    Ok((Report { model: analyser.model.clone(), files: checked }, known))
+}
+
+fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &Options) -> Result<()> {
+    let mut diagnostics = report.diagnostics()?;
+    if diagnostics.is_empty() {
+        return Ok(());
+    }
+    diagnostics.sort_by(|a, b| b.has_repair.cmp(&a.has_repair).then(b.confidence.total_cmp(&a.confidence)));
+    let earlier = host.earlier_comments()?;
+    let said: HashSet<&str> = earlier.iter().flat_map(|body| markers(body)).collect();
+    let (open, mut new): (Vec<Comment>, Vec<Comment>) =
+        diagnostics.iter().map(Comment::new).partition(|comment| said.contains(comment.fingerprint.as_str()));
+    let withheld = new.split_off(options.max_comments.saturating_sub(open.len()).min(new.len())).len();
+    if new.is_empty() {
+        eprintln!("Nothing to post: {} said before, {withheld} over --max-comments.", open.len());
+        return Ok(());
+    }
+
+    let (mut inline, mut listed) = (Vec::new(), Vec::new());
+    for comment in &new {
+        let file = files.iter().find(|file| file.path == comment.path);
+        match file
+            .and_then(|file| Some(Inline { comment, file, old_line: file.patch.shows(&comment.lines)? }))
+        {
+            Some(placed) => inline.push(placed),
+            None => listed.push(comment),
+        }
+    }
+    let text = summary(new.len(), &listed, withheld);
+    if options.dry_run {
+        let place = |Inline { comment, .. }: &Inline| {
+            format!("\n\n{}:{}\n{}", comment.path, comment.lines.start(), comment.body("suggestion"))
+        };
+        // Set off by a margin, so that no line of code can act as a CI system's command.
+        return report::print(&format!(
+            "The review would be:\n  | {}\n",
+            printable_lines(&(text + &inline.iter().map(place).collect::<String>()))
+        ));
+    }
+    match host.post(&text, &inline) {
+        // One line that the host refuses, as after a new push, would lose the whole review.
+        Err(error) if !inline.is_empty() && matches!(http::status_of(&error), Some(400 | 422)) => {
+            host.post(&summary(new.len(), &Vec::from_iter(&new), withheld), &[])?;
+        }
+        result => result?,
+    }
+    eprintln!("Posted a review with {}.", counted(new.len(), "remark"));
+    Ok(())
+}

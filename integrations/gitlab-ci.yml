@@ -1,0 +1,19 @@
+# Reviews merge requests with tocopo. See docs/pull-requests.md.
+#
+# TOCOPO_PACKAGE  a wheel's URL, or git+URL of tocopo's repository with an image that has Rust
+# GITLAB_TOKEN    optional: an access token with the `api` scope, to post suggestions
+tocopo:
+  image: python:3.12
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  variables:
+    GIT_DEPTH: "0"
+  script:
+    - pip install --quiet -- "${TOCOPO_PACKAGE:?set it to a wheel of tocopo}"
+    - tocopo check --diff "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --exit-zero --output-format gitlab > tocopo.json
+    # A fork's pipeline has no token. The Code Quality report shows its findings.
+    - if [ -n "$GITLAB_TOKEN" ]; then tocopo review gitlab --exit-zero; fi
+  artifacts:
+    when: always
+    reports:
+      codequality: tocopo.json

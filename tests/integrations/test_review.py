@@ -1,0 +1,123 @@
+"""`tocopo review`, against stand-ins for both hosts."""
+
+import json
+import time
+
+import pytest
+from hosts import GitHub, GitLab
+from support import BUGGY, FIXED, LENIENT, TOCOPO, buggy, run
+
+# Adding `height` to the header makes a bug of a line that does not change.
+BEFORE = "def resize(self, width):\n    self.width = width\n{}    self.height = width\n"
+AFTER = BEFORE.replace("width):", "width, height):")
+FAR = "    # ...\n" * 8
+SWAPPED = "def lookup(self, key):\n    if (self.entries  # ``` @someone\n            in key):\n        return self.entries[key]\n"
+
+
+@pytest.fixture(params=[GitHub, GitLab], ids=["github", "gitlab"])
+def host(request, repository):
+    repository.commit(
+        {"near.py": BEFORE.format(""), "far.py": BEFORE.format(FAR), "old.py": BUGGY + FAR, "gone.py": "x"}
+    )
+    repository.git("switch", "--quiet", "--create", "topic")
+    with request.param(repository) as host:
+        yield host
+
+
+def review(host, *arguments, token="writer", code=1, cwd=None):
+    command = [TOCOPO, "review", host.NAME, *LENIENT, *arguments]
+    return run(*command, cwd=cwd or host.repository.path, env=host.environment(token), code=code)
+
+
+@pytest.mark.parametrize("has_clone", [True, False])
+def test_posts_one_review_whose_suggestions_apply(host, repository, tmp_path_factory, has_clone):
+    repository.git("mv", "old.py", "new é.py")
+    repository.git("rm", "--quiet", "gone.py")
+    repository.commit(
+        {
+            "near.py": AFTER.format(""),
+            "new é.py": BUGGY + FAR + buggy("reshape"),
+            "a b/#c.py": SWAPPED,
+            "notes.txt": BUGGY,
+        }
+    )
+    review(host, cwd=None if has_clone else tmp_path_factory.mktemp("empty"))
+    assert len(host.reviews) == 1 and len(host.comments()) == 3
+    host.apply_suggestions()
+    assert repository.read("near.py").decode() == FIXED
+    assert repository.read("new é.py").decode() == BUGGY + FAR + FIXED.replace("resize", "reshape")
+    assert repository.read("a b/#c.py").decode() == SWAPPED.replace("(self.entries", "(key").replace(
+        "in key", "in self.entries"
+    )
+    assert "````suggestion" in next(comment.body for comment in host.comments() if comment.path == "a b/#c.py")
+
+    repository.commit()
+    review(host, code=0)
+    assert len(host.reviews) == 1
+
+
+def test_never_repeats_itself_and_follows_pages(host, repository):
+    host.others = ["Looks good."] * 120
+    repository.commit({f"a/{n}.txt": "x" for n in range(120)} | {"z.py": BUGGY, "far.py": AFTER.format(FAR)})
+    review(host)
+    repository.commit({"z.py": "import os\n\n" + BUGGY})
+    assert "2 said before" in review(host).stderr
+    repository.commit({"z.py": buggy("reshape") + BUGGY})
+    review(host)
+    assert [[(c.path, c.first) for c in review.comments] for review in host.reviews] == [[("z.py", 3)], [("z.py", 3)]]
+    assert ["far.py" in review.summary for review in host.reviews] == [True, False]
+
+
+def test_a_line_that_the_diff_does_not_show_goes_in_the_summary(host, repository):
+    host.without_patch = {"large.py"}
+    repository.commit({"far.py": AFTER.format(FAR), "large.py": BUGGY, "z.py": BUGGY})
+    review(host)
+    assert [comment.path for comment in host.comments()] == ["z.py"]
+    assert "- `far.py`, line 11:" in host.reviews[0].summary and "- `large.py`, line 3:" in host.reviews[0].summary
+
+
+def test_a_refused_position_does_not_lose_the_review(host, repository):
+    host.refuses_positions = True
+    repository.commit({"z.py": BUGGY})
+    review(host)
+    assert host.comments() == [] and "- `z.py`, line 3:" in host.reviews[0].summary
+
+
+def test_caps_its_comments_across_runs(host, repository):
+    repository.commit({f"{n}.py": BUGGY for n in range(5)})
+    for _ in range(2):
+        assert len(review(host, "--max-comments", "2").stdout.splitlines()) == 5
+    assert len(host.reviews) == 1 and len(host.comments()) == 2 and "3 more" in host.reviews[0].summary
+
+
+@pytest.mark.parametrize("kind", ["retry-after", "reset"])
+def test_waits_out_a_rate_limit(host, repository, kind):
+    def headers():
+        reset = {f"{host.RATE_PREFIX}-Remaining": 0, f"{host.RATE_PREFIX}-Reset": int(time.time()) + 1}
+        return {"Retry-After": 1} if kind == "retry-after" else reset
+
+    host.limited = headers
+    repository.commit({"z.py": BUGGY})
+    assert "waiting" in review(host).stderr and len(host.comments()) == 1
+
+
+def test_a_dry_run_posts_nothing(host, repository):
+    repository.commit({"z.py": BUGGY})
+    assert "self.height = height" in review(host, "--dry-run", "--exit-zero", code=0).stdout and host.reviews == []
+
+
+def test_a_fork_gets_annotations(host, repository):
+    repository.commit({"z.py": BUGGY})
+    printed = review(host, token="fork").stdout
+    if host.NAME == "github":
+        assert printed.startswith("::warning title=tocopo (variable-misuse),file=z.py,line=3,")
+    else:
+        assert json.loads(printed)[0]["location"] == {"path": "z.py", "lines": {"begin": 3, "end": 3}}
+    assert "401" in review(host, token="expired", code=2).stderr
+
+
+def test_settings_and_the_baseline_hold(host, repository):
+    repository.commit({"accepted.py": BUGGY, "pyproject.toml": "[tool.tocopo]\nexclude = ['generated']"})
+    repository.check("--update-baseline", code=0)
+    repository.commit({"generated/a.py": BUGGY})
+    assert "1 in the baseline" in review(host, code=0).stderr and host.reviews == []
