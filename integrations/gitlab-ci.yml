@@ -10,7 +10,9 @@ tocopo:
     GIT_DEPTH: "0"
   script:
     - pip install --quiet -- "${TOCOPO_PACKAGE:?set it to a wheel of tocopo}"
-    - tocopo check --diff "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --exit-zero --output-format gitlab > tocopo.json
+    # A merged-results pipeline also has the target branch's commits, and sets the first of these.
+    - base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
+    - tocopo check --diff "$base" --exit-zero --output-format gitlab > tocopo.json
     # A fork's pipeline has no token. The Code Quality report shows its findings.
     - if [ -n "$GITLAB_TOKEN" ]; then tocopo review gitlab --exit-zero; fi
   artifacts:

@@ -91,7 +91,7 @@ impl Analyser {
         let budget = REQUEST_BYTES.min(self.limits.body_bytes / 4);
         let (mut reviews, mut files) = (Vec::new(), files.into_iter().peekable());
         while let Some(first) = files.next() {
-            if let Some(error) = file_too_large(&first.source, &self.limits) {
+            if let Some(error) = file_too_large(&first.path, &first.source, &self.limits) {
                 reviews.push(FileReview { path: first.path, error: Some(error), ..FileReview::default() });
                 continue;
             }
@@ -148,25 +148,24 @@ pub fn file(path: String, source: &str, base: Option<&[u8]>) -> File {
     File { path, source: source.into(), changed_lines, base_source }
 }
 
-/// The lines of the functions that the old file does not have, word for word, anywhere.
+/// The lines of the functions that the old file does not have, word for word and under the same name.
 fn changed_functions(old: &str, new: &str) -> Vec<[u32; 2]> {
-    let (module, lines) = (Module::split(new), LineIndex::new(new));
-    // Up to the end of its line, since an ignore comment can follow the last token.
-    let old_lines = LineIndex::new(old);
-    let unchanged: HashSet<&str> = Module::split(old)
+    let [(old_module, old_lines), (module, lines)] =
+        [old, new].map(|text| (Module::split(text), LineIndex::new(text)));
+    // Whole lines, since an ignore comment can follow the last token.
+    let unchanged: HashSet<(&String, &str)> = old_module
         .definitions
         .iter()
-        .map(|definition| &old[old_lines.whole_lines(definition.span)])
+        .map(|definition| (&definition.name, &old[old_lines.whole_lines(definition.span)]))
         .collect();
-    let changed = module
-        .definitions
-        .iter()
-        .filter(|definition| !unchanged.contains(&new[lines.whole_lines(definition.span)]));
+    let changed = module.definitions.iter().filter(|definition| {
+        !unchanged.contains(&(&definition.name, &new[lines.whole_lines(definition.span)]))
+    });
     let mut ranges: Vec<[u32; 2]> = changed
         .map(|definition| [lines.line(definition.span.start), lines.line(definition.span.end)])
         .collect();
     // A new fault outside the functions may hide one, and must be reported.
-    if let (Err(fault), Ok(())) = (module.check_outside(), Module::split(old).check_outside()) {
+    if let (Err(fault), Ok(())) = (module.check_outside(), old_module.check_outside()) {
         ranges.push([lines.line(fault.offset); 2]);
     }
     ranges

@@ -82,6 +82,11 @@ impl Repository {
     }
 }
 
+/// The nearest folder at or above `path` that is a repository's root.
+pub fn root_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.join(".git").exists())
+}
+
 fn path_from(bytes: &[u8]) -> PathBuf {
     cfg_select! {
         unix => <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into(),

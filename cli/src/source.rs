@@ -1,5 +1,6 @@
 //! A file's bytes and text, and the way from a reported region back into them.
 
+use std::cell::LazyCell;
 use std::io::Write;
 use std::path::Path;
 
@@ -14,10 +15,12 @@ pub struct Source {
 
 /// An edit, both where the user reads it and where it is stored. They differ only in a notebook.
 pub struct Placed {
-    /// The file's text, or the cell's.
-    pub context: String,
-    pub in_context: Edit,
+    /// The whole lines that it touches, in the file or the cell.
+    pub excerpt: String,
+    pub in_excerpt: Edit,
     pub in_file: Edit,
+    /// Its start and end in the file as stored. Other tools see a notebook only as JSON.
+    pub stored_at: [Position; 2],
 }
 
 impl Source {
@@ -29,25 +32,33 @@ impl Source {
         }
     }
 
-    /// `None` if the region is not in this source.
-    pub fn place(&self, region: Region, replacement: &str) -> Option<Placed> {
-        let context = match region.cell {
-            Some(number) => {
-                tocopo_graph::cells(&self.text).ok()?.into_iter().find(|cell| cell.number == number)?.text
-            }
-            None => self.text.clone(),
-        };
-        let lines = LineIndex::new(&context);
-        let offset = |line, column| lines.offset(Position { line, column });
-        let span =
-            Span::new(offset(region.line, region.column)?, offset(region.end_line, region.end_column)?);
-        let in_context =
-            Edit { span: Some(span).filter(|span| span.start <= span.end)?, replacement: replacement.into() };
-        let in_file = match region.cell {
-            Some(number) => tocopo_graph::edit_in_json(&self.text, number, &in_context)?,
-            None => in_context.clone(),
-        };
-        Some(Placed { context, in_context, in_file })
+    /// A function that places a replacement, or gives `None` if its region is not in this source.
+    pub fn placer(&self) -> impl Fn(Region, &str) -> Option<Placed> {
+        let stored = LineIndex::new(&self.text);
+        let cells = LazyCell::new(|| tocopo_graph::cells(&self.text).unwrap_or_default());
+        move |region, replacement| {
+            let cell = region.cell.map(|number| cells.iter().find(|cell| cell.number == number));
+            let (text, lines) = match cell {
+                Some(cell) => (&cell?.text, &LineIndex::new(&cell?.text)),
+                None => (&self.text, &stored),
+            };
+            let offset = |line, column| lines.offset(Position { line, column });
+            let span =
+                Span::new(offset(region.line, region.column)?, offset(region.end_line, region.end_column)?);
+            let edit = Edit {
+                span: Some(span).filter(|span| span.start <= span.end)?,
+                replacement: replacement.into(),
+            };
+            let whole = lines.whole_lines(span);
+            let in_excerpt =
+                Edit { span: Span::new(span.start - whole.start, span.end - whole.start), ..edit.clone() };
+            let in_file = match region.cell {
+                Some(number) => tocopo_graph::edit_in_json(&self.text, number, &edit)?,
+                None => edit,
+            };
+            let stored_at = [in_file.span.start, in_file.span.end].map(|offset| stored.position(offset));
+            Some(Placed { excerpt: text[whole.range()].into(), in_excerpt, in_file, stored_at })
+        }
     }
 }
 

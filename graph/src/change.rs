@@ -147,8 +147,16 @@ impl Function {
         let current = self.scopes.variable_at[site].filter(|_| self.tree[site].kind == Kind::Read);
         let all = 0..if current.is_some() { self.scopes.variables.len() } else { 0 };
         all.filter(move |&other| {
-            Some(other) != current && (!bound || self.has_value(other, site)) && self.is_visible(other, site)
+            Some(other) != current
+                && (self.scopes.variables[other].name != "_" || !self.is_in_pattern(site))
+                && (!bound || self.has_value(other, site))
+                && self.is_visible(other, site)
         })
+    }
+
+    /// There, `_` is a wildcard and not a name.
+    fn is_in_pattern(&self, site: NodeId) -> bool {
+        self.tree[self.tree.statement(site)].kind == Kind::Case
     }
 
     fn operands(&self, site: NodeId) -> Option<(NodeId, NodeId)> {

@@ -47,6 +47,9 @@ fn encoding_of(bytes: &[u8]) -> Result<Option<&'static Encoding>, DecodeError> {
     let declared = declared_encoding(bytes).unwrap_or("utf-8");
     match declared.to_ascii_lowercase().replace('_', "-").as_str() {
         "latin-1" | "latin1" | "latin" | "l1" | "iso-8859-1" | "iso8859-1" | "iso-latin-1" => Ok(None),
+        name if ["latin-1-", "iso-8859-1-", "iso-latin-1-"].iter().any(|prefix| name.starts_with(prefix)) => {
+            Ok(None)
+        }
         name => by_python_name(name).map(Some).ok_or_else(|| DecodeError::UnknownEncoding(declared.into())),
     }
 }

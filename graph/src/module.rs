@@ -3,10 +3,16 @@
 //! Each function is then parsed from its own text. So its graph cannot depend on its place in the
 //! file, a syntax error stays in its function, and a cached function is never parsed.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::layout::{CONFLICT, Layout, Line, after_def, after_keyword, is_word};
 use crate::{Problem, Span, Unanalysed, parse};
+
+// Every method has a copy of its classes' names, so absurd ones are cut short.
+const MAX_QUALIFIERS: usize = 8;
+const MAX_QUALIFIER_CHARS: usize = 120;
 
 /// An outermost function or method, with whatever is nested in it.
 #[derive(Clone, Debug)]
@@ -24,6 +30,8 @@ pub struct Module<'a> {
     text: &'a str,
     layout: Layout,
     pub definitions: Vec<Definition>,
+    /// By line, for [`Self::statement`].
+    repeats: OnceCell<Vec<usize>>,
 }
 
 impl<'a> Module<'a> {
@@ -60,7 +68,10 @@ impl<'a> Module<'a> {
                 while is_conflict(&lines[at - 1]) {
                     at -= 1;
                 }
-                let scopes = classes.iter().take(crate::MAX_DEPTH).map(|(_, name)| format!("{name}."));
+                let scopes = classes
+                    .iter()
+                    .take(MAX_QUALIFIERS)
+                    .map(|(_, name)| format!("{name:.MAX_QUALIFIER_CHARS$}."));
                 definitions.push(Definition {
                     name: scopes.chain([first_word(rest)]).collect(),
                     span: Span::new(lines[first].span.start, lines[at - 1].span.end),
@@ -69,7 +80,7 @@ impl<'a> Module<'a> {
                 });
             }
         }
-        Self { text, layout, definitions }
+        Self { text, layout, definitions, repeats: OnceCell::new() }
     }
 
     /// The one function of a snippet. Imports and other code around it are allowed.
@@ -130,16 +141,23 @@ impl<'a> Module<'a> {
         })
     }
 
-    /// The statement at `offset` without its layout, and how many equal ones come before it in the
-    /// functions called `name`.
-    pub fn statement(&self, name: &str, offset: usize) -> (Vec<u8>, usize) {
+    /// The statement at `offset` without its layout, and how many equal ones come before it in
+    /// functions of the same name.
+    pub fn statement(&self, offset: usize) -> (Vec<u8>, usize) {
+        let repeats = self.repeats.get_or_init(|| {
+            let (mut repeats, mut seen) = (vec![0; self.layout.lines.len()], HashMap::new());
+            for definition in &self.definitions {
+                for line in definition.lines.clone() {
+                    repeats[line] = *seen
+                        .entry((&definition.name, self.without_layout(line)))
+                        .and_modify(|count| *count += 1)
+                        .or_insert(0);
+                }
+            }
+            repeats
+        });
         let line = self.line_at(offset);
-        let text = self.without_layout(line);
-        let namesakes = self.definitions.iter().filter(|definition| definition.name == name);
-        let earlier =
-            namesakes.flat_map(|definition| definition.lines.clone()).take_while(|&other| other < line);
-        let repeats = earlier.filter(|&other| self.without_layout(other) == text).count();
-        (text, repeats)
+        (self.without_layout(line), repeats[line])
     }
 
     fn line_at(&self, offset: usize) -> usize {

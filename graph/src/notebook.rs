@@ -8,7 +8,8 @@ use crate::layout::mask_magics;
 use crate::{Edit, Span};
 
 /// Cell magics whose body is still Python.
-const PYTHON_CELL_MAGICS: [&str; 6] = ["capture", "debug", "prun", "time", "timeit", "python"];
+const PYTHON_CELL_MAGICS: [&str; 8] =
+    ["capture", "debug", "ipytest", "prun", "python", "python3", "time", "timeit"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum NotebookError {
@@ -16,6 +17,8 @@ pub enum NotebookError {
     Json(#[from] serde_json::Error),
     #[error("the notebook has no list of `cells`; only nbformat 4 is read")]
     NoCells,
+    #[error("the `cell_type` of cell {0} is not code, markdown or raw")]
+    CellType(u32),
     #[error("the source of cell {0} is neither a string nor a list of strings")]
     Source(u32),
     #[error("the notebook's language is {0}, not Python")]
@@ -43,8 +46,10 @@ pub fn cells(json: &str) -> Result<Vec<Cell>, NotebookError> {
     }
     let mut found = Vec::new();
     for (number, cell) in (1..).zip(notebook["cells"].as_array().ok_or(NotebookError::NoCells)?) {
-        if cell["cell_type"] != "code" {
-            continue;
+        match cell["cell_type"].as_str() {
+            Some("code") => {}
+            Some("markdown" | "raw") => continue,
+            _ => return Err(NotebookError::CellType(number)),
         }
         let source = match &cell["source"] {
             Value::String(text) => Some(text.clone()),

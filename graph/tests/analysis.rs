@@ -49,6 +49,7 @@ fn a_repair_reads_a_variable_that_is_in_scope_and_bound() {
         ("def f(a, b):\n return b.§a", &[]),
         ("def f(a, b):\n return g(§a=b)", &[]),
         ("def f(a, b):\n return §len", &[]),
+        ("def f(a, b, _):\n match a:\n  case §b(): pass", &["a"]),
         ("def f(\u{b5}, b):\n return §b", &["\u{b5}"]),
     ] {
         check_edits(Rule::VariableMisuse, source, expected);
@@ -74,6 +75,7 @@ fn a_swap_keeps_the_grouping_and_must_change_something() {
     check_edits(Rule::SwappedOperands, "def f(a, b): return(a)§in b", &[" b in (a)"]);
     check_edits(Rule::SwappedOperands, "def f(a, b): return a §* b", &[]);
     check_edits(Rule::SwappedOperands, "def f(a, b): return a.x §- (a .x)", &[]);
+    check_edits(Rule::SwappedArguments, "def f(a, b): print §>>a, b", &[]);
     check_edits(Rule::SwappedArguments, "def f(a, b): g(§a, b + 1, a, *b, k=1)", &["b + 1, a"]);
 }
 

@@ -65,7 +65,7 @@ fn agrees_with_cpython_on_the_standard_library() {
             {
                 Ok(found) if found == expected => {}
                 Err(fault) if matches!(fault.problem, Problem::TooManyNodes | Problem::TooDeep) => {
-                    too_large += 1
+                    too_large += 1;
                 }
                 Ok(found) if KNOWN_DIFFERENCES.contains(&found.name.as_str()) => {}
                 other => differences.push(format!("{path}\n  ours    {other:?}\n  CPython {expected:?}")),

@@ -57,6 +57,7 @@ fn layout_changes_no_graph() {
         CLEAN.replace("\ndef twice", "\x0c\ndef twice"),
         CLEAN.replace("def twice", "\x0cdef twice"),
         CLEAN.replace("        return 0", "\x0c\n# a comment at the margin\n        return 0"),
+        CLEAN.replace("def twice", "\\\ndef\x0ctwice"),
         CLEAN.replace("    ", "\t"),
         CLEAN.replace("    ", "  "),
         CLEAN.replace(" and ", " and \\\n"),
@@ -79,6 +80,8 @@ fn equivalent_spellings_give_one_graph() {
         "def f(g, x):\n    return [*g(x).y], *x[0]",
         "def f(g, x):\n    return [*(g(x).y)], *(x[0])",
     );
+    check_same_graphs("def f(x, v):\n    type[x].a = v", "def f(x, v):\n    (type[x]).a = v");
+    check_same_graphs("def f(x):\n    return f'{G:=10}'", "def f(x):\n    return f'{G:>10}'");
     check_same_graphs("def f(x):\n    return *[x], *'ab', 1", "def f(x):\n    return (*[x], *'ab', 1)");
     check_same_graphs("def f(x):\n    return 'a\\\r\nb', x", "def f(x):\n    return 'a\\\nb', x");
 }
@@ -93,6 +96,8 @@ fn new_syntax_is_read() {
         "f\"{x[\"k\"]:{x}} {f'{x!r}'} # {{ \"",
         "rf\"\\{x}\"",
         "t'{x}'",
+        "f'{x:=^40} {x:=+8.2f}'",
+        "x[..., *(None,) * 2, *[0]]",
         "with (open(x) as a,\nopen(x) as b): pass",
         "print >>x, 'Python 2'",
     ] {
@@ -216,6 +221,7 @@ fn notebooks_keep_their_python_and_their_offsets() {
     let expected =
         [(2, "0                 \nn = 0      \n0   \ny = (1\n% 2)"), (4, "0     \ndef f():\n    0    \n   ")];
     assert_eq!(found, expected.map(|(number, text)| (number, text.to_owned())));
+    assert!(cells(&notebook.replace("markdown", "Code")).unwrap_err().to_string().contains("of cell 1"));
 }
 
 #[test]

@@ -119,6 +119,7 @@ def test_fix_asks_and_keeps_mode_and_links(repository):
     repository.write({"real": BUGGY + buggy("reshape") + buggy("rescale"), "z.py": BUGGY})
     (repository.path / "real").chmod(0o751)
     (repository.path / "link.py").symlink_to("real")
+    (repository.path / "link2.py").symlink_to("real")
     repository.check("--fix")
     assert repository.read("link.py").count(b"height = width") == 3
     assert "1 repaired" in repository.check("--fix", stdin=b"n\nwhat\ny\nq\ny\n").stderr
@@ -228,3 +229,38 @@ def test_a_server_gets_the_key_and_is_tried_again_when_busy(repository, server):
         assert repository.found("--server", gateway.url, env={"TOCOPO_API_KEY": "secret"}) == ["a.py:resize"]
         gateway.answer = lambda _: time.sleep(3) or Reply(200, {})
         assert "timeout" in repository.check("--server", gateway.url, "--timeout", "1", code=2).stderr
+
+
+def test_ignore_files_above_the_repository_do_not_hold(repository):
+    repository.write({"../.gitignore": "*", "a.py": BUGGY})
+    assert repository.found() == ["a.py:resize"]
+
+
+def test_the_exclude_flag_counts_from_the_current_folder(repository):
+    repository.write({"p/gen/a.py": BUGGY})
+    repository.check("--exclude", "gen/a.py", cwd="p", code=0)
+    repository.check("--exclude", "./p/gen", code=0)
+
+
+def test_projects_can_share_a_baseline(repository):
+    for name in "pq":
+        repository.write(
+            {f"{name}/{name}.py": BUGGY, f"{name}/pyproject.toml": "tool.tocopo.baseline = '../ci/b.json'"}
+        )
+    repository.check("--update-baseline", code=0)
+    repository.check(code=0)
+    assert [entry["path"] for entry in json.loads(repository.read("ci/b.json"))["findings"]] == [
+        "../p/p.py",
+        "../q/q.py",
+    ]
+
+
+def test_diff_sees_copies_standard_input_and_nested_repositories(repository):
+    method = "".join(f"    {line}" for line in BUGGY.splitlines(True))
+    old = f"class A:\n{method}"
+    repository.commit({"a.py": old})
+    repository.check("--diff", "main", "--stdin-filename", "a.py", stdin=f"# new\n{old}".encode(), code=0)
+    repository.write({"a.py": f"{old}class Z:\n{method}", "nested/b.py": BUGGY})
+    repository.git("init", "--quiet", "nested")
+    assert repository.found("--diff", "main") == ["a.py:Z.resize"]
+    assert "1 in other repositories" in repository.check("--diff", "main").stderr

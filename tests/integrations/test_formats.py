@@ -43,6 +43,7 @@ CASES = {
     "conflict.py": ("def f():\n<<<<<<< a\n    g()\n=======\n>>>>>>> b\n    pass\n" + MARKED, "utf-8"),
     "a b,é:100%.py": (MARKED, "utf-8"),
     "list.ipynb": (notebook(CELL.splitlines(True), indent=1, ensure_ascii=False), "utf-8"),
+    "plots.ipynb": (notebook(CELL)[:-1] + f', "metadata": {{"image": "{"A" * 5_000_000}"}}}}', "utf-8"),
     "string.ipynb": (notebook(CELL), "utf-8"),
 }
 
@@ -133,9 +134,9 @@ def test_a_fix_changes_no_other_byte(saved):
 
 @pytest.mark.parametrize("format", ["full", "concise", "github"])
 def test_a_name_cannot_start_a_line_or_steer_a_terminal(repository, format):
-    repository.write({"a\n::error::b.py": BUGGY.rstrip() + "  # \x1b[2J\ndef f(:"})
+    repository.write({"::error::a\n::error::b.py": BUGGY.rstrip() + "  # \x1b[2J\ndef f(:"})
     done = repository.check("--output-format", format)
-    assert "\n::error" not in done.stdout + done.stderr and "\x1b" not in done.stdout + done.stderr
+    assert "\n::error" not in "\n" + done.stdout + done.stderr and "\x1b" not in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(

@@ -121,3 +121,14 @@ def test_settings_and_the_baseline_hold(host, repository):
     repository.check("--update-baseline", code=0)
     repository.commit({"generated/a.py": BUGGY})
     assert "1 in the baseline" in review(host, code=0).stderr and host.reviews == []
+
+
+def test_a_renamed_file_is_not_new_and_a_twin_in_another_project_is(host, repository):
+    repository.commit({"p/pyproject.toml": "[tool.tocopo]", "q/pyproject.toml": "[tool.tocopo]", "p/a.py": BUGGY})
+    review(host)
+    repository.commit({"q/a.py": BUGGY})
+    review(host)
+    repository.git("mv", "p/a.py", "p/b.py")
+    repository.commit()
+    review(host)
+    assert [comment.path for comment in host.comments()] == ["p/a.py", "q/a.py"]

@@ -39,8 +39,16 @@ pub struct Cache {
 
 impl Cache {
     pub fn open(folder: &Path, project: &Project, model: &ModelId) -> Result<Self> {
-        let identity =
-            (FORMAT, env!("CARGO_PKG_VERSION"), project.root.to_string_lossy(), &project.request, model);
+        // Two builds of one version may differ.
+        let build = std::env::current_exe().and_then(std::fs::metadata).map_or(0, |binary| binary.len());
+        let identity = (
+            FORMAT,
+            env!("CARGO_PKG_VERSION"),
+            build,
+            project.root.to_string_lossy(),
+            &project.request,
+            model,
+        );
         let path = folder
             .join(&blake3::hash(&serde_json::to_vec(&identity)?).to_hex()[..32])
             .with_extension(EXTENSION);

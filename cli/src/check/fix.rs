@@ -1,5 +1,6 @@
 //! `--fix`: shows each repair and asks, since a model can be wrong.
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
@@ -17,7 +18,12 @@ enum Decision {
 /// Applies the repairs that the user accepts, and takes them out of `files`. Gives their number.
 pub fn offer(files: &mut [Checked]) -> Result<usize> {
     let (mut applied, mut quit) = (0, false);
-    for file in files {
+    let mut seen = HashSet::new();
+    // A file that is also reached through a link is offered once.
+    for file in files
+        .iter_mut()
+        .filter(|file| seen.insert(file.location.canonicalize().unwrap_or(file.location.clone())))
+    {
         let mut accepted = Vec::new();
         for diagnostic in file.diagnostics()?.into_iter().filter(|diagnostic| diagnostic.has_repair) {
             if quit {
@@ -26,7 +32,7 @@ pub fn offer(files: &mut [Checked]) -> Result<usize> {
             eprintln!("{}\n", frame(&diagnostic, std::io::stderr()));
             match ask()? {
                 Decision::Apply => {
-                    accepted.push((diagnostic.fingerprint.to_owned(), diagnostic.placed.in_file))
+                    accepted.push((diagnostic.fingerprint.to_owned(), diagnostic.placed.in_file));
                 }
                 Decision::Leave => {}
                 Decision::Quit => quit = true,

@@ -1,6 +1,7 @@
 //! `tocopo check`
 
 mod cache;
+mod diff;
 mod fix;
 mod scan;
 mod walk;
@@ -13,13 +14,13 @@ use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use self::cache::Cache;
-use self::scan::{Base, Scan};
+use self::diff::Base;
+use self::scan::Scan;
 use self::walk::Target;
 pub use self::walk::{is_foreign, is_python};
 use crate::analysis::{Analyser, AnalyserArguments};
-use crate::git::Repository;
-use crate::project::{Baseline, Overrides, Project, Projects, relative};
-use crate::report::{Checked, ExitArguments, Format, Report};
+use crate::project::{Baseline, Overrides, Projects, relative};
+use crate::report::{ExitArguments, Format, Report};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -60,12 +61,15 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let base = arguments
         .diff
         .as_deref()
-        .map(|revision| base(revision, &projects.absolute(&arguments.paths[0])))
+        .map(|revision| Base::new(revision, &projects.absolute(&arguments.paths[0])))
         .transpose()?;
-    if let Some(base) = &base {
-        targets.retain(|target| {
-            standard_input.is_some() || base.old_path(&target.path).is_some() || !target.path.exists()
-        });
+    let mut elsewhere = 0;
+    if let Some(base) = base.as_ref().filter(|_| standard_input.is_none()) {
+        // A path that does not exist stays, to be reported.
+        let (ours, others): (Vec<Target>, _) =
+            targets.into_iter().partition(|target| !target.path.exists() || base.covers(&target.path));
+        (targets, elsewhere) = (ours, others.len());
+        targets.retain(|target| !target.path.exists() || base.has_changed(&target.path));
     }
 
     let analyser = Analyser::new(&arguments.analyser)?;
@@ -97,7 +101,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         }
         let mut files = files.inspect_err(|_| progress.finish_and_clear())?;
         if arguments.update_baseline {
-            update(&mut baseline, project, &files)?;
+            baseline.update(&files, &projects.absolute(&project.baseline_path()))?;
         }
         known += baseline.apply(&mut files);
         report.files.extend(files);
@@ -113,7 +117,12 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     if !arguments.fix {
         report.print(arguments.output_format)?;
     }
-    report.summarise(&[(repaired, "repaired"), (known, "in the baseline"), (excluded, "named but excluded")]);
+    report.summarise(&[
+        (repaired, "repaired"),
+        (known, "in the baseline"),
+        (excluded, "named but excluded"),
+        (elsewhere, "in other repositories and not compared"),
+    ]);
     Ok(report.exit_code(&arguments.exit))
 }
 
@@ -140,17 +149,4 @@ impl Arguments {
             .or_else(|| Some(tocopo_engine::cache_folder().ok()?.join("reviews")))
             .filter(|_| !self.no_cache)
     }
-}
-
-fn base(revision: &str, path: &Path) -> Result<Base> {
-    let repository = Repository::around(path.ancestors().find(|folder| folder.is_dir()).unwrap_or(path))?;
-    let commit = repository.merge_base(revision, "HEAD")?;
-    Ok(Base { changes: repository.changes(&commit)?, repository, commit })
-}
-
-/// Entries of files that were not checked stay, unless the file is gone.
-fn update(baseline: &mut Baseline, project: &Project, files: &[Checked]) -> Result<()> {
-    baseline.findings.retain(|entry| project.root.join(&entry.path).exists());
-    files.iter().filter(|file| file.review.error.is_none()).for_each(|file| baseline.record(&file.review));
-    baseline.save(&project.baseline_path())
 }

@@ -8,31 +8,15 @@ use rayon::prelude::*;
 use tocopo_api::{Error, ErrorCode, FileReview};
 
 use super::cache::Cache;
+use super::diff::Base;
 use super::walk::Target;
 use crate::analysis::{self, Analyser};
-use crate::git::{Changes, Repository};
 use crate::project::Project;
 use crate::report::Checked;
 use crate::source::Source;
 
 /// Files are read, reviewed and let go this many at a time, so that memory stays flat.
 const CHUNK: usize = 16;
-
-/// The commit that `--diff` compares with.
-pub struct Base {
-    pub repository: Repository,
-    pub commit: String,
-    pub changes: Changes,
-}
-
-impl Base {
-    /// `None` for a file that has not changed.
-    pub fn old_path(&self, path: &Path) -> Option<Option<&Path>> {
-        // Git knows the repository by its real path.
-        let real = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
-        self.changes.get(&real).map(Option::as_deref)
-    }
-}
 
 pub struct Scan<'a> {
     pub project: &'a Project,
@@ -62,10 +46,7 @@ impl Scan<'_> {
                     continue;
                 }
             };
-            let old = self
-                .base
-                .and_then(|base| Some(base.repository.file_at(&base.commit, base.old_path(path)??)))
-                .transpose()?;
+            let old = self.base.map(|base| base.old_content(path)).transpose()?.flatten();
             let key = Cache::key(&bytes, old.as_deref());
             let cached = self.cache.and_then(|cache| cache.get(&name, &key));
             if let Some(review) = cached.clone().filter(|review| review.fingerprints().next().is_none()) {

@@ -111,7 +111,13 @@ fn walk(folder: &Path, projects: &Projects, paths: &Mutex<Vec<PathBuf>>) {
         }
         WalkState::Continue
     };
-    WalkBuilder::new(folder).hidden(false).require_git(false).build_parallel().run(|| Box::new(visit));
+    // Within a repository, a `.gitignore` above its root must not hold.
+    let in_repository = crate::git::root_of(folder).is_some();
+    WalkBuilder::new(folder)
+        .hidden(false)
+        .require_git(in_repository)
+        .build_parallel()
+        .run(|| Box::new(visit));
 }
 
 /// The path that an error kept us from reading. A faulty line in an ignore file has none.

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tocopo_api::FileReview;
 
+use super::relative;
 use crate::report::Checked;
 use crate::source::replace_file;
 
@@ -15,13 +15,14 @@ const FORMAT: u32 = 1;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Baseline {
     format: u32,
-    pub findings: BTreeSet<Entry>,
+    findings: BTreeSet<Entry>,
 }
 
 /// Only the fingerprint is matched. The rest is for people, and for updating one file's entries.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Entry {
-    pub path: String,
+struct Entry {
+    /// From the baseline's folder.
+    path: String,
     function: String,
     rule: String,
     fingerprint: String,
@@ -50,26 +51,33 @@ impl Baseline {
         before - count(files)
     }
 
-    /// Replaces the entries of the reviewed file.
-    pub fn record(&mut self, review: &FileReview) {
-        let path = &review.path;
-        self.findings.retain(|entry| entry.path != *path);
-        let findings = review
-            .findings
-            .iter()
-            .map(|finding| (&finding.function, finding.repair.rule.as_str(), &finding.fingerprint));
-        let advice =
-            review.advice.iter().map(|advice| (&advice.function, advice.kind.name(), &advice.fingerprint));
-        let entry = |(function, rule, fingerprint): (&String, &str, &String)| Entry {
-            path: path.into(),
-            function: function.clone(),
-            rule: rule.into(),
-            fingerprint: fingerprint.clone(),
-        };
-        self.findings.extend(findings.chain(advice).map(entry));
-    }
-
-    pub fn save(&self, path: &Path) -> Result<()> {
+    /// Replaces the entries of `files`, drops those of files that are gone, and writes it to the absolute `path`.
+    pub fn update(&mut self, files: &[Checked], path: &Path) -> Result<()> {
+        let folder = path.parent().unwrap_or(path);
+        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        self.findings.retain(|entry| folder.join(&entry.path).exists());
+        for Checked { location, review, .. } in files.iter().filter(|file| file.review.error.is_none()) {
+            let shared = folder.ancestors().enumerate().find(|(_, above)| location.starts_with(above));
+            let name =
+                shared.map(|(ups, above)| "../".repeat(ups) + &relative(location, above)).unwrap_or_default();
+            self.findings.retain(|entry| entry.path != name);
+            let findings = review
+                .findings
+                .iter()
+                .map(|finding| (&finding.function, finding.repair.rule.as_str(), &finding.fingerprint));
+            let advice = review
+                .advice
+                .iter()
+                .map(|advice| (&advice.function, advice.kind.name(), &advice.fingerprint));
+            for (function, rule, fingerprint) in findings.chain(advice) {
+                self.findings.insert(Entry {
+                    path: name.clone(),
+                    function: function.clone(),
+                    rule: rule.into(),
+                    fingerprint: fingerprint.clone(),
+                });
+            }
+        }
         replace_file(path, (serde_json::to_string_pretty(self)? + "\n").as_bytes())
     }
 }

@@ -35,7 +35,7 @@ pub struct Overrides {
     /// Leaves out the findings in this file [default: tocopo-baseline.json, if the project has one]
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
-    /// Leaves out the paths that match this .gitignore pattern, as well as those configured.
+    /// Leaves out the paths that match this .gitignore pattern from the current folder, as well as those configured.
     #[arg(long, value_name = "PATTERN")]
     exclude: Vec<String>,
 }
@@ -48,17 +48,17 @@ pub struct Project {
     pub root: PathBuf,
     /// A request with the project's settings, and no files.
     pub request: ReviewRequest,
-    excludes: Gitignore,
+    /// The configured ones, and those of the flag.
+    excludes: [Gitignore; 2],
     /// A baseline that was asked for by name must exist.
     named_baseline: Option<PathBuf>,
 }
 
 impl Project {
-    fn new(root: &Path, config: Config, overrides: &Overrides) -> Result<Self> {
-        let mut excludes = GitignoreBuilder::new(root);
-        for pattern in config.exclude.iter().chain(&overrides.exclude) {
-            excludes.add_line(None, pattern).with_context(|| format!("cannot exclude {pattern:?}"))?;
-        }
+    fn new(root: &Path, config: Config, projects: &Projects) -> Result<Self> {
+        let overrides = &projects.overrides;
+        let excludes =
+            [patterns(root, &config.exclude)?, patterns(&projects.current_folder, &overrides.exclude)?];
         let request = ReviewRequest {
             rules: overrides.rules.clone().or(config.rules),
             min_confidence: overrides.min_confidence.or(config.min_confidence),
@@ -66,7 +66,7 @@ impl Project {
             ..ReviewRequest::default()
         };
         let named_baseline = overrides.baseline.clone().or(config.baseline.map(|path| root.join(path)));
-        Ok(Self { root: root.into(), request, excludes: excludes.build()?, named_baseline })
+        Ok(Self { root: root.into(), request, excludes, named_baseline })
     }
 
     /// The path that fingerprints hold. It does not depend on where the command is run.
@@ -75,8 +75,10 @@ impl Project {
     }
 
     pub fn excludes(&self, path: &Path, is_folder: bool) -> bool {
-        path.strip_prefix(&self.root)
-            .is_ok_and(|inside| self.excludes.matched_path_or_any_parents(inside, is_folder).is_ignore())
+        self.excludes.iter().any(|patterns| {
+            let inside = path.strip_prefix(patterns.path()).or_else(|_| path.strip_prefix(&self.root));
+            inside.is_ok_and(|inside| patterns.matched_path_or_any_parents(inside, is_folder).is_ignore())
+        })
     }
 
     pub fn baseline_path(&self) -> PathBuf {
@@ -91,6 +93,16 @@ impl Project {
             Ok(Baseline::default())
         }
     }
+}
+
+fn patterns(folder: &Path, lines: &[String]) -> Result<Gitignore> {
+    let mut builder = GitignoreBuilder::new(folder);
+    for line in lines {
+        // `./a` means what `/a` does.
+        let pattern = if line.starts_with("./") { &line[1..] } else { line };
+        builder.add_line(None, pattern).with_context(|| format!("cannot exclude {line:?}"))?;
+    }
+    Ok(builder.build()?)
 }
 
 pub struct Projects {
@@ -122,14 +134,14 @@ impl Projects {
     /// a repository's root, or else the current folder.
     pub fn of(&self, path: &Path) -> Result<Arc<Project>> {
         let Some(folder) = path.parent() else {
-            return Ok(Arc::new(Project::new(&self.current_folder, Config::default(), &self.overrides)?));
+            return Ok(Arc::new(Project::new(&self.current_folder, Config::default(), self)?));
         };
         if let Some(project) = self.by_folder.lock().get(folder) {
             return Ok(project.clone());
         }
         let project =
             match Config::in_folder(folder)?.or_else(|| folder.join(".git").exists().then(Config::default)) {
-                Some(config) => Arc::new(Project::new(folder, config, &self.overrides)?),
+                Some(config) => Arc::new(Project::new(folder, config, self)?),
                 None => self.of(folder)?,
             };
         Ok(self.by_folder.lock().entry(folder.into()).or_insert(project).clone())

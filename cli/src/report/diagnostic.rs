@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tocopo_api::{Error, FileReview, Region};
-use tocopo_graph::{LineIndex, Position};
 
 use crate::source::{Placed, Source};
 
@@ -48,8 +47,9 @@ impl Checked {
     pub fn diagnostics(&self) -> Result<Vec<Diagnostic<'_>>> {
         let Some(source) = &self.source else { return Ok(Vec::new()) };
         let path = self.review.path.as_str();
+        let placer = source.placer();
         let place = |region, replacement| {
-            source.place(region, replacement).with_context(|| format!("a finding lies outside {path}"))
+            placer(region, replacement).with_context(|| format!("a finding lies outside {path}"))
         };
         let mut diagnostics = Vec::new();
         for tocopo_api::Finding { repair, function, fingerprint } in &self.review.findings {
@@ -91,12 +91,6 @@ impl Checked {
 }
 
 impl Diagnostic<'_> {
-    /// Its start and end in the file as stored. Other tools see a notebook only as JSON.
-    pub fn stored_at(&self) -> [Position; 2] {
-        let (lines, span) = (LineIndex::new(&self.source.text), self.placed.in_file.span);
-        [span.start, span.end].map(|offset| lines.position(offset))
-    }
-
     /// Unlike the fingerprint, it differs between two projects of one repository.
     pub fn unique_id(&self) -> String {
         blake3::hash(format!("{} {}", self.fingerprint, self.path).as_bytes()).to_hex()[..32].into()

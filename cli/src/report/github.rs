@@ -3,7 +3,7 @@
 use super::Diagnostic;
 
 pub fn command(diagnostic: &Diagnostic) -> String {
-    let [start, end] = diagnostic.stored_at();
+    let [start, end] = diagnostic.placed.stored_at;
     let level = if diagnostic.has_repair { "warning" } else { "notice" };
     // GitHub takes columns only within one line, and its last column is inclusive.
     let columns = if start.line == end.line {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Diagnostic;
 
 pub fn issue(diagnostic: &Diagnostic) -> Value {
-    let [start, end] = diagnostic.stored_at();
+    let [start, end] = diagnostic.placed.stored_at;
     json!({
         "description": diagnostic.description(),
         "check_name": diagnostic.rule,

@@ -1,7 +1,7 @@
 //! Reviewdog's diagnostic format. Its columns count UTF-8 bytes.
 
 use serde_json::{Value, json};
-use tocopo_graph::{LineIndex, Span};
+use tocopo_graph::Position;
 
 use super::Diagnostic;
 
@@ -10,9 +10,14 @@ pub fn result(diagnostics: &[Diagnostic]) -> Value {
 }
 
 fn entry(diagnostic: &Diagnostic) -> Value {
-    let (lines, edit) = (LineIndex::new(&diagnostic.source.text), &diagnostic.placed.in_file);
-    let position = |offset| json!({"line": lines.line(offset), "column": offset - lines.whole_lines(Span::new(offset, offset)).start + 1});
-    let range = json!({"start": position(edit.span.start), "end": position(edit.span.end)});
+    let (text, edit) = (diagnostic.source.text.as_str(), &diagnostic.placed.in_file);
+    let position = |offset: usize, at: Position| {
+        let bytes: usize =
+            text[..offset].chars().rev().take(at.column as usize - 1).map(char::len_utf8).sum();
+        json!({"line": at.line, "column": bytes + 1})
+    };
+    let [start, end] = diagnostic.placed.stored_at;
+    let range = json!({"start": position(edit.span.start, start), "end": position(edit.span.end, end)});
     json!({
         "message": diagnostic.description(),
         "location": {"path": diagnostic.path, "range": range},

@@ -52,7 +52,7 @@ fn message(text: &str) -> Value {
 }
 
 fn result(diagnostic: &Diagnostic) -> Value {
-    let ([start, end], artifact) = (diagnostic.stored_at(), artifact(diagnostic.path));
+    let ([start, end], artifact) = (diagnostic.placed.stored_at, artifact(diagnostic.path));
     let region = json!({"startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column});
     let replacement =
         json!({"deletedRegion": region, "insertedContent": {"text": diagnostic.placed.in_file.replacement}});

@@ -3,18 +3,17 @@
 use std::io::IsTerminal;
 
 use annotate_snippets::{AnnotationKind, Level, Patch, Renderer, Snippet};
-use tocopo_graph::{LineIndex, Span};
+use tocopo_graph::Span;
 
 use super::Diagnostic;
 
 /// In colour if `stream` is a terminal.
 pub fn frame(diagnostic: &Diagnostic, stream: impl IsTerminal) -> String {
     let Diagnostic { region, placed, .. } = diagnostic;
-    let (text, span) = (placed.context.as_str(), placed.in_context.span);
-    let lines = LineIndex::new(text).whole_lines(span);
+    let (text, span) = (placed.excerpt.as_str(), placed.in_excerpt.span);
     let plain = |text: &str| text.replace("\r\n", "\n").replace('\r', "\n");
-    let [before, flagged, after] = [Span::new(lines.start, span.start), span, Span::new(span.end, lines.end)]
-        .map(|part| plain(&text[part]));
+    let [before, flagged, after] =
+        [Span::new(0, span.start), span, Span::new(span.end, text.len())].map(|part| plain(&text[part]));
     let (shown, range) = (format!("{before}{flagged}{after}"), before.len()..before.len() + flagged.len());
 
     let path =
@@ -30,7 +29,7 @@ pub fn frame(diagnostic: &Diagnostic, stream: impl IsTerminal) -> String {
     if diagnostic.has_repair {
         let patched = Snippet::source(&shown)
             .line_start(region.line as usize)
-            .patch(Patch::new(range, plain(&placed.in_context.replacement)));
+            .patch(Patch::new(range, plain(&placed.in_excerpt.replacement)));
         groups.push(Level::HELP.secondary_title("the repair").element(patched));
     }
     let has_colour =
@@ -54,11 +53,12 @@ pub fn place(cell: Option<u32>, line: u32) -> String {
     cell.map_or(line.to_string(), |cell| format!("cell {cell}:{line}"))
 }
 
-/// With control characters spelled out, so that a name cannot steer a terminal or start a line of a log.
+/// Spelled so that it cannot steer a terminal, start a line of a log, or pass for a CI system's command.
 pub fn printable(text: &str) -> String {
-    text.chars()
-        .map(|letter| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() })
-        .collect()
+    let spell =
+        |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() };
+    let text = text.chars().map(spell).collect::<String>().replace("##[", "##\\[");
+    if text.trim_start().starts_with("::") { format!("\\{text}") } else { text }
 }
 
 /// The same, for a message of several lines.

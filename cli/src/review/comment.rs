@@ -1,5 +1,6 @@
 //! The Markdown of a review. Users' code and paths only ever appear in it as code.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use crate::report::{Diagnostic, counted};
@@ -14,7 +15,10 @@ pub struct Comment {
     pub path: String,
     /// As git counts them: only LF ends a line.
     pub lines: RangeInclusive<u32>,
-    pub fingerprint: String,
+    /// The same on every push.
+    id: String,
+    /// The same even after the file is renamed.
+    essence: String,
     text: String,
     /// The whole lines, repaired.
     suggestion: Option<String>,
@@ -39,17 +43,23 @@ impl Comment {
         let said = match diagnostic.has_repair {
             true => format!(
                 "should {} be {}?",
-                code(&placed.context[placed.in_context.span.range()]),
-                code(&placed.in_context.replacement)
+                code(&placed.excerpt[placed.in_excerpt.span.range()]),
+                code(&placed.in_excerpt.replacement)
             ),
             // Advice quotes only identifiers.
             false => diagnostic.message.into(),
         };
+        let essence = format!(
+            "{} {rule} {}",
+            diagnostic.function,
+            placed.excerpt.split_whitespace().collect::<String>()
+        );
         let cell = diagnostic.region.cell.map(|cell| format!(", cell {cell}")).unwrap_or_default();
         Self {
             path: diagnostic.path.into(),
             lines: line(edit.span.start)..=line(edit.span.end),
-            fingerprint: diagnostic.fingerprint.into(),
+            id: diagnostic.unique_id(),
+            essence: blake3::hash(essence.as_bytes()).to_hex()[..16].into(),
             text: format!("**{rule}** ({} confident{cell}): {said}", diagnostic.percent()),
             suggestion: (diagnostic.has_repair && is_safe).then(|| repaired.into()),
         }
@@ -65,13 +75,23 @@ impl Comment {
     }
 
     fn marker(&self) -> String {
-        format!("{MARKER}{} -->", self.fingerprint)
+        format!("{MARKER}{}/{} -->", self.id, self.essence)
     }
 }
 
-/// The fingerprints that an earlier comment or summary of ours carries.
+/// The markers that an earlier comment or summary of ours carries.
 pub fn markers(body: &str) -> impl Iterator<Item = &str> {
     body.split(MARKER).skip(1).filter_map(|rest| rest.split(' ').next())
+}
+
+/// Those of `comments` that no `earlier` comment or summary has made.
+pub fn unsaid(mut comments: Vec<Comment>, earlier: &[String]) -> Vec<Comment> {
+    let mut said: HashMap<&str, &str> =
+        earlier.iter().flat_map(|body| markers(body)).filter_map(|marker| marker.split_once('/')).collect();
+    comments.retain(|comment| said.remove(comment.id.as_str()).is_none());
+    // What was said and is no longer found may have moved with its file.
+    comments.retain(|comment| said.extract_if(|_, essence| *essence == comment.essence).next().is_none());
+    comments
 }
 
 /// The review's own text. `listed` are the comments that cannot go on their lines.
@@ -81,7 +101,7 @@ pub fn summary(new: usize, listed: &[&Comment], withheld: usize) -> String {
         counted(new, "new remark")
     );
     if !listed.is_empty() {
-        text += "\nOn lines that the diff does not show:\n\n";
+        text += "\nOn lines that cannot take a comment:\n\n";
         text.extend(listed.iter().map(|comment| {
             format!(
                 "- {}, line {}: {} {}\n",

@@ -6,13 +6,12 @@ mod gitlab;
 mod http;
 mod patch;
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
-use self::comment::{Comment, markers, summary};
+use self::comment::{Comment, summary, unsaid};
 use self::patch::Patch;
 use crate::analysis::{self, Analyser, AnalyserArguments};
 use crate::git::Repository;
@@ -38,7 +37,7 @@ pub struct Arguments<H: clap::Args> {
 
 #[derive(clap::Args)]
 struct Options {
-    /// The most comments that stand open on the request at a time.
+    /// The most findings, of those that still hold, to have a comment.
     #[arg(long, value_name = "COUNT", default_value_t = 10)]
     max_comments: usize,
     /// Prints the review instead of posting it.
@@ -155,13 +154,11 @@ fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &O
         return Ok(());
     }
     diagnostics.sort_by(|a, b| b.has_repair.cmp(&a.has_repair).then(b.confidence.total_cmp(&a.confidence)));
-    let earlier = host.earlier_comments()?;
-    let said: HashSet<&str> = earlier.iter().flat_map(|body| markers(body)).collect();
-    let (open, mut new): (Vec<Comment>, Vec<Comment>) =
-        diagnostics.iter().map(Comment::new).partition(|comment| said.contains(comment.fingerprint.as_str()));
-    let withheld = new.split_off(options.max_comments.saturating_sub(open.len()).min(new.len())).len();
+    let mut new = unsaid(diagnostics.iter().map(Comment::new).collect(), &host.earlier_comments()?);
+    let open = diagnostics.len() - new.len();
+    let withheld = new.split_off(options.max_comments.saturating_sub(open).min(new.len())).len();
     if new.is_empty() {
-        eprintln!("Nothing to post: {} said before, {withheld} over --max-comments.", open.len());
+        eprintln!("Nothing to post: {open} said before, {withheld} over --max-comments.");
         return Ok(());
     }
 

@@ -136,7 +136,7 @@ impl Queue {
         while !state.closed {
             match state.schedule.next() {
                 Some(Work::Prepare(_, Queued { key, .. })) if state.is_abandoned(&key) => {
-                    drop(self.land(&mut state, &key))
+                    self.land(&mut state, &key);
                 }
                 Some(work) => return Some(work),
                 None => self.work_arrived.wait(&mut state),

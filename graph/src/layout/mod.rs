@@ -132,6 +132,7 @@ impl<'a> Scanner<'a> {
             match *self.text.get(self.at)? {
                 b'#' => self.blank_to(end_of_line(self.text, self.at)),
                 byte if is_line_end(byte) => self.at += 1,
+                b'\\' if end_of_line(self.text, self.at) == self.at + 1 => self.blank_to(self.at + 1),
                 _ => return Some(indent),
             }
         }
@@ -213,6 +214,7 @@ impl<'a> Scanner<'a> {
             b'"' | b'\'' => {
                 let string = self.strings.end(start, indent);
                 self.at = string.unwrap_or_else(|_| end_of_line(self.text, start));
+                self.strings.alignments.drain(..).for_each(|at| self.layout.plain[at] = b'^');
                 string?;
                 // In the plain copy CRLF became two line ends, and a backslash escapes only one.
                 for at in start..self.at - 1 {
@@ -221,37 +223,37 @@ impl<'a> Scanner<'a> {
                     }
                 }
             }
-            // In a tuple without brackets, the grammar lets only names be starred. `~` binds alike.
-            b'*' if open.is_empty()
-                && self.text[self.at..]
-                    .trim_ascii_start()
-                    .first()
-                    .is_some_and(|next| b"([{'\"".contains(next)) =>
-            {
-                let before = self.layout.plain[..start].trim_ascii_end();
-                let word =
-                    &before[before.len() - before.iter().rev().take_while(|&&byte| is_word(byte)).count()..];
-                if before.ends_with(b",")
-                    || before.ends_with(b"=")
-                    || matches!(word, b"return" | b"yield" | b"in")
-                {
-                    self.layout.plain[start] = b'~';
-                }
-            }
+            b'*' if self.is_unusual_star(start, open.last()) => self.layout.plain[start] = b'~',
             b'\0' => return Err(Problem::Syntax("NUL byte")),
             _ if is_word(byte) => {
                 self.at += self.text[self.at..].iter().take_while(|&&byte| is_word(byte)).count();
-                // `type(x).a = v` would be read as a type alias.
-                let is_call = &self.text[start..self.at] == b"type"
-                    && self.text[self.at..].trim_ascii_start().starts_with(b"(");
-                let before = || self.layout.plain[..start].iter().rfind(|byte| !b" \t\x0c".contains(byte));
-                if is_call && before().is_none_or(|byte| b"\n;:".contains(byte)) {
+                if self.is_call_of_type(start) {
                     self.layout.plain[start] = b'T';
                 }
             }
             _ => {}
         }
         Ok(())
+    }
+
+    /// The grammar reads `type(x).a = v` and `type[x] = v` as type aliases.
+    fn is_call_of_type(&self, word: usize) -> bool {
+        &self.text[word..self.at] == b"type"
+            && matches!(self.text[self.at..].trim_ascii_start().first(), Some(b'(' | b'['))
+            && self.layout.plain[..word]
+                .iter()
+                .rfind(|byte| !b" \t\x0c".contains(byte))
+                .is_none_or(|byte| b"\n;:".contains(byte))
+    }
+
+    /// In a subscript or a tuple without brackets, the grammar lets only names be starred.
+    fn is_unusual_star(&self, star: usize, bracket: Option<&usize>) -> bool {
+        let before = self.layout.plain[..star].trim_ascii_end();
+        let word = before.rsplit(|&byte| !is_word(byte)).next().unwrap_or_default();
+        bracket.is_none_or(|&at| self.text[at] == b'[')
+            && self.text[self.at..].trim_ascii_start().first().is_some_and(|next| b"([{'\"-".contains(next))
+            && (matches!(before.last(), Some(b',' | b'=' | b'['))
+                || matches!(word, b"return" | b"yield" | b"in"))
     }
 }
 
@@ -280,7 +282,7 @@ fn disguise(line: &mut [u8]) {
 /// What follows `keyword` and its spaces, if `text` starts with that word.
 pub(crate) fn after_keyword<'a>(text: &'a [u8], keyword: &str) -> Option<&'a [u8]> {
     let rest = text.strip_prefix(keyword.as_bytes())?;
-    rest.first().is_some_and(|byte| b" \t\\".contains(byte)).then(|| rest.trim_ascii_start())
+    rest.first().is_some_and(|byte| b" \t\x0c\\".contains(byte)).then(|| rest.trim_ascii_start())
 }
 
 /// What follows `def` or `async def`.

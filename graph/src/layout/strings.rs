@@ -11,18 +11,33 @@ pub(super) struct Strings<'a> {
     wary: bool,
     /// The indentation of the logical line being scanned.
     indent: usize,
+    /// How many more bytes may be read in search of quotes that never come. It keeps the scan linear.
+    patience: usize,
+    /// The last line end that the present string has passed.
+    reached: usize,
     pub ran_off_the_end: bool,
+    /// Each `=` that starts a format, as in `{x:=^9}`. The grammar takes it for `:=`.
+    pub alignments: Vec<usize>,
 }
 
 impl<'a> Strings<'a> {
     pub fn new(text: &'a [u8], wary: bool) -> Self {
-        Self { text, wary, indent: 0, ran_off_the_end: false }
+        Self {
+            text,
+            wary,
+            indent: 0,
+            patience: 8 * text.len(),
+            reached: 0,
+            ran_off_the_end: false,
+            alignments: Vec::new(),
+        }
     }
 
     /// The offset after the string whose opening quote is at `quote`.
     pub fn end(&mut self, quote: usize, indent: usize) -> Result<usize, Problem> {
-        self.indent = indent;
+        (self.indent, self.reached) = (indent, quote);
         self.string(quote, 0)
+            .inspect_err(|_| self.patience = self.patience.saturating_sub(self.reached - quote))
     }
 
     fn string(&mut self, quote: usize, depth: usize) -> Result<usize, Problem> {
@@ -63,11 +78,17 @@ impl<'a> Strings<'a> {
                 b'}' if brackets == 0 => return Ok(at),
                 b'{' if in_format => at = self.field(at, delimiter, depth + 1)?,
                 _ if in_format && self.text[at - 1..].starts_with(delimiter) => break,
-                _ if is_line_end(byte) && starts_definition(&self.text[indentation(self.text, at).0..]) => {
+                _ if is_line_end(byte)
+                    && (self.gives_up_at(at)
+                        || starts_definition(&self.text[indentation(self.text, at).0..])) =>
+                {
                     break;
                 }
                 _ if in_format => {}
-                b':' if brackets == 0 => in_format = true,
+                b':' if brackets == 0 => {
+                    in_format = true;
+                    self.alignments.extend(self.text[at..].starts_with(b"=").then_some(at));
+                }
                 b'(' | b'[' | b'{' if brackets == MAX_DEPTH => return Err(Problem::TooDeep),
                 b'(' | b'[' | b'{' => brackets += 1,
                 b')' | b']' | b'}' => brackets = brackets.saturating_sub(1),
@@ -79,11 +100,13 @@ impl<'a> Strings<'a> {
         Err(UNCLOSED)
     }
 
-    fn gives_up_at(&self, line_start: usize) -> bool {
-        self.wary && {
-            let (at, indent) = indentation(self.text, line_start);
-            indent < self.indent.max(1)
-                && (starts_definition(&self.text[at..]) || self.text[at..].starts_with(b"@"))
-        }
+    fn gives_up_at(&mut self, line_start: usize) -> bool {
+        self.reached = line_start;
+        self.patience == 0
+            || self.wary && {
+                let (at, indent) = indentation(self.text, line_start);
+                indent < self.indent.max(1)
+                    && (starts_definition(&self.text[at..]) || self.text[at..].starts_with(b"@"))
+            }
     }
 }

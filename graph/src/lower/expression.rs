@@ -30,6 +30,7 @@ impl Lowering<'_> {
         match kind {
             "list" | "set" | "tuple" | "dictionary" => wrap(Kind::Collection, kind, Role::Item),
             "expression_list" | "pattern_list" => wrap(Kind::Collection, "tuple", Role::Item),
+            "chevron" => wrap(Kind::Keyword, "file", Role::Value),
             "dictionary_splat" => wrap(Kind::Splat, "**", Role::Value),
             "not_operator" => wrap(Kind::Unary, "not", Role::Value),
             "unary_operator" => wrap(Kind::Unary, required(cst, "operator")?.kind(), Role::Value),

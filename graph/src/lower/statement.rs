@@ -143,7 +143,7 @@ impl Lowering<'_> {
                         this.annotation(cst.child_by_field_name("type"))?;
                         cst.child_by_field_name("value")
                             .map_or(Ok(()), |value| this.expression(value, Role::Default))
-                    })?
+                    })?;
                 }
                 "tuple_pattern" => self.target(name, Role::Parameter, Kind::Parameter)?,
                 _ => {} // a bare `*` or `/`

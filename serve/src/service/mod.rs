@@ -106,12 +106,15 @@ impl Service {
     fn check_source(&self, source: &str) -> Result<(), Error> {
         let binary =
             || source.contains('\0').then(|| ErrorCode::BinaryFile.error(tocopo_graph::DecodeError::Binary));
-        file_too_large(source, &self.limits).or_else(binary).map_or(Ok(()), Err)
+        file_too_large("", source, &self.limits).or_else(binary).map_or(Ok(()), Err)
     }
 }
 
-pub fn file_too_large(source: &str, limits: &Limits) -> Option<Error> {
-    let (bytes, limit) = (source.len(), limits.file_bytes);
+/// Most of a large notebook is its outputs, so only its code is held to the limit for files.
+pub fn file_too_large(path: &str, source: &str, limits: &Limits) -> Option<Error> {
+    let limit =
+        limits.file_bytes.max(if tocopo_graph::is_notebook(path) { limits.body_bytes / 4 } else { 0 });
+    let bytes = source.len();
     (bytes > limit).then(|| {
         ErrorCode::FileTooLarge.error(format!("the source has {bytes} bytes, and the limit is {limit}"))
     })

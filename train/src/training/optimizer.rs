@@ -86,7 +86,7 @@ impl Optimizer {
                 ParameterKind::Matrix => slot.muon(&gradient, rate * rates.matrix_rate, rates.weight_decay),
                 ParameterKind::Vector => slot.adam(&gradient, step, rate * rates.vector_rate, 0.0),
                 ParameterKind::Table | ParameterKind::PaddedTable => {
-                    slot.adam(&gradient, step, rate * rates.table_rate, rates.weight_decay)
+                    slot.adam(&gradient, step, rate * rates.table_rate, rates.weight_decay);
                 }
             }
         });

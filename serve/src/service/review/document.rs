@@ -1,7 +1,7 @@
 //! One version of one file: its functions before the engine runs, and its findings after.
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use tocopo_api::{Advice, AdviceKind, Error, ErrorCode, FileReview, Finding, Skipped};
 use tocopo_engine::{Outcome, Refusal};
@@ -11,6 +11,7 @@ use tocopo_tasks::Task;
 use super::Thresholds;
 use super::advice::{self, Question};
 use crate::service::wire::Located;
+use crate::service::{Service, file_too_large};
 
 /// A Python file is one unit, and a notebook has one for each code cell.
 pub struct Document(Vec<Unit>);
@@ -27,16 +28,19 @@ struct Unit {
 }
 
 impl Document {
-    pub fn read(path: &str, source: String) -> Result<Self, Error> {
+    pub fn read(service: &Service, path: &str, source: String) -> Result<Self, Error> {
         let unit = |cell, text: String| {
             let module = Module::split(&text);
             let fault = module.check_outside().err();
             Unit { cell, definitions: module.definitions, questions: Vec::new(), fault, text }
         };
         if !tocopo_graph::is_notebook(path) {
+            service.check_source(&source)?;
             return Ok(Self(vec![unit(None, source)]));
         }
+        file_too_large(path, &source, &service.limits).map_or(Ok(()), Err)?;
         let cells = tocopo_graph::cells(&source).map_err(|error| ErrorCode::InvalidNotebook.error(error))?;
+        service.check_source(&cells.iter().map(|cell| cell.text.as_str()).collect::<String>())?;
         Ok(Self(cells.into_iter().map(|cell| unit(Some(cell.number), cell.text)).collect()))
     }
 
@@ -45,14 +49,16 @@ impl Document {
         if ranges.is_empty() {
             self.0.clear();
         }
-        ranges.sort_unstable_by_key(|[_, last]| *last);
+        // Sorted by start, each with the furthest end so far.
+        ranges.sort_unstable();
+        (1..ranges.len()).for_each(|index| ranges[index][1] = ranges[index][1].max(ranges[index - 1][1]));
         for unit in self.0.iter_mut().filter(|unit| unit.cell.is_none()) {
             let lines = LineIndex::new(&unit.text);
             unit.definitions.retain(|definition| {
                 let (top, bottom) = (lines.line(definition.span.start), lines.line(definition.span.end));
-                ranges[ranges.partition_point(|[_, last]| *last < top)..]
-                    .iter()
-                    .any(|[first, _]| *first <= bottom)
+                ranges[..ranges.partition_point(|[first, _]| *first <= bottom)]
+                    .last()
+                    .is_some_and(|[_, last]| *last >= top)
             });
         }
     }
@@ -92,7 +98,8 @@ impl Document {
         outcomes: &mut impl Iterator<Item = Outcome>,
     ) -> FileReview {
         let mut review = FileReview { path: path.into(), ..FileReview::default() };
-        self.0.iter().for_each(|unit| unit.review(thresholds, outcomes, &mut review));
+        let mut issued = HashMap::new();
+        self.0.iter().for_each(|unit| unit.review(thresholds, outcomes, &mut issued, &mut review));
         review.skipped.sort_by_key(|skipped| (skipped.cell, skipped.line));
         review
     }
@@ -103,6 +110,7 @@ impl Unit {
         &self,
         thresholds: &Thresholds,
         outcomes: &mut impl Iterator<Item = Outcome>,
+        issued: &mut HashMap<String, usize>,
         review: &mut FileReview,
     ) {
         // Most files have nothing to report, and need neither.
@@ -121,16 +129,16 @@ impl Unit {
         };
         review.skipped.extend(self.fault.map(|fault| skip(None, fault.offset, &fault.into())));
         // The fingerprint for a remark at `offset`, unless a comment there or on the `def` silences it.
-        let admit = |review: &FileReview, definition: &Definition, offset: usize, rule: &str| {
+        let mut admit = |path: &str, definition: &Definition, offset: usize, rule: &str| {
             if module.ignores(offset, rule) || module.ignores(definition.keyword, rule) {
                 return None;
             }
-            let (statement, repeats) = module.statement(&definition.name, offset);
-            let mut numbered = (repeats..)
-                .map(|number| fingerprint(&review.path, &definition.name, rule, &statement, number));
+            let (statement, repeats) = module.statement(offset);
+            let first = fingerprint(path, &definition.name, rule, &statement, repeats);
             // A notebook may define the same function again in another cell.
-            numbered.find(|fingerprint| {
-                self.cell.is_none() || review.fingerprints().all(|other| other != fingerprint)
+            Some(match *issued.entry(first.clone()).and_modify(|count| *count += 1).or_insert(0) {
+                0 => first,
+                again => fingerprint(path, &definition.name, rule, first.as_bytes(), again),
             })
         };
         for (definition, questions) in self.definitions.iter().zip(&self.questions) {
@@ -142,7 +150,7 @@ impl Unit {
                     if let Some(best) = answer.repairs.iter().flatten().next()
                         && thresholds.get(&best.rule).is_some_and(|&threshold| best.confidence >= threshold)
                         && let Some(fingerprint) =
-                            admit(review, definition, start + best.edit.span.start, best.rule.name())
+                            admit(&review.path, definition, start + best.edit.span.start, best.rule.name())
                     {
                         review.findings.push(Finding {
                             repair: text.repair(start, best),
@@ -156,7 +164,7 @@ impl Unit {
                 let (kind, span) = (question.kind, question.span.shifted(start));
                 if let Ok(answer) = outcome
                     && let Some(message) = question.message(&self.text[span.range()], &answer.label)
-                    && let Some(fingerprint) = admit(review, definition, span.start, kind.name())
+                    && let Some(fingerprint) = admit(&review.path, definition, span.start, kind.name())
                 {
                     let (confidence, region) = (answer.label.confidence, text.region(span));
                     review.advice.push(Advice {

@@ -121,14 +121,12 @@ impl Versions {
             return Err(ErrorCode::InvalidInput
                 .error(format!("[{first}, {last}] in `changed_lines` is not a range of lines from 1")));
         }
-        service.check_source(&source)?;
-        let mut new = Document::read(&path, source)?;
+        let mut new = Document::read(service, &path, source)?;
         if let Some(ranges) = changed_lines {
             new.keep_touched(ranges);
         }
         // An old file that cannot be read had no findings.
-        let base = base_source.filter(|source| service.check_source(source).is_ok());
-        let mut base = base.and_then(|source| Document::read(&path, source).ok());
+        let mut base = base_source.and_then(|source| Document::read(service, &path, source).ok());
         if let Some(base) = &mut base {
             base.keep_namesakes(&new);
         }

@@ -1,0 +1,47 @@
+//! `--diff`: the commit to compare with, and each file's content there.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::git::{self, Changes, Repository};
+
+pub struct Base {
+    repository: Repository,
+    commit: String,
+    changes: Changes,
+}
+
+impl Base {
+    /// In the repository around `path`.
+    pub fn new(revision: &str, path: &Path) -> Result<Self> {
+        let repository = Repository::around(path.ancestors().find(|folder| folder.is_dir()).unwrap_or(path))?;
+        let commit = repository.merge_base(revision, "HEAD")?;
+        Ok(Self { changes: repository.changes(&commit)?, repository, commit })
+    }
+
+    /// Whether `path` is in this repository, and not in a submodule or another one.
+    pub fn covers(&self, path: &Path) -> bool {
+        git::root_of(&real(path)) == Some(&self.repository.root)
+    }
+
+    pub fn has_changed(&self, path: &Path) -> bool {
+        self.changes.contains_key(&real(path))
+    }
+
+    /// `None` for a new file.
+    pub fn old_content(&self, path: &Path) -> Result<Option<Vec<u8>>> {
+        let (path, read) = (real(path), |old: &Path| self.repository.file_at(&self.commit, old));
+        match self.changes.get(&path) {
+            Some(old) => old.as_deref().map(read).transpose(),
+            // Standard input can stand for a file that has not changed on disk.
+            None => Ok(path.strip_prefix(&self.repository.root).ok().and_then(|old| read(old).ok())),
+        }
+    }
+}
+
+/// Git knows a file by its folder's real path.
+fn real(path: &Path) -> PathBuf {
+    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    folder.zip(path.file_name()).map_or(path.into(), |(folder, name)| folder.join(name))
+}
