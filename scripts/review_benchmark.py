@@ -72,7 +72,7 @@ def main() -> int:
     sources = read_sources(arguments.folder)
 
     command = [arguments.binary, "serve", "--port", "0", "--cache-bytes", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as server:
         try:
             url = next(line.split()[-1] for line in server.stderr or [] if line.startswith("serving"))
             start = time.perf_counter()

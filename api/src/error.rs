@@ -17,9 +17,14 @@ pub enum ErrorCode {
     UnknownModel,
     NotFound,
     MethodNotAllowed,
+    Unauthorized,
+    RequestTimeout,
     RequestTooLarge,
     Overloaded,
+    RateLimited,
     NotReady,
+    DeadlineExceeded,
+    InvalidBundle,
     Internal,
     // One input or file.
     InvalidInput,
@@ -36,6 +41,7 @@ pub enum ErrorCode {
     SyntaxError,
     FunctionTooLarge,
     TooDeep,
+    ParseTimeout,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]
@@ -46,6 +52,11 @@ pub struct Error {
 }
 
 impl ErrorCode {
+    /// Whether the same input or function may succeed another time.
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::Internal | Self::ParseTimeout)
+    }
+
     pub fn error(self, message: impl ToString) -> Error {
         Error { code: self, message: message.to_string() }
     }

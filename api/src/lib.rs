@@ -7,6 +7,7 @@ mod error;
 mod graph;
 mod item;
 mod models;
+pub mod oip;
 mod openapi;
 mod predict;
 mod review;
@@ -21,3 +22,6 @@ pub use predict::{
     Alternative, Input, InputResult, MAX_TOP_K, PredictRequest, PredictResponse, Prediction, Region, Repair,
 };
 pub use review::{Advice, AdviceKind, File, FileReview, Finding, ReviewRequest, ReviewResponse, Skipped};
+
+/// The request header that gives a deadline, in milliseconds from now.
+pub const TIMEOUT_HEADER: &str = "x-timeout-ms";

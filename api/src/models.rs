@@ -46,6 +46,8 @@ pub struct Limits {
     pub function_bytes: usize,
     pub function_nodes: usize,
     pub nesting: usize,
+    /// The time to parse one function, or the rest of a file.
+    pub parse_ms: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -19,7 +19,7 @@ pub struct PredictRequest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(default = 3, maximum = 100)]
     pub top_k: Option<usize>,
-    /// The name of a loaded model. By default, the first that has the task.
+    /// A loaded model, as `NAME` or `NAME@VERSION`. By default, the first that has the task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
 }

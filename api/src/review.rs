@@ -22,7 +22,7 @@ pub struct ReviewRequest {
     /// The kinds of advice to give as well.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub advice: Vec<AdviceKind>,
-    /// The name of a loaded model. By default, the first that can repair.
+    /// A loaded model, as `NAME` or `NAME@VERSION`. By default, the first that can repair.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
 }

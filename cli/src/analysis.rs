@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use tocopo_api::{Client, File, FileReview, Limits, ModelId, ReviewRequest};
 use tocopo_engine::{Engine, Metrics, Runtime, Settings};
-use tocopo_graph::{LineIndex, Module};
+use tocopo_graph::{Deadline, LineIndex, Module};
 use tocopo_serve::service::{DEFAULT_LIMITS, Review, Service, file_too_large};
 
 /// The most source in one request.
@@ -25,7 +25,7 @@ pub struct AnalyserArguments {
     /// How long to wait for each answer from a server.
     #[arg(long, env = "TOCOPO_TIMEOUT", value_name = "SECONDS", default_value_t = 120)]
     timeout: u32,
-    /// A bundle's folder; or with --server, the name of one of its models.
+    /// A bundle's folder; or with --server, one of its models as NAME or NAME@VERSION.
     #[arg(long, env = "TOCOPO_MODEL", value_name = "MODEL")]
     model: Option<String>,
 }
@@ -67,10 +67,11 @@ impl Analyser {
         };
         let client = Client::new(&url, arguments.timeout()).with_api_key(given(&arguments.api_key));
         let (list, name) = (client.models()?, given(&arguments.model));
-        let found = list
-            .models
-            .into_iter()
-            .find(|model| name.as_ref().map_or(!model.rules.is_empty(), |name| *name == model.name));
+        let found = list.models.into_iter().find(|model| {
+            name.as_ref().map_or(!model.rules.is_empty(), |name| {
+                [&model.name, &format!("{}@{}", model.name, model.version)].contains(&name)
+            })
+        });
         let found = found.with_context(|| {
             format!(
                 "{url} has no model {}",
@@ -104,7 +105,7 @@ impl Analyser {
             }
             reviews.extend(self.send(ReviewRequest {
                 files: batch,
-                model: Some(self.model.name.clone()),
+                model: Some(format!("{}@{}", self.model.name, self.model.version)),
                 ..template.clone()
             })?);
         }
@@ -121,7 +122,6 @@ impl Analyser {
                 .map_err(|error| anyhow!("{error:#}"))?
                 .run::<Review>(request)?,
         };
-        ensure!(response.model == self.model, "the model changed during the run; run it again");
         ensure!(
             response.files.len() == count,
             "the server reviewed {} files of {count}",
@@ -134,8 +134,8 @@ impl Analyser {
 fn start(folders: &[PathBuf]) -> Result<Service> {
     let settings = Settings { queue: usize::MAX, ..Settings::default() };
     let engine =
-        Engine::start(&Runtime::load(None)?, crate::models::load(folders)?, settings, Metrics::new()?)?;
-    Ok(Service { engine, limits: Limits { functions: usize::MAX, ..DEFAULT_LIMITS } })
+        Engine::start(&Runtime::load(None)?, &crate::models::load(folders)?, settings, Metrics::new()?)?;
+    Ok(Service { engine, limits: Limits { functions: usize::MAX, parse_ms: u64::MAX, ..DEFAULT_LIMITS } })
 }
 
 /// A file to review. With a `base`, only for what the change from it brought in.
@@ -165,7 +165,9 @@ fn changed_functions(old: &str, new: &str) -> Vec<[u32; 2]> {
         .map(|definition| [lines.line(definition.span.start), lines.line(definition.span.end)])
         .collect();
     // A new fault outside the functions may hide one, and must be reported.
-    if let (Err(fault), Ok(())) = (module.check_outside(), old_module.check_outside()) {
+    if let (Err(fault), Ok(())) =
+        (module.check_outside(Deadline::NEVER), old_module.check_outside(Deadline::NEVER))
+    {
         ranges.push([lines.line(fault.offset); 2]);
     }
     ranges

@@ -1,14 +1,20 @@
 //! `tocopo serve`
 
 use std::net::TcpListener;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tocopo_api::Limits;
-use tocopo_engine::{Engine, Runtime, Settings};
+use tocopo_engine::{Device, Settings};
 use tocopo_serve::service::DEFAULT_LIMITS;
+use tocopo_serve::{ApiKeys, Config, Level};
+
+/// A request with more uncached functions than this is bulk work.
+const QUICK_FUNCTIONS: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,18 +29,45 @@ pub struct Arguments {
     /// The ONNX Runtime library [default: fetched with pip on first use]
     #[arg(long, env = "TOCOPO_ONNXRUNTIME", value_name = "FILE")]
     onnxruntime: Option<PathBuf>,
-    /// Threads that parse and infer.
+    /// The least level that is logged. Every request is at least `info`.
+    #[arg(long, env = "TOCOPO_LOG_LEVEL", default_value = "info")]
+    #[arg(value_parser = PossibleValuesParser::new(["info", "warn", "error"]).try_map(|name| name.parse::<Level>()))]
+    log_level: Level,
+    /// After SIGTERM, how long new requests are still served while readiness is off.
+    #[arg(long, env = "TOCOPO_DRAIN_SECONDS", default_value_t = 0)]
+    drain_seconds: u16,
+    #[command(flatten, next_help_heading = "Speed")]
+    speed: Speed,
+    #[command(flatten, next_help_heading = "Limits")]
+    limits: LimitArguments,
+    #[command(flatten, next_help_heading = "Access")]
+    access: Access,
+}
+
+#[derive(clap::Args)]
+struct Speed {
+    #[arg(long, env = "TOCOPO_DEVICE", default_value = "cpu")]
+    #[arg(value_parser = PossibleValuesParser::new(["cpu", "cpu-unfused", "cuda"]).try_map(|name| name.parse::<Device>()))]
+    device: Device,
+    /// Threads that parse and infer for small requests, and as many again for large ones.
     #[arg(long, env = "TOCOPO_WORKERS", default_value_t = Settings::default().workers)]
     workers: NonZeroUsize,
     /// The most nodes in a batch, padding included.
     #[arg(long, env = "TOCOPO_BATCH_NODES", default_value_t = Settings::default().batch_nodes as u32)]
     batch_nodes: u32,
-    /// How many functions may wait before requests get 429.
+    /// How many functions of large requests may wait before more get 429. Small ones get a quarter as many.
     #[arg(long, env = "TOCOPO_QUEUE", default_value_t = Settings::default().queue)]
     queue: usize,
     /// The size of the cache of answers; 0 turns it off.
     #[arg(long, env = "TOCOPO_CACHE_BYTES", default_value_t = Settings::default().cache_bytes)]
     cache_bytes: u64,
+    /// A Valkey server through which replicas share answers, as redis://HOST:PORT.
+    #[arg(long, env = "TOCOPO_SHARED_CACHE", value_name = "URL", hide_env_values = true)]
+    shared_cache: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct LimitArguments {
     /// A larger request gets 413.
     #[arg(long, env = "TOCOPO_MAX_BODY_BYTES", default_value_t = DEFAULT_LIMITS.body_bytes)]
     max_body_bytes: usize,
@@ -47,24 +80,82 @@ pub struct Arguments {
     /// A larger file or snippet gets an error of its own.
     #[arg(long, env = "TOCOPO_MAX_FILE_BYTES", default_value_t = DEFAULT_LIMITS.file_bytes)]
     max_file_bytes: usize,
+    /// A function, or the rest of a file, that takes longer to parse gets an error of its own.
+    #[arg(long, env = "TOCOPO_MAX_PARSE_MS", default_value_t = DEFAULT_LIMITS.parse_ms)]
+    max_parse_ms: u64,
+    /// How long a client may stop sending or reading.
+    #[arg(long, env = "TOCOPO_CLIENT_TIMEOUT", value_name = "SECONDS", default_value = "30")]
+    client_timeout: NonZeroU16,
+}
+
+#[derive(clap::Args)]
+struct Access {
+    /// Callers must send one of these as a bearer token. Separate them with commas.
+    #[arg(long, env = "TOCOPO_API_KEYS", value_name = "KEYS", value_delimiter = ',', hide_env_values = true)]
+    api_keys: Vec<String>,
+    /// A file of further keys, one to a line.
+    #[arg(long, env = "TOCOPO_API_KEYS_FILE", value_name = "FILE")]
+    api_keys_file: Option<PathBuf>,
+    /// The most requests a second for each key.
+    #[arg(long, env = "TOCOPO_RATE_LIMIT", value_name = "REQUESTS")]
+    rate_limit: Option<NonZeroU32>,
+}
+
+impl Access {
+    /// A secret that is missing or empty must stop the server, not leave it open.
+    fn keys(self) -> Result<ApiKeys> {
+        let mut keys: Vec<String> = self.api_keys.iter().map(|key| key.trim().into()).collect();
+        if let Some(path) = &self.api_keys_file {
+            let text =
+                std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+            let lines =
+                text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
+            ensure!(lines.clone().next().is_some(), "{} holds no API key", path.display());
+            keys.extend(lines.map(String::from));
+        }
+        for (number, key) in (1..).zip(&keys) {
+            let is_token = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
+            ensure!(is_token, "API key {number} must be printable ASCII without spaces, and not empty");
+        }
+        ensure!(
+            self.rate_limit.is_none() || !keys.is_empty(),
+            "--rate-limit is for each API key, and there are none"
+        );
+        Ok(ApiKeys::new(&keys, self.rate_limit))
+    }
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { host, port, model, onnxruntime, workers, batch_nodes, queue, cache_bytes, .. } =
+    let Arguments { host, port, model, onnxruntime, log_level, drain_seconds, speed, limits, access } =
         arguments;
-    let settings = Settings { workers, batch_nodes: batch_nodes as usize, queue, cache_bytes };
-    let limits = Limits {
-        body_bytes: arguments.max_body_bytes,
-        items: arguments.max_items,
-        functions: arguments.max_functions,
-        file_bytes: arguments.max_file_bytes,
-        ..DEFAULT_LIMITS
+    let config = Config {
+        bundles: Box::new(move || crate::models::load(&model)),
+        onnxruntime,
+        settings: Settings {
+            device: speed.device,
+            workers: speed.workers,
+            bulk_above: Some(QUICK_FUNCTIONS),
+            batch_nodes: speed.batch_nodes as usize,
+            queue: speed.queue,
+            cache_bytes: speed.cache_bytes,
+            parse_limit: Duration::from_millis(limits.max_parse_ms),
+        },
+        limits: Limits {
+            body_bytes: limits.max_body_bytes,
+            items: limits.max_items,
+            functions: limits.max_functions,
+            file_bytes: limits.max_file_bytes,
+            parse_ms: limits.max_parse_ms,
+            ..DEFAULT_LIMITS
+        },
+        keys: access.keys()?,
+        shared_cache: speed.shared_cache.filter(|url| !url.is_empty()),
+        log_level,
+        client_timeout: Duration::from_secs(limits.client_timeout.get().into()),
+        drain: Duration::from_secs(drain_seconds.into()),
     };
     let listener = TcpListener::bind((host.as_str(), port))
         .with_context(|| format!("cannot listen on {host}, port {port}"))?;
-    tocopo_serve::serve(listener, limits, move |metrics| {
-        let bundles = crate::models::load(&model)?;
-        Ok(Engine::start(&Runtime::load(onnxruntime.as_deref())?, bundles, settings, metrics)?)
-    })?;
+    tocopo_serve::serve(listener, config)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -25,7 +25,7 @@ impl Cache {
     }
 
     pub fn insert(&self, key: Key, outcome: &Outcome) {
-        if !matches!(outcome, Err(Refusal::Failed(_))) {
+        if !outcome.as_ref().is_err_and(Refusal::is_transient) {
             self.0.insert(key, outcome.clone());
         }
     }

@@ -3,9 +3,8 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use tocopo_graph::Unanalysed;
+use tocopo_graph::{Problem, Unanalysed};
 use tocopo_tasks::{Answer, Options, Task, Unsuitable};
-use tokio::sync::oneshot;
 
 use crate::Model;
 
@@ -22,27 +21,27 @@ pub struct Job {
 }
 
 /// Covers everything that an outcome depends on. A function's place in its file is no part of that.
-pub(crate) type Key = [u8; 32];
+pub type Key = [u8; 32];
 
 impl Job {
     pub(crate) fn key(&self) -> Key {
         let Self { model, task, source, options, top_k } = self;
-        let mut hasher = Blake(blake3::Hasher::new());
+        let mut hasher = Blake(Vec::with_capacity(source.len() + 128));
         (&model.version, task, source, options, top_k).hash(&mut hasher);
-        hasher.0.finalize().into()
+        blake3::hash(&hasher.0).into()
     }
 }
 
-/// A hash that callers cannot make collide, behind the standard trait.
-struct Blake(blake3::Hasher);
+/// A hash that callers cannot make collide, behind the standard trait. It is fastest on all bytes at once.
+struct Blake(Vec<u8>);
 
 impl Hasher for Blake {
     fn write(&mut self, bytes: &[u8]) {
-        self.0.update(bytes);
+        self.0.extend_from_slice(bytes);
     }
 
     fn finish(&self) -> u64 {
-        u64::from_le_bytes(self.0.finalize().as_bytes().as_chunks().0[0])
+        u64::from_le_bytes(blake3::hash(&self.0).as_bytes().as_chunks().0[0])
     }
 }
 
@@ -52,33 +51,17 @@ pub enum Refusal {
     Unanalysed(#[from] Unanalysed),
     #[error(transparent)]
     Unsuitable(#[from] Unsuitable),
-    /// Our fault, not the input's. It is not cached.
+    /// Our fault, not the input's.
     #[error("inference failed: {0}")]
     Failed(String),
 }
 
+impl Refusal {
+    /// Whether the same job may succeed another time.
+    pub(crate) fn is_transient(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::Unanalysed(Unanalysed { problem: Problem::TooSlow, .. }))
+    }
+}
+
 /// Offsets in it count from the start of the job's source.
 pub type Outcome = Result<Arc<Answer>, Refusal>;
-
-/// An outcome to come. Dropping it tells the engine that nobody is waiting.
-pub struct Pending(oneshot::Receiver<Outcome>);
-
-impl Pending {
-    pub(crate) fn new() -> (oneshot::Sender<Outcome>, Self) {
-        let (sender, receiver) = oneshot::channel();
-        (sender, Self(receiver))
-    }
-
-    pub async fn outcome(self) -> Outcome {
-        self.0.await.unwrap_or_else(stopped)
-    }
-
-    /// For callers outside an async runtime.
-    pub fn wait(self) -> Outcome {
-        self.0.blocking_recv().unwrap_or_else(stopped)
-    }
-}
-
-fn stopped(_: oneshot::error::RecvError) -> Outcome {
-    Err(Refusal::Failed("the engine has stopped".into()))
-}

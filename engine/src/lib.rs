@@ -1,9 +1,11 @@
 //! Bundles to predictions: a cache in front of a bounded queue, and workers that batch what is in it.
 
 mod cache;
+mod fused;
 mod job;
 mod metrics;
 mod model;
+mod pending;
 mod queue;
 mod runtime;
 mod session;
@@ -12,17 +14,20 @@ mod worker;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
+use parking_lot::RwLock;
 use tocopo_models::bundle::Bundle;
 
 use self::cache::Cache;
-pub use self::job::{Job, MIN_BEAM, Outcome, Pending, Refusal};
-pub use self::metrics::Metrics;
+pub use self::job::{Job, Key, MIN_BEAM, Outcome, Refusal};
+pub use self::metrics::{Metrics, Stages};
 pub use self::model::Model;
+pub use self::pending::{Lookup, Pending};
 pub use self::queue::Overloaded;
-use self::queue::Queue;
+use self::queue::{Lane, Queue};
 pub use self::runtime::{Runtime, cache_folder};
-pub use self::session::Sessions;
+pub use self::session::{Device, Sessions};
 use self::worker::Worker;
 
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +36,10 @@ pub enum EngineError {
     Runtime(String),
     #[error("ONNX Runtime: {0}")]
     Onnx(String),
+    #[error(
+        "CUDA is not available: {0}; it needs a GPU, and the library of onnxruntime-gpu as --onnxruntime"
+    )]
+    Cuda(String),
     #[error("cannot serve the model {name}: {reason}")]
     Model { name: String, reason: String },
     #[error("cannot start a worker: {0}")]
@@ -45,25 +54,47 @@ impl<T> From<ort::Error<T>> for EngineError {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
-    /// Threads that parse and infer, each with its own sessions.
+    pub device: Device,
+    /// Threads that parse and infer, in each lane. Each has its own sessions.
     pub workers: NonZeroUsize,
+    /// Requests with more uncached functions than this get a lane of their own, at a lower priority.
+    pub bulk_above: Option<usize>,
     /// The most nodes in a batch, padding included. A longer function runs alone.
     pub batch_nodes: usize,
     /// How many functions may wait. One request counts for at most half of this.
     pub queue: usize,
     pub cache_bytes: u64,
+    /// For one function.
+    pub parse_limit: Duration,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        // This honours a container's CPU quota.
-        let workers = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-        Self { workers, batch_nodes: 512, queue: 4096, cache_bytes: 128 << 20 }
+        Self {
+            device: Device::Cpu,
+            // This honours a container's CPU quota.
+            workers: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            bulk_above: None,
+            batch_nodes: 512,
+            queue: 4096,
+            cache_bytes: 128 << 20,
+            parse_limit: Duration::MAX,
+        }
+    }
+}
+
+impl Settings {
+    /// The lane of each worker.
+    fn lanes(&self) -> Vec<Lane> {
+        let lanes = if self.bulk_above.is_some() { &[Lane::Quick, Lane::Bulk][..] } else { &[Lane::Quick] };
+        lanes.repeat(self.workers.get())
     }
 }
 
 pub struct Engine {
-    models: Vec<Arc<Model>>,
+    runtime: Runtime,
+    settings: Settings,
+    models: RwLock<Arc<[Arc<Model>]>>,
     queue: Arc<Queue>,
     workers: Vec<JoinHandle<()>>,
 }
@@ -71,27 +102,22 @@ pub struct Engine {
 impl Engine {
     pub fn start(
         runtime: &Runtime,
-        bundles: Vec<Bundle>,
+        bundles: &[Bundle],
         settings: Settings,
         metrics: Metrics,
     ) -> Result<Self, EngineError> {
-        let mut models: Vec<Arc<Model>> = Vec::new();
-        for (index, bundle) in bundles.iter().enumerate() {
-            let model = Model::new(index, bundle)?;
-            if models.iter().any(|other| other.name() == model.name()) {
-                return Err(EngineError::Model {
-                    name: model.name().into(),
-                    reason: "another has the same name".into(),
-                });
-            }
-            models.push(Arc::new(model));
-        }
         let queue = Arc::new(Queue::new(settings, Cache::new(settings.cache_bytes), metrics.clone()));
-        let mut engine = Self { models, queue, workers: Vec::new() };
-        for number in 0..settings.workers.get() {
-            let sessions =
-                bundles.iter().map(|bundle| Sessions::new(runtime, bundle)).collect::<Result<_, _>>()?;
-            let worker = Worker { queue: engine.queue.clone(), sessions, metrics: metrics.clone() };
+        let mut engine = Self {
+            runtime: runtime.clone(),
+            settings,
+            models: RwLock::default(),
+            queue,
+            workers: Vec::new(),
+        };
+        engine.load(bundles)?;
+        for (number, lane) in settings.lanes().into_iter().enumerate() {
+            let (queue, metrics) = (engine.queue.clone(), metrics.clone());
+            let worker = Worker { queue, lane, number, parse_limit: settings.parse_limit, metrics };
             engine
                 .workers
                 .push(std::thread::Builder::new().name(format!("infer-{number}")).spawn(|| worker.run())?);
@@ -99,14 +125,47 @@ impl Engine {
         Ok(engine)
     }
 
-    /// In the order given. The first is the default.
-    pub fn models(&self) -> &[Arc<Model>] {
-        &self.models
+    /// Replaces all the models, or none. A job holds on to its model, so work in progress is not touched.
+    pub fn load(&self, bundles: &[Bundle]) -> Result<(), EngineError> {
+        let (old, mut new) = (self.models(), Vec::<Arc<Model>>::new());
+        for bundle in bundles {
+            let model = match old.iter().find(|model| model.manifest == bundle.manifest) {
+                Some(unchanged) => unchanged.clone(),
+                None => Arc::new(Model::new(&self.runtime, bundle, &self.settings)?),
+            };
+            if new.iter().any(|other| (other.name(), &other.version) == (model.name(), &model.version)) {
+                let reason = "another has the same name and version".into();
+                return Err(EngineError::Model { name: model.name().into(), reason });
+            }
+            new.push(model);
+        }
+        *self.models.write() = new.into();
+        Ok(())
     }
 
-    /// Accepts all of a request's jobs or none. On an idle engine it accepts any number.
-    pub fn submit(&self, jobs: Vec<Job>) -> Result<Vec<Pending>, Overloaded> {
-        self.queue.submit(jobs)
+    /// In the order given. The first is the default.
+    pub fn models(&self) -> Arc<[Arc<Model>]> {
+        self.models.read().clone()
+    }
+
+    /// Answers what it can of one request's jobs from the cache.
+    pub fn look_up(&self, jobs: Vec<Job>) -> Lookup {
+        self.queue.look_up(jobs)
+    }
+
+    /// Answers those of a lookup's missing jobs that another cache knows, and remembers them.
+    pub fn fill(&self, lookup: &mut Lookup, known: impl FnMut(&Key, &Job) -> Option<Outcome>) {
+        self.queue.fill(lookup, known);
+    }
+
+    /// Accepts all of a request's missing jobs or none. On an idle engine it accepts any number.
+    pub fn submit(&self, lookup: Lookup) -> Result<Pending, Overloaded> {
+        self.queue.submit(lookup)
+    }
+
+    /// Whether a large request was refused, and the queue has not yet made room for one of any size.
+    pub fn is_shedding(&self) -> bool {
+        self.queue.is_shedding()
     }
 }
 

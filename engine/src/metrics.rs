@@ -10,14 +10,27 @@ use prometheus::{
 pub struct Metrics {
     /// The server adds its own metrics to this.
     pub registry: Registry,
-    stages: HistogramVec,
+    pub stages: Stages,
     pub(crate) batch_functions: Histogram,
     pub(crate) nodes: IntCounter,
     pub(crate) padding: IntCounter,
     pub(crate) queue_depth: IntGauge,
+    pub(crate) dropped: IntCounter,
+    pub(crate) failed: IntCounter,
     pub(crate) hits: IntCounter,
     pub(crate) joins: IntCounter,
     pub(crate) misses: IntCounter,
+}
+
+/// The time that each stage of a request takes.
+#[derive(Clone)]
+pub struct Stages {
+    pub split: Histogram,
+    pub(crate) parse: Histogram,
+    pub(crate) graph: Histogram,
+    pub(crate) queue: Histogram,
+    pub(crate) infer: Histogram,
+    pub respond: Histogram,
 }
 
 impl Metrics {
@@ -43,8 +56,23 @@ impl Metrics {
         );
         let nodes = register(&registry, IntCounterVec::new(nodes, &["kind"])?)?;
         let lookups = register(&registry, IntCounterVec::new(lookups, &["result"])?)?;
+        let stages = register(&registry, HistogramVec::new(stages, &["stage"])?)?;
+        let [split, parse, graph, queue, infer, respond] =
+            ["split", "parse", "graph", "queue", "infer", "respond"]
+                .map(|name| stages.with_label_values(&[name]));
         Ok(Self {
-            stages: register(&registry, HistogramVec::new(stages, &["stage"])?)?,
+            stages: Stages { split, parse, graph, queue, infer, respond },
+            dropped: register(
+                &registry,
+                IntCounter::new(
+                    "tocopo_dropped_functions_total",
+                    "Functions dropped because nobody waited any more.",
+                )?,
+            )?,
+            failed: register(
+                &registry,
+                IntCounter::new("tocopo_failed_functions_total", "Functions that got the error `internal`.")?,
+            )?,
             batch_functions: register(&registry, Histogram::with_opts(batches)?)?,
             nodes: nodes.with_label_values(&["real"]),
             padding: nodes.with_label_values(&["padding"]),
@@ -61,10 +89,6 @@ impl Metrics {
 
     pub fn register<C: Collector + Clone + 'static>(&self, collector: C) -> prometheus::Result<C> {
         register(&self.registry, collector)
-    }
-
-    pub fn stage(&self, name: &str) -> Histogram {
-        self.stages.with_label_values(&[name])
     }
 }
 

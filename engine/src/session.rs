@@ -3,12 +3,22 @@
 use std::sync::Arc;
 
 use ort::session::{Session, SessionInputValue};
-use ort::value::{DynValue, Tensor};
+use ort::value::{DynValue, TensorRef};
 use tocopo_models::bundle::{Bundle, LOGITS};
 use tocopo_models::feed::Feed;
 use tocopo_models::{Backend, Vocabulary};
 
-use crate::{EngineError, Runtime};
+use crate::{EngineError, Runtime, fused};
+
+/// Where the network runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Device {
+    Cpu,
+    /// With ONNX Runtime's own operators alone, which is slower.
+    CpuUnfused,
+    Cuda,
+}
 
 /// Runs on the calling thread alone. Workers give the parallelism.
 pub struct Sessions {
@@ -19,31 +29,42 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    pub fn new(runtime: &Runtime, bundle: &Bundle) -> Result<Self, EngineError> {
-        let open = |onnx: &[u8]| -> Result<Session, EngineError> {
-            let builder = Session::builder(&runtime.0)?.with_intra_threads(1)?.with_inter_threads(1)?;
-            // No two batches have the same shape, so memory patterns would only pile up.
-            Ok(builder
-                .with_intra_op_spinning(false)?
-                .with_memory_pattern(false)?
-                .with_flush_to_zero()?
-                .commit_from_memory(onnx)?)
-        };
+    pub fn new(runtime: &Runtime, bundle: &Bundle, device: Device) -> Result<Self, EngineError> {
+        let heads = bundle.manifest.description.architecture.heads;
+        let fused = (device == Device::Cpu).then(|| fused::fuse(&bundle.encoder, heads)).flatten();
         Ok(Self {
-            encoder: open(&bundle.encoder)?,
-            decoder: open(&bundle.decoder)?,
+            encoder: open(runtime, fused.as_deref().unwrap_or(&bundle.encoder), device)?,
+            decoder: open(runtime, &bundle.decoder, device)?,
             vocabulary: Arc::new(bundle.vocabulary.clone()),
-            heads: bundle.manifest.description.architecture.heads,
+            heads,
         })
     }
 }
 
-fn inputs<'a>(feed: Feed) -> Result<Vec<(&'a str, SessionInputValue<'a>)>, EngineError> {
-    let floats = feed.floats.into_iter().map(|(input, array)| {
-        Ok((input.signature().0, Tensor::from_array((array.shape, array.data))?.into()))
+fn open(runtime: &Runtime, onnx: &[u8], device: Device) -> Result<Session, EngineError> {
+    let builder = Session::builder(&runtime.0)?
+        .with_intra_threads(1)?
+        .with_inter_threads(1)?
+        .with_intra_op_spinning(false)?
+        // No two batches have the same shape, so memory patterns would only pile up.
+        .with_memory_pattern(false)?
+        .with_flush_to_zero()?;
+    let mut builder = match device {
+        Device::Cpu => builder.with_operators(fused::domain()?)?,
+        Device::CpuUnfused => builder,
+        Device::Cuda => builder
+            .with_execution_providers([ort::ep::CUDA::default().with_tf32(false).build().error_on_failure()])
+            .map_err(|error| EngineError::Cuda(error.to_string()))?,
+    };
+    Ok(builder.commit_from_memory(onnx)?)
+}
+
+fn inputs(feed: &Feed) -> Result<Vec<(&str, SessionInputValue<'_>)>, EngineError> {
+    let floats = feed.floats.iter().map(|(input, array)| {
+        Ok((input.signature().0, TensorRef::from_array_view((&array.shape[..], &array.data[..]))?.into()))
     });
-    let integers = feed.integers.into_iter().map(|(input, array)| {
-        Ok((input.signature().0, Tensor::from_array((array.shape, array.data))?.into()))
+    let integers = feed.integers.iter().map(|(input, array)| {
+        Ok((input.signature().0, TensorRef::from_array_view((&array.shape[..], &array.data[..]))?.into()))
     });
     floats.chain(integers).collect()
 }
@@ -61,11 +82,11 @@ impl Backend for Sessions {
         self.heads
     }
 
-    fn encode(&mut self, feed: Feed) -> Result<Self::Memory, EngineError> {
+    fn encode(&mut self, feed: &Feed) -> Result<Self::Memory, EngineError> {
         Ok(self.encoder.run(inputs(feed)?)?.into_iter().map(|(name, value)| (name.into(), value)).collect())
     }
 
-    fn decode(&mut self, memory: &Self::Memory, feed: Feed) -> Result<Vec<f32>, EngineError> {
+    fn decode(&mut self, memory: &Self::Memory, feed: &Feed) -> Result<Vec<f32>, EngineError> {
         let mut inputs = inputs(feed)?;
         inputs.extend(memory.iter().map(|(name, value)| (name.as_str(), value.into())));
         let outputs = self.decoder.run(inputs)?;

@@ -2,53 +2,64 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
-use tocopo_graph::Function;
+use tocopo_graph::{Deadline, Function};
 use tocopo_models::{Encoded, Query, search};
 use tocopo_tasks::{Answer, Reader};
 
-use crate::queue::{Prepared, Queue, Work};
-use crate::{Job, MIN_BEAM, Metrics, Refusal, Sessions};
+use crate::queue::{Lane, Prepared, Queue, Work};
+use crate::{Job, MIN_BEAM, Metrics, Refusal};
 
 pub(crate) struct Worker {
     pub queue: Arc<Queue>,
-    /// By model.
-    pub sessions: Vec<Sessions>,
+    pub lane: Lane,
+    /// Which of a model's sessions is this worker's.
+    pub number: usize,
+    pub parse_limit: Duration,
     pub metrics: Metrics,
 }
 
 impl Worker {
-    pub fn run(mut self) {
-        while let Some(work) = self.queue.next() {
+    pub fn run(self) {
+        if self.lane == Lane::Bulk {
+            give_way();
+        }
+        while let Some(work) = self.queue.next(self.lane) {
             match work {
                 Work::Prepare(turn, queued) => match contained(|| self.prepare(&queued.job)) {
-                    Ok((graph, reader)) => self.queue.prepared(turn, Prepared { queued, graph, reader }),
+                    Ok((graph, reader)) => {
+                        self.queue.prepared(self.lane, turn, Prepared { queued, graph, reader })
+                    }
                     Err(refusal) => self.queue.finish(queued.key, Err(refusal)),
                 },
                 Work::Infer(batch) => {
-                    let keys = batch.iter().map(|prepared| prepared.queued.key);
-                    match contained(|| self.infer(&batch)) {
-                        Ok(answers) => keys
-                            .zip(answers)
-                            .for_each(|(key, answer)| self.queue.finish(key, Ok(Arc::new(answer)))),
-                        Err(refusal) => keys.for_each(|key| self.queue.finish(key, Err(refusal.clone()))),
-                    }
+                    self.observe(&batch);
+                    self.metrics.stages.infer.observe_closure_duration(|| self.finish(&batch));
                 }
             }
         }
     }
 
     fn prepare(&self, job: &Job) -> Result<(Encoded, Box<dyn Reader>), Refusal> {
-        let function =
-            self.metrics.stage("parse").observe_closure_duration(|| Function::parse(&job.source))?;
-        let _timer = self.metrics.stage("graph").start_timer();
+        let parse = || Function::parse_by(&job.source, Deadline::after(self.parse_limit));
+        let function = self.metrics.stages.parse.observe_closure_duration(parse)?;
+        let _timer = self.metrics.stages.graph.start_timer();
         let question = job.task.pose(function, &job.options)?;
         Ok((job.model.vocabulary.encode(&question.graph), question.reader))
     }
 
-    fn infer(&mut self, batch: &[Prepared]) -> Result<Vec<Answer>, Refusal> {
-        self.observe(batch);
-        let _timer = self.metrics.stage("infer").start_timer();
+    /// A batch that fails is run again one function at a time, so that only its cause is refused.
+    fn finish(&self, batch: &[Prepared]) {
+        match (contained(|| self.infer(batch)), batch) {
+            (Ok(answers), _) => (batch.iter().zip(answers))
+                .for_each(|(prepared, answer)| self.queue.finish(prepared.queued.key, Ok(Arc::new(answer)))),
+            (Err(refusal), [only]) => self.queue.finish(only.queued.key, Err(refusal)),
+            (Err(_), _) => batch.chunks(1).for_each(|alone| self.finish(alone)),
+        }
+    }
+
+    fn infer(&self, batch: &[Prepared]) -> Result<Vec<Answer>, Refusal> {
         let queries: Vec<Query> = (batch.iter())
             .map(|Prepared { queued, graph, reader }| Query {
                 graph,
@@ -56,8 +67,8 @@ impl Worker {
                 beam: queued.job.top_k.max(MIN_BEAM),
             })
             .collect();
-        let sessions = &mut self.sessions[batch[0].queued.job.model.index];
-        let found = search(sessions, &queries).map_err(|error| Refusal::Failed(error.to_string()))?;
+        let mut sessions = batch[0].queued.job.model.sessions[self.number].lock();
+        let found = search(&mut *sessions, &queries).map_err(|error| Refusal::Failed(error.to_string()))?;
         Ok(batch
             .iter()
             .zip(found)
@@ -66,7 +77,7 @@ impl Worker {
     }
 
     fn observe(&self, batch: &[Prepared]) {
-        let waits = self.metrics.stage("queue");
+        let waits = &self.metrics.stages.queue;
         batch.iter().for_each(|prepared| waits.observe(prepared.queued.since.elapsed().as_secs_f64()));
         let lengths = batch.iter().map(|prepared| prepared.graph.nodes() as u64);
         let (real, longest) = (lengths.clone().sum::<u64>(), lengths.max().unwrap_or(0));
@@ -79,4 +90,11 @@ impl Worker {
 /// A panic costs its own work, and not the worker.
 fn contained<T>(work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Refusal::Failed("a worker panicked".into())))
+}
+
+/// Lowers this thread's priority, so that quick work and HTTP take its core at once. Only Linux has
+/// priorities for single threads, and without one the two lanes share the cores equally.
+fn give_way() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
 }

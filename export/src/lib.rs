@@ -1,16 +1,15 @@
 //! Freezes a checkpoint into an ONNX bundle, with neither libtorch nor Python.
 
-mod onnx;
 mod recorder;
 
 use anyhow::{Context, Result, ensure};
 use prost::Message;
-use tocopo_engine::{Runtime, Sessions};
-use tocopo_models::Weights;
+use tocopo_engine::{Device, Runtime, Sessions};
 use tocopo_models::bundle::{Bundle, LOGITS};
 use tocopo_models::checkpoint::Checkpoint;
 use tocopo_models::network::{KeysAndValues, Memory, Network};
 use tocopo_models::probe::{self, Probe};
+use tocopo_models::{Weights, onnx};
 
 use self::recorder::Recorder;
 
@@ -49,20 +48,19 @@ pub fn freeze(checkpoint: &Checkpoint) -> Result<Bundle> {
     ))
 }
 
-/// Checks that ONNX Runtime computes what the trainer did, in a padded batch and one graph at a time.
-/// Gives the largest difference.
+/// Checks that ONNX Runtime computes what the trainer did, in a padded batch and one graph at a time,
+/// with our fused operators and without. Gives the largest difference.
 pub fn verify(bundle: &Bundle, probe: &Probe, runtime: &Runtime) -> Result<f32> {
     ensure!(!probe.graphs.is_empty(), "the checkpoint has nothing to verify the bundle against");
-    let mut sessions = Sessions::new(runtime, bundle)?;
-    let together = probe::logits(&mut sessions, &probe.graphs)?;
-    let alone = probe
-        .graphs
-        .chunks(1)
-        .map(|graph| probe::logits(&mut sessions, graph))
-        .collect::<Result<Vec<_>, _>>()?
-        .concat();
-    let difference =
-        probe::difference(&together, &probe.logits).max(probe::difference(&alone, &probe.logits));
+    let mut difference = 0f32;
+    for device in [Device::Cpu, Device::CpuUnfused] {
+        let mut sessions = Sessions::new(runtime, bundle, device)?;
+        for size in [probe.graphs.len(), 1] {
+            let batches = probe.graphs.chunks(size).map(|graphs| probe::logits(&mut sessions, graphs));
+            let logits = batches.collect::<Result<Vec<_>, _>>()?.concat();
+            difference = difference.max(probe::difference(&logits, &probe.logits));
+        }
+    }
     ensure!(
         difference <= TOLERANCE,
         "ONNX Runtime's logits differ from the trainer's by {difference}, which is over {TOLERANCE}"

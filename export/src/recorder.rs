@@ -2,9 +2,8 @@
 
 use prost::Message;
 use tocopo_models::feed::Input;
+use tocopo_models::onnx::{self, Attribute, Graph, Model, Node, Opset, Tensor, Value};
 use tocopo_models::{LAYER_NORM_EPSILON, Ops, Parameter, Weights};
-
-use crate::onnx::{self, Attribute, Graph, Model, Node, Opset, Tensor, Value};
 
 pub struct Recorder<'a> {
     weights: &'a Weights,
@@ -26,7 +25,7 @@ impl<'a> Recorder<'a> {
             inputs: vec![value.into()],
             outputs: vec![name.into()],
             operator: "Identity".into(),
-            attributes: vec![],
+            ..Node::default()
         });
         self.graph.outputs.push(Value::new(name, onnx::FLOAT, axes));
     }
@@ -37,7 +36,7 @@ impl<'a> Recorder<'a> {
             ir_version: onnx::IR_VERSION,
             producer: "tocopo-export".into(),
             graph,
-            opsets: vec![Opset { version: onnx::OPSET }],
+            opsets: vec![Opset { version: onnx::OPSET, ..Opset::default() }],
         }
         .encode_to_vec()
     }
@@ -50,6 +49,7 @@ impl<'a> Recorder<'a> {
             outputs: vec![output.clone()],
             operator: operator.into(),
             attributes: attributes.into(),
+            ..Node::default()
         });
         output
     }

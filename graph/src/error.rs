@@ -12,6 +12,9 @@ pub enum Problem {
     TooManyNodes,
     #[error("the function is longer than {MAX_FUNCTION_BYTES} bytes")]
     TooLong,
+    /// Unlike the others, it depends on the machine and its load.
+    #[error("parsing took longer than the limit")]
+    TooSlow,
     #[error("the source holds no function")]
     NoFunction,
     #[error("the source holds more than one outermost function")]

@@ -5,7 +5,9 @@ use tocopo_example::{Graph, Text};
 use crate::flow::Flow;
 use crate::layout::{Layout, after_def};
 use crate::scope::Scopes;
-use crate::{Kind, MAX_FUNCTION_BYTES, NodeId, Problem, Role, Span, Tree, Unanalysed, build, lower, parse};
+use crate::{
+    Deadline, Kind, MAX_FUNCTION_BYTES, NodeId, Problem, Role, Span, Tree, Unanalysed, build, lower, parse,
+};
 
 /// The label that stands for a name which the model must not see.
 const HIDDEN: &str = "__HIDDEN__";
@@ -21,6 +23,10 @@ pub struct Function {
 impl Function {
     /// Parses the text of one [`crate::Definition`]. Offsets count from its start.
     pub fn parse(source: &str) -> Result<Self, Unanalysed> {
+        Self::parse_by(source, Deadline::NEVER)
+    }
+
+    pub fn parse_by(source: &str, deadline: Deadline) -> Result<Self, Unanalysed> {
         if source.len() > MAX_FUNCTION_BYTES {
             return Err(Problem::TooLong.at(0));
         }
@@ -33,7 +39,7 @@ impl Function {
         }
         layout.check(&layout.lines)?;
         layout.plain.push(b'\n');
-        let concrete = parse::parse(&layout.plain)?;
+        let concrete = parse::parse(&layout.plain, deadline)?;
         let mut tree = lower::lower(concrete.root_node(), source, &String::from_utf8_lossy(&layout.plain))?;
         fold_callees(&mut tree);
         let scopes = Scopes::resolve(&tree);

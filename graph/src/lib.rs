@@ -19,6 +19,7 @@ mod lower;
 mod module;
 mod notebook;
 mod operator;
+mod outline;
 mod parse;
 mod scope;
 mod text;
@@ -31,6 +32,7 @@ pub use function::Function;
 pub use module::{Definition, Module};
 pub use notebook::{Cell, NotebookError, cells, edit_in_json, is_notebook};
 pub use operator::OperatorClass;
+pub use parse::Deadline;
 pub use text::{LineIndex, Position, Span};
 pub use tree::{Kind, Node, NodeId, Role, Tree};
 

@@ -8,7 +8,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::layout::{CONFLICT, Layout, Line, after_def, after_keyword, is_word};
-use crate::{Problem, Span, Unanalysed, parse};
+use crate::outline::Outline;
+use crate::{Deadline, Problem, Span, Unanalysed};
 
 // Every method has a copy of its classes' names, so absurd ones are cut short.
 const MAX_QUALIFIERS: usize = 8;
@@ -23,7 +24,7 @@ pub struct Definition {
     pub span: Span,
     /// The offset of `def`, or of `async`.
     pub keyword: usize,
-    lines: Range<usize>,
+    pub(crate) lines: Range<usize>,
 }
 
 pub struct Module<'a> {
@@ -84,8 +85,8 @@ impl<'a> Module<'a> {
     }
 
     /// The one function of a snippet. Imports and other code around it are allowed.
-    pub fn only_definition(&self) -> Result<&Definition, Unanalysed> {
-        match (&self.definitions[..], self.check_outside()) {
+    pub fn only_definition(&self, deadline: Deadline) -> Result<&Definition, Unanalysed> {
+        match (&self.definitions[..], self.check_outside(deadline)) {
             ([_, second, ..], _) => Err(Problem::SeveralFunctions.at(second.keyword)),
             (_, Err(fault)) => Err(fault),
             ([only], Ok(())) => Ok(only),
@@ -94,39 +95,8 @@ impl<'a> Module<'a> {
     }
 
     /// Checks the syntax of the code outside functions, where a fault could hide a function.
-    pub fn check_outside(&self) -> Result<(), Unanalysed> {
-        // The outline has one line of text for each logical line, with `pass` for each function.
-        let mut outline = Layout { lines: Vec::new(), comments: Vec::new(), plain: Vec::new() };
-        let mut origins = Vec::new();
-        let mut definitions = self.definitions.iter().peekable();
-        let margin = self.layout.lines.first().map_or(0, |line| line.indent);
-        let mut at = 0;
-        while let Some(line) = self.layout.lines.get(at) {
-            let definition = definitions.next_if(|definition| definition.lines.start == at);
-            at = definition.map_or(at + 1, |definition| definition.lines.end);
-            if let (None, Some(fault)) = (definition, line.fault) {
-                return Err(fault);
-            }
-            outline.plain.resize(outline.plain.len() + line.indent.saturating_sub(margin), b' ');
-            let start = outline.plain.len();
-            outline.plain.extend(if definition.is_some() { b"pass" } else { self.layout.text(line) });
-            outline.lines.push(Line {
-                span: Span::new(start, outline.plain.len()),
-                indent: line.indent,
-                fault: None,
-            });
-            outline.plain.push(b'\n');
-            origins.push(line.span);
-        }
-        if outline.plain == b"pass\n" {
-            return Ok(());
-        }
-        outline.check(&outline.lines).and_then(|()| parse::parse(&outline.plain).map(drop)).map_err(|fault| {
-            let index =
-                outline.lines.partition_point(|line| line.span.start <= fault.offset).saturating_sub(1);
-            let offset = origins[index].start + fault.offset.saturating_sub(outline.lines[index].span.start);
-            fault.problem.at(offset.min(origins[index].end))
-        })
+    pub fn check_outside(&self, deadline: Deadline) -> Result<(), Unanalysed> {
+        Outline::new(&self.layout, &self.definitions)?.check(deadline)
     }
 
     /// Whether a `# tocopo: ignore` comment on the statement at `offset` silences the rule of that name.

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
@@ -20,14 +21,34 @@ thread_local! {
     });
 }
 
-pub(crate) fn parse(plain: &[u8]) -> Result<Tree, Unanalysed> {
+/// When the parser gives up.
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline(Option<Instant>);
+
+impl Deadline {
+    pub const NEVER: Self = Self(None);
+
+    pub fn after(limit: Duration) -> Self {
+        Self(Instant::now().checked_add(limit))
+    }
+
+    fn has_passed(self) -> bool {
+        self.0.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+}
+
+pub(crate) fn parse(plain: &[u8], deadline: Deadline) -> Result<Tree, Unanalysed> {
     let (mut first_error, mut spent) = (None, 0);
     let mut watch = |state: &ParseState| {
         if state.has_error() {
             first_error.get_or_insert(state.current_byte_offset());
             spent += 1;
         }
-        if spent > RECOVERY_BUDGET { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if spent > RECOVERY_BUDGET || deadline.has_passed() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     };
     let tree = PARSER.with_borrow_mut(|parser| {
         parser.reset();
@@ -37,7 +58,8 @@ pub(crate) fn parse(plain: &[u8]) -> Result<Tree, Unanalysed> {
     match tree {
         Some(tree) if tree.root_node().has_error() => Err(INVALID.at(error_offset(tree.root_node()))),
         Some(tree) => Ok(tree),
-        None => Err(INVALID.at(first_error.unwrap_or(0))),
+        None if spent > RECOVERY_BUDGET => Err(INVALID.at(first_error.unwrap_or(0))),
+        None => Err(Problem::TooSlow.at(0)),
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::ops::{Index, Range};
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// A half-open range of byte offsets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Span {
     pub start: usize,
     pub end: usize,

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
 use serde::Deserialize;
-use tocopo_graph::{Function, Kind, LineIndex, Module, Problem, decode};
+use tocopo_graph::{Deadline, Function, Kind, LineIndex, Module, Problem, decode};
 
 /// CPython's tests of its own corners, which we read differently: `(x): int` does not make `x`
 /// local, and in a class `A`, `global __x` also covers `_A__x`.
@@ -54,7 +54,7 @@ fn agrees_with_cpython_on_the_standard_library() {
         let bytes = std::fs::read(&path).unwrap();
         let text = &*decode(&bytes).unwrap();
         let (module, lines) = (Module::split(text), LineIndex::new(text));
-        if let Err(fault) = module.check_outside() {
+        if let Err(fault) = module.check_outside(Deadline::NEVER) {
             differences.push(format!("{path}:{}: {fault}", lines.line(fault.offset)));
         }
         assert_eq!(module.definitions.len(), functions.len(), "functions in {path}");

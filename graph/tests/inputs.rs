@@ -1,6 +1,6 @@
 //! Python as people really save it.
 
-use tocopo_graph::{DecodeError, Function, LineIndex, Module, Position, Problem, cells, decode};
+use tocopo_graph::{Deadline, DecodeError, Function, LineIndex, Module, Position, Problem, cells, decode};
 
 const CLEAN: &str = "\
 class Shape:
@@ -31,7 +31,7 @@ fn check_same_graphs(variant: &str, clean: &str) {
             .map(|(name, function)| (name, function.unwrap().graph()))
             .collect::<Vec<_>>()
     };
-    assert_eq!(Module::split(variant).check_outside(), Ok(()), "{variant:?}");
+    assert_eq!(Module::split(variant).check_outside(Deadline::NEVER), Ok(()), "{variant:?}");
     assert!(!graphs(clean).is_empty());
     assert_eq!(graphs(variant), graphs(clean), "{variant:?}");
 }
@@ -133,7 +133,7 @@ fn a_broken_function_hides_no_other() {
             "def a():\n    pass\ndef b():\n    {statement}\n@cached\ndef c():\n    \"\"\"Doc.\"\"\"\ndef d(): pass\n"
         );
         check_outcomes(&source, &["a: ok", &format!("b: syntax error: {problem}"), "c: ok", "d: ok"]);
-        assert_eq!(Module::split(&source).check_outside(), Ok(()), "{statement}");
+        assert_eq!(Module::split(&source).check_outside(Deadline::NEVER), Ok(()), "{statement}");
     }
 }
 
@@ -145,7 +145,8 @@ fn a_fault_outside_functions_is_placed() {
         ("x = 1\n=======\ndef a(): pass", 2),
     ] {
         assert_eq!(
-            LineIndex::new(source).line(Module::split(source).check_outside().unwrap_err().offset),
+            LineIndex::new(source)
+                .line(Module::split(source).check_outside(Deadline::NEVER).unwrap_err().offset),
             line,
             "{source}"
         );
@@ -177,7 +178,7 @@ fn no_cut_or_stray_character_panics() {
     for (at, _) in text.char_indices() {
         for stray in ["", "\\", "\"\"\"", "(", "]", "*", "\r", "\n\t", "@", "#", "def ", "😀", "\u{feff}"] {
             for broken in [[&text[..at], stray].concat(), [&text[..at], stray, &text[at..]].concat()] {
-                let _ = Module::split(&broken).check_outside();
+                let _ = Module::split(&broken).check_outside(Deadline::NEVER);
                 parsed += functions(&broken)
                     .into_iter()
                     .filter_map(|(_, function)| Some(function.ok()?.graph()))
@@ -237,4 +238,26 @@ fn ignore_comments_cover_their_statement() {
         let ignores = |call| Module::split(&source).ignores(source.find(call).unwrap(), "variable-misuse");
         assert_eq!((ignores("g("), ignores("h(")), (ignored, false), "{comment}");
     }
+}
+
+#[test]
+fn a_long_outline_is_checked_to_its_end() {
+    let statements =
+        "@d\nclass A: pass\nif a: b\nelif c: d\nelse: e\ntry:\n  a\nexcept: b\nfinally: c\nelsewhere = 1\n";
+    let table = format!("TABLE = [{}]\n", "1, ".repeat(200_000));
+    let valid = format!("{}{table}{statements}", statements.repeat(600));
+    assert_eq!(Module::split(&valid).check_outside(Deadline::NEVER), Ok(()));
+    let broken = format!("{valid}a = = 1\n");
+    let fault = Module::split(&broken).check_outside(Deadline::NEVER).unwrap_err();
+    assert_eq!(LineIndex::new(&broken).line(fault.offset), 6012);
+}
+
+#[test]
+fn parsing_stops_at_its_deadline() {
+    let (passed, body) = (Deadline::after(std::time::Duration::ZERO), "    a = b\n".repeat(200));
+    assert_eq!(
+        Function::parse_by(&format!("def f():\n{body}"), passed).unwrap_err().problem,
+        Problem::TooSlow
+    );
+    assert_eq!(Module::split(&body).check_outside(passed).unwrap_err().problem, Problem::TooSlow);
 }

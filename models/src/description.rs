@@ -44,9 +44,12 @@ pub enum Encoder {
 impl Architecture {
     /// Says what is wrong with sizes that no network can have.
     pub fn check(&self) -> Result<(), String> {
-        if [self.width, self.heads, self.feed_forward, self.encoder_layers, self.decoder_layers].contains(&0)
-        {
+        const MAX_SIZE: usize = 1 << 16;
+        let sizes = [self.width, self.heads, self.feed_forward, self.encoder_layers, self.decoder_layers];
+        if sizes.contains(&0) {
             Err("every size of the architecture must be at least 1".into())
+        } else if sizes.iter().any(|&size| size > MAX_SIZE) {
+            Err(format!("no size of the architecture may be over {MAX_SIZE}"))
         } else if !self.width.is_multiple_of(self.heads) {
             Err(format!(
                 "the width, {}, must be a multiple of the number of heads, {}",

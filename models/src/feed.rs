@@ -26,7 +26,7 @@ pub enum Input {
     Symbols,
     Positions,
     NodeMask,
-    /// With [`Self::EdgeSlots`], the edges among the encoder's attention scores.
+    /// With [`Self::EdgeSlots`], the edges among the encoder's attention scores, row by row.
     EdgeCells,
     EdgeSlots,
     StepTokens,
@@ -181,8 +181,8 @@ impl<'a> Batch<'a> {
                     mask.data[row * length + ancestor] = 0.0;
                     depths.data[row] = depth.min(MAX_STEPS - 1) as i64;
                 }
-                let edges = if token == POINTER { &graph.edges[..] } else { &[] };
-                for &[_, dst, relation] in edges.iter().filter(|[src, ..]| *src as usize == node) {
+                let edges = if token == POINTER { graph.edges_from(node as u32) } else { &[] };
+                for &[_, dst, relation] in edges {
                     let relation = relation as usize;
                     for head in 0..heads {
                         cross.push(

@@ -9,6 +9,7 @@ pub mod checkpoint;
 mod description;
 pub mod feed;
 pub mod network;
+pub mod onnx;
 mod ops;
 pub mod probe;
 mod search;

@@ -31,9 +31,9 @@ pub fn logits<B: Backend>(backend: &mut B, graphs: &[Graph]) -> Result<Vec<Vec<f
     };
     let steps: Vec<Vec<Step>> = encoded.iter().map(steps_of).collect();
     let batch = Batch::new(encoded.iter().collect(), &vocabulary, backend.heads());
-    let memory = backend.encode(batch.encoder_feed())?;
+    let memory = backend.encode(&batch.encoder_feed())?;
     let (feed, index) = batch.decoder_feed(&steps);
-    let all = backend.decode(&memory, feed)?;
+    let all = backend.decode(&memory, &feed)?;
     let own = |(graph, steps): (usize, &Vec<Step>)| {
         let cells = steps
             .iter()

@@ -14,9 +14,9 @@ pub trait Backend {
 
     fn vocabulary(&self) -> std::sync::Arc<Vocabulary>;
     fn heads(&self) -> usize;
-    fn encode(&mut self, feed: Feed) -> Result<Self::Memory, Self::Error>;
+    fn encode(&mut self, feed: &Feed) -> Result<Self::Memory, Self::Error>;
     /// The flattened logits.
-    fn decode(&mut self, memory: &Self::Memory, feed: Feed) -> Result<Vec<f32>, Self::Error>;
+    fn decode(&mut self, memory: &Self::Memory, feed: &Feed) -> Result<Vec<f32>, Self::Error>;
 }
 
 pub struct Query<'a> {
@@ -30,7 +30,7 @@ pub struct Query<'a> {
 pub fn search<B: Backend>(backend: &mut B, queries: &[Query]) -> Result<Vec<Vec<Hypothesis>>, B::Error> {
     let vocabulary = backend.vocabulary();
     let batch = Batch::new(queries.iter().map(|query| query.graph).collect(), &vocabulary, backend.heads());
-    let memory = backend.encode(batch.encoder_feed())?;
+    let memory = backend.encode(&batch.encoder_feed())?;
     let mut steps = vec![Vec::new(); queries.len()];
     let mut beams: Vec<Beam> = queries
         .iter()
@@ -41,7 +41,7 @@ pub fn search<B: Backend>(backend: &mut B, queries: &[Query]) -> Result<Vec<Vec<
     }
     while beams.iter().any(|beam| !beam.live.is_empty()) {
         let (feed, index) = batch.decoder_feed(&steps);
-        let logits = backend.decode(&memory, feed)?;
+        let logits = backend.decode(&memory, &feed)?;
         for (graph, (beam, steps)) in beams.iter_mut().zip(&mut steps).enumerate() {
             beam.advance(steps, |step, choice| logits[index.of(graph, step, choice)]);
         }

@@ -58,7 +58,7 @@ pub struct Vocabulary {
 pub struct Encoded {
     /// For each node, the rows of the embedding table that it sums.
     pub(crate) symbols: Vec<Vec<u32>>,
-    /// Source, destination and relation, with each edge also reversed.
+    /// Source, destination and relation, with each edge also reversed. In the order of their sources.
     pub(crate) edges: Vec<[u32; 3]>,
     pub(crate) labels: Vec<Text>,
     /// The node that the decoder starts from.
@@ -68,6 +68,11 @@ pub struct Encoded {
 impl Encoded {
     pub fn nodes(&self) -> usize {
         self.symbols.len()
+    }
+
+    pub(crate) fn edges_from(&self, node: NodeIndex) -> &[[u32; 3]] {
+        let first = self.edges.partition_point(|&[src, ..]| src < node);
+        &self.edges[first..self.edges.partition_point(|&[src, ..]| src <= node)]
     }
 }
 
@@ -140,7 +145,7 @@ impl Vocabulary {
         }
         Encoded {
             symbols: symbols.collect(),
-            edges,
+            edges: by_source(&edges, graph.nodes.len()),
             labels: graph.nodes.iter().map(|node| node.label.clone()).collect(),
             start: graph.nodes.iter().position(|node| node.kind == TASK_NODE).unwrap_or(0) as NodeIndex,
         }
@@ -165,6 +170,19 @@ impl Vocabulary {
             Choice::Pointer(node) => Element::Pointer(node),
         }
     }
+}
+
+/// A stable counting sort.
+fn by_source(edges: &[[u32; 3]], nodes: usize) -> Vec<[u32; 3]> {
+    let mut next = vec![0; nodes + 1];
+    edges.iter().for_each(|&[src, ..]| next[src as usize + 1] += 1);
+    (0..nodes).for_each(|node| next[node + 1] += next[node]);
+    let mut sorted = vec![[0; 3]; edges.len()];
+    for &edge @ [src, ..] in edges {
+        sorted[next[src as usize]] = edge;
+        next[src as usize] += 1;
+    }
+    sorted
 }
 
 /// A label without words, such as an operator, is its own subword.

@@ -20,11 +20,11 @@ impl Backend for Indifferent {
         1
     }
 
-    fn encode(&mut self, _: Feed) -> Result<(), ()> {
+    fn encode(&mut self, _: &Feed) -> Result<(), ()> {
         Ok(())
     }
 
-    fn decode(&mut self, (): &(), feed: Feed) -> Result<Vec<f32>, ()> {
+    fn decode(&mut self, (): &(), feed: &Feed) -> Result<Vec<f32>, ()> {
         let columns =
             feed.integers[&Input::OutputTokens].data.len() + 2 * feed.floats[&Input::NodeMask].shape[3];
         Ok(vec![0.0; feed.integers[&Input::StepTokens].data.len() * columns])

@@ -1,5 +1,6 @@
 // Shows the server's OpenAPI document, with a way to try each route.
 
+import { request } from "./api.js";
 import { html, prose } from "./dom.js";
 
 const api = await (await fetch("openapi.json")).json();
@@ -35,7 +36,7 @@ function route(path, method, operation) {
   const output = html("pre", { hidden: "" });
   const send = async () => {
     try {
-      const response = await fetch(`.${path}`, { method, body: input?.value });
+      const response = await request(`.${path.replace("{model}", operation.parameters?.find(({ name }) => name === "model")?.example)}`, { method, body: input?.value });
       const isJson = response.headers.get("content-type")?.includes("json");
       output.textContent = `${response.status}\n${isJson ? JSON.stringify(await response.json(), null, 2) : await response.text()}`;
     } catch (error) {

@@ -1,5 +1,6 @@
 // Sends the editor's text to the server as it changes, and shows what comes back.
 
+import { request } from "./api.js";
 import { html, percent, prose } from "./dom.js";
 import { Editor } from "./editor.js";
 import { EXAMPLES } from "./examples.js";
@@ -18,7 +19,7 @@ let model;
 let current = new AbortController();
 
 async function call(path, body, signal) {
-  const response = await fetch(path, body && { method: "POST", body: JSON.stringify(body), signal });
+  const response = await request(path, body && { method: "POST", body: JSON.stringify(body), signal });
   const reply = await response.json();
   if (!response.ok) throw new Error(reply.error.message);
   return reply;

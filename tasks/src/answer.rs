@@ -1,5 +1,6 @@
 //! What a task answers, and the reader for tasks whose output is one token of a fixed set.
 
+use serde::{Deserialize, Serialize};
 use tocopo_example::{Allowed, Element, Grammar, Hypothesis, NodeIndex, Tokens};
 use tocopo_graph::{Edit, Rule};
 
@@ -8,13 +9,13 @@ use crate::{Reader, Truth};
 pub const CORRECT: &str = "correct";
 pub const BUGGY: &str = "buggy";
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Label {
     pub text: String,
     pub confidence: f32,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Repair {
     pub rule: Rule,
     /// Offsets count from the start of the function.
@@ -24,7 +25,7 @@ pub struct Repair {
     pub confidence: f32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub label: Label,
     pub alternatives: Vec<Label>,

@@ -1,7 +1,6 @@
-import subprocess
-
 import pytest
-from support import TOCOPO, Repository
+from servers import Server
+from support import Repository
 
 
 @pytest.fixture
@@ -11,6 +10,5 @@ def repository(tmp_path):
 
 @pytest.fixture(scope="module")
 def server():
-    with subprocess.Popen([TOCOPO, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True) as process:
-        yield next(line.split()[-1] for line in process.stderr if line.startswith("serving"))
-        process.terminate()
+    with Server() as server:
+        yield server.url

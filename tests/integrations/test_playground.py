@@ -3,7 +3,9 @@
 import pytest
 from selenium import webdriver
 from selenium.webdriver import Keys
+from selenium.webdriver.support.expected_conditions import alert_is_present
 from selenium.webdriver.support.ui import Select, WebDriverWait
+from servers import Server
 from support import BUGGY, FIXED, need
 
 
@@ -99,3 +101,13 @@ def test_the_api_reference_can_try_each_route(page):
     for number in range(1, len(routes) + 1):
         page.one(f"section:nth-of-type({number}) button").click()
         assert page.one(f"section:nth-of-type({number}) pre:not([hidden])").text.startswith("200")
+
+
+def test_it_asks_for_the_key_of_a_server_that_wants_one(driver):
+    with Server("--api-keys", "secret") as server:
+        driver.get(server.url)
+        for key in "wrong", "secret":
+            prompt = WebDriverWait(driver, 30).until(alert_is_present())
+            prompt.send_keys(key)
+            prompt.accept()
+        assert Page(driver).texts(".repair")

@@ -73,7 +73,8 @@ impl Server {
     }
 
     pub fn spawn(command: &mut Command) -> Self {
-        let mut process = command.env("TOCOPO_PORT", "0").stderr(Stdio::piped()).spawn().unwrap();
+        let mut process =
+            command.env("TOCOPO_PORT", "0").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(process.stderr.take().unwrap())
             .lines()
             .map_while(Result::ok)

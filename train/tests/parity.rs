@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tocopo_engine::{Runtime, Sessions};
+use tocopo_engine::{Device, Runtime, Sessions};
 use tocopo_example::Graph;
 use tocopo_graph::Function;
 use tocopo_models::bundle::Bundle;
@@ -44,7 +44,7 @@ fn check_parity(bundle: &Bundle, model: &Model) {
     let graphs = graphs();
     let alone: Vec<Vec<f32>> =
         graphs.chunks(1).flat_map(|graph| probe::logits(&mut model.as_exported(), graph).unwrap()).collect();
-    let mut sessions = Sessions::new(&Runtime::load(None).unwrap(), bundle).unwrap();
+    let mut sessions = Sessions::new(&Runtime::load(None).unwrap(), bundle, Device::Cpu).unwrap();
     for size in [1, 2, 3, 8] {
         let ort: Vec<Vec<f32>> =
             graphs.chunks(size).flat_map(|batch| probe::logits(&mut sessions, batch).unwrap()).collect();

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tocopo_api::{ErrorCode, FileReview, ModelId};
+use tocopo_api::{FileReview, ModelId};
 
 use crate::project::Project;
 
@@ -68,8 +68,7 @@ impl Cache {
     }
 
     pub fn insert(&self, content: String, review: &FileReview) {
-        if review.error.is_none() && review.skipped.iter().all(|skipped| skipped.code != ErrorCode::Internal)
-        {
+        if review.error.is_none() && review.skipped.iter().all(|skipped| !skipped.code.is_transient()) {
             self.new.lock().insert(review.path.clone(), Entry { content, review: review.clone() });
         }
     }

@@ -3,22 +3,29 @@
 mod schedule;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 use tocopo_models::Encoded;
 use tocopo_tasks::Reader;
-use tokio::sync::oneshot;
 
 use self::schedule::Schedule;
 pub(crate) use self::schedule::{Turn, Work};
 use crate::cache::Cache;
-use crate::job::Key;
-use crate::{Job, Metrics, Outcome, Pending, Settings};
+use crate::pending::Waiter;
+use crate::{Job, Key, Lookup, Metrics, Outcome, Pending, Refusal, Settings};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the queue is full")]
 pub struct Overloaded;
+
+/// Each has its own workers and its own bound, so a large request neither delays nor crowds out a small one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lane {
+    Quick,
+    Bulk,
+}
 
 pub(crate) struct Queued {
     pub key: Key,
@@ -35,145 +42,211 @@ pub(crate) struct Prepared {
 
 /// Work that is accepted and not yet answered.
 struct Flight {
-    waiters: Vec<oneshot::Sender<Outcome>>,
-    /// Whether it counts towards the queue's bound.
-    counted: bool,
+    waiters: Vec<Waiter>,
+    /// The quickest lane that it is queued in.
+    lane: Lane,
+    /// The lane whose bound it counts towards, if any.
+    counted: Option<Lane>,
+}
+
+struct LaneState {
+    schedule: Schedule<Queued, Prepared>,
+    /// How many flights are counted, and how many may be.
+    load: usize,
+    capacity: usize,
+    /// From a refusal, until a request of any size would fit.
+    shedding: bool,
+}
+
+impl LaneState {
+    /// However large a request is, it leaves room for others.
+    fn share(&self) -> usize {
+        self.capacity.div_ceil(2).max(1)
+    }
+
+    fn has_room(&self, count: usize) -> bool {
+        count == 0 || self.load == 0 || self.load + count <= self.capacity
+    }
 }
 
 struct State {
-    schedule: Schedule<Queued, Prepared>,
+    lanes: [LaneState; 2],
     flights: HashMap<Key, Flight>,
-    /// How many flights are counted.
-    load: usize,
     closed: bool,
 }
 
 pub(crate) struct Queue {
     state: Mutex<State>,
-    work_arrived: Condvar,
-    capacity: usize,
+    /// By lane.
+    work_arrived: [Condvar; 2],
+    bulk_above: usize,
     cache: Cache,
     metrics: Metrics,
 }
 
 impl Queue {
     pub fn new(settings: Settings, cache: Cache, metrics: Metrics) -> Self {
-        let state = State {
+        // Quick requests would not be quick behind as long a queue.
+        let quick = if settings.bulk_above.is_some() { settings.queue / 4 } else { settings.queue };
+        let lanes = [quick, settings.queue].map(|capacity| LaneState {
             schedule: Schedule::new(settings.batch_nodes),
-            flights: HashMap::new(),
             load: 0,
-            closed: false,
-        };
+            capacity,
+            shedding: false,
+        });
         Self {
-            state: Mutex::new(state),
-            work_arrived: Condvar::new(),
-            capacity: settings.queue,
+            state: Mutex::new(State { lanes, flights: HashMap::new(), closed: false }),
+            work_arrived: Default::default(),
+            bulk_above: settings.bulk_above.unwrap_or(usize::MAX),
             cache,
             metrics,
         }
     }
 
-    pub fn submit(&self, jobs: Vec<Job>) -> Result<Vec<Pending>, Overloaded> {
-        let (mut pending, mut wanted) = (Vec::with_capacity(jobs.len()), Vec::new());
-        for job in jobs {
-            let (key, (sender, receiver)) = (job.key(), Pending::new());
-            pending.push(receiver);
-            wanted.extend(self.answer_from_cache(&key, sender).map(|sender| (key, job, sender)));
+    pub fn look_up(&self, jobs: Vec<Job>) -> Lookup {
+        let mut lookup = Lookup { outcomes: Vec::with_capacity(jobs.len()), missing: Vec::new() };
+        for (place, job) in jobs.into_iter().enumerate() {
+            let key = job.key();
+            let outcome = self.cached(&key);
+            lookup.missing.extend(outcome.is_none().then_some((place, key, job)));
+            lookup.outcomes.push(outcome);
         }
-        if wanted.is_empty() {
-            return Ok(pending);
+        lookup
+    }
+
+    fn cached(&self, key: &Key) -> Option<Outcome> {
+        self.cache.get(key).inspect(|_| self.metrics.hits.inc())
+    }
+
+    pub fn fill(&self, lookup: &mut Lookup, mut known: impl FnMut(&Key, &Job) -> Option<Outcome>) {
+        lookup.missing.retain(|(place, key, job)| {
+            lookup.outcomes[*place] = known(key, job).inspect(|outcome| self.cache.insert(*key, outcome));
+            lookup.outcomes[*place].is_none()
+        });
+    }
+
+    pub fn submit(&self, Lookup { outcomes, mut missing }: Lookup) -> Result<Pending, Overloaded> {
+        if missing.is_empty() {
+            return Ok(Pending::complete(outcomes));
         }
+        let lane = if missing.len() > self.bulk_above { Lane::Bulk } else { Lane::Quick };
         // Neighbours in the queue then have about the same length, and batch with little padding.
-        wanted.sort_by_key(|(_, job, _)| job.source.len());
+        missing.sort_by_key(|(_, _, job)| job.source.len());
+        let distinct: HashSet<Key> = missing.iter().map(|(_, key, _)| *key).collect();
+        let (pending, waiter) = Pending::new(outcomes);
 
         let mut state = self.state.lock();
-        let new = wanted
-            .iter()
-            .map(|(key, ..)| key)
-            .filter(|key| !state.flights.contains_key(*key))
-            .collect::<HashSet<_>>()
-            .len();
-        // However large a request is, it leaves room for others.
-        let mut counted = new.min(self.capacity.div_ceil(2).max(1));
-        if counted > 0 && state.load > 0 && state.load + counted > self.capacity {
+        let State { lanes, flights, .. } = &mut *state;
+        let own = &mut lanes[lane as usize];
+        let mut counted = distinct.iter().filter(|key| !flights.contains_key(*key)).count().min(own.share());
+        if !own.has_room(counted) {
+            own.shedding = true;
             return Err(Overloaded);
         }
-        let mut queued = Vec::with_capacity(new);
+        let mut queued = Vec::with_capacity(distinct.len());
         // The longest run last, so it is they that must hold the request's place.
-        for (key, job, sender) in wanted.into_iter().rev() {
-            if let Some(flight) = state.flights.get_mut(&key) {
+        for (place, key, job) in missing.into_iter().rev() {
+            let waiter = waiter(place);
+            if let Some(flight) = flights.get_mut(&key) {
                 self.metrics.joins.inc();
-                flight.waiters.push(sender);
-            } else if let Some(sender) = self.answer_from_cache(&key, sender) {
+                flight.waiters.push(waiter);
+                // It is queued in both lanes. The second to reach it finds it gone.
+                if (flight.lane, lane) == (Lane::Bulk, Lane::Quick) {
+                    flight.lane = lane;
+                    queued.push(Queued { key, job, since: Instant::now() });
+                }
+            } else if let Some(outcome) = self.cached(&key) {
+                waiter.answer(outcome);
+            } else {
                 self.metrics.misses.inc();
-                state.load += usize::from(counted > 0);
-                state.flights.insert(key, Flight { waiters: vec![sender], counted: counted > 0 });
+                own.load += usize::from(counted > 0);
+                flights.insert(
+                    key,
+                    Flight { waiters: vec![waiter], lane, counted: (counted > 0).then_some(lane) },
+                );
                 counted = counted.saturating_sub(1);
                 queued.push(Queued { key, job, since: Instant::now() });
             }
         }
-        state.schedule.add(queued.into_iter().rev());
-        self.metrics.queue_depth.set(state.flights.len() as i64);
-        self.work_arrived.notify_all();
+        let count = queued.len();
+        own.schedule.add(queued.into_iter().rev());
+        self.metrics.queue_depth.set(flights.len() as i64);
+        drop(state);
+        let work_arrived = &self.work_arrived[lane as usize];
+        (0..count).take_while(|_| work_arrived.notify_one()).for_each(drop);
         Ok(pending)
     }
 
-    /// Gives `sender` back on a miss.
-    fn answer_from_cache(
-        &self,
-        key: &Key,
-        sender: oneshot::Sender<Outcome>,
-    ) -> Option<oneshot::Sender<Outcome>> {
-        let Some(outcome) = self.cache.get(key) else { return Some(sender) };
-        self.metrics.hits.inc();
-        let _ = sender.send(outcome);
-        None
+    pub fn is_shedding(&self) -> bool {
+        self.state.lock().lanes[Lane::Bulk as usize].shedding
     }
 
     /// Blocks only while there is nothing to do. `None` once the queue is closed.
-    pub fn next(&self) -> Option<Work<Queued, Prepared>> {
+    pub fn next(&self, lane: Lane) -> Option<Work<Queued, Prepared>> {
         let mut state = self.state.lock();
         while !state.closed {
-            match state.schedule.next() {
-                Some(Work::Prepare(_, Queued { key, .. })) if state.is_abandoned(&key) => {
-                    self.land(&mut state, &key);
+            match state.lanes[lane as usize].schedule.next() {
+                None => self.work_arrived[lane as usize].wait(&mut state),
+                Some(Work::Prepare(turn, queued)) => {
+                    if self.is_wanted(&mut state, &queued.key) {
+                        return Some(Work::Prepare(turn, queued));
+                    }
                 }
-                Some(work) => return Some(work),
-                None => self.work_arrived.wait(&mut state),
+                Some(Work::Infer(mut batch)) => {
+                    batch.retain(|prepared| self.is_wanted(&mut state, &prepared.queued.key));
+                    if !batch.is_empty() {
+                        if !state.lanes[lane as usize].schedule.is_empty() {
+                            self.work_arrived[lane as usize].notify_one();
+                        }
+                        return Some(Work::Infer(batch));
+                    }
+                }
             }
         }
         None
     }
 
-    pub fn prepared(&self, turn: Turn, prepared: Prepared) {
-        let (model, nodes) = (prepared.queued.job.model.index, prepared.graph.nodes());
-        self.state.lock().schedule.add_ready(turn, model, nodes, prepared);
-        self.work_arrived.notify_one();
+    /// Ends a flight that nobody waits for any more.
+    fn is_wanted(&self, state: &mut State, key: &Key) -> bool {
+        let Some(flight) = state.flights.get(key) else { return false };
+        let is_abandoned = flight.waiters.iter().all(Waiter::is_gone);
+        if is_abandoned {
+            self.metrics.dropped.inc();
+            self.land(state, key);
+        }
+        !is_abandoned
+    }
+
+    /// The caller goes on to [`Self::next`], so no other worker needs waking.
+    pub fn prepared(&self, lane: Lane, turn: Turn, prepared: Prepared) {
+        let (model, nodes) = (Arc::as_ptr(&prepared.queued.job.model).addr(), prepared.graph.nodes());
+        self.state.lock().lanes[lane as usize].schedule.add_ready(turn, model, nodes, prepared);
     }
 
     pub fn finish(&self, key: Key, outcome: Outcome) {
+        self.metrics.failed.inc_by(matches!(outcome, Err(Refusal::Failed(_))).into());
         // Cached first, so that a new request finds either the outcome or the flight.
         self.cache.insert(key, &outcome);
         let waiters = self.land(&mut self.state.lock(), &key);
-        waiters.into_iter().for_each(|waiter| drop(waiter.send(outcome.clone())));
+        waiters.into_iter().for_each(|waiter| waiter.answer(outcome.clone()));
     }
 
     /// Ends a flight, and gives those who wait for it.
-    fn land(&self, state: &mut State, key: &Key) -> Vec<oneshot::Sender<Outcome>> {
+    fn land(&self, state: &mut State, key: &Key) -> Vec<Waiter> {
         let Some(flight) = state.flights.remove(key) else { return Vec::new() };
-        state.load -= usize::from(flight.counted);
+        if let Some(lane) = flight.counted {
+            let lane = &mut state.lanes[lane as usize];
+            lane.load -= 1;
+            lane.shedding &= !lane.has_room(lane.share());
+        }
         self.metrics.queue_depth.set(state.flights.len() as i64);
         flight.waiters
     }
 
     pub fn close(&self) {
         self.state.lock().closed = true;
-        self.work_arrived.notify_all();
-    }
-}
-
-impl State {
-    fn is_abandoned(&self, key: &Key) -> bool {
-        self.flights.get(key).is_none_or(|flight| flight.waiters.iter().all(oneshot::Sender::is_closed))
+        for work_arrived in &self.work_arrived {
+            work_arrived.notify_all();
+        }
     }
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 const LOOK_AHEAD: usize = 48;
 
 /// A function may join a batch if padding it, or the others, wastes no more than this share.
-const MAX_PADDING: f64 = 0.25;
+const MAX_PADDING: f64 = 0.1;
 
 /// Earlier turns are served first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +53,10 @@ impl<W, R> Schedule<W, R> {
 
     pub fn add_ready(&mut self, turn: Turn, model: usize, nodes: usize, item: R) {
         self.ready.insert(turn, Ready { model, nodes, item });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty() && self.ready.is_empty()
     }
 
     pub fn next(&mut self) -> Option<Work<W, R>> {

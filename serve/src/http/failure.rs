@@ -2,36 +2,62 @@
 
 use actix_web::http::{StatusCode, header};
 use actix_web::{HttpResponse, ResponseError};
+use tocopo_api::oip::InferFailure;
 use tocopo_api::{Error, ErrorCode, Failure};
 
 #[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct Failed(#[from] Error);
+#[error("{error}")]
+pub struct Failed {
+    pub error: Error,
+    pub dialect: Dialect,
+}
 
-impl From<actix_web::error::BlockingError> for Failed {
-    fn from(error: actix_web::error::BlockingError) -> Self {
-        Self(ErrorCode::Internal.error(error))
+/// Decides the form of an error's body.
+#[derive(Clone, Copy, Debug)]
+pub enum Dialect {
+    Own,
+    OpenInference,
+}
+
+impl Dialect {
+    pub fn of(path: &str) -> Self {
+        if path.split('/').nth(1) == Some("v2") { Self::OpenInference } else { Self::Own }
+    }
+
+    pub fn fail(self, error: Error) -> Failed {
+        Failed { error, dialect: self }
     }
 }
 
 impl ResponseError for Failed {
     fn status_code(&self) -> StatusCode {
-        match self.0.code {
+        match self.error.code {
+            ErrorCode::Unauthorized => StatusCode::UNAUTHORIZED,
             ErrorCode::NotFound | ErrorCode::UnknownModel => StatusCode::NOT_FOUND,
             ErrorCode::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            ErrorCode::RequestTimeout => StatusCode::REQUEST_TIMEOUT,
             ErrorCode::RequestTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            ErrorCode::Overloaded => StatusCode::TOO_MANY_REQUESTS,
-            ErrorCode::NotReady => StatusCode::SERVICE_UNAVAILABLE,
+            ErrorCode::InvalidBundle => StatusCode::UNPROCESSABLE_ENTITY,
+            ErrorCode::Overloaded | ErrorCode::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             ErrorCode::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            ErrorCode::NotReady => StatusCode::SERVICE_UNAVAILABLE,
+            ErrorCode::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
             _ => StatusCode::BAD_REQUEST,
         }
     }
 
     fn error_response(&self) -> HttpResponse {
         let mut response = HttpResponse::build(self.status_code());
-        if matches!(self.0.code, ErrorCode::Overloaded | ErrorCode::NotReady) {
-            response.insert_header((header::RETRY_AFTER, 1));
+        match self.status_code() {
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                response.insert_header((header::RETRY_AFTER, 1))
+            }
+            StatusCode::UNAUTHORIZED => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
+            _ => &mut response,
+        };
+        match self.dialect {
+            Dialect::Own => response.json(Failure { error: self.error.clone() }),
+            Dialect::OpenInference => response.json(InferFailure { error: self.error.message.clone() }),
         }
-        response.json(Failure { error: self.0.clone() })
     }
 }

@@ -1,25 +1,34 @@
 //! Listens, loads the models behind the open port, and stops cleanly.
 
 mod body;
+mod exchange;
 mod failure;
-mod metrics;
+mod inference;
+mod keys;
 mod pages;
 mod routes;
+mod state;
 
-use std::net::TcpListener;
-use std::sync::{Arc, OnceLock};
+use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::time::Duration;
 
-use actix_web::middleware::from_fn;
-use actix_web::{App, HttpServer, web};
-use tocopo_api::{ErrorCode, Limits};
-use tocopo_engine::{Engine, Metrics};
+use actix_web::web::{self, Data};
+use actix_web::{App, HttpServer};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tocopo_api::Limits;
+use tocopo_engine::{Engine, EngineError, Runtime, Settings};
+use tocopo_models::StoreError;
+use tocopo_models::bundle::Bundle;
+use tokio::signal::unix::{SignalKind, signal};
 
-use self::body::BodyBudget;
-use self::failure::Failed;
-use self::metrics::HttpMetrics;
+pub use self::keys::ApiKeys;
+use self::state::State;
+use crate::Level;
 use crate::service::Service;
 
-type LoadError = Box<dyn std::error::Error + Send + Sync>;
+/// Longer than proxies keep an idle connection, so that they never reuse one as we close it.
+const KEEP_ALIVE: Duration = Duration::from_secs(120);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -28,64 +37,118 @@ pub enum ServeError {
     #[error(transparent)]
     Metrics(#[from] prometheus::Error),
     #[error(transparent)]
-    Load(LoadError),
+    Bundle(#[from] StoreError),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+    #[error("cannot use the shared cache")]
+    SharedCache(#[from] redis::RedisError),
 }
 
-struct State {
-    /// Empty while the models load.
-    service: OnceLock<Arc<Service>>,
-    bodies: BodyBudget,
-    metrics: Metrics,
-    http: HttpMetrics,
+/// Called at the start, and for each reload.
+type BundleSource = Box<dyn Fn() -> Result<Vec<Bundle>, StoreError> + Send>;
+
+pub struct Config {
+    pub bundles: BundleSource,
+    pub onnxruntime: Option<PathBuf>,
+    pub settings: Settings,
+    pub limits: Limits,
+    pub keys: ApiKeys,
+    /// The URL of a Valkey server.
+    pub shared_cache: Option<String>,
+    pub log_level: Level,
+    /// For a client that has stopped sending or reading.
+    pub client_timeout: Duration,
+    /// How long new requests are still served after SIGTERM, while load balancers notice.
+    pub drain: Duration,
 }
 
-impl State {
-    fn service(&self) -> Result<&Arc<Service>, Failed> {
-        self.service.get().ok_or_else(|| ErrorCode::NotReady.error("the models are still loading").into())
+/// Serves until a signal stops it. The port answers health checks while the models load.
+pub fn serve(listener: TcpListener, config: Config) -> Result<(), ServeError> {
+    let Config { settings, limits, client_timeout, drain, .. } = config;
+    let (address, onnxruntime) = (listener.local_addr()?, config.onnxruntime.clone());
+    prepare_for_connections(&listener, client_timeout);
+    actix_web::rt::System::new().block_on(async {
+        let state = Data::new(State::new(config)?);
+        let (shared, loader) = (state.clone(), state.clone());
+        let server =
+            HttpServer::new(move || App::new().app_data(shared.clone()).configure(routes::configure))
+                // Without half-closed connections, a handler is dropped when its client goes, and its work with it.
+                .h1_allow_half_closed(false)
+                .tcp_nodelay(true)
+                .keep_alive(KEEP_ALIVE)
+                .client_request_timeout(client_timeout)
+                .shutdown_timeout(client_timeout.as_secs())
+                .worker_max_blocking_threads(4)
+                .disable_signals()
+                .listen(listener)?
+                .run();
+        let (handle, running) = (server.handle(), actix_web::rt::spawn(server));
+        let load = move || {
+            loader.load(|bundles| {
+                let runtime = Runtime::load(onnxruntime.as_deref())?;
+                Ok(Service {
+                    engine: Engine::start(&runtime, bundles, settings, loader.metrics.clone())?,
+                    limits,
+                })
+            })
+        };
+        let outcome = match web::block(load).await.map_err(std::io::Error::other)? {
+            Ok(models) => run_until_stopped(&state, address, &models, drain).await,
+            Err(error) => Err(error),
+        };
+        handle.stop(matches!(outcome, Ok(Stop::Drained))).await;
+        running.await.map_err(std::io::Error::other)??;
+        state.log.flush();
+        outcome.map(drop)
+    })
+}
+
+enum Stop {
+    Drained,
+    /// By a second signal.
+    Interrupted,
+}
+
+async fn run_until_stopped(
+    state: &Data<State>,
+    address: SocketAddr,
+    models: &[tocopo_api::ModelId],
+    drain: Duration,
+) -> Result<Stop, ServeError> {
+    let mut hangup = signal(SignalKind::hangup())?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let names = Vec::from_iter(models.iter().map(|model| format!("{} {}", model.name, model.version)));
+    eprintln!("serving {} at http://{address}", names.join(", "));
+    let drain = loop {
+        tokio::select! {
+            _ = hangup.recv() => {
+                let state = state.clone();
+                tokio::task::spawn_blocking(move || state.reload());
+            }
+            _ = terminate.recv() => break drain,
+            _ = interrupt.recv() => break Duration::ZERO,
+        }
+    };
+    state.start_draining();
+    let drained = async {
+        tokio::time::sleep(drain).await;
+        state.close().await;
+    };
+    tokio::select! {
+        () = drained => Ok(Stop::Drained),
+        _ = terminate.recv() => Ok(Stop::Interrupted),
+        _ = interrupt.recv() => Ok(Stop::Interrupted),
     }
 }
 
-/// Serves until a signal stops it. The port answers health checks while `load` runs.
-pub fn serve(
-    listener: TcpListener,
-    limits: Limits,
-    load: impl FnOnce(Metrics) -> Result<Engine, LoadError> + Send + 'static,
-) -> Result<(), ServeError> {
-    let (address, metrics) = (listener.local_addr()?, Metrics::new()?);
-    let state = web::Data::new(State {
-        service: OnceLock::new(),
-        bodies: BodyBudget::new(limits.body_bytes),
-        http: HttpMetrics::new(&metrics)?,
-        metrics: metrics.clone(),
-    });
-    let shared = state.clone();
-    let app = move || {
-        App::new().app_data(shared.clone()).wrap(from_fn(metrics::observe)).configure(routes::configure)
-    };
-    actix_web::rt::System::new().block_on(async {
-        // Without half-closed connections, a handler is dropped when its client goes, and its work with it.
-        let server = HttpServer::new(app)
-            .h1_allow_half_closed(false)
-            .tcp_nodelay(true)
-            .worker_max_blocking_threads(4)
-            .listen(listener)?
-            .run();
-        let (handle, running) = (server.handle(), actix_web::rt::spawn(server));
-        match web::block(move || load(metrics)).await.unwrap_or_else(|error| Err(error.to_string().into())) {
-            Ok(engine) => {
-                let names = engine
-                    .models()
-                    .iter()
-                    .map(|model| format!("{} {}", model.name(), model.version))
-                    .collect::<Vec<_>>();
-                state.service.get_or_init(|| Arc::new(Service { engine, limits }));
-                eprintln!("serving {} at http://{address}", names.join(", "));
-                Ok(running.await.map_err(std::io::Error::other)??)
-            }
-            Err(error) => {
-                handle.stop(false).await;
-                Err(ServeError::Load(error))
-            }
-        }
-    })
+/// Where the system refuses one of these, the server still works.
+fn prepare_for_connections(listener: &TcpListener, client_timeout: Duration) {
+    // A full queue is more connections than the usual 1,024 files.
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+    // A burst must reach us and get its 429s, not wait in the kernel's retries.
+    let _ = rustix::net::listen(listener, 4096);
+    // Connections inherit this, and are closed when their client stops reading.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::net::sockopt::set_tcp_user_timeout(listener, client_timeout.as_millis() as u32);
 }

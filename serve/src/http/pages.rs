@@ -26,10 +26,11 @@ macro_rules! page {
     };
 }
 
-pub static ALL: [Page; 9] = [
+pub static ALL: [Page; 10] = [
     page!("/", "index.html", "text/html"),
     page!("/docs", "docs.html", "text/html"),
     page!("style.css", "text/css"),
+    page!("api.js", "text/javascript"),
     page!("docs.js", "text/javascript"),
     page!("dom.js", "text/javascript"),
     page!("editor.js", "text/javascript"),

@@ -30,7 +30,11 @@ impl Operation for Explain {
 
         let (source, options) =
             (&request.source[definition.span.range()], Options { pointers: true, ..Options::default() });
-        let pose = || Ok::<_, Refusal>(task.pose(Function::parse(source)?, &options)?.graph);
+        let pose = || {
+            Ok::<_, Refusal>(
+                task.pose(Function::parse_by(source, service.parse_deadline())?, &options)?.graph,
+            )
+        };
         let graph = pose().map_err(|refusal| text.error(definition.span.start, &refusal))?;
         let node = |Node { kind, label, features }| GraphNode {
             kind: kind.into(),

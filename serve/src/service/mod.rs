@@ -4,19 +4,22 @@
 //! threads: [`Operation::plan`], the wait for the engine, and [`Operation::respond`].
 
 mod graph;
+mod oip;
 mod predict;
 mod review;
 mod wire;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use tocopo_api::{Error, ErrorCode, Limits, ModelInfo, ModelList, RuleInfo};
-use tocopo_engine::{Engine, Job, Model, Outcome, Pending};
+use tocopo_api::{Error, ErrorCode, Limits, ModelId, ModelInfo, ModelList, RuleInfo};
+use tocopo_engine::{Engine, Job, Lookup, Model, Outcome, Overloaded, Pending};
+use tocopo_graph::Deadline;
 use tocopo_tasks::Task;
 
 pub use self::graph::Explain;
+pub use self::oip::{Infer, InferCall};
 pub use self::predict::Predict;
 pub use self::review::Review;
 
@@ -28,6 +31,7 @@ pub const DEFAULT_LIMITS: Limits = Limits {
     function_bytes: tocopo_graph::MAX_FUNCTION_BYTES,
     function_nodes: tocopo_graph::MAX_NODES,
     nesting: tocopo_graph::MAX_DEPTH,
+    parse_ms: 10_000,
 };
 
 pub struct Service {
@@ -37,7 +41,7 @@ pub struct Service {
 
 /// A request in progress.
 pub trait Operation: Sized + Send + 'static {
-    type Request: DeserializeOwned;
+    type Request;
     type Response: Serialize;
 
     fn plan(service: &Service, request: Self::Request) -> Result<(Self, Vec<Job>), Error>;
@@ -47,19 +51,18 @@ pub trait Operation: Sized + Send + 'static {
 }
 
 impl Service {
-    pub fn start<O: Operation>(&self, request: O::Request) -> Result<(O, Vec<Pending>), Error> {
-        let (operation, jobs) = O::plan(self, request)?;
-        let pending = self
-            .engine
-            .submit(jobs)
-            .map_err(|full| ErrorCode::Overloaded.error(format!("{full}; try again shortly")))?;
-        Ok((operation, pending))
+    pub fn submit(&self, lookup: Lookup) -> Result<Pending, Error> {
+        self.engine.submit(lookup).map_err(|Overloaded| overloaded())
     }
 
     /// All three steps, for callers outside an async runtime.
     pub fn run<O: Operation>(&self, request: O::Request) -> Result<O::Response, Error> {
-        let (operation, pending) = self.start::<O>(request)?;
-        operation.respond(pending.into_iter().map(Pending::wait).collect())
+        let (operation, jobs) = O::plan(self, request)?;
+        operation.respond(self.submit(self.engine.look_up(jobs))?.wait())
+    }
+
+    pub fn model_ids(&self) -> Vec<ModelId> {
+        self.engine.models().iter().map(|model| wire::model_id(model)).collect()
     }
 
     pub fn models(&self) -> ModelList {
@@ -82,9 +85,14 @@ impl Service {
     /// The model called `name`, or else the first, that has one of `tasks`; and the first of those that it has.
     fn choose(&self, name: Option<&str>, tasks: &[Task]) -> Result<(Arc<Model>, Task), Error> {
         let models = self.engine.models();
-        let mut named = models.iter().filter(|model| name.is_none_or(|name| model.name() == name)).peekable();
+        let mut named =
+            models.iter().filter(|model| name.is_none_or(|name| model.answers_to(name))).peekable();
         if named.peek().is_none() {
-            let loaded = models.iter().map(|model| model.name()).collect::<Vec<_>>().join(", ");
+            let loaded = models
+                .iter()
+                .map(|model| format!("{}@{}", model.name(), model.version))
+                .collect::<Vec<_>>()
+                .join(", ");
             return Err(ErrorCode::UnknownModel
                 .error(format!("there is no model {:?}; loaded: {loaded}", name.unwrap_or_default())));
         }
@@ -95,6 +103,10 @@ impl Service {
                     name.map_or("no loaded model was".into(), |name| format!("the model {name:?} was not"));
                 ErrorCode::UnsupportedTask.error(format!("{which} trained for `{}`", tasks[0].name()))
             })
+    }
+
+    fn parse_deadline(&self) -> Deadline {
+        Deadline::after(Duration::from_millis(self.limits.parse_ms))
     }
 
     fn check_count(&self, count: usize, limit: usize, what: &str) -> Result<(), Error> {
@@ -108,6 +120,10 @@ impl Service {
             || source.contains('\0').then(|| ErrorCode::BinaryFile.error(tocopo_graph::DecodeError::Binary));
         file_too_large("", source, &self.limits).or_else(binary).map_or(Ok(()), Err)
     }
+}
+
+pub(crate) fn overloaded() -> Error {
+    ErrorCode::Overloaded.error(format!("{Overloaded}; try again shortly"))
 }
 
 /// Most of a large notebook is its outputs, so only its code is held to the limit for files.

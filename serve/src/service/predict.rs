@@ -67,7 +67,9 @@ impl Snippet {
     fn read(service: &Service, input: Item<Input>) -> Result<Self, Error> {
         let input = input.0.map_err(|malformed| ErrorCode::InvalidInput.error(malformed.reason))?;
         service.check_source(&input.source)?;
-        let function = Module::split(&input.source).only_definition().map(|definition| definition.span);
+        let function = Module::split(&input.source)
+            .only_definition(service.parse_deadline())
+            .map(|definition| definition.span);
         let function = function.map_err(|fault| Located::new(&input.source, None).error(0, &fault.into()))?;
         Ok(Self { input, function })
     }

@@ -59,6 +59,7 @@ impl<'a> Located<'a> {
             Problem::SeveralFunctions => ErrorCode::SeveralFunctions
                 .error(format!("{placed}; send one for each input, or use /v1/review")),
             Problem::TooManyNodes | Problem::TooLong => ErrorCode::FunctionTooLarge.error(fault),
+            Problem::TooSlow => ErrorCode::ParseTimeout.error(fault),
             Problem::NoFunction => ErrorCode::NoFunction.error(fault),
         }
     }

@@ -27,7 +27,8 @@ fn describes_itself() {
             .contains(&json!("syntax-error"))
     );
     for (path, methods) in document["paths"].as_object().unwrap() {
-        assert_eq!(server.get(path).status, if methods["get"].is_null() { 405 } else { 200 }, "{path}");
+        let path = path.replace("{model}", "cubert-mt");
+        assert_eq!(server.get(&path).status, if methods["get"].is_null() { 405 } else { 200 }, "{path}");
     }
     server.post("/v1/predict", heavy(0, 1));
     assert_eq!(server.metric("tocopo_requests_total{route=\"/v1/predict\",status=\"200\"}"), 1.0);

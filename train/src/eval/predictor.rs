@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use tocopo_api::{Client, Input, InputResult, PredictRequest, Prediction, Region};
-use tocopo_engine::{Engine, Job, MIN_BEAM, Pending, Refusal};
+use tocopo_engine::{Engine, Job, MIN_BEAM, Outcome, Refusal};
 use tocopo_graph::{Edit, Function, LineIndex, Position, Span};
 use tocopo_models::{Query, search};
 use tocopo_tasks::{Answer, Exercise, Label, Question, Repair, Task};
@@ -68,11 +68,15 @@ impl Predictor for Engine {
             options: exercise.options.clone(),
             top_k: 1,
         };
-        let answer = |pending: Pending| match pending.wait() {
+        let answer = |outcome: Outcome| match outcome {
             Err(failure @ Refusal::Failed(_)) => Err(failure.into()),
             outcome => Ok(outcome.ok().map(Arc::unwrap_or_clone)),
         };
-        self.submit(exercises.iter().map(job).collect())?.into_iter().map(answer).collect()
+        self.submit(self.look_up(exercises.iter().map(job).collect()))?
+            .wait()
+            .into_iter()
+            .map(answer)
+            .collect()
     }
 }
 

@@ -40,8 +40,7 @@ impl Subject {
     pub fn bundle(bundle: Bundle) -> Result<Self> {
         let (tasks, calibration) =
             (known(&bundle.manifest.description.tasks), bundle.manifest.calibration.clone());
-        let engine =
-            Engine::start(&Runtime::load(None)?, vec![bundle], Settings::default(), Metrics::new()?)?;
+        let engine = Engine::start(&Runtime::load(None)?, &[bundle], Settings::default(), Metrics::new()?)?;
         Ok(Self { predictor: Box::new(engine), tasks, calibration })
     }
 

@@ -100,12 +100,12 @@ impl Backend for Model {
         self.network.architecture.heads
     }
 
-    fn encode(&mut self, feed: Feed) -> Result<Self::Memory> {
-        Ok(tch::no_grad(|| self.memory(&feed)))
+    fn encode(&mut self, feed: &Feed) -> Result<Self::Memory> {
+        Ok(tch::no_grad(|| self.memory(feed)))
     }
 
-    fn decode(&mut self, memory: &Self::Memory, feed: Feed) -> Result<Vec<f32>> {
-        Ok(to_array(&tch::no_grad(|| self.logits(memory, &feed)))?.data)
+    fn decode(&mut self, memory: &Self::Memory, feed: &Feed) -> Result<Vec<f32>> {
+        Ok(to_array(&tch::no_grad(|| self.logits(memory, feed)))?.data)
     }
 }
 

@@ -29,9 +29,10 @@ struct Unit {
 
 impl Document {
     pub fn read(service: &Service, path: &str, source: String) -> Result<Self, Error> {
+        let deadline = service.parse_deadline();
         let unit = |cell, text: String| {
             let module = Module::split(&text);
-            let fault = module.check_outside().err();
+            let fault = module.check_outside(deadline).err();
             Unit { cell, definitions: module.definitions, questions: Vec::new(), fault, text }
         };
         if !tocopo_graph::is_notebook(path) {

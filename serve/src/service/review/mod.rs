@@ -39,9 +39,12 @@ impl Operation for Review {
         service.check_count(request.files.len(), service.limits.items, "files")?;
 
         let kinds = &request.advice;
-        kinds
-            .iter()
-            .try_for_each(|&kind| service.choose(Some(model.name()), &[advice::task(kind)]).map(drop))?;
+        if let Some(task) =
+            kinds.iter().map(|&kind| advice::task(kind)).find(|task| !model.tasks.contains(task))
+        {
+            let message = format!("the model {:?} was not trained for `{}`", model.name(), task.name());
+            return Err(ErrorCode::UnsupportedTask.error(message));
+        }
 
         let read = |file: Item<File>| match file.0 {
             Ok(file) => (file.path.clone(), Versions::read(service, file)),

@@ -2,7 +2,8 @@
 
 use half::f16;
 use prost::Message;
-use tocopo_models::Array;
+
+use crate::Array;
 
 pub const IR_VERSION: i64 = 8;
 pub const OPSET: i64 = 18;
@@ -26,6 +27,9 @@ pub struct Model {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Opset {
+    /// Empty for the standard operators.
+    #[prost(string, tag = "1")]
+    pub domain: String,
     #[prost(int64, tag = "2")]
     pub version: i64,
 }
@@ -54,6 +58,8 @@ pub struct Node {
     pub operator: String,
     #[prost(message, repeated, tag = "5")]
     pub attributes: Vec<Attribute>,
+    #[prost(string, tag = "7")]
+    pub domain: String,
 }
 
 #[derive(Clone, PartialEq, Message)]

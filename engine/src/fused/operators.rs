@@ -1,0 +1,117 @@
+//! Our operators, as ONNX Runtime calls them.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use ort::operator::{
+    BoxedKernel, ComputeContext, KernelContext, Operator, OperatorDomain, OperatorInput, OperatorOutput,
+};
+use ort::value::TensorElementType::{self, Float32, Int64};
+use ort::value::ValueRef;
+use ort::{Error, Result};
+
+use super::attention::{Attention, Scratch};
+use super::norm::normalise;
+use super::{ATTENTION, BAG, DOMAIN, NORM};
+
+pub fn domain() -> Result<OperatorDomain> {
+    let attention = Fused {
+        name: ATTENTION,
+        inputs: &[Float32, Float32, Float32, Float32, Float32, Int64, Int64],
+        kernel: |node| {
+            let heads = node.get::<i64>("heads").ok_or_else(|| Error::new("no `heads`"))? as usize;
+            let mut scratch = Scratch::default();
+            Ok(contained(move |call| attention(call, heads, &mut scratch)))
+        },
+    };
+    let bag = Fused { name: BAG, inputs: &[Float32, Int64], kernel: |_| Ok(contained(bag)) };
+    let norm = Fused { name: NORM, inputs: &[Float32; 3], kernel: |_| Ok(contained(norm)) };
+    OperatorDomain::new(DOMAIN)?.add(attention)?.add(bag)?.add(norm)
+}
+
+struct Fused {
+    name: &'static str,
+    inputs: &'static [TensorElementType],
+    kernel: fn(&KernelContext) -> Result<BoxedKernel<'static>>,
+}
+
+impl Operator for Fused {
+    type Kernel<'a> = BoxedKernel<'a>;
+
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn inputs(&self) -> impl IntoIterator<Item = OperatorInput> {
+        self.inputs.iter().copied().map(OperatorInput::required)
+    }
+
+    fn outputs(&self) -> impl IntoIterator<Item = OperatorOutput> {
+        [OperatorOutput::required(Float32)]
+    }
+
+    fn create_kernel<'a>(&self, node: &KernelContext<'a>) -> Result<BoxedKernel<'a>> {
+        (self.kernel)(node)
+    }
+}
+
+/// Tensors that do not fit each other make an index fail. That must not unwind into the runtime.
+fn contained(mut kernel: impl FnMut(&ComputeContext) -> Result<()> + Send + 'static) -> BoxedKernel<'static> {
+    Box::new(move |call: &ComputeContext| {
+        catch_unwind(AssertUnwindSafe(|| kernel(call)))
+            .unwrap_or_else(|_| Err(Error::new("the inputs of a fused operator do not fit each other")))
+    })
+}
+
+fn inputs(call: &ComputeContext) -> Result<Vec<ValueRef<'_>>> {
+    (0..call.num_inputs()?).map(|index| call.input(index)?.ok_or_else(|| Error::new("no input"))).collect()
+}
+
+fn write_output(call: &ComputeContext, shape: [i64; 3], write: impl FnOnce(&mut [f32])) -> Result<()> {
+    let mut output = call.output(0, shape)?.ok_or_else(|| Error::new("no output"))?;
+    write(output.try_extract_tensor_mut()?.1);
+    Ok(())
+}
+
+fn attention(call: &ComputeContext, heads: usize, scratch: &mut Scratch) -> Result<()> {
+    let inputs = inputs(call)?;
+    let floats = |index: usize| inputs[index].try_extract_tensor::<f32>().map(|(_, data)| data);
+    let integers = |index: usize| inputs[index].try_extract_tensor::<i64>().map(|(_, data)| data);
+    let (shape, queries) = inputs[0].try_extract_tensor::<f32>()?;
+    let attention = Attention {
+        nodes: shape[1] as usize,
+        width: shape[2] as usize,
+        heads,
+        queries,
+        keys: floats(1)?,
+        values: floats(2)?,
+        mask: floats(3)?,
+        biases: floats(4)?,
+        cells: integers(5)?,
+        slots: integers(6)?,
+    };
+    write_output(call, [shape[0], shape[1], shape[2]], |output| attention.run(scratch, output))
+}
+
+fn norm(call: &ComputeContext) -> Result<()> {
+    let inputs = inputs(call)?;
+    let (shape, rows) = inputs[0].try_extract_tensor::<f32>()?;
+    let (gain, bias) = (inputs[1].try_extract_tensor::<f32>()?.1, inputs[2].try_extract_tensor::<f32>()?.1);
+    write_output(call, [shape[0], shape[1], shape[2]], |output| normalise(rows, gain, bias, output))
+}
+
+/// Row 0 of the table is padding, and all zeros.
+fn bag(call: &ComputeContext) -> Result<()> {
+    let inputs = inputs(call)?;
+    let (table_shape, table) = inputs[0].try_extract_tensor::<f32>()?;
+    let (shape, ids) = inputs[1].try_extract_tensor::<i64>()?;
+    let width = table_shape[1] as usize;
+    write_output(call, [shape[0], shape[1], table_shape[1]], |output| {
+        output.fill(0.0);
+        for (sum, ids) in output.chunks_exact_mut(width).zip(ids.chunks_exact(shape[2] as usize)) {
+            for &id in ids.iter().filter(|&&id| id != 0) {
+                let row = &table[id as usize * width..][..width];
+                sum.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
+            }
+        }
+    })
+}

@@ -1,0 +1,112 @@
+//! Finds the exporter's patterns in an ONNX graph, and replaces them.
+
+use std::collections::{HashMap, HashSet};
+
+use prost::Message;
+use tocopo_models::LAYER_NORM_EPSILON;
+use tocopo_models::feed::Input;
+use tocopo_models::onnx::{Attribute, Graph, Model, Node, Opset};
+
+use super::{ATTENTION, BAG, DOMAIN, NORM};
+
+/// `None` for a file that our exporter did not write, which then runs as it is.
+pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
+    let mut model = Model::decode(onnx).ok().filter(|model| model.encoded_len() == onnx.len())?;
+    let graph = model.graph.as_mut()?;
+    let outputs = graph.nodes.iter().filter_map(|node| Some((node.outputs.first()?.as_str(), node)));
+    let producers = Producers(outputs.collect());
+    let fused = |node: &Node| {
+        let ours = producers.attention(node, heads).or_else(|| producers.bag(node)).or_else(|| norm(node));
+        ours.unwrap_or_else(|| node.clone())
+    };
+    graph.nodes = graph.nodes.iter().map(fused).collect();
+    prune(graph);
+    model.opsets.push(Opset { domain: DOMAIN.into(), version: 1 });
+    Some(model.encode_to_vec())
+}
+
+/// Each value's node.
+struct Producers<'a>(HashMap<&'a str, &'a Node>);
+
+impl<'a> Producers<'a> {
+    /// The first `N` inputs of the node that gives `value`, if it is an `operator`.
+    fn inputs<const N: usize>(&self, value: &str, operator: &str) -> Option<[&'a str; N]> {
+        let node = self.0.get(value).filter(|node| node.operator == operator)?;
+        Some(node.inputs.first_chunk()?.each_ref().map(String::as_str))
+    }
+
+    /// The input of a chain of `operators`, listed from its end.
+    fn through(&self, value: &'a str, operators: &[&str]) -> Option<&'a str> {
+        operators.iter().try_fold(value, |value, operator| self.inputs(value, operator).map(|[input]| input))
+    }
+
+    /// If `last` joins the heads of an attention along the encoder's edges.
+    fn attention(&self, last: &'a Node, heads: usize) -> Option<Node> {
+        let mixed = self.through(last.outputs.first()?, &["Reshape", "Transpose"])?;
+        let [weights, values] = self.inputs(mixed, "MatMul")?;
+        let biased = self.through(weights, &["Softmax", "Reshape"])?;
+        let [flat, cells, biases] = self.inputs(biased, "ScatterElements")?;
+        let [table, slots] = self.inputs(biases, "GatherElements")?;
+        let [scores, mask] = self.inputs(self.through(flat, &["Reshape"])?, "Add")?;
+        let [queries, keys] = self.inputs(scores, "MatMul")?;
+        let unsplit = |value| self.through(value, &["Transpose", "Reshape"]);
+        let inputs = [unsplit(queries)?, unsplit(keys)?, unsplit(values)?, mask, table, cells, slots];
+        let attributes = vec![Attribute::of_integer("heads", heads as i64)];
+        (cells == Input::EdgeCells.signature().0)
+            .then(|| Node { attributes, ..ours(ATTENTION, &inputs, last) })
+    }
+
+    /// If `last` sums the embeddings of each node's symbols.
+    fn bag(&self, last: &'a Node) -> Option<Node> {
+        let [table, ids] = self.inputs(self.through(last.outputs.first()?, &["ReduceSum"])?, "Gather")?;
+        (ids == Input::Symbols.signature().0).then(|| ours(BAG, &[table, ids], last))
+    }
+}
+
+fn norm(node: &Node) -> Option<Node> {
+    let is_norm = node.operator == "LayerNormalization"
+        && node.attributes == [Attribute::of_float("epsilon", LAYER_NORM_EPSILON)];
+    is_norm.then(|| ours(NORM, &Vec::from_iter(node.inputs.iter().map(String::as_str)), node))
+}
+
+fn ours(operator: &str, inputs: &[&str], replaced: &Node) -> Node {
+    Node {
+        inputs: inputs.iter().map(|&input| input.into()).collect(),
+        outputs: replaced.outputs.clone(),
+        operator: operator.into(),
+        attributes: Vec::new(),
+        domain: DOMAIN.into(),
+    }
+}
+
+/// Removes the nodes and constants that no output depends on any more.
+fn prune(graph: &mut Graph) {
+    let mut needed: HashSet<String> = graph.outputs.iter().map(|output| output.name.clone()).collect();
+    for node in graph.nodes.iter().rev() {
+        if node.outputs.iter().any(|output| needed.contains(output)) {
+            needed.extend(node.inputs.iter().cloned());
+        }
+    }
+    graph.nodes.retain(|node| node.outputs.iter().any(|output| needed.contains(output)));
+    graph.initializers.retain(|tensor| needed.contains(&tensor.name));
+}
+
+#[cfg(test)]
+mod tests {
+    use tocopo_models::bundle::Bundle;
+
+    use super::*;
+
+    #[test]
+    fn every_layer_of_the_shipped_encoder_is_fused() {
+        let bundle =
+            Bundle::load(concat!(env!("CARGO_MANIFEST_DIR"), "/../models/cubert-mt").as_ref()).unwrap();
+        let architecture = bundle.manifest.description.architecture;
+        let fused = fuse(&bundle.encoder, architecture.heads).unwrap();
+        let nodes = Model::decode(&fused[..]).unwrap().graph.unwrap().nodes;
+        let count = |operator| nodes.iter().filter(|node| node.operator == operator).count();
+        let layers = architecture.encoder_layers;
+        assert_eq!([ATTENTION, NORM, BAG, "Softmax", "Gather"].map(count), [layers, 2 * layers + 1, 1, 0, 0]);
+        assert_eq!(fuse(b"not a model", 4), None);
+    }
+}

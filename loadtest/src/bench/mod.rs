@@ -1,0 +1,227 @@
+//! The benchmark: each measure beside its baseline, in one run on the same weights, requests and cores.
+
+mod bare;
+mod peers;
+mod process;
+mod reviews;
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tocopo_api::File;
+use tocopo_engine::Device;
+use tocopo_models::bundle::Bundle;
+use tocopo_tasks::Task;
+
+use self::bare::BareLoop;
+use self::process::Server;
+pub use self::process::serve_nothing;
+use crate::driver::{Bounds, Call, Load, Record, Traffic, drive};
+use crate::functions;
+use crate::load::seconds;
+use crate::report::{Outputs, Report};
+use crate::summary::Summary;
+use crate::target::{PREDICT, Target};
+use crate::workload::{Pool, Workload};
+
+const FUNCTIONS: usize = 1000;
+const CLIENTS: Load = Load::Concurrency(64);
+
+/// About as many as a file has.
+const INPUTS: usize = 32;
+
+/// Throughput is measured this often, in turn with its baseline, and averaged.
+const ROUNDS: usize = 2;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A folder with at least some 20,000 Python functions.
+    #[arg(long, value_name = "DIR")]
+    sources: PathBuf,
+    #[arg(long, value_name = "DIR", default_value = "models/cubert-mt")]
+    model: PathBuf,
+    /// An interpreter with the packages of loadtest/peers/requirements.txt, and torch.
+    #[arg(long, value_name = "FILE", default_value = "python3")]
+    python: PathBuf,
+    /// The parts to run [default: all]
+    #[arg(long, value_enum, value_delimiter = ',')]
+    only: Vec<Part>,
+    /// The length of each run.
+    #[arg(long, default_value_t = 6.0, value_parser = seconds)]
+    seconds: f64,
+    #[arg(long, value_name = "SECONDS", default_value_t = 600.0, value_parser = seconds)]
+    overload_seconds: f64,
+    #[command(flatten)]
+    pub outputs: Outputs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Part {
+    Uncached,
+    Peers,
+    Cached,
+    Small,
+    Scaling,
+    Overload,
+}
+
+impl Arguments {
+    pub async fn measure(&self) -> Result<Report> {
+        let (bundle, files) = (Bundle::load(&self.model)?, functions::files(&self.sources)?);
+        let mut bench = Bench { arguments: self, bundle, files, report: Report::default() };
+        for part in if self.only.is_empty() { clap::ValueEnum::value_variants() } else { &self.only[..] } {
+            match part {
+                Part::Uncached => bench.uncached().await?,
+                Part::Peers => bench.peers(&self.python).await?,
+                Part::Cached => bench.cached().await?,
+                Part::Small => bench.small_during_review().await?,
+                Part::Scaling => bench.scaling().await?,
+                Part::Overload => bench.overload().await?,
+            }
+        }
+        Ok(bench.report)
+    }
+}
+
+struct Bench<'a> {
+    arguments: &'a Arguments,
+    bundle: Bundle,
+    files: Vec<File>,
+    report: Report,
+}
+
+impl Bench<'_> {
+    fn time(&self) -> Duration {
+        Duration::from_secs_f64(self.arguments.seconds)
+    }
+
+    /// The `tocopo` that was built beside this program.
+    fn start(&self, flags: &[&str]) -> Result<(Server, Target)> {
+        let mut command = Command::new(std::env::current_exe()?.with_file_name("tocopo"));
+        let server = Server::start(
+            command.args(["serve", "--port", "0", "--model"]).arg(&self.arguments.model).args(flags),
+        )?;
+        let target = Target::new(&server.url, PREDICT)?;
+        Ok((server, target))
+    }
+
+    async fn learn(&self, target: &Target, task: Task) -> Result<Arc<Workload>> {
+        Workload::learn(target, vec![Pool::new(task, 1.0, functions::sample(&self.files, task, FUNCTIONS)?)])
+            .await
+    }
+
+    async fn run_for(&self, time: Duration, target: &Target, traffic: Traffic, load: Load) -> Vec<Record> {
+        drive(target, traffic, load, Bounds { time, requests: 20_000_000 }).await
+    }
+
+    async fn run(&mut self, name: &str, target: &Target, traffic: Traffic, load: Load) -> Summary {
+        let records = self.run_for(self.time(), target, traffic, load).await;
+        self.report.add_run(Summary::new(name, load, records))
+    }
+
+    async fn uncached(&mut self) -> Result<()> {
+        let (_server, target) = self.start(&[])?;
+        let workload = self.learn(&target, Task::Repair).await?;
+        let pool = &workload.pools()[0];
+        let (bare_loop, mut means) = (BareLoop::record(&self.bundle, pool)?, [0.0; 5]);
+        for _ in 0..ROUNDS {
+            let rates = [
+                self.run(
+                    "uncached, 32 to a request",
+                    &target,
+                    workload.traffic(INPUTS, 0.0),
+                    Load::Concurrency(8),
+                )
+                .await
+                .functions_per_second,
+                bare_loop.run(&self.bundle, Device::Cpu, self.time())?,
+                self.run("uncached, singly", &target, workload.traffic(1, 0.0), CLIENTS)
+                    .await
+                    .functions_per_second,
+                bare_loop.run(&self.bundle, Device::CpuUnfused, self.time())?,
+                peers::matmul_gflops(&self.arguments.python)?,
+            ];
+            means.iter_mut().zip(rates).for_each(|(mean, rate)| *mean += rate / ROUNDS as f64);
+        }
+        let [together, fused, singly, stock, matmul] = means;
+        for (measure, ours) in
+            [("Uncached, 32 to a request, functions/s", together), ("Uncached, singly, functions/s", singly)]
+        {
+            self.report.add_ratio(measure, ours, "bare ort loop", stock);
+            self.report.add_ratio(measure, ours, "bare ort loop with our fused operators", fused);
+        }
+        let (graphs, architecture) =
+            (bare::encode(pool, &self.bundle.vocabulary)?, &self.bundle.manifest.description.architecture);
+        let flops: usize = graphs.iter().map(|(graph, _)| bare::flops(architecture, graph.nodes())).sum();
+        self.report.add_ratio(
+            "Useful GFLOP/s",
+            together * flops as f64 / graphs.len() as f64 / 1e9,
+            "matrix products",
+            matmul,
+        );
+        Ok(())
+    }
+
+    /// The load generator shares the cores and costs the same for both, so the servers' own time is given too.
+    async fn cached(&mut self) -> Result<()> {
+        let (server, target) = self.start(&[])?;
+        let empty = Server::start(Command::new(std::env::current_exe()?).arg("empty"))?;
+        let (nowhere, workload) =
+            (Target::new(&empty.url, PREDICT)?, self.learn(&target, Task::Repair).await?);
+        let (mut rates, mut costs) = ([0.0; 2], [0.0; 2]);
+        for _ in 0..ROUNDS {
+            let mut same = workload.traffic(1, 1.0);
+            let unchecked: Traffic = Box::new(move || Call { expected: None, ..same() });
+            let sides = [
+                ("cached", &server, &target, workload.traffic(1, 1.0)),
+                ("empty route", &empty, &nowhere, unchecked),
+            ];
+            for (side, (name, server, target, traffic)) in sides.into_iter().enumerate() {
+                let before = server.cpu_seconds()?;
+                let run = self.run(name, target, traffic, CLIENTS).await;
+                rates[side] += run.requests_per_second / ROUNDS as f64;
+                costs[side] += 1e6 * (server.cpu_seconds()? - before) / (run.right * ROUNDS) as f64;
+            }
+        }
+        self.report.add_ratio("Cached, requests/s", rates[0], "empty actix route", rates[1]);
+        self.report.add_ratio(
+            "Cached, the server's CPU microseconds",
+            costs[0],
+            "empty actix route",
+            costs[1],
+        );
+        Ok(())
+    }
+
+    /// With a small cache, so that it is full early and whatever still grows is a leak.
+    async fn overload(&mut self) -> Result<()> {
+        let (server, target) = self.start(&["--cache-bytes", "8000000"])?;
+        let workload = self.learn(&target, Task::Repair).await?;
+        let before = self.run("peak", &target, workload.traffic(INPUTS, 0.0), Load::Concurrency(8)).await;
+        let (load, time) = (
+            Load::Rate(10.0 * before.requests_per_second),
+            Duration::from_secs_f64(self.arguments.overload_seconds),
+        );
+        let memory = async |after: Duration| {
+            tokio::time::sleep(after).await;
+            server.mebibytes("VmRSS")
+        };
+        let flood = self.run_for(time, &target, workload.traffic(INPUTS, 0.0), load);
+        let (records, early, late) = tokio::join!(flood, memory(time / 5), memory(time));
+        let flood = self.report.add_run(Summary::new("ten times the peak", load, records));
+        let after =
+            self.run("peak again", &target, workload.traffic(INPUTS, 0.0), Load::Concurrency(8)).await;
+        let peak = f64::midpoint(before.functions_per_second, after.functions_per_second);
+        self.report.add_ratio(
+            "Goodput at ten times capacity, functions/s",
+            flood.functions_per_second,
+            "the peak",
+            peak,
+        );
+        self.report.add_ratio("Memory at the end of that, MiB", late?, "a fifth of the way in", early?);
+        Ok(())
+    }
+}

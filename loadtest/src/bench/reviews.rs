@@ -1,0 +1,77 @@
+//! Whole-repository reviews: how they scale, and what they do to a small request.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hyper::body::Bytes;
+use tocopo_api::{File, ReviewRequest};
+use tocopo_tasks::Task;
+
+use super::Bench;
+use crate::driver::Load;
+use crate::functions;
+use crate::target::Target;
+use crate::workload::{Pool, Workload};
+
+const REVIEW: &str = "/v1/review";
+const USUAL_FILES: usize = 100;
+const FILES_PER_REQUEST: usize = 10;
+const SMALL_REQUESTS: Load = Load::Rate(100.0);
+
+fn body(files: &[File]) -> Result<Bytes> {
+    let request =
+        ReviewRequest { files: files.iter().cloned().map(Into::into).collect(), ..ReviewRequest::default() };
+    Ok(serde_json::to_vec(&request)?.into())
+}
+
+impl Bench<'_> {
+    /// The small request is the sample's median function, and the review is of every file in one request.
+    pub(super) async fn small_during_review(&mut self) -> Result<()> {
+        let (server, target) = self.start(&[])?;
+        let mut snippets = functions::sample(&self.files, Task::Repair, 101)?;
+        snippets.sort_by_key(|snippet| snippet.salted(0).len());
+        let median = snippets.swap_remove(snippets.len() / 2);
+        let workload = Workload::learn(&target, vec![Pool::new(Task::Repair, 1.0, vec![median])]).await?;
+        let alone = self.run("small, alone", &target, workload.traffic(1, 0.0), SMALL_REQUESTS).await;
+
+        let (reviewer, all) = (Target::new(&server.url, REVIEW)?, body(&self.files)?);
+        let review = tokio::spawn(async move { reviewer.fetch(all).await });
+        let during =
+            self.run("small, during a review", &target, workload.traffic(1, 0.0), SMALL_REQUESTS).await;
+        ensure!(
+            !review.is_finished(),
+            "the review ended early ({:?}); give more sources",
+            review.await?.map(drop)
+        );
+        review.abort();
+        self.report.add_ratio(
+            "p99 of a small request during a review, ms",
+            during.p99(),
+            "alone",
+            alone.p99(),
+        );
+        Ok(())
+    }
+
+    /// The same files once and ten times over, each on a fresh server without a cache.
+    pub(super) async fn scaling(&mut self) -> Result<()> {
+        let usual = &self.files[..USUAL_FILES.min(self.files.len())];
+        let bodies = usual.chunks(FILES_PER_REQUEST).map(body).collect::<Result<Vec<_>>>()?;
+        let measure = async |times: usize| {
+            let (server, _) = self.start(&["--cache-bytes", "0"])?;
+            let (target, start) = (Target::new(&server.url, REVIEW)?, Instant::now());
+            for _ in 0..times {
+                let replies =
+                    stream::iter(&bodies).map(|body| target.fetch(body.clone())).buffer_unordered(2);
+                replies.try_for_each(async |_| Ok(())).await?;
+            }
+            anyhow::Ok((start.elapsed().as_secs_f64(), server.mebibytes("VmHWM")?))
+        };
+        let (once, tenfold) = (measure(1).await?, measure(10).await?);
+        let against = format!("{} files", usual.len());
+        self.report.add_ratio("Time for ten times the files, s", tenfold.0, &against, once.0);
+        self.report.add_ratio("Peak memory for ten times the files, MiB", tenfold.1, &against, once.1);
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! Sends requests on a schedule, or from a fixed number of clients.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use hyper::StatusCode;
+use hyper::body::Bytes;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde::Serialize;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinSet;
+
+use crate::expected::{Expected, is_right};
+use crate::target::{Target, describe};
+
+/// An arrival past this many waits for a connection, and its wait counts as latency.
+const MAX_CONNECTIONS: usize = 8192;
+
+pub struct Call {
+    pub body: Bytes,
+    /// For each input. With `None`, any success is right.
+    pub expected: Option<Vec<Arc<Expected>>>,
+}
+
+pub type Traffic = Box<dyn FnMut() -> Call>;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Load {
+    /// Poisson arrivals a second, whatever the server does.
+    Rate(f64),
+    /// Clients that each send again as soon as they have an answer.
+    Concurrency(usize),
+}
+
+/// A run stops sending at whichever comes first.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub time: Duration,
+    pub requests: usize,
+}
+
+pub struct Record {
+    /// Since the run began.
+    pub answered: Duration,
+    /// From when it was due to be sent.
+    pub latency: Duration,
+    pub verdict: Verdict,
+}
+
+pub enum Verdict {
+    Right { functions: usize },
+    Wrong(String),
+    Refused,
+    Failed(String),
+}
+
+pub async fn drive(target: &Target, mut traffic: Traffic, load: Load, bounds: Bounds) -> Vec<Record> {
+    let start = Instant::now();
+    match load {
+        Load::Concurrency(clients) => {
+            let calls = RefCell::new(std::iter::repeat_with(traffic).take(bounds.requests));
+            let next = || calls.borrow_mut().next().filter(|_| start.elapsed() < bounds.time);
+            let client = async || {
+                let mut records = Vec::new();
+                while let Some(call) = next() {
+                    records.push(send(target, call, start, Instant::now()).await);
+                }
+                records
+            };
+            join_all((0..clients).map(|_| client())).await.into_iter().flatten().collect()
+        }
+        Load::Rate(rate) => {
+            let (mut arrivals, mut sent, mut records) =
+                (schedule(start, rate, bounds), JoinSet::new(), Vec::new());
+            let (target, connections) = (Arc::new(target.clone()), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+            while let Some(due) = arrivals.recv().await {
+                let connection = connections.clone().acquire_owned().await;
+                if due.elapsed() > target.timeout {
+                    let verdict = Verdict::Failed("it timed out waiting for a connection".into());
+                    records.push(Record { answered: start.elapsed(), latency: due.elapsed(), verdict });
+                    continue;
+                }
+                let (target, call) = (target.clone(), traffic());
+                sent.spawn(async move {
+                    let _connection = connection;
+                    send(&target, call, start, due).await
+                });
+                while let Some(done) = sent.try_join_next() {
+                    records.push(done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())));
+                }
+            }
+            records.extend(sent.join_all().await);
+            records
+        }
+    }
+}
+
+/// Gives each arrival's time as it comes. A thread keeps it, since tokio's timers round to milliseconds.
+fn schedule(start: Instant, rate: f64, bounds: Bounds) -> mpsc::UnboundedReceiver<Instant> {
+    let (sender, receiver) = mpsc::unbounded_channel();
+    std::thread::spawn(move || {
+        let (mut rng, mut seconds) = (ChaCha8Rng::seed_from_u64(0), 0.0);
+        for _ in 0..bounds.requests {
+            let due = start + Duration::from_secs_f64(seconds);
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
+            seconds -= (1.0 - rng.random::<f64>()).ln() / rate;
+            if sender.send(due).is_err() || seconds >= bounds.time.as_secs_f64() {
+                break;
+            }
+        }
+    });
+    receiver
+}
+
+async fn send(target: &Target, call: Call, start: Instant, due: Instant) -> Record {
+    let reply = target.post(call.body).await;
+    let (answered, latency) = (start.elapsed(), due.elapsed());
+    let verdict = match (reply, call.expected) {
+        (Ok((StatusCode::OK, _)), None) => Verdict::Right { functions: 1 },
+        (Ok((StatusCode::OK, body)), Some(expected)) if is_right(&body, &expected) => {
+            Verdict::Right { functions: expected.len() }
+        }
+        (Ok((StatusCode::OK, body)), Some(_)) => Verdict::Wrong(describe(StatusCode::OK, &body)),
+        (Ok((StatusCode::TOO_MANY_REQUESTS, _)), _) => Verdict::Refused,
+        (Ok((status, body)), _) => Verdict::Failed(describe(status, &body)),
+        (Err(error), _) => Verdict::Failed(format!("{error:#}")),
+    };
+    Record { answered, latency, verdict }
+}

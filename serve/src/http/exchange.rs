@@ -1,0 +1,142 @@
+//! What every request goes through: an id, the API key, a panic's containment, metrics and the log.
+
+use std::fmt::Write;
+use std::hash::{BuildHasher, RandomState};
+use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use actix_web::http::header::{HeaderName, HeaderValue};
+use actix_web::web::Data;
+use actix_web::{HttpRequest, HttpResponse, ResponseError};
+use futures_util::FutureExt;
+use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, Opts, exponential_buckets};
+use tocopo_api::{Error, ErrorCode};
+use tocopo_engine::Metrics;
+
+use super::State;
+use super::failure::Dialect;
+use crate::log::{Event, Level};
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+const SERVER_TIMING: HeaderName = HeaderName::from_static("server-timing");
+const MAX_ID_BYTES: usize = 64;
+
+/// What is recorded for a client that left before its answer, as nginx does.
+const CLIENT_GONE: u16 = 499;
+
+pub struct Exchanges {
+    requests: IntCounterVec,
+    seconds: HistogramVec,
+    /// Starts at random, so that replicas give different ids.
+    next_id: AtomicU64,
+}
+
+impl Exchanges {
+    pub fn new(metrics: &Metrics) -> prometheus::Result<Self> {
+        let requests =
+            Opts::new("tocopo_requests_total", "Requests answered, or given up by their client (499).");
+        let seconds = HistogramOpts::new("tocopo_request_seconds", "Time to answer a request.")
+            .buckets(exponential_buckets(2.5e-4, 2.0, 20)?);
+        Ok(Self {
+            requests: metrics.register(IntCounterVec::new(requests, &["route", "status"])?)?,
+            seconds: metrics.register(HistogramVec::new(seconds, &["route"])?)?,
+            next_id: RandomState::new().hash_one(()).into(),
+        })
+    }
+
+    /// The caller's own id, if it is short and plain.
+    fn id(&self, request: &HttpRequest) -> String {
+        let is_plain = |id: &&str| {
+            (1..=MAX_ID_BYTES).contains(&id.len())
+                && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
+        };
+        let given = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok()).filter(is_plain);
+        given.map_or_else(|| format!("{:016x}", self.next_id.fetch_add(1, Ordering::Relaxed)), String::from)
+    }
+}
+
+/// One request. It is counted and logged when it is dropped, also if its client has gone.
+pub struct Exchange {
+    pub state: Data<State>,
+    pub request: HttpRequest,
+    pub id: String,
+    /// The pattern and never the path, so that callers cannot make up labels.
+    route: &'static str,
+    start: Instant,
+    key: Option<usize>,
+    /// For `Server-Timing`.
+    pub stages: Vec<(&'static str, Duration)>,
+    status: u16,
+    error: Option<ErrorCode>,
+}
+
+impl Exchange {
+    pub fn new(state: Data<State>, request: HttpRequest, route: &'static str) -> Self {
+        let (id, start) = (state.exchanges.id(&request), Instant::now());
+        Self {
+            state,
+            request,
+            id,
+            route,
+            start,
+            key: None,
+            stages: Vec::new(),
+            status: CLIENT_GONE,
+            error: None,
+        }
+    }
+
+    /// Checks the caller's API key, and its rate limit.
+    pub fn authorise(&mut self) -> Result<(), Error> {
+        self.key = self.state.keys.identify(self.request.headers())?;
+        self.key.map_or(Ok(()), |key| self.state.keys.charge(key))
+    }
+
+    pub async fn answer(
+        mut self,
+        handler: impl AsyncFnOnce(&mut Self) -> Result<HttpResponse, Error>,
+    ) -> HttpResponse {
+        let outcome = AssertUnwindSafe(handler(&mut self)).catch_unwind().await;
+        let mut response = outcome.unwrap_or_else(|_| Err(panicked())).unwrap_or_else(|error| {
+            self.error = Some(error.code);
+            Dialect::of(self.request.path()).fail(error).error_response()
+        });
+        self.status = response.status().as_u16();
+        let mut timing = String::with_capacity(96);
+        for (name, time) in self.stages.iter().chain([&("total", self.start.elapsed())]) {
+            let _ =
+                write!(timing, "{name};dur={}.{:03}, ", time.as_millis() as u64, time.subsec_micros() % 1000);
+        }
+        timing.truncate(timing.len() - ", ".len());
+        for (name, value) in [(REQUEST_ID, self.id.clone()), (SERVER_TIMING, timing)] {
+            if let Ok(value) = HeaderValue::try_from(value) {
+                response.headers_mut().insert(name, value);
+            }
+        }
+        response
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        let Self { state, id, route, key, status, error, .. } = &*self;
+        let seconds = self.start.elapsed().as_secs_f64();
+        state.exchanges.requests.with_label_values(&[*route, &status.to_string()]).inc();
+        state.exchanges.seconds.with_label_values(&[route]).observe(seconds);
+        let level = match status {
+            ..400 if route.contains("/health/") || *route == "/metrics" => return,
+            ..400 => Level::Info,
+            500 => Level::Error,
+            _ => Level::Warn,
+        };
+        let method = self.request.method().as_str();
+        let method = if method.len() <= "OPTIONS".len() { method } else { "other" };
+        let (status, seconds, key, error) = (*status, seconds as f32, *key, *error);
+        state.log.write(level, Event::Request { id, method, route, status, seconds, key, error });
+    }
+}
+
+pub fn panicked() -> Error {
+    ErrorCode::Internal.error("the server panicked on this request")
+}

@@ -1,0 +1,116 @@
+//! Carries an [`Operation`] from a request's body to its response.
+
+use std::time::{Duration, Instant};
+
+use actix_web::HttpResponse;
+use actix_web::http::header::{self, ContentType};
+use actix_web::web::{self, Payload};
+use tocopo_api::{Error, ErrorCode, TIMEOUT_HEADER};
+use tocopo_engine::{Lookup, Outcome, Refusal};
+
+use super::exchange::{Exchange, panicked};
+use crate::log::{Event, Level};
+use crate::service::{Operation, Service, overloaded};
+
+/// Up to this size, handing a request to another thread costs more than reading it.
+const SMALL_BODY_BYTES: usize = 4096;
+
+/// `decode` turns the body into the operation's request.
+pub async fn infer<O: Operation>(
+    exchange: &mut Exchange,
+    payload: Payload,
+    decode: impl FnOnce(&[u8]) -> Result<O::Request, Error> + Send + 'static,
+) -> Result<HttpResponse, Error> {
+    let limit = time_limit(exchange)?;
+    let work = carry_out::<O>(exchange, payload, decode);
+    let Some(limit) = limit else { return work.await };
+    // Dropping the work is what tells the engine to drop its functions.
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+        Err(ErrorCode::DeadlineExceeded.error(format!("there was no answer within {} ms", limit.as_millis())))
+    })
+}
+
+fn time_limit(exchange: &Exchange) -> Result<Option<Duration>, Error> {
+    let Some(value) = exchange.request.headers().get(TIMEOUT_HEADER) else { return Ok(None) };
+    let milliseconds = value.to_str().ok().and_then(|value| value.parse::<u32>().ok());
+    let invalid =
+        || ErrorCode::InvalidRequest.error(format!("`{TIMEOUT_HEADER}` must be a number of milliseconds"));
+    Ok(Some(Duration::from_millis(milliseconds.ok_or_else(invalid)?.into())))
+}
+
+async fn carry_out<O: Operation>(
+    exchange: &mut Exchange,
+    payload: Payload,
+    decode: impl FnOnce(&[u8]) -> Result<O::Request, Error> + Send + 'static,
+) -> Result<HttpResponse, Error> {
+    let state = exchange.state.clone();
+    let declared = exchange.request.headers().get(header::CONTENT_LENGTH);
+    let declared = declared.and_then(|length| length.to_str().ok()?.parse().ok()).unwrap_or(0);
+    let accepted =
+        exchange.authorise().and(state.bodies.check_length(declared)).and_then(|()| state.accept());
+    // Under overload, a large request is refused before the work of reading it.
+    let admit = |length| match &accepted {
+        Ok(accepted)
+            if length == 0 && declared > SMALL_BODY_BYTES && accepted.service.engine.is_shedding() =>
+        {
+            Err(overloaded())
+        }
+        accepted => accepted.as_ref().map(drop).map_err(Error::clone),
+    };
+    let (body, _permit) = state.bodies.read(payload, admit).await?;
+    let accepted = accepted?;
+    let (service, is_small) = (accepted.service.clone(), body.len() <= SMALL_BODY_BYTES);
+
+    let plan = move || {
+        let (operation, jobs) = O::plan(&service, decode(&body)?)?;
+        Ok((operation, service.engine.look_up(jobs)))
+    };
+    let ((operation, lookup), split) = compute(is_small, plan).await?;
+    state.metrics.stages.split.observe(split.as_secs_f64());
+
+    let start = Instant::now();
+    let outcomes = resolve(exchange, accepted.service, lookup).await?;
+    let model = start.elapsed();
+
+    let write = move || {
+        let mut json = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut json, &operation.respond(outcomes)?)
+            .map_err(|error| ErrorCode::Internal.error(error))?;
+        Ok(json)
+    };
+    let (json, respond) = compute(is_small, write).await?;
+    state.metrics.stages.respond.observe(respond.as_secs_f64());
+    exchange.stages = vec![("split", split), ("model", model), ("respond", respond)];
+    Ok(HttpResponse::Ok().content_type(ContentType::json()).body(json))
+}
+
+/// Runs CPU work off the HTTP threads unless it is small, and times it.
+async fn compute<T: Send + 'static>(
+    is_small: bool,
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<(T, Duration), Error> {
+    let timed = || {
+        let start = Instant::now();
+        Ok((work()?, start.elapsed()))
+    };
+    if is_small { timed() } else { web::block(timed).await.map_err(|_| panicked())? }
+}
+
+/// Gets the missing answers from the shared cache, or else from the engine.
+async fn resolve(exchange: &Exchange, service: &Service, mut lookup: Lookup) -> Result<Vec<Outcome>, Error> {
+    let shared = exchange.state.shared_cache.as_ref();
+    if let Some(shared) = shared {
+        shared.fill(&service.engine, &mut lookup).await;
+    }
+    let missing = Vec::from_iter(lookup.missing().filter(|_| shared.is_some()));
+    let outcomes = service.submit(lookup)?.outcomes().await;
+    if let Some(shared) = shared.filter(|_| !missing.is_empty()) {
+        shared.store(&missing, &outcomes);
+    }
+    if let Some(Err(Refusal::Failed(reason))) =
+        outcomes.iter().find(|outcome| matches!(outcome, Err(Refusal::Failed(_))))
+    {
+        exchange.state.log.write(Level::Error, Event::InferenceFailed { id: &exchange.id, reason });
+    }
+    Ok(outcomes)
+}

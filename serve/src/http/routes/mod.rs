@@ -1,0 +1,92 @@
+//! The routes.
+
+mod oip;
+
+use actix_web::http::Method;
+use actix_web::http::header::{self, HeaderValue};
+use actix_web::web::{self, Data, Payload, ServiceConfig};
+use actix_web::{HttpRequest, HttpResponse, Resource};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tocopo_api::{Error, ErrorCode, Health};
+
+use super::exchange::{Exchange, panicked};
+use super::{State, body, inference, pages};
+use crate::service::{Explain, Operation, Predict, Review};
+
+type Reply = Result<HttpResponse, Error>;
+
+pub fn configure(config: &mut ServiceConfig) {
+    config
+        .service(route(Method::POST, "/v1/predict", infer::<Predict>))
+        .service(route(Method::POST, "/v1/review", infer::<Review>))
+        .service(route(Method::POST, "/v1/graph", infer::<Explain>))
+        .service(route(Method::GET, "/v1/models", models))
+        .service(route(Method::POST, "/v1/models/reload", reload))
+        .service(route(Method::GET, "/health/live", live))
+        .service(route(Method::GET, "/health/ready", ready))
+        .service(route(Method::GET, "/metrics", metrics))
+        .service(route(Method::GET, "/openapi.json", async |_, _| json(tocopo_api::openapi())))
+        .configure(oip::configure)
+        .default_service(web::to(async |state, request| {
+            let refusal = ErrorCode::NotFound.error("there is no such route; see /openapi.json");
+            Exchange::new(state, request, "other").answer(async |_| Err(refusal)).await
+        }));
+    for page in &pages::ALL {
+        config.service(route(Method::GET, page.path, async move |_, _| Ok(page.response())));
+    }
+}
+
+fn route(
+    method: Method,
+    path: &'static str,
+    handler: impl AsyncFn(&mut Exchange, Payload) -> Reply + Copy + 'static,
+) -> Resource {
+    let allowed = if method == Method::GET { "GET, HEAD" } else { "POST" };
+    web::resource(path).to(move |state: Data<State>, request: HttpRequest, payload: Payload| async move {
+        let is_allowed = allowed.split(", ").any(|allowed| request.method() == allowed);
+        let exchange = Exchange::new(state, request, path);
+        if is_allowed {
+            return exchange.answer(async |exchange| handler(exchange, payload).await).await;
+        }
+        let refusal = ErrorCode::MethodNotAllowed.error(format!("this route takes {allowed}"));
+        let mut response = exchange.answer(async |_| Err(refusal)).await;
+        response.headers_mut().insert(header::ALLOW, HeaderValue::from_static(allowed));
+        response
+    })
+}
+
+fn json(value: impl Serialize) -> Reply {
+    Ok(HttpResponse::Ok().json(value))
+}
+
+async fn infer<O: Operation<Request: DeserializeOwned>>(exchange: &mut Exchange, payload: Payload) -> Reply {
+    inference::infer::<O>(exchange, payload, body::parse).await
+}
+
+async fn models(exchange: &mut Exchange, _: Payload) -> Reply {
+    exchange.authorise()?;
+    json(exchange.state.service()?.models())
+}
+
+async fn reload(exchange: &mut Exchange, _: Payload) -> Reply {
+    exchange.authorise()?;
+    let state = exchange.state.clone();
+    web::block(move || state.reload()).await.map_err(|_| panicked())??;
+    json(exchange.state.service()?.models())
+}
+
+async fn live(_: &mut Exchange, _: Payload) -> Reply {
+    json(Health { status: "live".into() })
+}
+
+async fn ready(exchange: &mut Exchange, _: Payload) -> Reply {
+    exchange.state.check_ready()?;
+    json(Health { status: "ready".into() })
+}
+
+async fn metrics(exchange: &mut Exchange, _: Payload) -> Reply {
+    let text = prometheus::TextEncoder.encode_to_string(&exchange.state.metrics.registry.gather());
+    let text = text.map_err(|error| ErrorCode::Internal.error(error))?;
+    Ok(HttpResponse::Ok().content_type(prometheus::TEXT_FORMAT).body(text))
+}

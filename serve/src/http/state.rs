@@ -1,0 +1,120 @@
+//! What the HTTP threads share, and the server's way from loading to stopped.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use prometheus::{IntCounterVec, IntGauge, Opts};
+use tocopo_api::{Error, ErrorCode, ModelId};
+use tocopo_engine::Metrics;
+use tokio::sync::{RwLock, RwLockReadGuard};
+
+use super::body::Bodies;
+use super::exchange::Exchanges;
+use super::{ApiKeys, BundleSource, Config, ServeError};
+use crate::log::{Event, Level, Log};
+use crate::service::Service;
+use crate::shared_cache::SharedCache;
+
+pub struct State {
+    pub bodies: Bodies,
+    pub keys: ApiKeys,
+    pub shared_cache: Option<Arc<SharedCache>>,
+    pub log: Arc<Log>,
+    pub metrics: Metrics,
+    pub exchanges: Exchanges,
+    /// Empty while the models load.
+    service: OnceLock<Arc<Service>>,
+    /// Locked for the length of a reload.
+    bundles: Mutex<BundleSource>,
+    reloads: IntCounterVec,
+    ready: IntGauge,
+    draining: AtomicBool,
+    /// Each accepted request reads it, and stopping writes it.
+    gate: RwLock<()>,
+}
+
+/// The server does not stop while one of these lives.
+pub struct Accepted<'a> {
+    pub service: &'a Arc<Service>,
+    _open: RwLockReadGuard<'a, ()>,
+}
+
+impl State {
+    pub fn new(config: Config) -> Result<Self, ServeError> {
+        let metrics = Metrics::new()?;
+        let shared_cache = config.shared_cache.map(|url| SharedCache::new(&url, &metrics)).transpose()?;
+        let reloads =
+            Opts::new("tocopo_reloads_total", "Reloads of the models by result: loaded or refused.");
+        let reloads = metrics.register(IntCounterVec::new(reloads, &["result"])?)?;
+        reloads.with_label_values(&["refused"]).reset();
+        Ok(Self {
+            bodies: Bodies::new(config.limits.body_bytes, config.client_timeout),
+            keys: config.keys,
+            shared_cache: shared_cache.map(Arc::new),
+            log: Log::start(config.log_level, &metrics)?,
+            exchanges: Exchanges::new(&metrics)?,
+            service: OnceLock::new(),
+            bundles: Mutex::new(config.bundles),
+            reloads,
+            ready: metrics
+                .register(IntGauge::new("tocopo_ready", "1 if the server is ready, and otherwise 0.")?)?,
+            draining: AtomicBool::new(false),
+            gate: RwLock::new(()),
+            metrics,
+        })
+    }
+
+    pub fn service(&self) -> Result<&Arc<Service>, Error> {
+        self.service.get().ok_or_else(|| ErrorCode::NotReady.error("the models are still loading"))
+    }
+
+    pub fn check_ready(&self) -> Result<(), Error> {
+        if self.draining.load(Ordering::Relaxed) { Err(stopping()) } else { self.service().map(drop) }
+    }
+
+    pub fn accept(&self) -> Result<Accepted<'_>, Error> {
+        Ok(Accepted { service: self.service()?, _open: self.gate.try_read().map_err(|_| stopping())? })
+    }
+
+    /// Reads the bundles, and serves with what `start` makes of them. Gives the models.
+    pub fn load(
+        &self,
+        start: impl FnOnce(&[tocopo_models::bundle::Bundle]) -> Result<Service, ServeError>,
+    ) -> Result<Vec<ModelId>, ServeError> {
+        let service = start(&self.bundles.lock()()?)?;
+        let models = self.service.get_or_init(|| Arc::new(service)).model_ids();
+        self.ready.set(1);
+        self.log.write(Level::Info, Event::Loaded { models: &models });
+        Ok(models)
+    }
+
+    /// Reads the bundles again. If any of them is refused, the old models go on serving.
+    pub fn reload(&self) -> Result<(), Error> {
+        let (service, bundles) = (self.service()?, self.bundles.lock());
+        let reload = || Ok::<_, ServeError>(service.engine.load(&bundles()?)?);
+        let outcome = reload().map_err(|error| ErrorCode::InvalidBundle.error(error));
+        match &outcome {
+            Ok(()) => self.log.write(Level::Info, Event::Loaded { models: &service.model_ids() }),
+            Err(error) => self.log.write(Level::Error, Event::ReloadRefused { reason: &error.message }),
+        }
+        self.reloads.with_label_values(&[if outcome.is_ok() { "loaded" } else { "refused" }]).inc();
+        outcome
+    }
+
+    /// Turns readiness off. Requests are still served.
+    pub fn start_draining(&self) {
+        self.draining.store(true, Ordering::Relaxed);
+        self.ready.set(0);
+        self.log.write(Level::Info, Event::Draining);
+    }
+
+    /// Refuses new work for good, and waits for what was accepted.
+    pub async fn close(&self) {
+        std::mem::forget(self.gate.write().await);
+    }
+}
+
+fn stopping() -> Error {
+    ErrorCode::NotReady.error("the server is shutting down")
+}

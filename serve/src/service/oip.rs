@@ -1,0 +1,163 @@
+//! The Open Inference Protocol, as another form of `/v1/predict`.
+
+use serde_json::Value;
+use strum::{EnumString, IntoStaticStr, VariantArray};
+use tocopo_api::oip::{
+    BYTES, FP32, InferRequest, InferResponse, ModelMetadata, OutputTensor, TensorMetadata,
+};
+use tocopo_api::{Error, ErrorCode, Input, InputResult, Item, Malformed, PredictRequest};
+use tocopo_engine::{Job, Outcome};
+use tocopo_tasks::Task;
+
+use super::{Operation, Predict, Service};
+
+const SOURCE: &str = "source";
+const DOCSTRING: &str = "docstring";
+
+pub struct InferCall {
+    /// A name, or `NAME@VERSION`.
+    pub model: String,
+    pub request: InferRequest,
+    /// What follows the JSON in the body.
+    pub binary: Vec<u8>,
+}
+
+pub struct Infer {
+    predict: Predict,
+    id: Option<String>,
+    /// Of the input, and so of every output.
+    shape: Vec<i64>,
+    outputs: Vec<Output>,
+}
+
+#[derive(Clone, Copy, PartialEq, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+enum Output {
+    Label,
+    Confidence,
+    /// What `/v1/predict` gives, as JSON text.
+    Result,
+}
+
+impl Output {
+    fn metadata(self, shape: &[i64]) -> TensorMetadata {
+        tensor(self.into(), if self == Self::Confidence { FP32 } else { BYTES }, shape)
+    }
+
+    fn element(self, result: &InputResult) -> Result<Value, Error> {
+        Ok(match (self, result) {
+            (Self::Label, InputResult::Prediction(prediction)) => prediction.label.clone().into(),
+            (Self::Label, InputResult::Failure(_)) => "".into(),
+            (Self::Confidence, InputResult::Prediction(prediction)) => prediction.confidence.into(),
+            (Self::Confidence, InputResult::Failure(_)) => 0.0.into(),
+            (Self::Result, _) => {
+                serde_json::to_string(result).map_err(|error| ErrorCode::Internal.error(error))?.into()
+            }
+        })
+    }
+}
+
+fn tensor(name: &str, datatype: &str, shape: &[i64]) -> TensorMetadata {
+    TensorMetadata { name: name.into(), datatype: datatype.into(), shape: shape.into() }
+}
+
+fn invalid(message: impl ToString) -> Error {
+    ErrorCode::InvalidRequest.error(message)
+}
+
+impl Operation for Infer {
+    type Request = InferCall;
+    type Response = InferResponse;
+
+    fn plan(
+        service: &Service,
+        InferCall { model, request, binary }: InferCall,
+    ) -> Result<(Self, Vec<Job>), Error> {
+        let (_, default_task) = service.choose(Some(&model), &[&Task::REVIEWING, Task::ALL].concat())?;
+        let mut outputs = Vec::new();
+        for wanted in request.outputs.iter().flatten() {
+            let unknown = |_| invalid(format!("there is no output {:?}", wanted.name));
+            let output = wanted.name.parse().map_err(unknown)?;
+            outputs.extend((!outputs.contains(&output)).then_some(output));
+        }
+        if outputs.is_empty() {
+            outputs = Output::VARIANTS.into();
+        }
+        let (shape, inputs) = read_inputs(&request, &binary, service.limits.items)?;
+        let parameters = request.parameters.unwrap_or_default();
+        let task = parameters.task.unwrap_or_else(|| default_task.name().into());
+        let (predict, jobs) = Predict::plan(
+            service,
+            PredictRequest { task, inputs, top_k: parameters.top_k, model: Some(model) },
+        )?;
+        Ok((Self { predict, id: request.id, shape, outputs }, jobs))
+    }
+
+    fn respond(self, outcomes: Vec<Outcome>) -> Result<InferResponse, Error> {
+        let response = self.predict.respond(outcomes)?;
+        let fill = |output: &Output| {
+            let data =
+                response.results.iter().map(|result| output.element(result)).collect::<Result<_, _>>()?;
+            Ok(OutputTensor { metadata: output.metadata(&self.shape), data })
+        };
+        Ok(InferResponse {
+            outputs: self.outputs.iter().map(fill).collect::<Result<_, Error>>()?,
+            model_name: response.model.name,
+            model_version: response.model.version,
+            id: self.id,
+        })
+    }
+}
+
+fn read_inputs(
+    request: &InferRequest,
+    mut binary: &[u8],
+    limit: usize,
+) -> Result<(Vec<i64>, Vec<Item<Input>>), Error> {
+    let (mut sources, mut docstrings) = (None, None);
+    for input in &request.inputs {
+        let slot = match input.name.as_str() {
+            SOURCE if sources.is_none() => &mut sources,
+            DOCSTRING if docstrings.is_none() => &mut docstrings,
+            name => {
+                return Err(invalid(format!(
+                    "the inputs are one `{SOURCE}` and one `{DOCSTRING}`, not {name:?}"
+                )));
+            }
+        };
+        *slot = Some((&input.shape, input.elements(&mut binary, limit)?));
+    }
+    let (shape, sources) = sources.ok_or_else(|| invalid(format!("the input `{SOURCE}` is missing")))?;
+    if docstrings.as_ref().is_some_and(|(own, _)| *own != shape) {
+        return Err(invalid(format!("`{DOCSTRING}` must have the shape of `{SOURCE}`")));
+    }
+    if !binary.is_empty() {
+        return Err(invalid("the body has binary data that belongs to no input"));
+    }
+    let text = |bytes: &[u8]| {
+        let malformed = |error| Malformed { path: None, reason: format!("a string is not UTF-8: {error}") };
+        str::from_utf8(bytes).map(String::from).map_err(malformed)
+    };
+    let input = |(index, source): (usize, &[u8])| {
+        let docstring = docstrings.as_ref().map(|(_, all)| all[index]).filter(|own| !own.is_empty());
+        Ok(Input { source: text(source)?, docstring: docstring.map(text).transpose()? })
+    };
+    let shape = shape.iter().map(|&size| i64::try_from(size).map_err(invalid)).collect::<Result<_, _>>()?;
+    Ok((shape, sources.into_iter().enumerate().map(input).map(Item).collect()))
+}
+
+impl Service {
+    /// `reference` is a name, or `NAME@VERSION`.
+    pub fn metadata(&self, reference: &str) -> Result<ModelMetadata, Error> {
+        let (model, _) = self.choose(Some(reference), Task::ALL)?;
+        let models = self.engine.models();
+        let versions = models.iter().filter(|other| other.answers_to(reference));
+        Ok(ModelMetadata {
+            name: model.name().into(),
+            versions: versions.map(|model| model.version.clone()).collect(),
+            platform: "tocopo".into(),
+            inputs: [SOURCE, DOCSTRING].map(|name| tensor(name, BYTES, &[-1])).into(),
+            outputs: Output::VARIANTS.iter().map(|output| output.metadata(&[-1])).collect(),
+        })
+    }
+}

@@ -1,0 +1,88 @@
+"""API keys, rate limits, request ids and the log."""
+
+import re
+from pathlib import Path
+
+import pytest
+from servers import Server, predict, until
+from support import BUGGY, TOCOPO, run
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
+def test_every_route_that_reads_or_does_work_needs_a_key(tmp_path):
+    (tmp_path / "keys").write_bytes(b"\xef\xbb\xbfthird\r\n\r\n")
+    with Server("--api-keys-file", tmp_path / "keys", env={"TOCOPO_API_KEYS": "first,second"}) as server:
+        for path, methods in server.call("/openapi.json").json["paths"].items():
+            [(method, operation)] = methods.items()
+            reply = server.call(path.format(model="cubert-mt"), "{}" if method == "post" else None)
+            assert reply.status == (401 if method == "post" or "security" in operation else 200), path
+        for path in "/", "/docs", "/v2/health/ready":
+            assert server.call(path).status == 200
+        for headers in bearer("firs"), bearer("first,second"), bearer(""), {"Authorization": "Basic first"}:
+            reply = server.call("/v1/predict", predict(BUGGY), headers)
+            assert (reply.json["error"]["code"], reply.headers["WWW-Authenticate"]) == ("unauthorized", "Bearer")
+        for key in "first", "second", "third":
+            assert server.call("/v1/predict", predict(BUGGY), bearer(key)).status == 200
+
+
+def test_each_key_has_its_own_rate_limit(repository):
+    with Server("--api-keys", "first,second", "--rate-limit", "1") as server:
+        replies = [server.call("/v1/models", headers=bearer("first")) for _ in range(20)]
+        limited = next(reply for reply in replies if reply.status == 429)
+        assert (limited.json["error"]["code"], limited.headers["Retry-After"]) == ("rate-limited", "1")
+        assert replies[0].status == server.call("/v1/models", headers=bearer("second")).status == 200
+        repository.write({"a.py": BUGGY})
+        assert repository.found("--server", server.url, "--api-key", "first") == ["a.py:resize"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        (["--api-keys", ""], "not empty"),
+        (["--api-keys-file", "/dev/null"], "holds no API key"),
+        (["--api-keys-file", "missing"], "cannot read missing"),
+        (["--rate-limit", "5"], "there are none"),
+        (["--shared-cache", "http://:secret@127.0.0.1"], "shared cache"),
+    ],
+)
+def test_a_bad_setting_stops_the_server(tmp_path, flags, reason):
+    printed = run(TOCOPO, "serve", "--port", "0", *flags, cwd=tmp_path, code=2).stderr
+    assert reason in printed and "secret" not in printed
+
+
+def test_the_log_has_each_request_by_its_id_and_none_of_its_text():
+    source = BUGGY.replace("width", "private")
+    with Server("--api-keys", "private-key") as server:
+        key = bearer("private-key")
+        replies = [
+            server.call("/v1/predict", predict(source), key | {"X-Request-Id": "ci-42"}),
+            server.call("/v1/predict", {"task": source, "inputs": []}, key | {"X-Request-Id": 'private "id"'}),
+            server.call("/v1/review", {"files": [{"path": "private.py", "source": "def private(:"}]}, key),
+            server.call("/private?private"),
+        ]
+        server.process.terminate()
+        assert "private" not in server.process.communicate()[1] + Path(server.output.name).read_text()
+        lines = server.events("request")
+    assert [line["id"] for line in lines] == [reply.headers["X-Request-Id"] for reply in replies]
+    assert lines[0]["id"] == "ci-42" and len({line["id"] for line in lines}) == 4
+    assert [(line["level"], line["route"], line["status"], line.get("key"), line.get("error")) for line in lines] == [
+        ("info", "/v1/predict", 200, 1, None),
+        ("warn", "/v1/predict", 400, 1, "unknown-task"),
+        ("info", "/v1/review", 200, 1, None),
+        ("warn", "other", 404, None, "not-found"),
+    ]
+    timing = re.fullmatch(
+        r"split;dur=(.+), model;dur=(.+), respond;dur=(.+), total;dur=(.+)", replies[0].headers["Server-Timing"]
+    )
+    *stages, total = map(float, timing.groups())
+    assert 0 < sum(stages) <= total
+
+
+def test_a_higher_level_logs_only_refusals():
+    with Server("--log-level", "warn") as server:
+        server.call("/v1/models")
+        server.call("/v1/nothing")
+        assert [line["status"] for line in until(lambda: server.events("request"))] == [404]

@@ -1,0 +1,195 @@
+"""Overload, deadlines, slow clients, failures, signals and reloads, on the real binary."""
+
+import contextlib
+import json
+import signal
+import socket
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import bundles
+import pytest
+from servers import Server, heavy, load, predict, until
+from support import BUGGY, TOCOPO, run
+
+
+@pytest.mark.parametrize("inputs", ["1", "32"])
+def test_overload_gives_only_right_answers_and_429s(tmp_path, inputs):
+    flood = ["--rate", "20000", "--requests", "1500", "--inputs", inputs, "--tasks", "repair=3,function-name"]
+    with Server("--queue", "64", "--workers", "1") as server:
+        with load(server.url, tmp_path, *flood) as report:
+            pass
+        [result] = report["runs"]
+        assert result["right"] and result["refused"] and result["right"] + result["refused"] == 1500
+        assert server.call("/v1/predict", heavy(100)).status == 200
+
+
+def test_a_small_request_passes_large_ones_that_fill_the_queue():
+    large = heavy(3000)
+    with ThreadPoolExecutor() as pool, Server("--queue", "8", "--workers", "1") as server:
+        for request, depth in [(large, 1), (heavy(3000), 3001)]:
+            pool.submit(server.call, "/v1/predict", request)
+            until(lambda depth=depth: server.metric("queue_depth") >= depth)
+        assert server.call("/v1/predict", heavy(20)).status == 429
+        # The second is also in the large request, where it would come last.
+        for source in [BUGGY, large["inputs"][-1]["source"]]:
+            assert server.call("/v1/predict", predict(source)).status == 200
+        assert server.metric("queue_depth") > 3001
+
+
+def test_work_past_its_deadline_is_dropped():
+    with Server("--workers", "1") as server:
+        for milliseconds in 500, 2000, 8000:  # the first that lets the work reach the queue
+            reply = server.call("/v1/predict", heavy(5000), {"X-Timeout-Ms": milliseconds})
+            assert (reply.status, reply.json["error"]["code"]) == (504, "deadline-exceeded")
+            if server.metric('cache_lookups_total{result="miss"}'):
+                break
+        until(lambda: server.metric("queue_depth") == 0)
+        assert server.metric("dropped_functions_total") > 2500
+        assert server.call("/v1/predict", predict(BUGGY), {"X-Timeout-Ms": "60000"}).status == 200
+        assert server.call("/v1/predict", predict(BUGGY), {"X-Timeout-Ms": "soon"}).status == 400
+
+
+def test_slow_clients_time_out():
+    head = b"POST /v1/predict HTTP/1.1\r\nHost: x\r\nContent-Length: 1000\r\n\r\n"
+    with Server("--client-timeout", "1") as server, contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(server.connect()) for _ in range(4)]
+        in_head, in_second_head, in_body, trickling = clients
+        in_second_head.sendall(b"GET /health/live HTTP/1.1\r\nHost: x\r\n\r\n")
+        assert b" 200 " in in_second_head.recv(4096)
+        for client, data in [(in_head, head[:30]), (in_second_head, head[:30]), (in_body, head), (trickling, head)]:
+            client.sendall(data)
+        for _ in range(6):
+            with contextlib.suppress(OSError):
+                trickling.sendall(b" ")
+            time.sleep(0.2)
+        assert [client.recv(4096)[:12] for client in clients] == [b"HTTP/1.1 408"] * 4
+
+
+def test_a_client_that_stops_reading_is_cut_off():
+    body = json.dumps(predict(*[BUGGY] * 10_000)).encode()
+    with Server("--client-timeout", "1") as server, socket.socket() as client:
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        client.connect(("127.0.0.1", server.port))
+        client.sendall(b"POST /v1/predict HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+        until(server.answered)
+        with pytest.raises(ConnectionError):
+            until(lambda: time.sleep(2) or not client.send(b"\r\n"))
+
+
+@pytest.mark.parametrize("make", [bundles.failing_on_long_functions, bundles.panicking_on_long_functions])
+def test_a_failed_batch_fails_only_its_cause(tmp_path, make):
+    # Of nearly one length, so that they share batches; the longer ones are too much for the bundle.
+    request = predict(*(BUGGY + "    log(width)\n" * lines for lines in range(36, 54)))
+    with Server("--model", make(tmp_path), "--workers", "1", "--cache-bytes", "0") as server:
+        together = server.call("/v1/predict", request).json["results"]
+        assert server.metric("batch_functions_count") < len(together) / 2
+        alone = [server.call("/v1/predict", predict(each["source"])).json["results"][0] for each in request["inputs"]]
+        codes = [result.get("error", {}).get("code") for result in together]
+        assert codes == [result.get("error", {}).get("code") for result in alone]
+        assert (codes[0], codes[-1]) == (None, "internal")
+        assert server.metric("failed_functions_total") == 2 * codes.count("internal")
+        until(lambda: server.events("inference-failed"))
+        assert bool(server.events("panic")) == (make is bundles.panicking_on_long_functions)
+
+
+def test_limits_on_one_function_are_stated_and_spoil_no_other():
+    sources = {
+        "function-too-large": BUGGY + "    log(width)\n" * 1500,
+        "too-deep": f"def f(a):\n    return {'[' * 201}a{']' * 201}\n",
+        "file-too-large": BUGGY + "#" * 50_000,
+    }
+    with Server("--max-file-bytes", "50000") as server:
+        *refused, last = server.call("/v1/predict", predict(*sources.values(), BUGGY)).json["results"]
+        assert [result["error"]["code"] for result in refused] == list(sources) and last["label"]
+    with Server("--max-parse-ms", "0") as server:
+        assert server.call("/v1/models").json["limits"]["parse_ms"] == 0
+        request = heavy(1)
+        for _ in range(2):
+            assert server.call("/v1/predict", request).json["results"][0]["error"]["code"] == "parse-timeout"
+        assert server.metric('cache_lookups_total{result="hit"}') == 0
+
+
+def test_sigterm_turns_readiness_off_and_finishes_what_was_accepted():
+    with Server("--workers", "1") as server, ThreadPoolExecutor() as pool, server.connect():
+        accepted = pool.submit(server.call, "/v1/predict", heavy(400))
+        until(lambda: server.metric("queue_depth"))
+        server.process.terminate()
+        until(lambda: server.call("/health/ready").status == 503)
+        until(lambda: server.call("/v1/predict", predict(BUGGY)).status == 503)
+        assert server.call("/health/live").status == 200
+        assert sum("label" in result for result in accepted.result().json["results"]) == 400
+        assert server.process.wait(60) == 0
+
+
+def test_a_draining_server_still_serves_until_a_second_signal():
+    with Server("--drain-seconds", "600") as server:
+        server.process.terminate()
+        until(lambda: server.call("/health/ready").status == 503)
+        assert server.call("/v1/predict", predict(BUGGY)).status == 200
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+
+
+def test_models_are_chosen_by_name_and_version(tmp_path):
+    folders = [bundles.SHIPPED, bundles.another_version(tmp_path / "b"), bundles.copy(tmp_path / "c", name="other")]
+    with Server("--workers", "1", "--model", ",".join(map(str, folders))) as server:
+        first, second, third = (
+            {key: model[key] for key in ("name", "version")} for model in server.call("/v1/models").json["models"]
+        )
+        for reference, model in [("cubert-mt", first), (f"cubert-mt@{second['version']}", second), ("other", third)]:
+            assert server.call("/v1/predict", predict(BUGGY) | {"model": reference}).json["model"] == model
+        assert first != second and server.call("/v1/predict", predict(BUGGY) | {"model": "cubert-mt@0"}).status == 404
+
+
+def test_reloads_under_load_lose_no_request(tmp_path):
+    folder, versions = bundles.copy(tmp_path / "bundle"), []
+    with Server("--model", folder, "--workers", "1") as server:
+        with load(server.url, tmp_path, "--concurrency", "4", "--seconds", "5", "--cache-hits", "0.3") as report:
+            for threshold in 0.1, 0.2, 0.3:
+                bundles.another_version(folder, threshold)
+                versions.append(server.call("/v1/models/reload", "").json["models"][0]["version"])
+            bundles.another_version(folder, 0.4)
+            server.process.send_signal(signal.SIGHUP)
+            until(lambda: server.call("/v1/predict", predict(BUGGY)).json["model"]["version"] not in versions)
+        assert len(set(versions)) == 3 and report["runs"][0]["right"] and not report["runs"][0]["refused"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda folder: (folder / "encoder.onnx").write_bytes(b"cut short"), "SHA-256"),
+        (lambda folder: (folder / "manifest.json").unlink(), "manifest.json"),
+        (lambda folder: bundles.copy(folder, format=99), "format 99"),
+        (bundles.not_finite, "not finite"),
+    ],
+)
+def test_a_bad_bundle_is_refused_and_the_old_one_serves(tmp_path, spoil, reason):
+    with Server("--model", bundles.copy(tmp_path), "--workers", "1", "--cache-bytes", "0") as server:
+        before = server.call("/v1/predict", predict(BUGGY)).json
+        spoil(tmp_path)
+        reply = server.call("/v1/models/reload", "")
+        assert (reply.status, reply.json["error"]["code"]) == (422, "invalid-bundle") and reason in reply.text
+        assert server.call("/v1/predict", predict(BUGGY)).json == before
+        assert reason in until(lambda: server.events("reload-refused"))[0]["reason"]
+
+
+def test_cuda_without_it_fails_clearly(tmp_path):
+    assert (
+        "CUDA is not available" in run(TOCOPO, "serve", "--port", "0", "--device", "cuda", cwd=tmp_path, code=2).stderr
+    )
+
+
+def test_a_log_that_nobody_reads_holds_up_nothing(tmp_path):
+    with subprocess.Popen(
+        [TOCOPO, "serve", "--port", "0"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            url = next(line.split()[-1] for line in process.stderr if line.startswith("serving"))
+            with load(url, tmp_path, "--cache-hits", "1", "--requests", "3000", "--seconds", "60") as report:
+                pass
+            process.terminate()
+            assert report["runs"][0]["right"] == 3000 and process.wait(60) == 0
+        finally:
+            process.kill()
