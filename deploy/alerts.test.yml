@@ -2,6 +2,7 @@
 rule_files: [alerts.yml]
 tests:
   - name: a good day
+    interval: 1m
     input_series:
       - { series: tocopo_ready, values: 1+0x20 }
       - { series: 'tocopo_requests_total{route="/v1/predict", status="200"}', values: 0+100x20 }
@@ -12,6 +13,7 @@ tests:
     promql_expr_test:
       - { expr: ALERTS, eval_time: 20m, exp_samples: [] }
   - name: a bad day
+    interval: 1m
     input_series:
       - { series: tocopo_ready, values: 0+0x20 }
       - { series: 'tocopo_requests_total{route="/v1/predict", status="200"}', values: 0+100x20 }
