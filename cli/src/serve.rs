@@ -10,11 +10,8 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tocopo_api::Limits;
 use tocopo_engine::{Device, Settings};
-use tocopo_serve::service::DEFAULT_LIMITS;
+use tocopo_serve::service::{DEFAULT_LIMITS, QUICK_FUNCTIONS};
 use tocopo_serve::{ApiKeys, Config, Level};
-
-/// A request with more uncached functions than this is bulk work.
-const QUICK_FUNCTIONS: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,10 +1,12 @@
 //! One request's jobs, from the cache to their outcomes.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+use crate::queue::Queue;
 use crate::{Job, Key, Outcome, Refusal};
 
 /// A request's jobs, as far as a cache could answer them.
@@ -24,8 +26,24 @@ impl Lookup {
 /// Outcomes to come, in the order of their jobs. Dropping it tells the engine that nobody is waiting.
 pub struct Pending {
     gathered: Arc<Mutex<Gathered>>,
+    /// After `gathered`, so that its waiters are gone by the time that this is dropped.
+    claim: Option<Claim>,
+}
+
+/// A request's work in the queue, which is withdrawn when this is dropped.
+struct Claim {
+    queue: Arc<Queue>,
+    keys: HashSet<Key>,
     /// Closes when the last [`Waiter`] has gone.
-    complete: Option<oneshot::Receiver<()>>,
+    complete: oneshot::Receiver<()>,
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if self.complete.try_recv() == Err(oneshot::error::TryRecvError::Empty) {
+            self.queue.withdraw(&self.keys);
+        }
+    }
 }
 
 type Gathered = Vec<Option<Outcome>>;
@@ -39,27 +57,33 @@ pub(crate) struct Waiter {
 
 impl Pending {
     pub(crate) fn complete(outcomes: Gathered) -> Self {
-        Self { gathered: Arc::new(Mutex::new(outcomes)), complete: None }
+        Self { gathered: Arc::new(Mutex::new(outcomes)), claim: None }
     }
 
     /// Also gives a way to make a waiter for each place that is still empty.
-    pub(crate) fn new(outcomes: Gathered) -> (Self, impl Fn(usize) -> Waiter) {
-        let (sender, receiver) = oneshot::channel();
-        let pending = Self { complete: Some(receiver), ..Self::complete(outcomes) };
+    pub(crate) fn new(
+        outcomes: Gathered,
+        queue: Arc<Queue>,
+        keys: HashSet<Key>,
+    ) -> (Self, impl Fn(usize) -> Waiter) {
+        let (sender, complete) = oneshot::channel();
+        let pending = Self { claim: Some(Claim { queue, keys, complete }), ..Self::complete(outcomes) };
         let (gathered, sender) = (Arc::downgrade(&pending.gathered), Arc::new(sender));
         (pending, move |place| Waiter { gathered: gathered.clone(), place, _keeps_open: sender.clone() })
     }
 
     pub async fn outcomes(mut self) -> Vec<Outcome> {
-        if let Some(complete) = self.complete.take() {
-            let _ = complete.await;
+        if let Some(claim) = &mut self.claim {
+            let _ = (&mut claim.complete).await;
         }
         self.take()
     }
 
     /// For callers outside an async runtime.
     pub fn wait(mut self) -> Vec<Outcome> {
-        let _ = self.complete.take().map(oneshot::Receiver::blocking_recv);
+        if let Some(claim) = &mut self.claim {
+            let _ = std::mem::replace(&mut claim.complete, oneshot::channel().1).blocking_recv();
+        }
         self.take()
     }
 

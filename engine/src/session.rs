@@ -83,7 +83,15 @@ impl Backend for Sessions {
     }
 
     fn encode(&mut self, feed: &Feed) -> Result<Self::Memory, EngineError> {
-        Ok(self.encoder.run(inputs(feed)?)?.into_iter().map(|(name, value)| (name.into(), value)).collect())
+        let outputs = self.encoder.run(inputs(feed)?)?;
+        // With the wrong number, every edge would land in another cell and nothing would fail.
+        if outputs.get("keys.0").is_none_or(|keys| keys.shape().get(1) != Some(&(self.heads as i64))) {
+            return Err(EngineError::Onnx(format!(
+                "the encoder does not have the manifest's {} heads",
+                self.heads
+            )));
+        }
+        Ok(outputs.into_iter().map(|(name, value)| (name.into(), value)).collect())
     }
 
     fn decode(&mut self, memory: &Self::Memory, feed: &Feed) -> Result<Vec<f32>, EngineError> {

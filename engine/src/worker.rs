@@ -29,7 +29,7 @@ impl Worker {
             match work {
                 Work::Prepare(turn, queued) => match contained(|| self.prepare(&queued.job)) {
                     Ok((graph, reader)) => {
-                        self.queue.prepared(self.lane, turn, Prepared { queued, graph, reader })
+                        self.queue.prepared(self.lane, turn, Prepared { queued, graph, reader });
                     }
                     Err(refusal) => self.queue.finish(queued.key, Err(refusal)),
                 },

@@ -52,11 +52,12 @@ fn is_same(got: &InputResult, expected: &InputResult) -> bool {
 /// Entries within the tolerance of each other may trade places, also across the end of the list.
 fn is_same_ranking<T: PartialEq>(got: &[(T, f32)], expected: &[(T, f32)]) -> bool {
     let is_close = |a: f32, b: f32| (a - b).abs() <= TOLERANCE;
-    let agrees = |(rank, ((item, confidence), (_, at_rank))): (usize, (&(T, f32), &(T, f32)))| {
-        let own = expected.iter().find(|(other, _)| other == item).or(expected.last().filter(|_| rank > 0));
-        is_close(*confidence, *at_rank) && own.is_some_and(|(_, own)| is_close(*confidence, *own))
-    };
-    got.len() == expected.len() && got.iter().zip(expected).enumerate().all(agrees)
+    got.len() == expected.len()
+        && got.iter().zip(expected).enumerate().all(|(rank, ((item, confidence), (_, at_rank)))| {
+            let own =
+                expected.iter().find(|(other, _)| other == item).or(expected.last().filter(|_| rank > 0));
+            is_close(*confidence, *at_rank) && own.is_some_and(|(_, own)| is_close(*confidence, *own))
+        })
 }
 
 #[cfg(test)]

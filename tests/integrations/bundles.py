@@ -53,3 +53,7 @@ def panicking_on_long_functions(folder):
 
 def not_finite(folder):
     return with_logits(folder, [("Add", ["raw", "nan"], "logits")], nan=numpy.array(["nan"], "float32"))
+
+
+def with_other_heads(folder):
+    return copy(folder, architecture=json.loads((SHIPPED / "manifest.json").read_text())["architecture"] | {"heads": 2})

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import bundles
 import pytest
 from servers import Server, heavy, load, predict, until
-from support import BUGGY, TOCOPO, run
+from support import BUGGY, FIXED, TOCOPO, run
 
 
 @pytest.mark.parametrize("inputs", ["1", "32"])
@@ -33,9 +33,45 @@ def test_a_small_request_passes_large_ones_that_fill_the_queue():
             until(lambda depth=depth: server.metric("queue_depth") >= depth)
         assert server.call("/v1/predict", heavy(20)).status == 429
         # The second is also in the large request, where it would come last.
-        for source in [BUGGY, large["inputs"][-1]["source"]]:
+        for source in [BUGGY + "#" * 5000, large["inputs"][-1]["source"]]:
             assert server.call("/v1/predict", predict(source)).status == 200
+        change = {"path": "a.py", "source": FIXED * 100, "changed_lines": [[1, 1]]}
+        assert server.call("/v1/review", {"files": [change]}).status == 200
         assert server.metric("queue_depth") > 3001
+
+
+def post_without_waiting(server, path, body):
+    client, data = server.connect(), json.dumps(body).encode()
+    client.sendall(b"POST %s HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s" % (path, len(data), data))
+    return client
+
+
+def test_a_client_that_leaves_frees_its_room_at_once():
+    with Server("--queue", "8", "--workers", "1") as server, post_without_waiting(server, b"/v1/predict", heavy(3000)):
+        with post_without_waiting(server, b"/v1/predict", heavy(3000)):
+            until(lambda: server.metric("queue_depth") > 3000)
+        until(lambda: server.metric("dropped_functions_total"))
+        assert server.call("/v1/predict", heavy(20)).status == 200 and server.metric("queue_depth") > 1000
+
+
+def test_files_are_not_split_for_a_client_that_has_left():
+    review = {"files": [{"path": "a.py", "source": "x = [1, 2, 3]\n" * 5000}] * 250}
+    with Server("--max-body-bytes", "24000000") as server:
+        for _ in range(12):
+            assert server.call("/v1/review", review, {"X-Timeout-Ms": 300}).status in (429, 504)
+        # Splitting them all would take many minutes, and this would wait behind them.
+        until(lambda: server.call("/v1/predict", predict(BUGGY + "#" * 5000), {"X-Timeout-Ms": 20_000}).status == 200)
+
+
+def test_hopeless_bodies_are_refused_before_they_are_read():
+    with Server() as server, server.connect() as client:
+        client.sendall(b"POST /v1/review HTTP/1.1\r\nHost: x\r\nContent-Length: 999999999\r\n\r\n")
+        assert client.recv(12) == b"HTTP/1.1 413" and server.metric('requests_total{route="/v1/review",status="413"}')
+        for path in "/v1/predict", "/v2/models/cubert-mt/infer":
+            reply = server.call(path, {"inputs": [{"data": [0] * 1_000_000}]})
+            assert reply.status == 413 and "JSON values" in reply.text
+        commas = {"path": "a.py", "source": '#"' + "," * 2_000_000}
+        assert server.call("/v1/review", {"files": [commas]}).status == 200
 
 
 def test_work_past_its_deadline_is_dropped():
@@ -65,6 +101,13 @@ def test_slow_clients_time_out():
                 trickling.sendall(b" ")
             time.sleep(0.2)
         assert [client.recv(4096)[:12] for client in clients] == [b"HTTP/1.1 408"] * 4
+
+
+@pytest.mark.parametrize("path", [b"/v1/predict", b"/nothing"])
+def test_a_stalled_chunked_body_is_cut_off(path):
+    with Server("--client-timeout", "1") as server, server.connect() as client:
+        client.sendall(b"POST %s HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n" % path)
+        assert client.makefile("rb").read().startswith(b"HTTP/1.1 40")
 
 
 def test_a_client_that_stops_reading_is_cut_off():
@@ -163,6 +206,7 @@ def test_reloads_under_load_lose_no_request(tmp_path):
         (lambda folder: (folder / "manifest.json").unlink(), "manifest.json"),
         (lambda folder: bundles.copy(folder, format=99), "format 99"),
         (bundles.not_finite, "not finite"),
+        (bundles.with_other_heads, "2 heads"),
     ],
 )
 def test_a_bad_bundle_is_refused_and_the_old_one_serves(tmp_path, spoil, reason):

@@ -37,7 +37,7 @@ impl InputTensor {
         match (&self.data, self.parameters.as_ref().and_then(|parameters| parameters.get("binary_data_size")))
         {
             (Some(data), None) => {
-                flatten(data, &mut elements).ok_or_else(|| invalid("must hold only strings"))?
+                flatten(data, &mut elements).ok_or_else(|| invalid("must hold only strings"))?;
             }
             (None, Some(size)) => {
                 let own = size.as_u64().and_then(|size| binary.split_off(..usize::try_from(size).ok()?));

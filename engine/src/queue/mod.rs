@@ -125,7 +125,7 @@ impl Queue {
         });
     }
 
-    pub fn submit(&self, Lookup { outcomes, mut missing }: Lookup) -> Result<Pending, Overloaded> {
+    pub fn submit(self: &Arc<Self>, Lookup { outcomes, mut missing }: Lookup) -> Result<Pending, Overloaded> {
         if missing.is_empty() {
             return Ok(Pending::complete(outcomes));
         }
@@ -133,7 +133,6 @@ impl Queue {
         // Neighbours in the queue then have about the same length, and batch with little padding.
         missing.sort_by_key(|(_, _, job)| job.source.len());
         let distinct: HashSet<Key> = missing.iter().map(|(_, key, _)| *key).collect();
-        let (pending, waiter) = Pending::new(outcomes);
 
         let mut state = self.state.lock();
         let State { lanes, flights, .. } = &mut *state;
@@ -144,6 +143,7 @@ impl Queue {
             return Err(Overloaded);
         }
         let mut queued = Vec::with_capacity(distinct.len());
+        let (pending, waiter) = Pending::new(outcomes, self.clone(), distinct);
         // The longest run last, so it is they that must hold the request's place.
         for (place, key, job) in missing.into_iter().rev() {
             let waiter = waiter(place);
@@ -175,6 +175,17 @@ impl Queue {
         let work_arrived = &self.work_arrived[lane as usize];
         (0..count).take_while(|_| work_arrived.notify_one()).for_each(drop);
         Ok(pending)
+    }
+
+    /// Frees at once the room of those of `keys` that nobody else waits for.
+    pub fn withdraw(&self, keys: &HashSet<Key>) {
+        let mut state = self.state.lock();
+        let dropped = keys.iter().filter(|key| !self.is_wanted(&mut state, key)).count();
+        // A few can wait for their turn to be thrown away. Many would hold on to their memory.
+        if dropped > self.bulk_above {
+            let State { lanes, flights, .. } = &mut *state;
+            lanes[Lane::Bulk as usize].schedule.retain(|queued| flights.contains_key(&queued.key));
+        }
     }
 
     pub fn is_shedding(&self) -> bool {

@@ -55,6 +55,11 @@ impl<W, R> Schedule<W, R> {
         self.ready.insert(turn, Ready { model, nodes, item });
     }
 
+    /// Among the functions whose graphs are not yet built.
+    pub fn retain(&mut self, keep: impl Fn(&W) -> bool) {
+        self.waiting.retain(|_, item| keep(item));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty() && self.ready.is_empty()
     }

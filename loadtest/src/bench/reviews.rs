@@ -15,8 +15,7 @@ use crate::target::Target;
 use crate::workload::{Pool, Workload};
 
 const REVIEW: &str = "/v1/review";
-const USUAL_FILES: usize = 100;
-const FILES_PER_REQUEST: usize = 10;
+const USUAL_FILES: usize = 50;
 const SMALL_REQUESTS: Load = Load::Rate(100.0);
 
 fn body(files: &[File]) -> Result<Bytes> {
@@ -54,24 +53,39 @@ impl Bench<'_> {
         Ok(())
     }
 
-    /// The same files once and ten times over, each on a fresh server without a cache.
+    /// Distinct files, and a tenth of them that has their spread of sizes, each on a fresh server.
     pub(super) async fn scaling(&mut self) -> Result<()> {
-        let usual = &self.files[..USUAL_FILES.min(self.files.len())];
-        let bodies = usual.chunks(FILES_PER_REQUEST).map(body).collect::<Result<Vec<_>>>()?;
-        let measure = async |times: usize| {
-            let (server, _) = self.start(&["--cache-bytes", "0"])?;
-            let (target, start) = (Target::new(&server.url, REVIEW)?, Instant::now());
-            for _ in 0..times {
-                let replies =
-                    stream::iter(&bodies).map(|body| target.fetch(body.clone())).buffer_unordered(2);
-                replies.try_for_each(async |_| Ok(())).await?;
-            }
-            anyhow::Ok((start.elapsed().as_secs_f64(), server.mebibytes("VmHWM")?))
-        };
-        let (once, tenfold) = (measure(1).await?, measure(10).await?);
-        let against = format!("{} files", usual.len());
-        self.report.add_ratio("Time for ten times the files, s", tenfold.0, &against, once.0);
-        self.report.add_ratio("Peak memory for ten times the files, MiB", tenfold.1, &against, once.1);
+        let mut many = Vec::from_iter(self.files.iter().take(10 * USUAL_FILES).cloned());
+        many.sort_by_key(|file| file.source.len());
+        let usual = Vec::from_iter(many.iter().skip(5).step_by(10).cloned());
+        ensure!(!usual.is_empty(), "there are too few files to take a tenth of");
+        for (manner, per_request) in [("10 to a request", 10), ("in one request", usize::MAX)] {
+            let (once, tenfold) =
+                (self.review(&usual, per_request).await?, self.review(&many, per_request).await?);
+            let against = format!("{} files", usual.len());
+            self.report.add_ratio(
+                &format!("Time for ten times the files, {manner}, s"),
+                tenfold.0,
+                &against,
+                once.0,
+            );
+            self.report.add_ratio(
+                &format!("Peak memory for them, {manner}, MiB"),
+                tenfold.1,
+                &against,
+                once.1,
+            );
+        }
         Ok(())
+    }
+
+    /// The seconds, and the server's peak MiB.
+    async fn review(&self, files: &[File], per_request: usize) -> Result<(f64, f64)> {
+        let bodies = files.chunks(per_request).map(body).collect::<Result<Vec<_>>>()?;
+        let (server, _) = self.start(&[])?;
+        let (target, start) = (Target::new(&server.url, REVIEW)?, Instant::now());
+        let replies = stream::iter(bodies).map(|body| target.fetch(body)).buffer_unordered(2);
+        replies.try_for_each(async |_| Ok(())).await?;
+        Ok((start.elapsed().as_secs_f64(), server.mebibytes("VmHWM")?))
     }
 }

@@ -1,12 +1,13 @@
 //! Reads request bodies within a limit for each, and a budget for all that are in progress.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use actix_web::web::Payload;
+use actix_web::dev::Payload;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
-use tocopo_api::{Error, ErrorCode};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tocopo_api::{Error, ErrorCode, Limits};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
 /// How many bodies of the largest size may be in progress.
@@ -18,36 +19,51 @@ const MIN_BUDGET: usize = 32 << 20;
 /// A body that comes slower than this, on average, runs out of time.
 const MIN_BYTES_PER_SECOND: f64 = 16384.0;
 
+/// A small JSON value takes many times its text in memory, so a body may hold only so many.
+const VALUES_PER_ITEM: usize = 100;
+const MIN_VALUES: usize = 1_000_000;
+
 pub struct Bodies {
     limit: usize,
+    values: usize,
     /// For the next part of a body.
     patience: Duration,
-    budget: Semaphore,
+    budget: Arc<Semaphore>,
 }
 
 impl Bodies {
-    pub fn new(limit: usize, patience: Duration) -> Self {
-        let budget = limit.saturating_mul(FULL_BODIES).clamp(MIN_BUDGET, Semaphore::MAX_PERMITS);
-        Self { limit, patience, budget: Semaphore::new(budget) }
+    pub fn new(limits: &Limits, patience: Duration) -> Self {
+        let budget = limits.body_bytes.saturating_mul(FULL_BODIES).clamp(MIN_BUDGET, Semaphore::MAX_PERMITS);
+        Self {
+            limit: limits.body_bytes,
+            values: limits.items.saturating_mul(VALUES_PER_ITEM).max(MIN_VALUES),
+            patience,
+            budget: Arc::new(Semaphore::new(budget)),
+        }
     }
 
-    /// The body counts against the budget for as long as the permit lives. `admit` is asked about each
-    /// length that it reaches.
+    /// The body counts against the budget for as long as the permit lives.
+    ///
+    /// One that is refused, here or by `admitted`, is still read within reason: many clients hear no
+    /// answer until they have sent it all.
     pub async fn read(
         &self,
-        mut payload: Payload,
-        admit: impl Fn(usize) -> Result<(), Error>,
-    ) -> Result<(Vec<u8>, SemaphorePermit<'_>), Error> {
+        payload: &mut Payload,
+        declared: usize,
+        admitted: Result<(), Error>,
+    ) -> Result<(Vec<u8>, OwnedSemaphorePermit), Error> {
         let reserve = |bytes: usize, length: usize| {
-            self.check_length(length).and_then(|()| admit(length))?;
-            self.budget.try_acquire_many(bytes as u32).map_err(|_| {
+            if length > self.limit {
+                let message = format!("the body is over the limit of {} bytes; split it", self.limit);
+                return Err(ErrorCode::RequestTooLarge.error(message));
+            }
+            self.budget.clone().try_acquire_many_owned(bytes as u32).map_err(|_| {
                 ErrorCode::Overloaded.error("too many large requests are in progress; try again shortly")
             })
         };
         let (start, mut length) = (Instant::now(), 0);
-        let mut kept = reserve(0, 0).map(|permit| (Vec::new(), permit));
-        // A refused body is still read, within reason: many clients hear no answer until they have sent it all.
-        while length <= self.limit.saturating_mul(FULL_BODIES).max(MIN_BUDGET) {
+        let mut kept = admitted.and_then(|()| reserve(0, declared)).map(|permit| (Vec::new(), permit));
+        while length.max(declared) <= self.limit.saturating_mul(FULL_BODIES).max(MIN_BUDGET) {
             let on_schedule = start + Duration::from_secs_f64(length as f64 / MIN_BYTES_PER_SECOND);
             let chunk = match timeout_at(on_schedule.min(Instant::now()) + self.patience, payload.next())
                 .await
@@ -71,18 +87,33 @@ impl Bodies {
         kept
     }
 
-    pub fn check_length(&self, length: usize) -> Result<(), Error> {
-        let message = || format!("the body is over the limit of {} bytes; split it", self.limit);
-        if length > self.limit { Err(ErrorCode::RequestTooLarge.error(message())) } else { Ok(()) }
+    pub fn parse<T: DeserializeOwned>(&self, json: &[u8]) -> Result<T, Error> {
+        if json.len() > self.values && count_values(json) > self.values {
+            let message = format!("the body has over {} JSON values; split it", self.values);
+            return Err(ErrorCode::RequestTooLarge.error(message));
+        }
+        // PowerShell and some editors start a file with a byte-order mark.
+        serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json)).map_err(
+            |error| match error.is_data() {
+                true => ErrorCode::InvalidRequest.error(error),
+                false => {
+                    ErrorCode::InvalidJson.error(format!("the body is not valid JSON in UTF-8: {error}"))
+                }
+            },
+        )
     }
 }
 
-pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
-    // PowerShell and some editors start a file with a byte-order mark.
-    serde_json::from_slice(body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body)).map_err(|error| {
-        match error.is_data() {
-            true => ErrorCode::InvalidRequest.error(error),
-            false => ErrorCode::InvalidJson.error(format!("the body is not valid JSON in UTF-8: {error}")),
+/// With keys, by the mark that comes before each.
+fn count_values(json: &[u8]) -> usize {
+    let (mut bytes, mut in_string, mut count) = (json.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b'[' | b'{' | b',' | b':' if !in_string => count += 1,
+            _ => {}
         }
-    })
+    }
+    count
 }

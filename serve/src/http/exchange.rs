@@ -6,8 +6,9 @@ use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use actix_web::http::header::{HeaderName, HeaderValue};
-use actix_web::web::Data;
+use actix_web::dev::Payload;
+use actix_web::http::header::{HeaderName, HeaderValue, TRANSFER_ENCODING};
+use actix_web::web::{self, Data};
 use actix_web::{HttpRequest, HttpResponse, ResponseError};
 use futures_util::FutureExt;
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, Opts, exponential_buckets};
@@ -60,6 +61,7 @@ impl Exchanges {
 pub struct Exchange {
     pub state: Data<State>,
     pub request: HttpRequest,
+    pub payload: Payload,
     pub id: String,
     /// The pattern and never the path, so that callers cannot make up labels.
     route: &'static str,
@@ -72,11 +74,12 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    pub fn new(state: Data<State>, request: HttpRequest, route: &'static str) -> Self {
+    pub fn new(state: Data<State>, request: HttpRequest, payload: web::Payload, route: &'static str) -> Self {
         let (id, start) = (state.exchanges.id(&request), Instant::now());
         Self {
             state,
             request,
+            payload: payload.into_inner(),
             id,
             route,
             start,
@@ -103,6 +106,11 @@ impl Exchange {
             Dialect::of(self.request.path()).fail(error).error_response()
         });
         self.status = response.status().as_u16();
+        // actix waits without a time limit for the rest of a chunked body that was dropped. If it is
+        // still alive and unread, actix closes the connection.
+        if self.request.headers().contains_key(TRANSFER_ENCODING) {
+            response.extensions_mut().insert(self.payload.take());
+        }
         let mut timing = String::with_capacity(96);
         for (name, time) in self.stages.iter().chain([&("total", self.start.elapsed())]) {
             let _ =

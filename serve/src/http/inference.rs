@@ -1,16 +1,19 @@
 //! Carries an [`Operation`] from a request's body to its response.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix_web::HttpResponse;
 use actix_web::http::header::{self, ContentType};
-use actix_web::web::{self, Payload};
+use actix_web::web;
+use memchr::memmem;
 use tocopo_api::{Error, ErrorCode, TIMEOUT_HEADER};
 use tocopo_engine::{Lookup, Outcome, Refusal};
 
+use super::body::Bodies;
 use super::exchange::{Exchange, panicked};
 use crate::log::{Event, Level};
-use crate::service::{Operation, Service, overloaded};
+use crate::service::{Operation, QUICK_FUNCTIONS, Service, overloaded, still_wanted};
 
 /// Up to this size, handing a request to another thread costs more than reading it.
 const SMALL_BODY_BYTES: usize = 4096;
@@ -18,11 +21,10 @@ const SMALL_BODY_BYTES: usize = 4096;
 /// `decode` turns the body into the operation's request.
 pub async fn infer<O: Operation>(
     exchange: &mut Exchange,
-    payload: Payload,
-    decode: impl FnOnce(&[u8]) -> Result<O::Request, Error> + Send + 'static,
+    decode: impl FnOnce(&Bodies, &[u8]) -> Result<O::Request, Error> + Send + 'static,
 ) -> Result<HttpResponse, Error> {
     let limit = time_limit(exchange)?;
-    let work = carry_out::<O>(exchange, payload, decode);
+    let work = carry_out::<O>(exchange, decode);
     let Some(limit) = limit else { return work.await };
     // Dropping the work is what tells the engine to drop its functions.
     tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
@@ -40,32 +42,29 @@ fn time_limit(exchange: &Exchange) -> Result<Option<Duration>, Error> {
 
 async fn carry_out<O: Operation>(
     exchange: &mut Exchange,
-    payload: Payload,
-    decode: impl FnOnce(&[u8]) -> Result<O::Request, Error> + Send + 'static,
+    decode: impl FnOnce(&Bodies, &[u8]) -> Result<O::Request, Error> + Send + 'static,
 ) -> Result<HttpResponse, Error> {
     let state = exchange.state.clone();
     let declared = exchange.request.headers().get(header::CONTENT_LENGTH);
     let declared = declared.and_then(|length| length.to_str().ok()?.parse().ok()).unwrap_or(0);
-    let accepted =
-        exchange.authorise().and(state.bodies.check_length(declared)).and_then(|()| state.accept());
-    // Under overload, a large request is refused before the work of reading it.
-    let admit = |length| match &accepted {
-        Ok(accepted)
-            if length == 0 && declared > SMALL_BODY_BYTES && accepted.service.engine.is_shedding() =>
-        {
-            Err(overloaded())
-        }
-        accepted => accepted.as_ref().map(drop).map_err(Error::clone),
-    };
-    let (body, _permit) = state.bodies.read(payload, admit).await?;
-    let accepted = accepted?;
-    let (service, is_small) = (accepted.service.clone(), body.len() <= SMALL_BODY_BYTES);
+    let accepted = exchange.authorise().and_then(|()| state.accept());
+    let admitted = accepted.as_ref().map(drop).map_err(Error::clone);
+    let (body, permit) = state.bodies.read(&mut exchange.payload, declared, admitted).await?;
+    let (accepted, is_small) = (accepted?, body.len() <= SMALL_BODY_BYTES);
+    if !is_small && accepted.service.engine.is_shedding() && looks_like_bulk(&body) {
+        return Err(overloaded());
+    }
 
+    // Another thread can outlive this future. So it holds the permit, and watches for the caller's end.
+    let (caller, shared) = (Arc::new(()), state.clone());
+    let watch = Arc::downgrade(&caller);
     let plan = move || {
-        let (operation, jobs) = O::plan(&service, decode(&body)?)?;
-        Ok((operation, service.engine.look_up(jobs)))
+        let (service, is_wanted) = (shared.service()?, || watch.strong_count() > 0);
+        still_wanted(&is_wanted)?;
+        let (operation, jobs) = O::plan(service, decode(&shared.bodies, &body)?, &is_wanted)?;
+        Ok((operation, service.engine.look_up(jobs), permit))
     };
-    let ((operation, lookup), split) = compute(is_small, plan).await?;
+    let ((operation, lookup, _permit), split) = compute(is_small, plan).await?;
     state.metrics.stages.split.observe(split.as_secs_f64());
 
     let start = Instant::now();
@@ -82,6 +81,13 @@ async fn carry_out<O: Operation>(
     state.metrics.stages.respond.observe(respond.as_secs_f64());
     exchange.stages = vec![("split", split), ("model", model), ("respond", respond)];
     Ok(HttpResponse::Ok().content_type(ContentType::json()).body(json))
+}
+
+/// A guess that spares an overloaded server the work of splitting a request, only to refuse it. The
+/// review of a change is let through, since few of its functions may be wanted.
+fn looks_like_bulk(body: &[u8]) -> bool {
+    memmem::find_iter(body, "def ").nth(QUICK_FUNCTIONS).is_some()
+        && memmem::find(body, b"\"changed_lines\"").is_none()
 }
 
 /// Runs CPU work off the HTTP threads unless it is small, and times it.

@@ -16,11 +16,11 @@ use std::time::Duration;
 use actix_web::web::{self, Data};
 use actix_web::{App, HttpServer};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tocopo_api::Limits;
+use tocopo_api::{Limits, ModelId};
 use tocopo_engine::{Engine, EngineError, Runtime, Settings};
 use tocopo_models::StoreError;
 use tocopo_models::bundle::Bundle;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub use self::keys::ApiKeys;
 use self::state::State;
@@ -68,7 +68,7 @@ pub fn serve(listener: TcpListener, config: Config) -> Result<(), ServeError> {
     let (address, onnxruntime) = (listener.local_addr()?, config.onnxruntime.clone());
     prepare_for_connections(&listener, client_timeout);
     actix_web::rt::System::new().block_on(async {
-        let state = Data::new(State::new(config)?);
+        let (state, hangup) = (Data::new(State::new(config)?), signal(SignalKind::hangup())?);
         let (shared, loader) = (state.clone(), state.clone());
         let server =
             HttpServer::new(move || App::new().app_data(shared.clone()).configure(routes::configure))
@@ -93,7 +93,7 @@ pub fn serve(listener: TcpListener, config: Config) -> Result<(), ServeError> {
             })
         };
         let outcome = match web::block(load).await.map_err(std::io::Error::other)? {
-            Ok(models) => run_until_stopped(&state, address, &models, drain).await,
+            Ok(models) => run_until_stopped(&state, address, &models, drain, hangup).await,
             Err(error) => Err(error),
         };
         handle.stop(matches!(outcome, Ok(Stop::Drained))).await;
@@ -112,10 +112,10 @@ enum Stop {
 async fn run_until_stopped(
     state: &Data<State>,
     address: SocketAddr,
-    models: &[tocopo_api::ModelId],
+    models: &[ModelId],
     drain: Duration,
+    mut hangup: Signal,
 ) -> Result<Stop, ServeError> {
-    let mut hangup = signal(SignalKind::hangup())?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let names = Vec::from_iter(models.iter().map(|model| format!("{} {}", model.name, model.version)));
     eprintln!("serving {} at http://{address}", names.join(", "));

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use prometheus::{IntCounterVec, IntGauge, Opts};
 use tocopo_api::{Error, ErrorCode, ModelId};
 use tocopo_engine::Metrics;
+use tocopo_models::bundle::Bundle;
 use tokio::sync::{RwLock, RwLockReadGuard};
 
 use super::body::Bodies;
@@ -49,7 +50,7 @@ impl State {
         let reloads = metrics.register(IntCounterVec::new(reloads, &["result"])?)?;
         reloads.with_label_values(&["refused"]).reset();
         Ok(Self {
-            bodies: Bodies::new(config.limits.body_bytes, config.client_timeout),
+            bodies: Bodies::new(&config.limits, config.client_timeout),
             keys: config.keys,
             shared_cache: shared_cache.map(Arc::new),
             log: Log::start(config.log_level, &metrics)?,
@@ -80,7 +81,7 @@ impl State {
     /// Reads the bundles, and serves with what `start` makes of them. Gives the models.
     pub fn load(
         &self,
-        start: impl FnOnce(&[tocopo_models::bundle::Bundle]) -> Result<Service, ServeError>,
+        start: impl FnOnce(&[Bundle]) -> Result<Service, ServeError>,
     ) -> Result<Vec<ModelId>, ServeError> {
         let service = start(&self.bundles.lock()()?)?;
         let models = self.service.get_or_init(|| Arc::new(service)).model_ids();

@@ -7,7 +7,7 @@ use tocopo_graph::{Function, MAX_NODES, Module};
 use tocopo_tasks::{Options, Task};
 
 use super::wire::{Located, model_id};
-use super::{Operation, Service};
+use super::{IsWanted, Operation, Service};
 
 /// The response, still without its pointers.
 pub struct Explain(GraphResponse);
@@ -16,7 +16,7 @@ impl Operation for Explain {
     type Request = GraphRequest;
     type Response = GraphResponse;
 
-    fn plan(service: &Service, request: GraphRequest) -> Result<(Self, Vec<Job>), Error> {
+    fn plan(service: &Service, request: GraphRequest, _: IsWanted) -> Result<(Self, Vec<Job>), Error> {
         let task = Task::from_name(&request.task).map_err(|error| ErrorCode::UnknownTask.error(error))?;
         let (model, task) = service.choose(request.model.as_deref(), &[task])?;
         service.check_source(&request.source)?;

@@ -34,6 +34,12 @@ pub const DEFAULT_LIMITS: Limits = Limits {
     parse_ms: 10_000,
 };
 
+/// A request with more uncached functions than this is bulk work.
+pub const QUICK_FUNCTIONS: usize = 8;
+
+/// Says whether anyone still waits for a request.
+pub type IsWanted<'a> = &'a dyn Fn() -> bool;
+
 pub struct Service {
     pub engine: Engine,
     pub limits: Limits,
@@ -44,7 +50,11 @@ pub trait Operation: Sized + Send + 'static {
     type Request;
     type Response: Serialize;
 
-    fn plan(service: &Service, request: Self::Request) -> Result<(Self, Vec<Job>), Error>;
+    fn plan(
+        service: &Service,
+        request: Self::Request,
+        is_wanted: IsWanted,
+    ) -> Result<(Self, Vec<Job>), Error>;
 
     /// `outcomes` has one for each job, in order.
     fn respond(self, outcomes: Vec<Outcome>) -> Result<Self::Response, Error>;
@@ -57,7 +67,7 @@ impl Service {
 
     /// All three steps, for callers outside an async runtime.
     pub fn run<O: Operation>(&self, request: O::Request) -> Result<O::Response, Error> {
-        let (operation, jobs) = O::plan(self, request)?;
+        let (operation, jobs) = O::plan(self, request, &|| true)?;
         operation.respond(self.submit(self.engine.look_up(jobs))?.wait())
     }
 
@@ -120,6 +130,10 @@ impl Service {
             || source.contains('\0').then(|| ErrorCode::BinaryFile.error(tocopo_graph::DecodeError::Binary));
         file_too_large("", source, &self.limits).or_else(binary).map_or(Ok(()), Err)
     }
+}
+
+pub(crate) fn still_wanted(is_wanted: IsWanted) -> Result<(), Error> {
+    if is_wanted() { Ok(()) } else { Err(ErrorCode::DeadlineExceeded.error("nobody waits for the answer")) }
 }
 
 pub(crate) fn overloaded() -> Error {

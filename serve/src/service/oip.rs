@@ -9,7 +9,7 @@ use tocopo_api::{Error, ErrorCode, Input, InputResult, Item, Malformed, PredictR
 use tocopo_engine::{Job, Outcome};
 use tocopo_tasks::Task;
 
-use super::{Operation, Predict, Service};
+use super::{IsWanted, Operation, Predict, Service};
 
 const SOURCE: &str = "source";
 const DOCSTRING: &str = "docstring";
@@ -72,6 +72,7 @@ impl Operation for Infer {
     fn plan(
         service: &Service,
         InferCall { model, request, binary }: InferCall,
+        is_wanted: IsWanted,
     ) -> Result<(Self, Vec<Job>), Error> {
         let (_, default_task) = service.choose(Some(&model), &[&Task::REVIEWING, Task::ALL].concat())?;
         let mut outputs = Vec::new();
@@ -86,10 +87,8 @@ impl Operation for Infer {
         let (shape, inputs) = read_inputs(&request, &binary, service.limits.items)?;
         let parameters = request.parameters.unwrap_or_default();
         let task = parameters.task.unwrap_or_else(|| default_task.name().into());
-        let (predict, jobs) = Predict::plan(
-            service,
-            PredictRequest { task, inputs, top_k: parameters.top_k, model: Some(model) },
-        )?;
+        let own = PredictRequest { task, inputs, top_k: parameters.top_k, model: Some(model) };
+        let (predict, jobs) = Predict::plan(service, own, is_wanted)?;
         Ok((Self { predict, id: request.id, shape, outputs }, jobs))
     }
 

@@ -9,7 +9,7 @@ use tocopo_graph::{Module, Span};
 use tocopo_tasks::{Options, Task};
 
 use super::wire::{Located, model_id};
-use super::{Operation, Service};
+use super::{IsWanted, Operation, Service, still_wanted};
 
 const DEFAULT_TOP_K: usize = 3;
 
@@ -28,7 +28,11 @@ impl Operation for Predict {
     type Request = PredictRequest;
     type Response = PredictResponse;
 
-    fn plan(service: &Service, request: PredictRequest) -> Result<(Self, Vec<Job>), Error> {
+    fn plan(
+        service: &Service,
+        request: PredictRequest,
+        is_wanted: IsWanted,
+    ) -> Result<(Self, Vec<Job>), Error> {
         let task = Task::from_name(&request.task).map_err(|error| ErrorCode::UnknownTask.error(error))?;
         let (model, task) = service.choose(request.model.as_deref(), &[task])?;
         let top_k = request.top_k.unwrap_or(DEFAULT_TOP_K);
@@ -38,8 +42,8 @@ impl Operation for Predict {
         }
         service.check_count(request.inputs.len(), service.limits.items, "inputs")?;
 
-        let snippets: Vec<_> =
-            request.inputs.into_iter().map(|input| Snippet::read(service, input)).collect();
+        let read = |input| still_wanted(is_wanted).map(|()| Snippet::read(service, input));
+        let snippets = request.inputs.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
         let job = |Snippet { input, function }: &Snippet| Job {
             model: model.clone(),
             task,

@@ -10,8 +10,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tocopo_api::{Error, ErrorCode, Health};
 
+use super::body::Bodies;
 use super::exchange::{Exchange, panicked};
-use super::{State, body, inference, pages};
+use super::{State, inference, pages};
 use crate::service::{Explain, Operation, Predict, Review};
 
 type Reply = Result<HttpResponse, Error>;
@@ -26,28 +27,28 @@ pub fn configure(config: &mut ServiceConfig) {
         .service(route(Method::GET, "/health/live", live))
         .service(route(Method::GET, "/health/ready", ready))
         .service(route(Method::GET, "/metrics", metrics))
-        .service(route(Method::GET, "/openapi.json", async |_, _| json(tocopo_api::openapi())))
+        .service(route(Method::GET, "/openapi.json", async |_| json(tocopo_api::openapi())))
         .configure(oip::configure)
-        .default_service(web::to(async |state, request| {
+        .default_service(web::to(async |state, request, payload| {
             let refusal = ErrorCode::NotFound.error("there is no such route; see /openapi.json");
-            Exchange::new(state, request, "other").answer(async |_| Err(refusal)).await
+            Exchange::new(state, request, payload, "other").answer(async |_| Err(refusal)).await
         }));
     for page in &pages::ALL {
-        config.service(route(Method::GET, page.path, async move |_, _| Ok(page.response())));
+        config.service(route(Method::GET, page.path, async move |_| Ok(page.response())));
     }
 }
 
 fn route(
     method: Method,
     path: &'static str,
-    handler: impl AsyncFn(&mut Exchange, Payload) -> Reply + Copy + 'static,
+    handler: impl AsyncFn(&mut Exchange) -> Reply + Copy + 'static,
 ) -> Resource {
     let allowed = if method == Method::GET { "GET, HEAD" } else { "POST" };
     web::resource(path).to(move |state: Data<State>, request: HttpRequest, payload: Payload| async move {
         let is_allowed = allowed.split(", ").any(|allowed| request.method() == allowed);
-        let exchange = Exchange::new(state, request, path);
+        let exchange = Exchange::new(state, request, payload, path);
         if is_allowed {
-            return exchange.answer(async |exchange| handler(exchange, payload).await).await;
+            return exchange.answer(handler).await;
         }
         let refusal = ErrorCode::MethodNotAllowed.error(format!("this route takes {allowed}"));
         let mut response = exchange.answer(async |_| Err(refusal)).await;
@@ -60,32 +61,32 @@ fn json(value: impl Serialize) -> Reply {
     Ok(HttpResponse::Ok().json(value))
 }
 
-async fn infer<O: Operation<Request: DeserializeOwned>>(exchange: &mut Exchange, payload: Payload) -> Reply {
-    inference::infer::<O>(exchange, payload, body::parse).await
+async fn infer<O: Operation<Request: DeserializeOwned>>(exchange: &mut Exchange) -> Reply {
+    inference::infer::<O>(exchange, Bodies::parse).await
 }
 
-async fn models(exchange: &mut Exchange, _: Payload) -> Reply {
+async fn models(exchange: &mut Exchange) -> Reply {
     exchange.authorise()?;
     json(exchange.state.service()?.models())
 }
 
-async fn reload(exchange: &mut Exchange, _: Payload) -> Reply {
+async fn reload(exchange: &mut Exchange) -> Reply {
     exchange.authorise()?;
     let state = exchange.state.clone();
     web::block(move || state.reload()).await.map_err(|_| panicked())??;
     json(exchange.state.service()?.models())
 }
 
-async fn live(_: &mut Exchange, _: Payload) -> Reply {
+async fn live(_: &mut Exchange) -> Reply {
     json(Health { status: "live".into() })
 }
 
-async fn ready(exchange: &mut Exchange, _: Payload) -> Reply {
+async fn ready(exchange: &mut Exchange) -> Reply {
     exchange.state.check_ready()?;
     json(Health { status: "ready".into() })
 }
 
-async fn metrics(exchange: &mut Exchange, _: Payload) -> Reply {
+async fn metrics(exchange: &mut Exchange) -> Reply {
     let text = prometheus::TextEncoder.encode_to_string(&exchange.state.metrics.registry.gather());
     let text = text.map_err(|error| ErrorCode::Internal.error(error))?;
     Ok(HttpResponse::Ok().content_type(prometheus::TEXT_FORMAT).body(text))

@@ -1,13 +1,14 @@
 //! The routes of the Open Inference Protocol.
 
 use actix_web::http::{Method, header};
-use actix_web::web::{Payload, ServiceConfig};
+use actix_web::web::ServiceConfig;
 use tocopo_api::ErrorCode;
 use tocopo_api::oip::{HEADER_LENGTH, ModelReadiness, ServerMetadata, split_body};
 
 use super::{Reply, json, live, ready, route};
+use crate::http::body::Bodies;
 use crate::http::exchange::Exchange;
-use crate::http::{body, inference};
+use crate::http::inference;
 use crate::service::{Infer, InferCall};
 
 pub fn configure(config: &mut ServiceConfig) {
@@ -30,26 +31,26 @@ fn reference(exchange: &Exchange) -> String {
     path.get("version").map_or_else(|| name.into(), |version| format!("{name}@{version}"))
 }
 
-async fn infer(exchange: &mut Exchange, payload: Payload) -> Reply {
+async fn infer(exchange: &mut Exchange) -> Reply {
     let (model, headers) = (reference(exchange), exchange.request.headers());
     let length = headers.get(HEADER_LENGTH).cloned();
     let is_compressed = headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity");
-    let decode = move |body: &[u8]| {
+    let decode = move |bodies: &Bodies, body: &[u8]| {
         if is_compressed {
             return Err(ErrorCode::InvalidRequest.error("compressed bodies are not supported"));
         }
         let (json, binary) = split_body(body, length.as_ref().map(AsRef::as_ref))?;
-        Ok(InferCall { model, request: body::parse(json)?, binary: binary.into() })
+        Ok(InferCall { model, request: bodies.parse(json)?, binary: binary.into() })
     };
-    inference::infer::<Infer>(exchange, payload, decode).await
+    inference::infer::<Infer>(exchange, decode).await
 }
 
-async fn model(exchange: &mut Exchange, _: Payload) -> Reply {
+async fn model(exchange: &mut Exchange) -> Reply {
     exchange.authorise()?;
     json(exchange.state.service()?.metadata(&reference(exchange))?)
 }
 
-async fn model_ready(exchange: &mut Exchange, _: Payload) -> Reply {
+async fn model_ready(exchange: &mut Exchange) -> Reply {
     exchange.state.check_ready()?;
     // It needs no key, so it must not list the loaded models.
     let unknown = |_| ErrorCode::UnknownModel.error("there is no such model");
@@ -57,7 +58,7 @@ async fn model_ready(exchange: &mut Exchange, _: Payload) -> Reply {
     json(ModelReadiness { name: metadata.name, ready: true })
 }
 
-async fn server(_: &mut Exchange, _: Payload) -> Reply {
+async fn server(_: &mut Exchange) -> Reply {
     let (name, version) = ("tocopo".into(), env!("CARGO_PKG_VERSION").into());
     json(ServerMetadata { name, version, extensions: vec!["binary_tensor_data".into()] })
 }

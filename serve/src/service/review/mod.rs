@@ -12,7 +12,7 @@ use tocopo_tasks::{Options, Task};
 
 use self::document::Document;
 use super::wire::model_id;
-use super::{Operation, Service};
+use super::{IsWanted, Operation, Service, still_wanted};
 
 /// The selected rules, each with the least confidence that makes a finding.
 type Thresholds = BTreeMap<Rule, f32>;
@@ -33,7 +33,11 @@ impl Operation for Review {
     type Request = ReviewRequest;
     type Response = ReviewResponse;
 
-    fn plan(service: &Service, request: ReviewRequest) -> Result<(Self, Vec<Job>), Error> {
+    fn plan(
+        service: &Service,
+        request: ReviewRequest,
+        is_wanted: IsWanted,
+    ) -> Result<(Self, Vec<Job>), Error> {
         let (model, task) = service.choose(request.model.as_deref(), &Task::REVIEWING)?;
         let thresholds = thresholds(&model, task, &request)?;
         service.check_count(request.files.len(), service.limits.items, "files")?;
@@ -52,7 +56,8 @@ impl Operation for Review {
                 (malformed.path.unwrap_or_default(), Err(ErrorCode::InvalidInput.error(malformed.reason)))
             }
         };
-        let mut files: Vec<_> = request.files.into_iter().map(read).collect();
+        let files = request.files.into_iter().map(|file| still_wanted(is_wanted).map(|()| read(file)));
+        let mut files = files.collect::<Result<Vec<_>, _>>()?;
         let versions = files.iter_mut().flat_map(|(_, versions)| versions);
         let documents: Vec<&mut Document> =
             versions.flat_map(|Versions { new, base }| [new].into_iter().chain(base)).collect();
@@ -65,6 +70,7 @@ impl Operation for Review {
         let options = Options { rules: Some(thresholds.keys().copied().collect()), ..Options::default() };
         let mut jobs = Vec::new();
         for document in documents {
+            still_wanted(is_wanted)?;
             document.ask(kinds, |advice, source| {
                 jobs.push(Job {
                     model: model.clone(),
