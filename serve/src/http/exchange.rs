@@ -107,9 +107,10 @@ impl Exchange {
         });
         self.status = response.status().as_u16();
         // actix waits without a time limit for the rest of a chunked body that was dropped. If it is
-        // still alive and unread, actix closes the connection.
+        // alive and unread when the response has been written, actix closes the connection.
         if self.request.headers().contains_key(TRANSFER_ENCODING) {
-            response.extensions_mut().insert(self.payload.take());
+            let payload = self.payload.take();
+            actix_web::rt::spawn(tokio::time::sleep(Duration::from_secs(1)).map(|()| drop(payload)));
         }
         let mut timing = String::with_capacity(96);
         for (name, time) in self.stages.iter().chain([&("total", self.start.elapsed())]) {
