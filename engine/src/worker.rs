@@ -35,7 +35,7 @@ impl Worker {
                 },
                 Work::Infer(batch) => {
                     self.observe(&batch);
-                    self.metrics.stages.infer.observe_closure_duration(|| self.finish(&batch));
+                    self.finish(&batch);
                 }
             }
         }
@@ -60,6 +60,7 @@ impl Worker {
     }
 
     fn infer(&self, batch: &[Prepared]) -> Result<Vec<Answer>, Refusal> {
+        let _timer = self.metrics.stages.infer.start_timer();
         let queries: Vec<Query> = (batch.iter())
             .map(|Prepared { queued, graph, reader }| Query {
                 graph,

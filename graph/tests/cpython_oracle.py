@@ -83,7 +83,8 @@ def main():
     warnings.simplefilter("ignore")
     sys.setrecursionlimit(10_000)
     for path in sorted(Path(sysconfig.get_path("stdlib")).rglob("*.py")):
-        if "site-packages" in path.parts:
+        # Some of the `badsyntax` files pass `ast.parse`, and fail only to compile.
+        if "site-packages" in path.parts or path.name.startswith("badsyntax"):
             continue
         try:
             module = ast.parse(path.read_bytes())
