@@ -9,10 +9,19 @@ import sys
 import pytest
 import yaml
 from hosts import GitHub, GitLab
-from support import BUGGY, FIXED, LENIENT, ROOT, TARGET, Repository, need, run
+from support import BUGGY, FIXED, LENIENT, ROOT, TARGET, TOCOPO, Repository, need, run
 
 # The builds reuse the dependencies that are already compiled.
 BUILD = {"CARGO_TARGET_DIR": str(TARGET)}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def keep_the_binary(tmp_path_factory):
+    """The installers move it out of the shared target folder, and the other tests need it there."""
+    kept = shutil.copy2(TOCOPO, tmp_path_factory.mktemp("binary"))
+    yield
+    TOCOPO.unlink(missing_ok=True)
+    shutil.copy2(kept, TOCOPO)
 
 
 @pytest.fixture(scope="module")
