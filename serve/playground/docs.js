@@ -25,7 +25,7 @@ function exampleOf(schema) {
   const given = schema.example ?? schema.examples?.[0];
   if (given !== undefined) return given;
   if (schema.items) return [exampleOf(schema.items)];
-  return Object.fromEntries(fieldsOf(schema).filter(([, , required]) => required).map(([name, field]) => [name, exampleOf(field)]));
+  return Object.fromEntries(fieldsOf(schema).filter(([, field, required]) => required || field.example || field.examples).map(([name, field]) => [name, exampleOf(field)]));
 }
 
 const table = (rows) => html("table", {}, rows.map((cells) => html("tr", {}, cells.map((cell) => html("td", {}, cell)))));

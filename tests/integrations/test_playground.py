@@ -97,7 +97,7 @@ def test_the_api_reference_can_try_each_route(page):
     page.one("a[href=docs]").click()
     page.one(".route")
     routes = page.driver.find_elements("css selector", ".route")
-    assert len(routes) == 7
+    assert len(routes) == 12
     for number in range(1, len(routes) + 1):
         page.one(f"section:nth-of-type({number}) button").click()
         assert page.one(f"section:nth-of-type({number}) pre:not([hidden])").text.startswith("200")
