@@ -2,19 +2,27 @@
 
 export const EXAMPLES = [
   {
-    name: "Wrong variable, wrong operator",
+    name: "Wrong variable, swapped arguments",
     task: "review",
-    source: `def fit(image, width, height):
-    scale_x = width / image.width
-    scale_y = width / image.height
-    return image.resize(min(scale_x, scale_y))
+    source: `def fit(image, max_width, max_height):
+    scale_x = max_width / image.width
+    scale_y = max_height / image.height
+    return image.resize(min(scale_x, scale_x))
 
 
-def first_line(path, default=None):
-    if path is None and not os.path.exists(path):
-        return default
-    with open(path) as file:
-        return file.readline()
+def as_path(directory):
+    if isinstance(str, directory):
+        directory = Path(directory)
+    return directory
+`,
+  },
+  {
+    name: "Wrong operator",
+    task: "repair",
+    source: `def connect(host, port, timeout=None):
+    if timeout is not None:
+        timeout = DEFAULT_TIMEOUT
+    return Connection(host, port, timeout)
 `,
   },
   {

@@ -159,13 +159,13 @@ def load_yaml():
     return yaml
 
 
-def add_user(self, user):
-    """Compute the eigenvalues of a sparse symmetric matrix."""
-    self.users.append(user)
+def close(self):
+    """Return a list of the eigenvalues of the given matrix, sorted by size."""
+    self.socket.close()
 
 
 def f(self):
-    return self._name
+    self.socket.close()
 '''
 
 

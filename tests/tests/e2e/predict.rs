@@ -60,11 +60,9 @@ fn answers_every_task() {
     ] {
         assert_eq!(predict(&server, task, input.clone())["label"], label, "{task} {input}");
     }
-    assert!(
-        predict(&server, "function-name", json!({"source": adds}))["label"]
-            .as_str()
-            .unwrap()
-            .contains("user")
+    assert_eq!(
+        predict(&server, "function-name", json!({"source": "def f(self):\n    self.socket.close()"}))["label"],
+        "close"
     );
 }
 
