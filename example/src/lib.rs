@@ -3,12 +3,17 @@
 //! It is PLUR's `GraphToOutputExample`, extended with optional features per node. Nothing here
 //! knows about Python or about tensors.
 
+mod escape;
 mod grammar;
+mod graph_task;
 mod lesson;
+pub mod record;
+pub mod spelling;
 mod words;
 
 pub use compact_str::CompactString as Text;
 pub use grammar::{Allowed, Grammar, Tokens};
+pub use graph_task::GraphTask;
 pub use lesson::{Dense, Lesson};
 use serde::{Deserialize, Serialize};
 pub use words::subwords;
@@ -21,10 +26,13 @@ pub const TASK_NODE: &str = "task";
 /// Like every special token, it is spelled so that no identifier or subword equals it.
 pub const DONE: &str = "<done>";
 
+/// The feature of a node that PLUR's files mark with `is_repair_candidate`.
+pub const REPAIR_CANDIDATE: &str = "is_repair_candidate";
+
 /// A node's index in [`Graph::nodes`], which is also its position.
 pub type NodeIndex = u32;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Node {
     #[serde(rename = "type")]
     pub kind: Text,
@@ -34,7 +42,7 @@ pub struct Node {
 }
 
 /// A directed, typed edge. The model adds its reverse.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Edge {
     pub src: NodeIndex,
     pub dst: NodeIndex,
@@ -42,7 +50,7 @@ pub struct Edge {
     pub kind: Text,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Graph {
     pub nodes: Vec<Node>,
     pub edges: Vec<Edge>,
@@ -57,6 +65,13 @@ impl Graph {
     pub fn add_edge(&mut self, src: NodeIndex, dst: NodeIndex, kind: &'static str) {
         self.edges.push(Edge { src, dst, kind: Text::const_new(kind) });
     }
+
+    /// Adds the TASK node, and links it to every other.
+    pub fn add_task_node(&mut self, task: &str, mut features: Vec<Text>) {
+        features.push(compact_str::format_compact!("task={task}"));
+        let task = self.add_node(TASK_NODE, "", features);
+        (0..task).for_each(|node| self.add_edge(task, node, "task"));
+    }
 }
 
 /// One element of an output. A token may come from the vocabulary or be copied from a node's label.
@@ -65,6 +80,8 @@ impl Graph {
 pub enum Element {
     Token(Text),
     Pointer(NodeIndex),
+    /// The model sees it as a token; see [`spelling`].
+    Class(Text),
 }
 
 impl Element {
@@ -75,21 +92,36 @@ impl Element {
     pub fn as_token(&self) -> Option<&str> {
         match self {
             Self::Token(text) => Some(text),
-            Self::Pointer(_) => None,
+            Self::Pointer(_) | Self::Class(_) => None,
         }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// [`record::Record`] is its form in files.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Example {
-    #[serde(flatten)]
     pub graph: Graph,
     pub output: Vec<Element>,
+    /// Where it comes from. The model never sees this.
+    pub provenance: String,
+    /// Which task it is of, in a file that holds several.
+    pub task: Option<Text>,
 }
 
 /// A decoded output and its probability under the model.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hypothesis {
     pub output: Vec<Element>,
+    /// One for each element.
+    pub origins: Vec<Origin>,
     pub probability: f32,
+}
+
+/// How the decoder came to an element.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// Given the elements before it.
+    pub probability: f32,
+    /// The node that a token was copied from, if that was the likeliest way to produce it.
+    pub copied: Option<NodeIndex>,
 }
