@@ -1,5 +1,6 @@
 //! Data sets in PLUR's unified format, and readers for its source formats.
 
+pub mod duplicates;
 mod input;
 mod store;
 

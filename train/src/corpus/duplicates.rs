@@ -2,26 +2,22 @@
 //!
 //! A function is compared by its syntax nodes, without its docstring, annotations and decorators
 //! and with its variables unnamed. So an older version, a renamed copy or a copy with an injected
-//! bug all count. MinHash finds the candidates, and their Jaccard similarity decides.
+//! bug all count.
 
 use std::hash::{Hash, Hasher};
 
-use rustc_hash::FxHashMap;
+use tocopo_datasets::duplicates::{Banding, Fingerprint, FingerprintIndex};
 use tocopo_graph::{Function, Kind};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
-const NEAR: f64 = 0.7;
-
 // A pair with a similarity of 0.7 shares a band with probability 1 - (1 - 0.7³)¹⁶ = 0.9988.
-const BANDS: u64 = 16;
-const ROWS: u64 = 3;
+const BANDING: Banding = Banding { bands: 16, rows: 3 };
 
 pub struct Sketch {
     /// Equal for functions that differ only in layout, name, docstring, annotations and decorators.
     pub exact: u64,
-    /// The hashes of each three nodes in a row, in order.
-    shingles: Vec<u64>,
-    bands: Vec<u64>,
+    /// Of each three nodes in a row.
+    shingles: Fingerprint,
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -44,44 +40,24 @@ impl Sketch {
                 shape,
             ));
         }
-        let mut shingles: Vec<u64> = unnamed
+        let shingles = unnamed
             .windows(3)
             .map(|three| three[0] ^ three[1].rotate_left(21) ^ three[2].rotate_left(42))
             .collect();
-        shingles.sort_unstable();
-        shingles.dedup();
-        let least = |seed: u64| {
-            shingles.iter().map(|shingle| xxh3_64_with_seed(&shingle.to_le_bytes(), seed)).min().unwrap_or(0)
-        };
-        let bands = (0..BANDS)
-            .map(|band| (0..ROWS).fold(band, |key, row| key.rotate_left(21) ^ least(band * ROWS + row)))
-            .collect();
-        Self { exact: hash(named), shingles, bands }
+        Self { exact: hash(named), shingles: Fingerprint::new(shingles, BANDING) }
     }
 }
 
 #[derive(Default)]
-pub struct NearIndex {
-    shingles: Vec<Vec<u64>>,
-    by_band: FxHashMap<u64, Vec<usize>>,
-}
+pub struct NearIndex(FingerprintIndex);
 
 impl NearIndex {
     pub fn insert(&mut self, sketch: Sketch) {
-        sketch.bands.iter().for_each(|&band| self.by_band.entry(band).or_default().push(self.shingles.len()));
-        self.shingles.push(sketch.shingles);
+        self.0.insert(sketch.shingles);
     }
 
     pub fn has_near(&self, sketch: &Sketch) -> bool {
-        let mut candidates = sketch.bands.iter().filter_map(|band| self.by_band.get(band)).flatten();
-        candidates.any(|&candidate| is_near(&self.shingles[candidate], &sketch.shingles))
-    }
-}
-
-fn is_near(a: &[u64], b: &[u64]) -> bool {
-    (a.len().min(b.len()) as f64) >= NEAR * a.len().max(b.len()) as f64 && {
-        let shared = a.iter().filter(|shingle| b.binary_search(shingle).is_ok()).count();
-        shared as f64 >= NEAR * (a.len() + b.len() - shared) as f64
+        self.0.has_near(&sketch.shingles)
     }
 }
 
