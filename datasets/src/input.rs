@@ -1,8 +1,8 @@
 //! Opens input files as people have them: gzipped or not, with or without a BOM, with any line end.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use flate2::bufread::MultiGzDecoder;
@@ -55,4 +55,46 @@ pub fn until_error<T>(mut items: impl Iterator<Item = Result<T>>) -> impl Iterat
 pub fn json<T: DeserializeOwned>(record: &[u8]) -> Result<T> {
     serde_json::from_slice(record)
         .map_err(|error| anyhow!(error.to_string().replace("line 1 column", "column")))
+}
+
+pub fn text(bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|error| anyhow!("byte {} is not UTF-8", error.valid_up_to() + 1))
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path)?.read_to_end(&mut bytes).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(bytes)
+}
+
+/// The name of a file, without any `.gz`.
+pub fn name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.strip_suffix(".gz").unwrap_or(&name).into()
+}
+
+/// `path`, or the same with `.gz` if only that exists.
+pub fn plain_or_gzipped(path: PathBuf) -> PathBuf {
+    let gzipped = path.with_added_extension("gz");
+    if !path.exists() && gzipped.exists() { gzipped } else { path }
+}
+
+/// `path` if it is a file; otherwise the files below it whose names end in `suffix`, sorted.
+pub fn files(path: &Path, suffix: &str) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let (mut files, mut folders) = (Vec::new(), vec![path.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                folders.push(entry.path());
+            } else if name(&entry.path()).ends_with(suffix) {
+                files.push(entry.path());
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
 }
