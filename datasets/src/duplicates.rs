@@ -54,7 +54,7 @@ impl FingerprintIndex {
 }
 
 /// Both sets must be in order.
-pub(crate) fn is_near(a: &[u64], b: &[u64]) -> bool {
+fn is_near(a: &[u64], b: &[u64]) -> bool {
     (a.len().min(b.len()) as f64) >= NEAR * a.len().max(b.len()) as f64 && {
         let shared = a.iter().filter(|hash| b.binary_search(hash).is_ok()).count();
         shared as f64 >= NEAR * (a.len() + b.len() - shared) as f64
@@ -84,7 +84,7 @@ pub(crate) fn is_telling(node: &Node) -> bool {
 }
 
 /// A hash for each occurrence of a telling label, or of any label in a graph that has none. In order.
-pub(crate) fn labels(graph: &Graph) -> Vec<u64> {
+fn labels(graph: &Graph) -> Vec<u64> {
     let takes_all = !graph.nodes.iter().any(is_telling);
     let nodes = graph.nodes.iter().filter(|node| takes_all || is_telling(node));
     let mut occurrences: FxHashMap<&str, u64> = FxHashMap::default();

@@ -1,7 +1,7 @@
 //! Data sets in PLUR's unified format, and readers for its source formats.
 
-pub mod duplicates;
 mod convert;
+pub mod duplicates;
 mod entry;
 mod formats;
 mod input;
