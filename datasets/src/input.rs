@@ -51,10 +51,12 @@ pub fn until_error<T>(mut items: impl Iterator<Item = Result<T>>) -> impl Iterat
     })
 }
 
-/// Parses one record. Its caller knows the line, which to `serde_json` is always the first.
+/// Parses one record. `serde_json` counts lines from the record's start, and not the file's.
 pub fn json<T: DeserializeOwned>(record: &[u8]) -> Result<T> {
-    serde_json::from_slice(record)
-        .map_err(|error| anyhow!(error.to_string().replace("line 1 column", "column")))
+    serde_json::from_slice(record).map_err(|error| match error.line() {
+        0 | 1 => anyhow!(error.to_string().replace("line 1 column", "column")),
+        _ => anyhow!("{error} of the record"),
+    })
 }
 
 pub fn text(bytes: &[u8]) -> Result<&str> {

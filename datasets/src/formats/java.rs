@@ -31,7 +31,7 @@ fn entries(file: &Path, layout: Layout) -> Result<Vec<Entry>> {
     let root = tree.root_node();
     if root.has_error() {
         let error = descendants(root).find(|node| node.is_error() || node.is_missing()).unwrap_or(root);
-        return Ok(vec![Entry::new(at(error), || Err(anyhow!("this does not parse as Java")))]);
+        return Ok(vec![Entry::new(at(error), || Err(anyhow!("the Java parser cannot read this line")))]);
     }
     let has_body =
         |node: &Node| node.kind() == "method_declaration" && node.child_by_field_name("body").is_some();

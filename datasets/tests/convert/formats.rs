@@ -224,7 +224,7 @@ fn a_malformed_record_gets_its_file_line_and_cause() {
             r#"[{"fixPatch": "", "bugType": ""}]"#.into(),
             "in:1, record 1: fixPatch has no hunk",
         ),
-        ("java", "class A {\n void f() { int = ; }\n}".into(), "in:2: this does not parse as Java"),
+        ("java", "class A {\n void f() { int = ; }\n}".into(), "in:2: the Java parser cannot read this line"),
     ] as [(_, String, _); _]
     {
         Folder::with(&[("in", &text)]).refuses(&format!("{format} --test @in"), message);
