@@ -37,6 +37,8 @@ pub enum ErrorCode {
     SeveralFunctions,
     NoDocstring,
     InvalidHole,
+    InvalidGraph,
+    GraphTooLarge,
     // One function.
     SyntaxError,
     FunctionTooLarge,

@@ -19,7 +19,8 @@ pub use item::{Item, Malformed};
 pub use models::{Health, Limits, ModelId, ModelInfo, ModelList, RuleInfo};
 pub use openapi::openapi;
 pub use predict::{
-    Alternative, Input, InputResult, MAX_TOP_K, PredictRequest, PredictResponse, Prediction, Region, Repair,
+    Alternative, Input, InputResult, MAX_TOP_K, OutputElement, PredictRequest, PredictResponse, Prediction,
+    Region, Repair,
 };
 pub use review::{Advice, AdviceKind, File, FileReview, Finding, ReviewRequest, ReviewResponse, Skipped};
 

@@ -1,5 +1,7 @@
 //! `GET /v1/models` and the health routes.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -14,6 +16,9 @@ pub struct ModelId {
 pub struct ModelList {
     /// The first is the default.
     pub models: Vec<ModelInfo>,
+    /// For each task that is routed to a model, that model.
+    #[serde(default)]
+    pub routes: BTreeMap<String, String>,
     pub limits: Limits,
 }
 
@@ -22,7 +27,11 @@ pub struct ModelInfo {
     pub name: String,
     pub version: String,
     pub licence: String,
+    /// The tasks that take `source`.
     pub tasks: Vec<String>,
+    /// The tasks that take a `graph`, each with the most nodes that one may have.
+    #[serde(default)]
+    pub graph_tasks: BTreeMap<String, usize>,
     pub rules: Vec<RuleInfo>,
 }
 

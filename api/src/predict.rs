@@ -1,6 +1,8 @@
 //! `POST /v1/predict`
 
 use serde::{Deserialize, Serialize};
+use tocopo_example::record::{self, Record};
+use tocopo_example::{Element, Origin};
 use utoipa::ToSchema;
 
 use crate::{Failure, Item, ModelId};
@@ -19,20 +21,31 @@ pub struct PredictRequest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(default = 3, maximum = 100)]
     pub top_k: Option<usize>,
-    /// A loaded model, as `NAME` or `NAME@VERSION`. By default, the first that has the task.
+    /// A loaded model, as `NAME` or `NAME@VERSION`. By default, the one that the task is routed to, or else
+    /// the first that has the task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
 }
 
+/// It has `source` or `graph`, whichever the task takes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(example = json!({"source": "def area(width, height):\n    return width * width\n"}))]
 pub struct Input {
     /// One function or method, which may be indented.
-    #[schema(example = "def area(width, height):\n    return width * width\n")]
-    pub source: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// For `docstring-mismatch`, in place of the function's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub docstring: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub graph: Option<Box<Record>>,
+}
+
+impl Input {
+    pub fn of_source(source: String) -> Self {
+        Self { source: Some(source), ..Self::default() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -58,12 +71,50 @@ pub struct Prediction {
     /// Best first. Only the repair tasks have it, and a `correct` result may still list some.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repairs: Option<Vec<Repair>>,
+    /// What `label` is the text of. Only tasks on graphs have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Vec<OutputElement>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Alternative {
     pub label: String,
     pub confidence: f32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Vec<OutputElement>>,
+}
+
+/// It has one of `token`, `class` and `pointer`. Strings are escaped as in the graph.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct OutputElement {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+    /// The node whose label `token` was copied from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pointer: Option<u32>,
+    /// Given the elements before it.
+    pub probability: f32,
+}
+
+impl OutputElement {
+    pub fn new(element: &Element, origin: Origin) -> Self {
+        let own = Self { probability: origin.probability, ..Self::default() };
+        match record::escaped(element) {
+            Element::Token(text) => Self { token: Some(text.into()), copy: origin.copied, ..own },
+            Element::Class(name) => Self { class: Some(name.into()), ..own },
+            Element::Pointer(node) => Self { pointer: Some(node), ..own },
+        }
+    }
+
+    pub fn element(&self) -> Option<Element> {
+        let token = self.token.as_deref().map(Element::token);
+        let class = self.class.as_deref().map(|name| Element::Class(name.into()));
+        token.or(class).or(self.pointer.map(Element::Pointer)).map(record::unescaped)
+    }
 }
 
 /// One text edit. For a swap, it spans both sides.

@@ -135,7 +135,8 @@ fn start(folders: &[PathBuf]) -> Result<Service> {
     let settings = Settings { queue: usize::MAX, ..Settings::default() };
     let engine =
         Engine::start(&Runtime::load(None)?, &crate::models::load(folders)?, settings, Metrics::new()?)?;
-    Ok(Service { engine, limits: Limits { functions: usize::MAX, parse_ms: u64::MAX, ..DEFAULT_LIMITS } })
+    let limits = Limits { functions: usize::MAX, parse_ms: u64::MAX, ..DEFAULT_LIMITS };
+    Ok(Service { engine, limits, routes: Default::default() })
 }
 
 /// A file to review. With a `base`, only for what the change from it brought in.

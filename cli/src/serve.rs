@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tocopo_api::Limits;
 use tocopo_engine::{Device, Settings};
-use tocopo_serve::service::{DEFAULT_LIMITS, QUICK_FUNCTIONS};
+use tocopo_serve::service::{DEFAULT_LIMITS, QUICK_FUNCTIONS, Routes};
 use tocopo_serve::{ApiKeys, Config, Level};
 
 #[derive(clap::Args)]
@@ -23,6 +23,9 @@ pub struct Arguments {
     /// A bundle to serve in place of the embedded model. Repeat it, or separate with commas.
     #[arg(long, env = "TOCOPO_MODEL", value_name = "DIR", value_delimiter = ',')]
     model: Vec<PathBuf>,
+    /// Sends a task to a model, as TASK=NAME or TASK=NAME@VERSION. Repeat it, or separate with commas.
+    #[arg(long, env = "TOCOPO_ROUTE", value_name = "TASK=MODEL", value_delimiter = ',')]
+    route: Vec<String>,
     /// The ONNX Runtime library [default: fetched with pip on first use]
     #[arg(long, env = "TOCOPO_ONNXRUNTIME", value_name = "FILE")]
     onnxruntime: Option<PathBuf>,
@@ -122,11 +125,25 @@ impl Access {
     }
 }
 
+fn routes(arguments: &[String]) -> Result<Routes> {
+    let mut routes = Routes::default();
+    for argument in arguments.iter().filter(|argument| !argument.is_empty()) {
+        let (task, model) =
+            argument.split_once('=').with_context(|| format!("{argument:?} is not TASK=MODEL"))?;
+        ensure!(
+            routes.0.insert(task.trim().into(), model.trim().into()).is_none(),
+            "{task:?} is routed twice"
+        );
+    }
+    Ok(routes)
+}
+
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { host, port, model, onnxruntime, log_level, drain_seconds, speed, limits, access } =
+    let Arguments { host, port, model, route, onnxruntime, log_level, drain_seconds, speed, limits, access } =
         arguments;
     let config = Config {
         bundles: Box::new(move || crate::models::load(&model)),
+        routes: routes(&route)?,
         onnxruntime,
         settings: Settings {
             device: speed.device,

@@ -1,5 +1,6 @@
 //! Outcomes by key, bounded by their size in memory.
 
+use tocopo_example::Element;
 use tocopo_tasks::{Label, Repair};
 
 use crate::job::Key;
@@ -39,10 +40,15 @@ fn size(outcome: &Outcome) -> usize {
         .iter()
         .flatten()
         .map(|repair| size_of::<Repair>() + repair.message.len() + repair.edit.replacement.len());
+    let outputs = answer.outputs.iter().flat_map(|output| &output.elements).map(|entry| match &entry.0 {
+        Element::Token(text) | Element::Class(text) => size_of_val(entry) + text.len(),
+        Element::Pointer(_) => size_of_val(entry),
+    });
     ENTRY_BYTES
+        + size_of_val(&answer.outputs[..])
         + answer.label.text.len()
         + size_of_val(&answer.pointers[..])
-        + labels.chain(repairs).sum::<usize>()
+        + labels.chain(repairs).chain(outputs).sum::<usize>()
 }
 
 #[cfg(test)]

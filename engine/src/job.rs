@@ -1,8 +1,9 @@
-//! One function to answer for, and what comes of it.
+//! One function or graph to answer for, and what comes of it.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use tocopo_example::Graph;
 use tocopo_graph::{Problem, Unanalysed};
 use tocopo_tasks::{Answer, Options, Task, Unsuitable};
 
@@ -13,11 +14,30 @@ pub const MIN_BEAM: usize = 4;
 
 pub struct Job {
     pub model: Arc<Model>,
-    pub task: Task,
-    /// The text of one function, as [`tocopo_graph::Definition`] spans it.
-    pub source: String,
-    pub options: Options,
+    pub subject: Subject,
     pub top_k: usize,
+}
+
+#[derive(Hash)]
+pub enum Subject {
+    Function {
+        task: Task,
+        /// The text of one function, as [`tocopo_graph::Definition`] spans it.
+        source: String,
+        options: Options,
+    },
+    /// For one of the model's graph tasks, and within that task's limits.
+    Graph { task: String, graph: Graph },
+}
+
+impl Subject {
+    /// Grows with the number of nodes that it will have.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Function { source, .. } => source.len(),
+            Self::Graph { graph, .. } => graph.nodes.len(),
+        }
+    }
 }
 
 /// Covers everything that an outcome depends on. A function's place in its file is no part of that.
@@ -25,9 +45,9 @@ pub type Key = [u8; 32];
 
 impl Job {
     pub(crate) fn key(&self) -> Key {
-        let Self { model, task, source, options, top_k } = self;
-        let mut hasher = Blake(Vec::with_capacity(source.len() + 128));
-        (&model.version, task, source, options, top_k).hash(&mut hasher);
+        let Self { model, subject, top_k } = self;
+        let mut hasher = Blake(Vec::with_capacity(subject.size() + 128));
+        (&model.version, subject, top_k).hash(&mut hasher);
         blake3::hash(&hasher.0).into()
     }
 }

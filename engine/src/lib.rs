@@ -20,7 +20,7 @@ use parking_lot::RwLock;
 use tocopo_models::bundle::Bundle;
 
 use self::cache::Cache;
-pub use self::job::{Job, Key, MIN_BEAM, Outcome, Refusal};
+pub use self::job::{Job, Key, MIN_BEAM, Outcome, Refusal, Subject};
 pub use self::metrics::{Metrics, Stages};
 pub use self::model::Model;
 pub use self::pending::{Lookup, Pending};

@@ -16,7 +16,7 @@ const TRIAL: &str = "def area(width, height):\n    return width * height";
 pub struct Model {
     pub manifest: Manifest,
     pub version: String,
-    /// Those of the bundle's tasks that this release knows.
+    /// Those of the bundle's Python tasks that this release knows.
     pub tasks: Vec<Task>,
     pub(crate) vocabulary: Vocabulary,
     /// One for each worker.
@@ -28,7 +28,7 @@ impl Model {
         let manifest = bundle.manifest.clone();
         let refuse = |reason: String| EngineError::Model { name: manifest.description.name.clone(), reason };
         let (theirs, ours) = (manifest.description.graph.schema, tocopo_graph::SCHEMA);
-        if theirs != ours {
+        if theirs != ours && !manifest.description.tasks.is_empty() {
             return Err(refuse(format!(
                 "it reads graph schema {theirs}, and this release builds schema {ours}"
             )));
@@ -49,6 +49,12 @@ impl Model {
 
     pub fn name(&self) -> &str {
         &self.manifest.description.name
+    }
+
+    /// Those that take source, and then those that take graphs.
+    pub fn task_names(&self) -> impl Iterator<Item = &str> {
+        let on_graphs = self.manifest.description.graph_tasks.keys().map(String::as_str);
+        self.tasks.iter().map(|task| task.name() as &str).chain(on_graphs)
     }
 
     /// Whether `reference` is its name, or `NAME@VERSION`.

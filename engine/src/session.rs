@@ -6,7 +6,7 @@ use ort::session::{Session, SessionInputValue};
 use ort::value::{DynValue, TensorRef};
 use tocopo_models::bundle::{Bundle, LOGITS};
 use tocopo_models::feed::Feed;
-use tocopo_models::{Backend, Vocabulary};
+use tocopo_models::{Architecture, Backend, Vocabulary};
 
 use crate::{EngineError, Runtime, fused};
 
@@ -25,18 +25,19 @@ pub struct Sessions {
     encoder: Session,
     decoder: Session,
     vocabulary: Arc<Vocabulary>,
-    heads: usize,
+    architecture: Architecture,
 }
 
 impl Sessions {
     pub fn new(runtime: &Runtime, bundle: &Bundle, device: Device) -> Result<Self, EngineError> {
-        let heads = bundle.manifest.description.architecture.heads;
-        let fused = (device == Device::Cpu).then(|| fused::fuse(&bundle.encoder, heads)).flatten();
+        let architecture = bundle.manifest.description.architecture;
+        let fused =
+            (device == Device::Cpu).then(|| fused::fuse(&bundle.encoder, architecture.heads)).flatten();
         Ok(Self {
             encoder: open(runtime, fused.as_deref().unwrap_or(&bundle.encoder), device)?,
             decoder: open(runtime, &bundle.decoder, device)?,
             vocabulary: Arc::new(bundle.vocabulary.clone()),
-            heads,
+            architecture,
         })
     }
 }
@@ -78,18 +79,16 @@ impl Backend for Sessions {
         self.vocabulary.clone()
     }
 
-    fn heads(&self) -> usize {
-        self.heads
+    fn architecture(&self) -> Architecture {
+        self.architecture
     }
 
     fn encode(&mut self, feed: &Feed) -> Result<Self::Memory, EngineError> {
         let outputs = self.encoder.run(inputs(feed)?)?;
         // With the wrong number, every edge would land in another cell and nothing would fail.
-        if outputs.get("keys.0").is_none_or(|keys| keys.shape().get(1) != Some(&(self.heads as i64))) {
-            return Err(EngineError::Onnx(format!(
-                "the encoder does not have the manifest's {} heads",
-                self.heads
-            )));
+        let heads = self.architecture.heads;
+        if outputs.get("keys.0").is_none_or(|keys| keys.shape().get(1) != Some(&(heads as i64))) {
+            return Err(EngineError::Onnx(format!("the encoder does not have the manifest's {heads} heads")));
         }
         Ok(outputs.into_iter().map(|(name, value)| (name.into(), value)).collect())
     }

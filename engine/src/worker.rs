@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tocopo_graph::{Deadline, Function};
-use tocopo_models::{Encoded, Query, search};
-use tocopo_tasks::{Answer, Reader};
+use tocopo_models::{Description, Encoded, Query, search};
+use tocopo_tasks::{Answer, Reader, pose_graph};
 
 use crate::queue::{Lane, Prepared, Queue, Work};
-use crate::{Job, MIN_BEAM, Metrics, Refusal};
+use crate::{Job, MIN_BEAM, Metrics, Refusal, Subject};
 
 pub(crate) struct Worker {
     pub queue: Arc<Queue>,
@@ -42,11 +42,20 @@ impl Worker {
     }
 
     fn prepare(&self, job: &Job) -> Result<(Encoded, Box<dyn Reader>), Refusal> {
-        let parse = || Function::parse_by(&job.source, Deadline::after(self.parse_limit));
-        let function = self.metrics.stages.parse.observe_closure_duration(parse)?;
-        let _timer = self.metrics.stages.graph.start_timer();
-        let question = job.task.pose(function, &job.options)?;
-        Ok((job.model.vocabulary.encode(&question.graph), question.reader))
+        let Job { model, subject, .. } = job;
+        let (_timer, question) = match subject {
+            Subject::Function { task, source, options } => {
+                let parse = || Function::parse_by(source, Deadline::after(self.parse_limit));
+                let function = self.metrics.stages.parse.observe_closure_duration(parse)?;
+                (self.metrics.stages.graph.start_timer(), task.pose(function, options)?)
+            }
+            Subject::Graph { task, graph } => {
+                let Description { graph_tasks, architecture, .. } = &model.manifest.description;
+                let timer = self.metrics.stages.graph.start_timer();
+                (timer, pose_graph(task, graph_tasks[task], graph.clone(), architecture.max_output))
+            }
+        };
+        Ok((model.vocabulary.encode(&question.graph), question.reader))
     }
 
     /// A batch that fails is run again one function at a time, so that only its cause is refused.

@@ -13,7 +13,7 @@ mod words;
 
 pub use compact_str::CompactString as Text;
 pub use grammar::{Allowed, Grammar, Tokens};
-pub use graph_task::GraphTask;
+pub use graph_task::{GraphTask, TooLarge};
 pub use lesson::{Dense, Lesson};
 use serde::{Deserialize, Serialize};
 pub use words::subwords;

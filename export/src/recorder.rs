@@ -92,6 +92,10 @@ impl Ops for Recorder<'_> {
         self.node("Add", &[&a, b], &[])
     }
 
+    fn multiply(&mut self, a: &String, b: &String) -> String {
+        self.node("Mul", &[a, b], &[])
+    }
+
     fn scale(&mut self, x: &String, factor: f32) -> String {
         let factor = self.constant(onnx::FLOAT, Vec::new(), factor.to_le_bytes().into());
         self.node("Mul", &[x, &factor], &[])
@@ -103,6 +107,14 @@ impl Ops for Recorder<'_> {
 
     fn relu(&mut self, x: String) -> String {
         self.node("Relu", &[&x], &[])
+    }
+
+    fn sigmoid(&mut self, x: &String) -> String {
+        self.node("Sigmoid", &[x], &[])
+    }
+
+    fn tanh(&mut self, x: &String) -> String {
+        self.node("Tanh", &[x], &[])
     }
 
     fn softmax(&mut self, x: &String) -> String {
@@ -141,6 +153,15 @@ impl Ops for Recorder<'_> {
     fn bag(&mut self, table: &String, ids: &String) -> String {
         let (rows, axes) = (self.rows(table, ids), self.integers(&[-2]));
         self.node("ReduceSum", &[&rows, &axes], &[Attribute::of_integer("keepdims", 0)])
+    }
+
+    fn sum_rows(&mut self, like: &String, ids: &String, rows: &String) -> String {
+        let shape = self.node("Shape", &[like], &[]);
+        let zeros = self.node("ConstantOfShape", &[&shape], &[]);
+        let zeros = self.node("Flatten", &[&zeros], &[Attribute::of_integer("axis", -1)]);
+        let ids = self.reshape(ids, &[-1, 1]);
+        let sums = self.node("ScatterND", &[&zeros, &ids, rows], &[Attribute::of_text("reduction", "add")]);
+        self.node("Reshape", &[&sums, &shape], &[])
     }
 
     /// On a CPU, `ScatterElements` adds in order on one thread, so the result is the same every time.

@@ -119,10 +119,10 @@ fn bundle(data: &[u8]) -> Option<()> {
     let Bundle { manifest, vocabulary, .. } = Bundle::read(Path::new("bundle"), file).ok()?;
     let question = Task::FunctionName.pose(FUNCTION.clone(), &Options::default()).ok()?;
     let graph = vocabulary.encode(&question.graph);
-    for choice in vocabulary.choices(&question.reader.next(&[])?) {
+    for choice in vocabulary.choices(&graph, &question.reader.next(&[])?) {
         vocabulary.element(&graph, choice);
     }
-    Batch::new(vec![&graph], &vocabulary, manifest.description.architecture.heads).encoder_feed();
+    Batch::new(vec![&graph], &vocabulary, manifest.description.architecture).encoder_feed();
     Some(())
 }
 

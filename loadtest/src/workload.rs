@@ -39,7 +39,7 @@ impl Pool {
     }
 
     fn body(&self, sources: impl Iterator<Item = String>) -> Bytes {
-        let inputs = sources.map(|source| Input { source, docstring: None }.into()).collect();
+        let inputs = sources.map(|source| Input::of_source(source).into()).collect();
         let request = PredictRequest { task: self.task.name().into(), inputs, top_k: None, model: None };
         serde_json::to_vec(&request).expect("a request is plain data").into()
     }

@@ -1,6 +1,6 @@
 //! A checkpoint: one safetensors file with the weights, the optimizer's state and a JSON header.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use safetensors::tensor::TensorView;
@@ -22,6 +22,9 @@ pub struct Header {
     pub probe: Probe,
     /// The run's best validation score so far.
     pub best_score: Option<f64>,
+    /// The same for each task, if the run keeps each one's best checkpoint.
+    #[serde(default)]
+    pub best_task_scores: BTreeMap<String, f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

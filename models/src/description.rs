@@ -1,12 +1,21 @@
 //! What a checkpoint and a bundle both say about their model.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+use tocopo_example::GraphTask;
+
+use crate::search::MAX_TREE_STEPS;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Description {
     pub name: String,
     pub licence: String,
+    /// The tasks that take Python source.
     pub tasks: Vec<String>,
+    /// The tasks that were learned from data sets, and take graphs.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub graph_tasks: BTreeMap<String, GraphTask>,
     pub architecture: Architecture,
     pub graph: GraphSchema,
     /// The text of the recipe that it was trained with.
@@ -30,8 +39,16 @@ pub struct Architecture {
     pub width: usize,
     pub heads: usize,
     pub feed_forward: usize,
+    /// For a GGNN, the steps of propagation, which share their weights.
     pub encoder_layers: usize,
     pub decoder_layers: usize,
+    /// The most steps that an output may take.
+    #[serde(default = "usual_output")]
+    pub max_output: usize,
+}
+
+fn usual_output() -> usize {
+    16
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +56,10 @@ pub struct Architecture {
 pub enum Encoder {
     /// A Transformer whose attention is biased along the graph's edges.
     Great,
+    /// Reads the nodes in order, and no edges.
+    Transformer,
+    /// A gated graph neural network: messages along the edges, and no attention.
+    Ggnn,
 }
 
 impl Architecture {
@@ -50,6 +71,8 @@ impl Architecture {
             Err("every size of the architecture must be at least 1".into())
         } else if sizes.iter().any(|&size| size > MAX_SIZE) {
             Err(format!("no size of the architecture may be over {MAX_SIZE}"))
+        } else if !(1..=MAX_TREE_STEPS).contains(&self.max_output) {
+            Err(format!("`max_output` must be from 1 to {MAX_TREE_STEPS}"))
         } else if !self.width.is_multiple_of(self.heads) {
             Err(format!(
                 "the width, {}, must be a multiple of the number of heads, {}",

@@ -21,4 +21,6 @@ pub use description::{Architecture, Description, Encoder, GraphSchema};
 pub use ops::{LAYER_NORM_EPSILON, Ops, Parameter, ParameterKind, parameters};
 pub use search::{Backend, Query, search};
 pub use stored::{StoreError, parse_versioned, write_atomically};
-pub use vocabulary::{Choice, Encoded, Vocabulary, VocabularyCounts, VocabularyLimits};
+pub use vocabulary::{
+    Choice, Encoded, Mechanisms, PIECE_LENGTH, Vocabulary, VocabularyCounts, VocabularyLimits,
+};

@@ -35,9 +35,13 @@ pub trait Ops {
 
     /// `b` is broadcast to the shape of `a`.
     fn add(&mut self, a: Self::Tensor, b: &Self::Tensor) -> Self::Tensor;
+    /// Element by element, with `b` broadcast.
+    fn multiply(&mut self, a: &Self::Tensor, b: &Self::Tensor) -> Self::Tensor;
     fn scale(&mut self, x: &Self::Tensor, factor: f32) -> Self::Tensor;
     fn matmul(&mut self, a: &Self::Tensor, b: &Self::Tensor) -> Self::Tensor;
     fn relu(&mut self, x: Self::Tensor) -> Self::Tensor;
+    fn sigmoid(&mut self, x: &Self::Tensor) -> Self::Tensor;
+    fn tanh(&mut self, x: &Self::Tensor) -> Self::Tensor;
     /// Over the last axis, as are `layer_norm` and `concat`.
     fn softmax(&mut self, x: &Self::Tensor) -> Self::Tensor;
     fn layer_norm(&mut self, x: &Self::Tensor, gain: &Self::Tensor, bias: &Self::Tensor) -> Self::Tensor;
@@ -51,6 +55,8 @@ pub trait Ops {
     fn rows(&mut self, table: &Self::Tensor, ids: &Self::Tensor) -> Self::Tensor;
     /// The sum of the rows of a padded `table` over the last axis of `ids`.
     fn bag(&mut self, table: &Self::Tensor, ids: &Self::Tensor) -> Self::Tensor;
+    /// A tensor shaped like `like`, in which each row is the sum of those of `rows` that `ids` sends there.
+    fn sum_rows(&mut self, like: &Self::Tensor, ids: &Self::Tensor, rows: &Self::Tensor) -> Self::Tensor;
     /// For each `i`, adds `table[slots[i]]` to the `cells[i]`th element of `x`.
     fn add_sparse(
         &mut self,
@@ -82,7 +88,11 @@ impl Ops for Census {
     fn add(&mut self, (): (), (): &()) {}
     fn scale(&mut self, (): &(), _: f32) {}
     fn matmul(&mut self, (): &(), (): &()) {}
+    fn multiply(&mut self, (): &(), (): &()) {}
     fn relu(&mut self, (): ()) {}
+    fn sigmoid(&mut self, (): &()) {}
+    fn tanh(&mut self, (): &()) {}
+    fn sum_rows(&mut self, (): &(), (): &(), (): &()) {}
     fn softmax(&mut self, (): &()) {}
     fn layer_norm(&mut self, (): &(), (): &(), (): &()) {}
     fn concat(&mut self, _: &[&()]) {}

@@ -30,7 +30,7 @@ pub fn logits<B: Backend>(backend: &mut B, graphs: &[Graph]) -> Result<Vec<Vec<f
         afters.map(|after| Step { after, choices: choices.clone() }).to_vec()
     };
     let steps: Vec<Vec<Step>> = encoded.iter().map(steps_of).collect();
-    let batch = Batch::new(encoded.iter().collect(), &vocabulary, backend.heads());
+    let batch = Batch::new(encoded.iter().collect(), &vocabulary, backend.architecture());
     let memory = backend.encode(&batch.encoder_feed())?;
     let (feed, index) = batch.decoder_feed(&steps);
     let all = backend.decode(&memory, &feed)?;

@@ -1,11 +1,14 @@
 //! Beam search, held to what each task's grammar allows.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
+use tocopo_example::{DONE, Element, Grammar, Hypothesis, Origin};
 
-use tocopo_example::{DONE, Element, Grammar, Hypothesis};
+use crate::feed::{Batch, Feed, Step};
+use crate::{Architecture, Choice, Encoded, Vocabulary};
 
-use crate::feed::{Batch, Feed, MAX_STEPS, Step};
-use crate::{Encoded, Vocabulary};
+/// Every pass of the decoder takes all of a search's steps so far. Long outputs get a narrower beam,
+/// so that there are never more than this.
+pub(crate) const MAX_TREE_STEPS: usize = 1600;
 
 /// Runs the two halves of the network.
 pub trait Backend {
@@ -13,7 +16,7 @@ pub trait Backend {
     type Error;
 
     fn vocabulary(&self) -> std::sync::Arc<Vocabulary>;
-    fn heads(&self) -> usize;
+    fn architecture(&self) -> Architecture;
     fn encode(&mut self, feed: &Feed) -> Result<Self::Memory, Self::Error>;
     /// The flattened logits.
     fn decode(&mut self, memory: &Self::Memory, feed: &Feed) -> Result<Vec<f32>, Self::Error>;
@@ -28,16 +31,23 @@ pub struct Query<'a> {
 
 /// For each query, the finished outputs that the search met, likeliest first.
 pub fn search<B: Backend>(backend: &mut B, queries: &[Query]) -> Result<Vec<Vec<Hypothesis>>, B::Error> {
-    let vocabulary = backend.vocabulary();
-    let batch = Batch::new(queries.iter().map(|query| query.graph).collect(), &vocabulary, backend.heads());
+    let (vocabulary, architecture) = (backend.vocabulary(), backend.architecture());
+    let batch = Batch::new(queries.iter().map(|query| query.graph).collect(), &vocabulary, architecture);
     let memory = backend.encode(&batch.encoder_feed())?;
     let mut steps = vec![Vec::new(); queries.len()];
     let mut beams: Vec<Beam> = queries
         .iter()
-        .map(|query| Beam { query, vocabulary: &vocabulary, live: Vec::new(), done: Vec::new() })
+        .map(|query| Beam {
+            query,
+            vocabulary: &vocabulary,
+            width: query.beam.min(MAX_TREE_STEPS / architecture.max_output),
+            max_output: architecture.max_output,
+            live: Vec::new(),
+            done: Vec::new(),
+        })
         .collect();
     for (beam, steps) in beams.iter_mut().zip(&mut steps) {
-        beam.admit(steps, None, Hypothesis { output: Vec::new(), probability: 1.0 });
+        beam.admit(steps, None, Hypothesis { output: Vec::new(), origins: Vec::new(), probability: 1.0 });
     }
     while beams.iter().any(|beam| !beam.live.is_empty()) {
         let (feed, index) = batch.decoder_feed(&steps);
@@ -52,39 +62,30 @@ pub fn search<B: Backend>(backend: &mut B, queries: &[Query]) -> Result<Vec<Vec<
 struct Beam<'a> {
     query: &'a Query<'a>,
     vocabulary: &'a Vocabulary,
+    width: usize,
+    max_output: usize,
     /// Each with its step.
     live: Vec<(usize, Hypothesis)>,
     done: Vec<Hypothesis>,
 }
 
 impl Beam<'_> {
-    fn advance(&mut self, steps: &mut Vec<Step>, logit: impl Fn(usize, crate::Choice) -> f32) {
+    fn advance(&mut self, steps: &mut Vec<Step>, logit: impl Fn(usize, Choice) -> f32) {
         let mut extensions = Vec::new();
         for (step, hypothesis) in std::mem::take(&mut self.live) {
             let choices = std::mem::take(&mut steps[step].choices);
-            let highest = choices.iter().map(|&choice| logit(step, choice)).fold(f32::MIN, f32::max);
-            // An element's probability is the sum over the choices that produce it.
-            let mut masses: BTreeMap<Element, f32> = BTreeMap::new();
-            for choice in choices {
-                *masses.entry(self.vocabulary.element(self.query.graph, choice)).or_default() +=
-                    (logit(step, choice) - highest).exp();
-            }
-            let total: f32 = masses.values().sum();
-            let mut ranked = Vec::from_iter(masses);
-            ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
             // Tokens that the grammar names are always scored: a task may need each one's probability.
-            let mut room = self.query.beam + 1;
-            for (element, mass) in ranked {
+            let mut room = self.width + 1;
+            for (element, origin) in self.rank(&choices, |choice| logit(step, choice)) {
                 if room == 0 && !element.as_token().is_some_and(|token| self.vocabulary.is_named(token)) {
                     continue;
                 }
                 let output: Vec<Element> = hypothesis.output.iter().cloned().chain([element]).collect();
                 if self.query.grammar.wants(&output) {
                     room = room.saturating_sub(1);
-                    extensions.push((
-                        step,
-                        Hypothesis { output, probability: hypothesis.probability * (mass / total) },
-                    ));
+                    let origins = [&hypothesis.origins[..], &[origin]].concat();
+                    let probability = hypothesis.probability * origin.probability;
+                    extensions.push((step, Hypothesis { output, origins, probability }));
                 }
             }
         }
@@ -94,20 +95,45 @@ impl Beam<'_> {
         }
     }
 
+    /// The elements that `choices` produce, likeliest first. Each has the sum of its choices' probabilities.
+    fn rank(&self, choices: &[Choice], logit: impl Fn(Choice) -> f32) -> Vec<(Element, Origin)> {
+        let highest = choices.iter().map(|&choice| logit(choice)).fold(f32::MIN, f32::max);
+        let mut masses = FxHashMap::with_capacity_and_hasher(choices.len(), rustc_hash::FxBuildHasher);
+        let mut total = 0.0;
+        for &choice in choices {
+            let mass = (logit(choice) - highest).exp();
+            let element = self.vocabulary.element(self.query.graph, choice);
+            let (sum, likeliest) = masses.entry(element).or_insert((0.0, (mass, choice)));
+            (*sum, total) = (*sum + mass, total + mass);
+            if mass > likeliest.0 {
+                *likeliest = (mass, choice);
+            }
+        }
+        let origin = |(element, (sum, (_, choice))): (Element, (f32, _))| {
+            let copied = if let Choice::Copy(node) = choice { Some(node) } else { None };
+            (element, Origin { probability: sum / total, copied })
+        };
+        let mut ranked = Vec::from_iter(masses.into_iter().map(origin));
+        ranked
+            .sort_unstable_by(|a, b| b.1.probability.total_cmp(&a.1.probability).then_with(|| a.0.cmp(&b.0)));
+        ranked
+    }
+
     /// Files `hypothesis` as finished, keeps it if the beam has room, or drops it.
     fn admit(&mut self, steps: &mut Vec<Step>, parent: Option<usize>, mut hypothesis: Hypothesis) {
         let ended = hypothesis.output.pop_if(|last| last.as_token() == Some(DONE)).is_some();
+        hypothesis.origins.truncate(hypothesis.output.len());
         let Some(allowed) = (!ended).then(|| self.query.grammar.next(&hypothesis.output)).flatten() else {
             let rank = self.done.partition_point(|other| other.probability >= hypothesis.probability);
             return self.done.insert(rank, hypothesis);
         };
         // Probabilities only fall, so this one can no longer enter the best few.
         let beaten =
-            self.done.get(self.query.beam).is_some_and(|other| other.probability >= hypothesis.probability);
-        if !beaten && self.live.len() < self.query.beam && hypothesis.output.len() < MAX_STEPS {
+            self.done.get(self.width).is_some_and(|other| other.probability >= hypothesis.probability);
+        if !beaten && self.live.len() < self.width && hypothesis.output.len() < self.max_output {
             let after = parent.zip(hypothesis.output.last().cloned());
             self.live.push((steps.len(), hypothesis));
-            steps.push(Step { after, choices: self.vocabulary.choices(&allowed) });
+            steps.push(Step { after, choices: self.vocabulary.choices(self.query.graph, &allowed) });
         }
     }
 }

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use tocopo_example::{Allowed, Element, Example, Grammar, Graph, Tokens};
+use tocopo_example::{Allowed, Element, Example, Grammar, Tokens};
 use tocopo_models::feed::{Feed, Input};
-use tocopo_models::{Backend, Query, Vocabulary, VocabularyCounts, VocabularyLimits, search};
+use tocopo_models::{
+    Architecture, Backend, Encoder, Mechanisms, Query, Vocabulary, VocabularyCounts, VocabularyLimits, search,
+};
 
 struct Indifferent(Arc<Vocabulary>);
 
@@ -16,8 +18,17 @@ impl Backend for Indifferent {
         self.0.clone()
     }
 
-    fn heads(&self) -> usize {
-        1
+    fn architecture(&self) -> Architecture {
+        let encoder = Encoder::Great;
+        Architecture {
+            encoder,
+            width: 1,
+            heads: 1,
+            feed_forward: 1,
+            encoder_layers: 1,
+            decoder_layers: 1,
+            max_output: 16,
+        }
     }
 
     fn encode(&mut self, _: &Feed) -> Result<(), ()> {
@@ -52,35 +63,43 @@ impl Grammar for PointAndCopy {
     }
 }
 
-#[test]
-fn probabilities_sum_over_choices_and_are_normalised_over_the_allowed() {
-    let mut example = Example { graph: Graph::default(), output: Vec::new() };
+/// Each output with its probability in sixteenths.
+fn found(mechanisms: Mechanisms, beam: usize) -> Vec<(Vec<Element>, f32)> {
+    let mut example = Example::default();
     for label in ["a", "b", "a", "never allowed"] {
         example.graph.add_node("word", label, Vec::new());
     }
     let mut counts = VocabularyCounts::default();
     counts.add(&example, false);
     let limits = VocabularyLimits { subwords: 0, hashed_subwords: 1.try_into().unwrap(), open_tokens: 0 };
-    let vocabulary = Arc::new(counts.finish(["none", "a", "unused"], limits));
-    let graph = vocabulary.encode(&example.graph);
+    let vocabulary = counts.finish(["none", "a", "unused"], limits, &[].into(), mechanisms);
+    let query = Query { graph: &vocabulary.encode(&example.graph), grammar: &PointAndCopy, beam };
+    let found = search(&mut Indifferent(Arc::new(vocabulary)), &[query]).unwrap().remove(0);
+    found.into_iter().map(|hypothesis| (hypothesis.output, hypothesis.probability * 16.0)).collect()
+}
 
-    let found = |beam| {
-        let found = search(
-            &mut Indifferent(vocabulary.clone()),
-            &[Query { graph: &graph, grammar: &PointAndCopy, beam }],
-        )
-        .unwrap()
-        .remove(0);
-        found
-            .into_iter()
-            .map(|hypothesis| (hypothesis.output, hypothesis.probability * 16.0))
-            .collect::<Vec<_>>()
-    };
-    let none = (vec![Element::token("none")], 4.0);
-    let fix = |node, word, sixteenths| (vec![Element::Pointer(node), Element::token(word)], sixteenths);
+fn none() -> (Vec<Element>, f32) {
+    (vec![Element::token("none")], 4.0)
+}
+
+fn fix(node: u32, word: &str, sixteenths: f32) -> (Vec<Element>, f32) {
+    (vec![Element::Pointer(node), Element::token(word)], sixteenths)
+}
+
+#[test]
+fn probabilities_sum_over_choices_and_are_normalised_over_the_allowed() {
     assert_eq!(
-        found(4),
-        [none.clone(), fix(0, "a", 3.0), fix(1, "a", 3.0), fix(0, "b", 1.0), fix(1, "b", 1.0)]
+        found(Mechanisms::default(), 4),
+        [none(), fix(0, "a", 3.0), fix(1, "a", 3.0), fix(0, "b", 1.0), fix(1, "b", 1.0)]
     );
-    assert_eq!(found(1), [none, fix(0, "a", 3.0), fix(0, "b", 1.0)]);
+    assert_eq!(found(Mechanisms::default(), 1), [none(), fix(0, "a", 3.0), fix(0, "b", 1.0)]);
+}
+
+#[test]
+fn tokens_stand_in_for_pointers_and_for_the_copies_that_they_can() {
+    assert_eq!(found(Mechanisms { copies: true, pointers: false }, 4), found(Mechanisms::default(), 4));
+    assert_eq!(
+        found(Mechanisms { copies: false, pointers: true }, 4),
+        [none(), fix(0, "a", 4.0), fix(1, "a", 4.0)]
+    );
 }

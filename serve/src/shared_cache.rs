@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use prometheus::{IntCounterVec, Opts};
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use redis::{FromRedisValue, Pipeline};
-use tocopo_engine::{Engine, Job, Key, Lookup, Metrics, Outcome};
+use tocopo_engine::{Engine, Job, Key, Lookup, Metrics, Outcome, Subject};
 use tocopo_tasks::Answer;
 
 use crate::ServeError;
@@ -95,7 +95,7 @@ fn name(key: &Key) -> String {
 /// `None` for a value that is damaged, or that cannot be about the job's function.
 fn read(json: &[u8], job: &Job) -> Option<Answer> {
     let answer: Answer = serde_json::from_slice(json).ok()?;
-    let fits =
-        answer.repairs.iter().flatten().all(|repair| job.source.get(repair.edit.span.range()).is_some());
+    let source = if let Subject::Function { source, .. } = &job.subject { source } else { "" };
+    let fits = answer.repairs.iter().flatten().all(|repair| source.get(repair.edit.span.range()).is_some());
     (fits && answer.pointers.is_empty()).then_some(answer)
 }

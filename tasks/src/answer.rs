@@ -1,6 +1,7 @@
 //! What a task answers, and the reader for tasks whose output is one token of a fixed set.
 
 use serde::{Deserialize, Serialize};
+use tocopo_example::spelling::Output;
 use tocopo_example::{Allowed, Element, Grammar, Hypothesis, NodeIndex, Tokens};
 use tocopo_graph::{Edit, Rule};
 
@@ -33,6 +34,8 @@ pub struct Answer {
     pub repairs: Option<Vec<Repair>>,
     /// The probability that the bug is at each node, if [`crate::Options::pointers`] asked.
     pub pointers: Vec<(NodeIndex, f32)>,
+    /// Likeliest first. All that a task on graphs answers.
+    pub outputs: Vec<Output>,
 }
 
 impl Answer {

@@ -1,24 +1,28 @@
 //! The Python tasks. Each says how to make its input graph, what the decoder may say, how to read
 //! what it said, and how to make exercises from unmodified code.
 //!
+//! A task that is learned from a data set needs no code of its own: see [`pose_graph`].
+//!
 //! To add one, implement `Definition` in a module and give it a variant of [`Task`].
 
 mod answer;
 mod bugs;
 mod docstring;
 mod exception;
+mod graph;
 mod name;
 mod words;
 
 use rand::RngCore;
 use strum::{EnumString, IntoStaticStr, VariantArray};
-use tocopo_example::{Dense, Element, Example, Grammar, Graph, Hypothesis, Lesson, NodeIndex, TASK_NODE};
+use tocopo_example::{Dense, Element, Example, Grammar, Graph, Hypothesis, Lesson};
 use tocopo_graph::{Function, Rule};
 
 pub use self::answer::{Answer, BUGGY, CORRECT, Label, Repair};
 pub use self::bugs::Injection;
 use self::bugs::{Bugs, Report};
 pub use self::exception::broad_handlers;
+pub use self::graph::pose_graph;
 pub use self::name::is_scored_name;
 
 #[derive(
@@ -149,10 +153,7 @@ impl Task {
     /// Makes the task's input. Its last node is the TASK node, which is linked to every other.
     pub fn pose(self, function: Function, options: &Options) -> Result<Question, Unsuitable> {
         let mut question = self.definition().pose(function, options)?;
-        let features =
-            question.graph.nodes[0].features.iter().cloned().chain([format!("task={}", self.name()).into()]);
-        let task = question.graph.add_node(TASK_NODE, "", features.collect());
-        (0..task).for_each(|node: NodeIndex| question.graph.add_edge(task, node, "task"));
+        question.graph.add_task_node(self.name(), question.graph.nodes[0].features.clone());
         Ok(question)
     }
 
@@ -185,6 +186,6 @@ impl Task {
             Truth::Bugs { dense: Some(rate), .. } => Some(Dense { further: outputs, rate }),
             _ => None,
         };
-        Some(Lesson { example: Example { graph, output }, grammar: reader, dense })
+        Some(Lesson { example: Example { graph, output, ..Example::default() }, grammar: reader, dense })
     }
 }

@@ -1,6 +1,7 @@
 //! `function-name`: what should this function be called?
 
 use compact_str::format_compact;
+use tocopo_example::spelling::{self, Output};
 use tocopo_example::{Allowed, DONE, Element, Grammar, Hypothesis, NodeIndex, Tokens, subwords};
 use tocopo_graph::Function;
 
@@ -94,16 +95,16 @@ impl Grammar for Spelling {
 
 impl Reader for Spelling {
     fn answer(&self, hypotheses: &[Hypothesis], top_k: usize) -> Answer {
-        let label = |hypothesis: &Hypothesis| {
-            let words: Vec<&str> = hypothesis.output.iter().filter_map(Element::as_token).collect();
+        let label = |output: Output| {
+            let words: Vec<&str> = output.elements.iter().filter_map(|(word, _)| word.as_token()).collect();
             let text = match &words[..] {
                 [PRIVATE, rest @ ..] => format!("_{}", rest.join("_")),
                 [DUNDER, rest @ ..] => format!("__{}__", rest.join("_")),
                 _ => words.join("_"),
             };
-            Label { text, confidence: hypothesis.probability }
+            Label { text, confidence: output.probability }
         };
-        Answer::ranked(hypotheses.iter().map(label), top_k)
+        Answer::ranked(spelling::read(hypotheses).into_iter().map(label), top_k)
     }
 
     fn outputs(&self, truth: &Truth) -> Option<Vec<Vec<Element>>> {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use tocopo_example::{Element, Graph, Hypothesis};
+use tocopo_example::{Element, Graph, Hypothesis, Origin};
 use tocopo_graph::{Function, Module, Rule};
 use tocopo_tasks::{Draw, Exercise, Options, Task, Truth, Unsuitable};
 
@@ -64,11 +64,14 @@ fn the_taught_output_repairs_the_bug() {
         let buggy = Function::parse(&exercise.source).unwrap();
         assert!(!buggy.same_code(original), "{}", exercise.source);
         let output = Task::Repair.lesson(&exercise).unwrap().example.output;
-        let answer = Task::Repair
-            .pose(buggy, &Options::default())
-            .unwrap()
-            .reader
-            .answer(&[Hypothesis { output, probability: 1.0 }], 1);
+        let answer = Task::Repair.pose(buggy, &Options::default()).unwrap().reader.answer(
+            &[Hypothesis {
+                origins: vec![Origin { probability: 1.0, copied: None }; output.len()],
+                output,
+                probability: 1.0,
+            }],
+            1,
+        );
         let repair = &answer.repairs.unwrap()[0];
         assert!(
             Function::parse(&repair.edit.apply(&exercise.source)).unwrap().same_code(original),

@@ -9,7 +9,7 @@ use tocopo_graph::Function;
 use tocopo_models::bundle::Bundle;
 use tocopo_models::checkpoint::{self, Checkpoint, Header};
 use tocopo_models::probe::{self, Probe};
-use tocopo_models::{Architecture, Weights};
+use tocopo_models::{Architecture, Encoder, Weights};
 use tocopo_tasks::{Options, Task};
 use tocopo_train::recipe::Recipe;
 use tocopo_train::torch::{DeviceChoice, Hardware, Model, Precision};
@@ -66,10 +66,15 @@ fn on_the_shipped_weights() {
 }
 
 #[test]
-fn on_another_architecture_and_not_on_other_weights() {
+fn on_each_encoder_and_not_on_other_weights() {
+    [Encoder::Great, Encoder::Transformer, Encoder::Ggnn].into_iter().for_each(check_encoder);
+}
+
+fn check_encoder(encoder: Encoder) {
     let Bundle { manifest, vocabulary, .. } = shipped();
     let mut description = manifest.description;
     description.architecture = Architecture {
+        encoder,
         width: 24,
         heads: 3,
         feed_forward: 40,
@@ -85,6 +90,7 @@ fn on_another_architecture_and_not_on_other_weights() {
         vocabulary,
         probe: Probe::default(),
         best_score: None,
+        best_task_scores: [].into(),
     };
     let bundle =
         tocopo_export::freeze(&Checkpoint { header, weights: weights.clone(), optimizer: Weights::new() })
@@ -109,10 +115,25 @@ fn mixed_precision_is_close_to_single() {
 
 #[test]
 fn the_shipped_recipes_are_valid() {
-    let recipes = std::fs::read_dir("../models/recipes")
-        .unwrap()
-        .map(|file| Recipe::load(&file.unwrap().path()).unwrap());
-    let mut tasks: Vec<usize> = recipes.map(|recipe| recipe.tasks().len()).collect();
-    tasks.sort_unstable();
-    assert_eq!(tasks, [1, Task::ALL.len(), Task::ALL.len()]);
+    for file in std::fs::read_dir("../models/recipes").unwrap() {
+        assert!(!Recipe::load(&file.unwrap().path(), &[]).unwrap().is_empty());
+    }
+    let shipped = Recipe::load("../models/recipes/cubert-mt.toml".as_ref(), &[]).unwrap().remove(0).recipe;
+    assert_eq!(shipped.python_tasks().len(), Task::ALL.len());
+}
+
+#[test]
+fn only_the_transformer_ignores_edges() {
+    let Bundle { manifest, vocabulary, .. } = shipped();
+    let graph = graphs().remove(0);
+    let bare = Graph { edges: Vec::new(), ..graph.clone() };
+    for encoder in [Encoder::Great, Encoder::Transformer, Encoder::Ggnn] {
+        let architecture = Architecture { encoder, width: 16, ..manifest.description.architecture };
+        let weights = Model::initial_weights(architecture, &vocabulary, 1);
+        let hardware = Hardware::choose(DeviceChoice::Cpu, Precision::Single).unwrap();
+        let mut model = Model::new(architecture, Arc::new(vocabulary.clone()), &weights, hardware).unwrap();
+        let [with, without] =
+            [&graph, &bare].map(|graph| probe::logits(&mut model, std::slice::from_ref(graph)).unwrap());
+        assert_eq!(with == without, encoder == Encoder::Transformer, "{encoder:?}");
+    }
 }

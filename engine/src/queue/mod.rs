@@ -131,7 +131,7 @@ impl Queue {
         }
         let lane = if missing.len() > self.bulk_above { Lane::Bulk } else { Lane::Quick };
         // Neighbours in the queue then have about the same length, and batch with little padding.
-        missing.sort_by_key(|(_, _, job)| job.source.len());
+        missing.sort_by_key(|(_, _, job)| job.subject.size());
         let distinct: HashSet<Key> = missing.iter().map(|(_, key, _)| *key).collect();
 
         let mut state = self.state.lock();

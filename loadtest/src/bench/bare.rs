@@ -105,8 +105,8 @@ impl Backend for Recorder {
         self.sessions.vocabulary()
     }
 
-    fn heads(&self) -> usize {
-        self.sessions.heads()
+    fn architecture(&self) -> Architecture {
+        self.sessions.architecture()
     }
 
     fn encode(&mut self, feed: &Feed) -> Result<Self::Memory, EngineError> {

@@ -5,8 +5,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use hyper::body::Bytes;
+use tocopo_models::bundle::Bundle;
 use tocopo_models::feed::{Batch, Input};
-use tocopo_models::{Choice, Encoded, Vocabulary};
+use tocopo_models::{Architecture, Choice, Encoded};
 use tocopo_tasks::{Reader, Task};
 
 use super::process::Server;
@@ -36,7 +37,7 @@ impl Bench<'_> {
 
         let (pool, vocabulary) = (&workload.pools()[0], &self.bundle.vocabulary);
         let graphs = bare::encode(pool, vocabulary)?;
-        let bodies = graphs.iter().map(|(graph, reader)| ready_graph(graph, &**reader, vocabulary));
+        let bodies = graphs.iter().map(|(graph, reader)| ready_graph(graph, &**reader, &self.bundle));
         let calls = Vec::from_iter(bodies.zip(pool.expected.clone()));
         let traffic = || -> Traffic {
             let mut calls = calls.clone().into_iter().cycle();
@@ -73,11 +74,12 @@ impl Bench<'_> {
 }
 
 /// The graph in 32-bit numbers, as `serve.py` reads it.
-fn ready_graph(graph: &Encoded, reader: &dyn Reader, vocabulary: &Vocabulary) -> Bytes {
-    let feed = Batch::new(vec![graph], vocabulary, 1).encoder_feed();
+fn ready_graph(graph: &Encoded, reader: &dyn Reader, bundle: &Bundle) -> Bytes {
+    let one_head = Architecture { heads: 1, ..bundle.manifest.description.architecture };
+    let feed = Batch::new(vec![graph], &bundle.vocabulary, one_head).encoder_feed();
     let [symbols, cells, relations] =
         [Input::Symbols, Input::EdgeCells, Input::EdgeSlots].map(|input| &feed.integers[&input]);
-    let choices = vocabulary.choices(&reader.next(&[]).unwrap_or_default());
+    let choices = bundle.vocabulary.choices(graph, &reader.next(&[]).unwrap_or_default());
     let choices = choices
         .into_iter()
         .map(|(Choice::Token(index) | Choice::Copy(index) | Choice::Pointer(index))| index);

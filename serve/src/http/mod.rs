@@ -25,7 +25,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 pub use self::keys::ApiKeys;
 use self::state::State;
 use crate::Level;
-use crate::service::Service;
+use crate::service::{BrokenRoute, Routes, Service};
 
 /// Longer than proxies keep an idle connection, so that they never reuse one as we close it.
 const KEEP_ALIVE: Duration = Duration::from_secs(120);
@@ -40,6 +40,8 @@ pub enum ServeError {
     Bundle(#[from] StoreError),
     #[error(transparent)]
     Engine(#[from] EngineError),
+    #[error(transparent)]
+    Route(#[from] BrokenRoute),
     #[error("cannot use the shared cache")]
     SharedCache(#[from] redis::RedisError),
 }
@@ -49,6 +51,7 @@ type BundleSource = Box<dyn Fn() -> Result<Vec<Bundle>, StoreError> + Send>;
 
 pub struct Config {
     pub bundles: BundleSource,
+    pub routes: Routes,
     pub onnxruntime: Option<PathBuf>,
     pub settings: Settings,
     pub limits: Limits,
@@ -65,7 +68,8 @@ pub struct Config {
 /// Serves until a signal stops it. The port answers health checks while the models load.
 pub fn serve(listener: TcpListener, config: Config) -> Result<(), ServeError> {
     let Config { settings, limits, client_timeout, drain, .. } = config;
-    let (address, onnxruntime) = (listener.local_addr()?, config.onnxruntime.clone());
+    let (address, onnxruntime, routes) =
+        (listener.local_addr()?, config.onnxruntime.clone(), config.routes.clone());
     prepare_for_connections(&listener, client_timeout);
     actix_web::rt::System::new().block_on(async {
         let (state, hangup) = (Data::new(State::new(config)?), signal(SignalKind::hangup())?);
@@ -85,10 +89,12 @@ pub fn serve(listener: TcpListener, config: Config) -> Result<(), ServeError> {
         let (handle, running) = (server.handle(), actix_web::rt::spawn(server));
         let load = move || {
             loader.load(|bundles| {
+                routes.check(bundles)?;
                 let runtime = Runtime::load(onnxruntime.as_deref())?;
                 Ok(Service {
                     engine: Engine::start(&runtime, bundles, settings, loader.metrics.clone())?,
                     limits,
+                    routes,
                 })
             })
         };

@@ -93,7 +93,11 @@ impl State {
     /// Reads the bundles again. If any of them is refused, the old models go on serving.
     pub fn reload(&self) -> Result<(), Error> {
         let (service, bundles) = (self.service()?, self.bundles.lock());
-        let reload = || Ok::<_, ServeError>(service.engine.load(&bundles()?)?);
+        let reload = || {
+            let bundles = bundles()?;
+            service.routes.check(&bundles)?;
+            Ok::<_, ServeError>(service.engine.load(&bundles)?)
+        };
         let outcome = reload().map_err(|error| ErrorCode::InvalidBundle.error(error));
         match &outcome {
             Ok(()) => self.log.write(Level::Info, Event::Loaded { models: &service.model_ids() }),

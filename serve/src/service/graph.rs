@@ -1,7 +1,7 @@
 //! `/v1/graph`: what the model reads for one function, and where it points.
 
 use tocopo_api::{Error, ErrorCode, GraphEdge, GraphNode, GraphRequest, GraphResponse};
-use tocopo_engine::{Job, Outcome, Refusal};
+use tocopo_engine::{Job, Outcome, Refusal, Subject};
 use tocopo_example::{Edge, Node};
 use tocopo_graph::{Function, MAX_NODES, Module};
 use tocopo_tasks::{Options, Task};
@@ -56,9 +56,7 @@ impl Operation for Explain {
         // Outputs end at their first step, so a beam as wide as any graph costs nothing.
         let job = (!task.rules().is_empty()).then(|| Job {
             model,
-            task,
-            source: source.into(),
-            options,
+            subject: Subject::Function { task, source: source.into(), options },
             top_k: MAX_NODES,
         });
         Ok((Self(response), Vec::from_iter(job)))

@@ -7,6 +7,7 @@ mod graph;
 mod oip;
 mod predict;
 mod review;
+mod routing;
 mod wire;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub use self::graph::Explain;
 pub use self::oip::{Infer, InferCall};
 pub use self::predict::Predict;
 pub use self::review::Review;
+pub use self::routing::{BrokenRoute, Routes};
 
 pub const DEFAULT_LIMITS: Limits = Limits {
     body_bytes: 64 << 20,
@@ -43,6 +45,7 @@ pub type IsWanted<'a> = &'a dyn Fn() -> bool;
 pub struct Service {
     pub engine: Engine,
     pub limits: Limits,
+    pub routes: Routes,
 }
 
 /// A request in progress.
@@ -86,33 +89,17 @@ impl Service {
                 version: model.version.clone(),
                 licence: model.manifest.description.licence.clone(),
                 tasks: model.tasks.iter().map(|task| task.name().into()).collect(),
+                graph_tasks: (model.manifest.description.graph_tasks.iter())
+                    .map(|(name, task)| (name.clone(), task.max_nodes))
+                    .collect(),
                 rules: rules.collect(),
             }
         };
-        ModelList { models: self.engine.models().iter().map(info).collect(), limits: self.limits }
-    }
-
-    /// The model called `name`, or else the first, that has one of `tasks`; and the first of those that it has.
-    fn choose(&self, name: Option<&str>, tasks: &[Task]) -> Result<(Arc<Model>, Task), Error> {
-        let models = self.engine.models();
-        let mut named =
-            models.iter().filter(|model| name.is_none_or(|name| model.answers_to(name))).peekable();
-        if named.peek().is_none() {
-            let loaded = models
-                .iter()
-                .map(|model| format!("{}@{}", model.name(), model.version))
-                .collect::<Vec<_>>()
-                .join(", ");
-            return Err(ErrorCode::UnknownModel
-                .error(format!("there is no model {:?}; loaded: {loaded}", name.unwrap_or_default())));
+        ModelList {
+            models: self.engine.models().iter().map(info).collect(),
+            routes: self.routes.0.clone(),
+            limits: self.limits,
         }
-        named
-            .find_map(|model| Some((model.clone(), *tasks.iter().find(|task| model.tasks.contains(task))?)))
-            .ok_or_else(|| {
-                let which =
-                    name.map_or("no loaded model was".into(), |name| format!("the model {name:?} was not"));
-                ErrorCode::UnsupportedTask.error(format!("{which} trained for `{}`", tasks[0].name()))
-            })
     }
 
     fn parse_deadline(&self) -> Deadline {

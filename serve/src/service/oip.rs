@@ -13,6 +13,8 @@ use super::{IsWanted, Operation, Predict, Service};
 
 const SOURCE: &str = "source";
 const DOCSTRING: &str = "docstring";
+/// In place of `source`, as JSON text.
+const GRAPH: &str = "graph";
 
 pub struct InferCall {
     /// A name, or `NAME@VERSION`.
@@ -74,7 +76,8 @@ impl Operation for Infer {
         InferCall { model, request, binary }: InferCall,
         is_wanted: IsWanted,
     ) -> Result<(Self, Vec<Job>), Error> {
-        let (_, default_task) = service.choose(Some(&model), &[&Task::REVIEWING, Task::ALL].concat())?;
+        let named = service.named(Some(&model))?.swap_remove(0);
+        let default_task = Task::reviewing(&named.tasks).map(Task::name).or(named.task_names().next());
         let mut outputs = Vec::new();
         for wanted in request.outputs.iter().flatten() {
             let unknown = |_| invalid(format!("there is no output {:?}", wanted.name));
@@ -86,7 +89,7 @@ impl Operation for Infer {
         }
         let (shape, inputs) = read_inputs(&request, &binary, service.limits.items)?;
         let parameters = request.parameters.unwrap_or_default();
-        let task = parameters.task.unwrap_or_else(|| default_task.name().into());
+        let task = parameters.task.unwrap_or_else(|| default_task.unwrap_or_default().into());
         let own = PredictRequest { task, inputs, top_k: parameters.top_k, model: Some(model) };
         let (predict, jobs) = Predict::plan(service, own, is_wanted)?;
         Ok((Self { predict, id: request.id, shape, outputs }, jobs))
@@ -116,11 +119,11 @@ fn read_inputs(
     let (mut sources, mut docstrings) = (None, None);
     for input in &request.inputs {
         let slot = match input.name.as_str() {
-            SOURCE if sources.is_none() => &mut sources,
+            SOURCE | GRAPH if sources.is_none() => &mut sources,
             DOCSTRING if docstrings.is_none() => &mut docstrings,
             name => {
                 return Err(invalid(format!(
-                    "the inputs are one `{SOURCE}` and one `{DOCSTRING}`, not {name:?}"
+                    "the inputs are one `{SOURCE}` or `{GRAPH}`, and one `{DOCSTRING}`, not {name:?}"
                 )));
             }
         };
@@ -137,9 +140,15 @@ fn read_inputs(
         let malformed = |error| Malformed { path: None, reason: format!("a string is not UTF-8: {error}") };
         str::from_utf8(bytes).map(String::from).map_err(malformed)
     };
+    let are_graphs = request.inputs.iter().any(|input| input.name == GRAPH);
     let input = |(index, source): (usize, &[u8])| {
         let docstring = docstrings.as_ref().map(|(_, all)| all[index]).filter(|own| !own.is_empty());
-        Ok(Input { source: text(source)?, docstring: docstring.map(text).transpose()? })
+        let input = Input { docstring: docstring.map(text).transpose()?, ..Input::default() };
+        if are_graphs {
+            let malformed = |error: serde_json::Error| Malformed { path: None, reason: error.to_string() };
+            return Ok(Input { graph: Some(serde_json::from_slice(source).map_err(malformed)?), ..input });
+        }
+        Ok(Input { source: Some(text(source)?), ..input })
     };
     let shape = shape.iter().map(|&size| i64::try_from(size).map_err(invalid)).collect::<Result<_, _>>()?;
     Ok((shape, sources.into_iter().enumerate().map(input).map(Item).collect()))
@@ -148,14 +157,15 @@ fn read_inputs(
 impl Service {
     /// `reference` is a name, or `NAME@VERSION`.
     pub fn metadata(&self, reference: &str) -> Result<ModelMetadata, Error> {
-        let (model, _) = self.choose(Some(reference), Task::ALL)?;
-        let models = self.engine.models();
-        let versions = models.iter().filter(|other| other.answers_to(reference));
+        let models = self.named(Some(reference))?;
+        let (model, description) = (&models[0], &models[0].manifest.description);
+        let on_source = [SOURCE, DOCSTRING].into_iter().filter(|_| !model.tasks.is_empty());
+        let inputs = on_source.chain((!description.graph_tasks.is_empty()).then_some(GRAPH));
         Ok(ModelMetadata {
             name: model.name().into(),
-            versions: versions.map(|model| model.version.clone()).collect(),
+            versions: models.iter().map(|model| model.version.clone()).collect(),
             platform: "tocopo".into(),
-            inputs: [SOURCE, DOCSTRING].map(|name| tensor(name, BYTES, &[-1])).into(),
+            inputs: inputs.map(|name| tensor(name, BYTES, &[-1])).collect(),
             outputs: Output::VARIANTS.iter().map(|output| output.metadata(&[-1])).collect(),
         })
     }

@@ -1,11 +1,13 @@
-//! `/v1/predict`: one task, over snippets.
+//! `/v1/predict`: one task, over snippets or graphs.
 
 use tocopo_api::{
-    Alternative, Error, ErrorCode, Failure, Input, InputResult, Item, MAX_TOP_K, ModelId, PredictRequest,
-    PredictResponse, Prediction,
+    Alternative, Error, ErrorCode, Failure, Input, InputResult, Item, MAX_TOP_K, ModelId, OutputElement,
+    PredictRequest, PredictResponse, Prediction,
 };
-use tocopo_engine::{Job, Outcome};
-use tocopo_graph::{Module, Span};
+use tocopo_engine::{Job, Outcome, Subject};
+use tocopo_example::spelling::Output;
+use tocopo_example::{Element, Example, GraphTask};
+use tocopo_graph::Module;
 use tocopo_tasks::{Options, Task};
 
 use super::wire::{Located, model_id};
@@ -16,12 +18,13 @@ const DEFAULT_TOP_K: usize = 3;
 pub struct Predict {
     model: ModelId,
     /// Each that is not an error has a job.
-    snippets: Vec<Result<Snippet, Error>>,
+    inputs: Vec<Result<Asked, Error>>,
 }
 
-struct Snippet {
-    input: Input,
-    function: Span,
+enum Asked {
+    /// With the offset of its function.
+    Snippet(String, usize),
+    Graph,
 }
 
 impl Operation for Predict {
@@ -33,66 +36,99 @@ impl Operation for Predict {
         request: PredictRequest,
         is_wanted: IsWanted,
     ) -> Result<(Self, Vec<Job>), Error> {
-        let task = Task::from_name(&request.task).map_err(|error| ErrorCode::UnknownTask.error(error))?;
-        let (model, task) = service.choose(request.model.as_deref(), &[task])?;
-        let top_k = request.top_k.unwrap_or(DEFAULT_TOP_K);
+        let PredictRequest { task, inputs, top_k, model } = request;
+        let model = service.model_for(model.as_deref(), &task)?;
+        let top_k = top_k.unwrap_or(DEFAULT_TOP_K);
         if top_k > MAX_TOP_K {
             return Err(ErrorCode::InvalidRequest
                 .error(format!("`top_k` is {top_k}, and may be at most {MAX_TOP_K}")));
         }
-        service.check_count(request.inputs.len(), service.limits.items, "inputs")?;
+        service.check_count(inputs.len(), service.limits.items, "inputs")?;
 
-        let read = |input| still_wanted(is_wanted).map(|()| Snippet::read(service, input));
-        let snippets = request.inputs.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
-        let job = |Snippet { input, function }: &Snippet| Job {
-            model: model.clone(),
-            task,
-            source: input.source[function.range()].into(),
-            options: Options { docstring: input.docstring.clone(), ..Options::default() },
-            top_k,
+        let mut jobs = Vec::with_capacity(inputs.len());
+        let mut ask = |input: Item<Input>| {
+            let input = input.0.map_err(|malformed| ErrorCode::InvalidInput.error(malformed.reason))?;
+            let (asked, subject) = match model.manifest.description.graph_tasks.get(&task) {
+                Some(&limits) => read_graph(&task, limits, input)?,
+                None => read_snippet(service, &task, input)?,
+            };
+            jobs.push(Job { model: model.clone(), subject, top_k });
+            Ok(asked)
         };
-        let jobs = snippets.iter().flatten().map(job).collect();
-        Ok((Self { model: model_id(&model), snippets }, jobs))
+        let inputs = inputs.into_iter().map(|input| still_wanted(is_wanted).map(|()| ask(input)));
+        Ok((Self { inputs: inputs.collect::<Result<_, _>>()?, model: model_id(&model) }, jobs))
     }
 
     fn respond(self, outcomes: Vec<Outcome>) -> Result<PredictResponse, Error> {
         let mut outcomes = outcomes.into_iter();
-        let result = |snippet: Result<Snippet, Error>| match snippet
-            .and_then(|snippet| snippet.prediction(outcomes.next().expect("each snippet has a job")))
-        {
-            Ok(prediction) => InputResult::Prediction(prediction),
-            Err(error) => InputResult::Failure(Failure { error }),
+        let result = |asked: Result<Asked, Error>| {
+            let prediction = asked.and_then(|asked| {
+                let outcome = outcomes.next().expect("each input has a job");
+                match asked {
+                    Asked::Snippet(source, start) => {
+                        about_snippet(&Located::new(&source, None), start, outcome)
+                    }
+                    Asked::Graph => about_graph(outcome),
+                }
+            });
+            prediction.map_or_else(|error| InputResult::Failure(Failure { error }), InputResult::Prediction)
         };
-        Ok(PredictResponse { model: self.model, results: self.snippets.into_iter().map(result).collect() })
+        Ok(PredictResponse { model: self.model, results: self.inputs.into_iter().map(result).collect() })
     }
 }
 
-impl Snippet {
-    fn read(service: &Service, input: Item<Input>) -> Result<Self, Error> {
-        let input = input.0.map_err(|malformed| ErrorCode::InvalidInput.error(malformed.reason))?;
-        service.check_source(&input.source)?;
-        let function = Module::split(&input.source)
-            .only_definition(service.parse_deadline())
-            .map(|definition| definition.span);
-        let function = function.map_err(|fault| Located::new(&input.source, None).error(0, &fault.into()))?;
-        Ok(Self { input, function })
-    }
+fn read_snippet(service: &Service, task: &str, input: Input) -> Result<(Asked, Subject), Error> {
+    let Input { source: Some(source), docstring, graph: None } = input else {
+        return Err(ErrorCode::InvalidInput.error(format!("{task:?} needs `source`, and takes no `graph`")));
+    };
+    let task = Task::from_name(task).map_err(|error| ErrorCode::UnknownTask.error(error))?;
+    service.check_source(&source)?;
+    let span = Module::split(&source).only_definition(service.parse_deadline()).map(|function| function.span);
+    let span = span.map_err(|fault| Located::new(&source, None).error(0, &fault.into()))?;
+    let options = Options { docstring, ..Options::default() };
+    let subject = Subject::Function { task, source: source[span.range()].into(), options };
+    Ok((Asked::Snippet(source, span.start), subject))
+}
 
-    fn prediction(&self, outcome: Outcome) -> Result<Prediction, Error> {
-        let (text, start) = (Located::new(&self.input.source, None), self.function.start);
-        let answer = outcome.map_err(|refusal| text.error(start, &refusal))?;
-        Ok(Prediction {
-            label: answer.label.text.clone(),
-            confidence: answer.label.confidence,
-            alternatives: answer
-                .alternatives
-                .iter()
-                .map(|other| Alternative { label: other.text.clone(), confidence: other.confidence })
-                .collect(),
-            repairs: answer
-                .repairs
-                .as_ref()
-                .map(|repairs| repairs.iter().map(|repair| text.repair(start, repair)).collect()),
-        })
-    }
+fn read_graph(task: &str, limits: GraphTask, input: Input) -> Result<(Asked, Subject), Error> {
+    let Input { source: None, docstring: None, graph: Some(mut record) } = input else {
+        return Err(ErrorCode::InvalidInput.error(format!("{task:?} needs `graph`, and takes nothing else")));
+    };
+    record.output.clear();
+    let graph = Example::try_from(*record).map_err(|error| ErrorCode::InvalidGraph.error(error))?.graph;
+    limits.check(&graph).map_err(|error| ErrorCode::GraphTooLarge.error(error))?;
+    Ok((Asked::Graph, Subject::Graph { task: task.into(), graph }))
+}
+
+fn about_snippet(text: &Located, start: usize, outcome: Outcome) -> Result<Prediction, Error> {
+    let answer = outcome.map_err(|refusal| text.error(start, &refusal))?;
+    Ok(Prediction {
+        label: answer.label.text.clone(),
+        confidence: answer.label.confidence,
+        alternatives: (answer.alternatives.iter())
+            .map(|other| Alternative {
+                label: other.text.clone(),
+                confidence: other.confidence,
+                output: None,
+            })
+            .collect(),
+        repairs: (answer.repairs.as_ref())
+            .map(|repairs| repairs.iter().map(|repair| text.repair(start, repair)).collect()),
+        output: None,
+    })
+}
+
+fn about_graph(outcome: Outcome) -> Result<Prediction, Error> {
+    let answer = outcome.map_err(|refusal| ErrorCode::Internal.error(refusal))?;
+    let mut outputs = answer.outputs.iter().map(|Output { elements, probability }| {
+        let words = elements.iter().map(|(element, _)| match element {
+            Element::Token(text) | Element::Class(text) => text.to_string(),
+            Element::Pointer(node) => format!("@{node}"),
+        });
+        let output = elements.iter().map(|(element, origin)| OutputElement::new(element, *origin)).collect();
+        Alternative { label: Vec::from_iter(words).join(" "), confidence: *probability, output: Some(output) }
+    });
+    let Alternative { label, confidence, output } =
+        outputs.next().ok_or_else(|| ErrorCode::Internal.error("the search finished no output"))?;
+    Ok(Prediction { label, confidence, alternatives: outputs.collect(), repairs: None, output })
 }

@@ -1,5 +1,6 @@
 //! End-to-end tests on the real binaries.
 
+mod graphs;
 mod pipeline;
 mod predict;
 mod review;

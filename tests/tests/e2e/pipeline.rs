@@ -12,7 +12,7 @@ use crate::BUGGY;
 
 const RECIPE: &str = include_str!("../../tiny.toml");
 
-fn trainer(folder: &Path, arguments: &str) -> Command {
+pub fn trainer(folder: &Path, arguments: &str) -> Command {
     let mut command = binary("tocopo-train");
     command.current_dir(folder).args(arguments.split(' '));
     command
@@ -93,6 +93,16 @@ fn a_tiny_model_learns_and_is_served() {
         (continued["value"].as_f64().unwrap() - repaired["value"].as_f64().unwrap()).abs() < 0.05,
         "{continued}"
     );
+}
+
+#[test]
+fn a_python_task_is_a_data_set_like_any_other() {
+    let workspace = workspace();
+    let folder = workspace.path();
+    succeed(&mut trainer(folder, "examples variable-misuse-repair --out data --limit 40"));
+    let settings = "--set tasks={exported={data='data'}} --set schedule.steps=2";
+    let log = succeed(&mut trainer(folder, &format!("train tiny.toml --corpus nowhere {settings}"))).stderr;
+    assert!(log.contains("exported: 0 of 40 training examples cannot be encoded"), "{log}");
 }
 
 #[test]

@@ -16,6 +16,7 @@ use flate2::write::GzEncoder;
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub use tocopo_datasets::Split;
 use tocopo_graph::Function;
 use tocopo_tasks::Task;
 
@@ -26,14 +27,6 @@ use crate::fixes::Fix;
 
 const FORMAT: u32 = 1;
 const SUMMARY: &str = "corpus.json";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Split {
-    Train,
-    Validation,
-    Test,
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {

@@ -1,23 +1,23 @@
 //! Scores a model on held-out exercises.
 
 mod calibrate;
+pub mod graphs;
 pub mod great;
 mod predictor;
 mod real;
 mod report;
-mod score;
 mod subject;
 
 use anyhow::{Result, ensure};
 use rand::seq::{IndexedRandom, SliceRandom};
 use tocopo_example::subwords;
 use tocopo_graph::Function;
+use tocopo_metrics::Score;
 use tocopo_tasks::{Answer, BUGGY, CORRECT, Draw, Exercise, Task, Truth, is_scored_name};
 
 pub use self::calibrate::Trial;
 pub use self::predictor::Predictor;
 pub use self::report::Row;
-pub use self::score::Score;
 pub use self::subject::Subject;
 use crate::corpus::Record;
 

@@ -53,7 +53,8 @@ impl Suite {
             let unanswered = kept.filter(|(_, answer)| answer.is_none()).count();
             Row {
                 data: "real bugs".into(),
-                task: self.task.name(),
+                task: self.task.name().into(),
+                is_share: true,
                 metric: metric.into(),
                 score,
                 unanswered,
@@ -67,6 +68,7 @@ impl Suite {
         rows.extend(Rule::ALL.map(|rule| row(&format!("of them, {}", rule.name()), Some(rule), &|_| true)));
         rows.push(row("repaired at 1% false alarms", None, &|best| best.confidence > lenient));
         rows.push(row("repaired at the thresholds", None, &is_finding));
+        rows.retain(|row| row.score.count > 0);
         rows
     }
 }

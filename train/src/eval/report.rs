@@ -13,10 +13,13 @@ use super::{Score, Suite, label, subtoken_f1};
 #[derive(Debug, Serialize)]
 pub struct Row {
     pub data: String,
-    pub task: &'static str,
+    pub task: String,
     pub metric: String,
     #[serde(flatten)]
     pub score: Score,
+    /// Whether it is printed as a percentage.
+    #[serde(skip)]
+    pub is_share: bool,
     /// Exercises that the model could not take. They count as failures.
     pub unanswered: usize,
     pub baseline: Option<Baseline>,
@@ -34,7 +37,8 @@ impl Suite {
             let kept: Vec<usize> = (0..answers.len()).filter(|&index| keep(&self.exercises[index])).collect();
             Row {
                 data: data.into(),
-                task: self.task.name(),
+                task: self.task.name().into(),
+                is_share: true,
                 metric: metric.into(),
                 score: Score::of(&Vec::from_iter(
                     kept.iter().map(|&index| self.mark(index, answers[index].as_ref())),
@@ -56,6 +60,7 @@ impl Suite {
             rows.push(repaired(&format!("of them, {}", one.name()), &|exercise| rule(exercise) == Some(one)));
         }
         rows.push(row("clean functions passed", &|exercise| rule(exercise).is_none(), None));
+        rows.retain(|row| row.score.count > 0);
         rows
     }
 
@@ -115,15 +120,16 @@ impl Row {
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let unit = if self.is_share { 100.0 } else { 1.0 };
         let [value, low, high] =
-            [self.score.value, self.score.low, self.score.high].map(|share| 100.0 * share);
+            [self.score.value, self.score.low, self.score.high].map(|value| unit * value);
         write!(
             f,
             "{:<11} {:<23} {:<32} {value:>5.1}  {low:>5.1} to {high:<5.1}{:>6}",
             self.data, self.task, self.metric, self.score.count
         )?;
         if let Some(Baseline { name, value }) = &self.baseline {
-            write!(f, "  {:>4.1} {name}", 100.0 * value)?;
+            write!(f, "  {:>4.1} {name}", unit * value)?;
         }
         match self.unanswered {
             0 => Ok(()),

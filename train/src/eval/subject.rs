@@ -1,5 +1,6 @@
 //! The model under evaluation: a checkpoint, a bundle or a running server.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tocopo_api::Client;
 use tocopo_engine::{Engine, Metrics, Runtime, Settings};
-use tocopo_models::bundle::{Bundle, Calibration, RuleCalibration};
+use tocopo_example::GraphTask;
+use tocopo_models::bundle::{Bundle, Calibration, Manifest, RuleCalibration};
 use tocopo_models::checkpoint::Checkpoint;
 use tocopo_tasks::Task;
 
@@ -17,6 +19,7 @@ use crate::torch::{Hardware, Model};
 pub struct Subject {
     pub predictor: Box<dyn Predictor>,
     pub tasks: Vec<Task>,
+    pub graph_tasks: BTreeMap<String, GraphTask>,
     /// A checkpoint has none.
     pub calibration: Calibration,
 }
@@ -33,25 +36,36 @@ impl Subject {
         Ok(Self {
             predictor: Box::new(model),
             tasks: known(&header.description.tasks),
+            graph_tasks: header.description.graph_tasks,
             calibration: Calibration::new(),
         })
     }
 
     pub fn bundle(bundle: Bundle) -> Result<Self> {
-        let (tasks, calibration) =
-            (known(&bundle.manifest.description.tasks), bundle.manifest.calibration.clone());
+        let Manifest { description, calibration, .. } = bundle.manifest.clone();
         let engine = Engine::start(&Runtime::load(None)?, &[bundle], Settings::default(), Metrics::new()?)?;
-        Ok(Self { predictor: Box::new(engine), tasks, calibration })
+        let (tasks, graph_tasks) = (known(&description.tasks), description.graph_tasks);
+        Ok(Self { predictor: Box::new(engine), tasks, graph_tasks, calibration })
     }
 
+    /// Its first model's Python tasks, and every model's tasks on graphs.
     pub fn server(url: &str) -> Result<Self> {
         let client = Client::new(url, Duration::from_secs(600));
-        let model = client.models()?.models.into_iter().next().context("the server has no model")?;
-        let rules = model
-            .rules
-            .into_iter()
-            .map(|rule| (rule.name, RuleCalibration { threshold: rule.threshold, default: rule.default }));
-        Ok(Self { predictor: Box::new(client), tasks: known(&model.tasks), calibration: rules.collect() })
+        let models = client.models()?.models;
+        let first = models.first().context("the server has no model")?;
+        let rules = (first.rules.iter()).map(|rule| {
+            (rule.name.clone(), RuleCalibration { threshold: rule.threshold, default: rule.default })
+        });
+        // The server holds each graph to the limits of the model that it picks.
+        let any = GraphTask { max_nodes: usize::MAX, ..GraphTask::default() };
+        let graph_tasks =
+            models.iter().flat_map(|model| model.graph_tasks.keys()).map(|name| (name.clone(), any));
+        Ok(Self {
+            predictor: Box::new(client),
+            tasks: known(&first.tasks),
+            graph_tasks: graph_tasks.collect(),
+            calibration: rules.collect(),
+        })
     }
 
     /// The task that a server would review with.

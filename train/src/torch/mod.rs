@@ -96,8 +96,8 @@ impl Backend for Model {
         self.vocabulary.clone()
     }
 
-    fn heads(&self) -> usize {
-        self.network.architecture.heads
+    fn architecture(&self) -> Architecture {
+        self.network.architecture
     }
 
     fn encode(&mut self, feed: &Feed) -> Result<Self::Memory> {

@@ -38,6 +38,10 @@ impl Ops for TorchOps<'_> {
         a
     }
 
+    fn multiply(&mut self, a: &Tensor, b: &Tensor) -> Tensor {
+        a * b
+    }
+
     fn scale(&mut self, x: &Tensor, factor: f32) -> Tensor {
         x * f64::from(factor)
     }
@@ -52,6 +56,14 @@ impl Ops for TorchOps<'_> {
 
     fn relu(&mut self, mut x: Tensor) -> Tensor {
         x.relu_()
+    }
+
+    fn sigmoid(&mut self, x: &Tensor) -> Tensor {
+        x.sigmoid()
+    }
+
+    fn tanh(&mut self, x: &Tensor) -> Tensor {
+        x.tanh()
     }
 
     fn softmax(&mut self, x: &Tensor) -> Tensor {
@@ -98,6 +110,10 @@ impl Ops for TorchOps<'_> {
         );
         shape.push(-1);
         sums.view(&shape[..])
+    }
+
+    fn sum_rows(&mut self, like: &Tensor, ids: &Tensor, rows: &Tensor) -> Tensor {
+        like.zeros_like().flatten(0, -2).index_add(0, ids, rows).view_as(like)
     }
 
     fn add_sparse(&mut self, mut x: Tensor, cells: &Tensor, table: &Tensor, slots: &Tensor) -> Tensor {

@@ -1,20 +1,20 @@
-//! Draws batches of lessons from the corpus. A batch depends only on the seed and its number, so a
-//! resumed run sees what the uninterrupted one would have.
+//! Draws batches of lessons. A batch depends only on the seed and its number, so a resumed run sees
+//! what the uninterrupted one would have.
 
 use anyhow::{Context, Result};
 use rand::Rng;
 use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
 use rand::seq::IndexedRandom;
-use rayon::prelude::*;
-use tocopo_example::{Lesson, Tokens};
+use tocopo_datasets::Place;
+use tocopo_example::Lesson;
 use tocopo_graph::Function;
-use tocopo_models::{Vocabulary, VocabularyCounts};
 use tocopo_tasks::{Draw, Task};
 
+use super::data::{Data, IndexedSet};
 use crate::corpus::Record;
 use crate::fixes::Fix;
-use crate::recipe::{Recipe, TaskShare};
+use crate::recipe::{Batches, Mixing, Recipe, TaskPlan};
 
 /// At this many nodes, attention costs as much as the rest of the network.
 const ATTENTION_PARITY: usize = 400;
@@ -23,131 +23,130 @@ const ATTENTION_PARITY: usize = 400;
 const ADDED_NODES: usize = 8;
 
 pub struct Curriculum<'a> {
-    recipe: &'a Recipe,
-    pools: Vec<Pool<'a>>,
+    pub recipe: &'a Recipe,
+    pub pools: Vec<Pool<'a>>,
     pool_weights: WeightedIndex<f64>,
 }
 
-struct Pool<'a> {
-    task: Task,
-    loss_weight: f64,
+/// What one task's lessons are made from.
+pub struct Pool<'a> {
+    task: &'a str,
+    plan: &'a TaskPlan,
     /// Each with its number of nodes, shortest first.
     items: Vec<(usize, Item<'a>)>,
-    /// The chance that a batch is of functions about as long as each.
+    /// The chance that a batch is of graphs about as long as each.
     lengths: WeightedIndex<f64>,
+    /// How many batches it takes to see the items once.
+    batches: f64,
 }
 
 #[derive(Clone, Copy)]
 enum Item<'a> {
-    Function(&'a Record),
+    Function(Task, &'a Record),
     Fix(&'a Fix),
+    Stored(&'a IndexedSet<'a>, Place),
 }
 
 /// Lessons of one task, of about the same length.
-pub struct Lessons {
-    pub task: Task,
+pub struct Lessons<'a> {
+    pub task: &'a str,
     pub loss_weight: f64,
     /// `None` where no lesson could be made.
     pub lessons: Vec<Option<Lesson>>,
 }
 
 impl<'a> Curriculum<'a> {
-    pub fn new(recipe: &'a Recipe, corpus: &'a [Record], fixes: &'a [Fix]) -> Result<Self> {
-        let (mut pools, mut weights) = (Vec::new(), Vec::new());
-        for (task, share) in recipe.tasks() {
-            let items = corpus
-                .iter()
-                .filter(|record| record.suits(task))
-                .map(|record| (record.nodes, Item::Function(record)));
-            pools.push(
-                Pool::new(task, share, items, recipe)
-                    .with_context(|| format!("no training function suits `{}`", task.name()))?,
-            );
-            weights.push(share.weight);
+    pub fn new(recipe: &'a Recipe, data: &'a Data, fixes: &'a [Fix]) -> Result<Self> {
+        let mut pools = Vec::new();
+        for (task, plan) in recipe.python_tasks() {
+            let records = data.train.iter().filter(|record| record.suits(task));
+            let items = records.map(|record| (record.nodes, Item::Function(task, record)));
+            let pool = Pool::new(task.name(), plan, items, recipe.batches);
+            pools.push(pool.with_context(|| format!("no training function suits `{}`", task.name()))?);
         }
-        if let Some(share) = recipe.fixes {
+        if let Some(plan) = &recipe.fixes {
             let items = fixes.iter().filter_map(|fix| {
                 Some((Function::parse(&fix.before).ok()?.tree().nodes().len(), Item::Fix(fix)))
             });
+            let pool = Pool::new(Task::Repair.name(), plan, items, recipe.batches);
             pools.push(
-                Pool::new(Task::Repair, share, items, recipe)
-                    .context("the recipe trains on real fixes, and --fixes gave none that it can use")?,
+                pool.context("the recipe trains on real fixes, and --fixes gave none that it can use")?,
             );
-            weights.push(share.weight);
         }
-        Ok(Self { recipe, pools, pool_weights: WeightedIndex::new(weights)? })
+        for set in &data.sets {
+            let items = set.places.iter().map(|&(nodes, place)| (nodes, Item::Stored(set, place)));
+            let all =
+                Batches { max_function_nodes: usize::MAX, long_function_nodes: usize::MAX, ..recipe.batches };
+            pools.extend(Pool::new(set.name, set.plan, items, all));
+        }
+        let weights = pools.iter().map(|pool| match recipe.mixing {
+            Mixing::Rebalanced => pool.plan.weight,
+            Mixing::Plain => pool.plan.weight * pool.batches,
+        });
+        Ok(Self { recipe, pool_weights: WeightedIndex::new(weights)?, pools })
     }
 
-    pub fn batch(&self, step: u64, slot: usize) -> Lessons {
+    pub fn batch(&self, step: u64, slot: usize) -> Result<Lessons<'a>> {
         let mut rng = crate::rng("batch", &[self.recipe.seed, step, slot as u64]);
         let pool = &self.pools[self.pool_weights.sample(&mut rng)];
         let (length, _) = pool.items[pool.lengths.sample(&mut rng)];
         let from = pool.items.partition_point(|(nodes, _)| *nodes < length - length / 16);
         let to = pool.items.partition_point(|(nodes, _)| *nodes <= length);
-        let cost = (length + ADDED_NODES) * (ATTENTION_PARITY + length) / ATTENTION_PARITY;
-        let count = ((self.recipe.batches.nodes.get() + cost / 2) / cost).max(1);
         let dense = self.recipe.schedule.dense(step);
-        let lessons = (0..count).map(|_| pool.lesson(&pool.items[from..to], dense, &mut rng)).collect();
-        Lessons { task: pool.task, loss_weight: pool.loss_weight, lessons }
+        let lessons = (0..batch_size(length, self.recipe.batches))
+            .map(|_| pool.lesson(rng.random_range(from..to), dense, &mut rng))
+            .collect::<Result<_>>()?;
+        Ok(Lessons { task: pool.task, loss_weight: pool.plan.loss, lessons })
     }
+}
 
-    /// Counts a sample of lessons, shared equally between the tasks.
-    pub fn vocabulary(&self) -> Vocabulary {
-        let plan = self.recipe.vocabulary;
-        let mut counts = VocabularyCounts::default();
-        let numbers: Vec<usize> = (0..plan.examples.get()).collect();
-        for chunk in numbers.chunks(1024) {
-            let draw = |&number: &usize| {
-                let pool = &self.pools[number % self.pools.len()];
-                pool.lesson(
-                    &pool.items,
-                    None,
-                    &mut crate::rng("vocabulary", &[self.recipe.seed, number as u64]),
-                )
-            };
-            for lesson in chunk.par_iter().filter_map(draw).collect::<Vec<_>>() {
-                let open = lesson
-                    .grammar
-                    .next(&[])
-                    .is_some_and(|allowed| matches!(allowed.tokens, Tokens::OpenAnd(_)));
-                counts.add(&lesson.example, open);
-            }
-        }
-        // Every task's tokens, so that a later run from this model can add tasks.
-        counts.finish(Task::ALL.iter().flat_map(|task| task.tokens()), plan.limits)
-    }
+fn batch_size(length: usize, batches: Batches) -> usize {
+    let cost = (length + ADDED_NODES) * (ATTENTION_PARITY + length) / ATTENTION_PARITY;
+    ((batches.nodes.get() + cost / 2) / cost).max(1)
 }
 
 impl<'a> Pool<'a> {
     /// `None` if no item fits the recipe.
     fn new(
-        task: Task,
-        share: TaskShare,
+        task: &'a str,
+        plan: &'a TaskPlan,
         items: impl Iterator<Item = (usize, Item<'a>)>,
-        recipe: &Recipe,
+        batches: Batches,
     ) -> Option<Self> {
-        let mut items =
-            Vec::from_iter(items.filter(|(nodes, _)| *nodes <= recipe.batches.max_function_nodes));
+        let mut items = Vec::from_iter(items.filter(|(nodes, _)| *nodes <= batches.max_function_nodes));
         items.sort_by_key(|(nodes, _)| *nodes);
-        // A batch holds fewer long functions, so up to a point it is drawn more often.
-        let lengths = items
-            .iter()
-            .map(|&(nodes, _)| (nodes.min(recipe.batches.long_function_nodes.get()) + ADDED_NODES) as f64);
-        Some(Self { task, loss_weight: share.loss, lengths: WeightedIndex::new(lengths).ok()?, items })
+        // A batch holds fewer long graphs, so up to a point it is drawn more often.
+        let lengths =
+            items.iter().map(|&(nodes, _)| (nodes.min(batches.long_function_nodes) + ADDED_NODES) as f64);
+        let lengths = WeightedIndex::new(lengths).ok()?;
+        Some(Self {
+            task,
+            plan,
+            batches: lengths.total_weight() / batches.nodes.get() as f64,
+            lengths,
+            items,
+        })
     }
 
-    fn lesson(&self, among: &[(usize, Item)], dense: Option<f32>, rng: &mut impl Rng) -> Option<Lesson> {
-        let exercise = match among.choose(rng)?.1 {
-            Item::Fix(fix) => fix.exercise(rng.random()),
-            Item::Function(record) => {
+    pub fn count(&self) -> usize {
+        self.items.len()
+    }
+
+    /// From the item with that number. `None` if no lesson can be made of it this time.
+    pub fn lesson(&self, number: usize, dense: Option<f32>, rng: &mut impl Rng) -> Result<Option<Lesson>> {
+        let (task, exercise) = match self.items[number].1 {
+            Item::Stored(set, place) => return set.lesson(place).map(Some),
+            Item::Fix(fix) => (Task::Repair, fix.exercise(rng.random())),
+            Item::Function(task, record) => {
                 let mut others = crate::rng("other", &[rng.random()]);
                 let other = &mut || match self.items.choose(&mut others)?.1 {
-                    Item::Function(record) => record.function(),
-                    Item::Fix(_) => None,
+                    Item::Function(_, record) => record.function(),
+                    _ => None,
                 };
-                self.task.exercise(&record.function()?, Draw { buggy: rng.random(), rng, dense, other })
+                let draw = Draw { buggy: rng.random(), rng, dense, other };
+                (task, record.function().and_then(|function| task.exercise(&function, draw)))
             }
         };
-        self.task.lesson(&exercise?)
+        Ok(exercise.and_then(|exercise| task.lesson(&exercise)))
     }
 }

@@ -2,7 +2,7 @@
 
 use tch::{Kind, Reduction, Tensor};
 use tocopo_example::{DONE, Element, Lesson};
-use tocopo_models::feed::{Batch, MASKED, MAX_STEPS, Step};
+use tocopo_models::feed::{Batch, MASKED, Step};
 use tocopo_models::{Array, Choice, Encoded, Vocabulary};
 
 use crate::torch::Model;
@@ -17,41 +17,43 @@ pub struct Prepared {
     dense_rate: Option<f32>,
 }
 
+/// Why the model has no way to produce a lesson's output.
+#[derive(Clone, Copy, Debug, strum::Display)]
+pub enum Unencodable {
+    #[strum(to_string = "an output of more steps than `max_output`")]
+    TooLong,
+    #[strum(to_string = "an output that can be neither spelled nor copied")]
+    Unsayable,
+}
+
 impl Prepared {
-    /// `None` if the model has no way to produce the lesson's output.
-    pub fn new(lesson: &Lesson, vocabulary: &Vocabulary) -> Option<Self> {
+    pub fn new(lesson: &Lesson, vocabulary: &Vocabulary, max_output: usize) -> Result<Self, Unencodable> {
         let graph = vocabulary.encode(&lesson.example.graph);
-        let first = Step { after: None, choices: vocabulary.choices(&lesson.grammar.next(&[])?) };
+        let choices = |prefix: &[Element]| Some(vocabulary.choices(&graph, &lesson.grammar.next(prefix)?));
+        let first = Step { after: None, choices: choices(&[]).ok_or(Unencodable::Unsayable)? };
         let (mut steps, mut right) = (vec![first], vec![Vec::new()]);
         let further = lesson.dense.iter().flat_map(|dense| &dense.further);
         for output in further.chain([&lesson.example.output]) {
-            if output.len() >= MAX_STEPS {
-                return None;
-            }
+            let output = vocabulary.spell(&graph, output).ok_or(Unencodable::Unsayable)?;
             let (mut step, done) = (0, Element::token(DONE));
             for (length, element) in output.iter().chain([&done]).enumerate() {
                 if length > 0 {
-                    let Some(allowed) = lesson.grammar.next(&output[..length]) else { break };
-                    steps.push(Step {
-                        after: Some((step, output[length - 1].clone())),
-                        choices: vocabulary.choices(&allowed),
-                    });
+                    let choices = match choices(&output[..length]) {
+                        Some(choices) if length < max_output => choices,
+                        None if length == output.len() => break,
+                        _ => return Err(Unencodable::TooLong),
+                    };
+                    steps.push(Step { after: Some((step, output[length - 1].clone())), choices });
                     right.push(Vec::new());
                     step = steps.len() - 1;
                 }
-                let before = right[step].len();
-                right[step].extend(
-                    steps[step]
-                        .choices
-                        .iter()
-                        .filter(|&&choice| vocabulary.element(&graph, choice) == *element),
-                );
-                if right[step].len() == before {
-                    return None;
+                match vocabulary.ways(&graph, &steps[step].choices, element) {
+                    ways if ways.is_empty() => return Err(Unencodable::Unsayable),
+                    ways => right[step].extend(ways),
                 }
             }
         }
-        Some(Self { graph, steps, right, dense_rate: lesson.dense.as_ref().map(|dense| dense.rate) })
+        Ok(Self { graph, steps, right, dense_rate: lesson.dense.as_ref().map(|dense| dense.rate) })
     }
 
     pub fn nodes(&self) -> usize {
@@ -64,7 +66,7 @@ pub fn loss(model: &Model, lessons: &[Prepared]) -> Tensor {
     let batch = Batch::new(
         lessons.iter().map(|lesson| &lesson.graph).collect(),
         &model.vocabulary,
-        model.network.architecture.heads,
+        model.network.architecture,
     );
     let steps: Vec<Vec<Step>> = lessons.iter().map(|lesson| lesson.steps.clone()).collect();
     let (feed, index) = batch.decoder_feed(&steps);

@@ -1,24 +1,26 @@
 //! The training loop.
 
 mod curriculum;
+mod data;
 mod loss;
 mod optimizer;
 mod progress;
 mod state;
+mod validation;
+mod vocabulary;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use tch::Tensor;
-use tocopo_tasks::Task;
 
 use self::curriculum::Curriculum;
+use self::data::Data;
 use self::loss::Prepared;
 use self::progress::{Progress, Work};
 use self::state::State;
-use crate::corpus::{self, Split};
-use crate::eval::{self, Suite};
+use self::validation::Validator;
 use crate::fixes::Fix;
 use crate::recipe::Recipe;
 use crate::torch::{Hardware, Model};
@@ -40,25 +42,26 @@ pub struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Trains to the end of the recipe, from the folder's last checkpoint if it has one.
-    pub fn train(&self) -> Result<()> {
+    /// Trains to the end of the recipe, from the folder's last checkpoint if it has one. Gives the best
+    /// validation score.
+    pub fn train(&self) -> Result<f64> {
         let Self { recipe, folder, .. } = *self;
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         let lock = std::fs::File::create(folder.join("lock"))?;
         lock.try_lock().ok().with_context(|| format!("another run is training in {}", folder.display()))?;
 
-        let records = corpus::load(self.corpus, Split::Train)?;
-        let curriculum = Curriculum::new(recipe, &records, self.fixes)?;
-        let held_out = corpus::load(self.corpus, Split::Validation)?;
-        let suite = |(task, _)| Suite::draw(task, &held_out, recipe.validation.examples.get());
-        let suites = recipe.tasks().into_iter().map(suite).collect::<Result<Vec<_>>>()?;
+        let data = Data::load(recipe, self.corpus)?;
+        let (curriculum, validator) =
+            (Curriculum::new(recipe, &data, self.fixes)?, Validator::new(recipe, &data)?);
         let mut state = State::open(self, &curriculum)?;
+        for set in data.sets.iter().filter(|_| state.step == 0) {
+            eprintln!("{}", set.census(&state.model.vocabulary)?);
+        }
         let size: usize = state.model.tensors.values().map(Tensor::numel).sum();
+        let examples = data.train.len() + data.sets.iter().map(|set| set.places.len()).sum::<usize>();
         eprintln!(
-            "training {size} parameters on {} functions, on {}, from step {}",
-            records.len(),
-            self.hardware,
-            state.step
+            "training {size} parameters on {examples} functions and graphs, on {}, from step {}",
+            self.hardware, state.step
         );
 
         let steps = recipe.schedule.steps.get();
@@ -70,12 +73,11 @@ impl Run<'_> {
             let learn = |(slot, model): (usize, Model)| learn(&model, &curriculum, step, slot);
             let mut batches = Vec::new();
             for (task, work, gradients) in
-                models.into_par_iter().enumerate().with_max_len(1).map(learn).collect::<Vec<_>>()
+                models.into_par_iter().enumerate().with_max_len(1).map(learn).collect::<Result<Vec<_>>>()?
             {
                 ensure!(
                     work.loss.is_finite(),
-                    "the loss of `{}` is {} at step {step}; lower the rates",
-                    task.name(),
+                    "the loss of `{task}` is {} at step {step}; lower the rates",
                     work.loss
                 );
                 progress.record(task, work);
@@ -87,50 +89,38 @@ impl Run<'_> {
 
             let is_due = |every: std::num::NonZeroU64| (step + 1) % every == 0 || step + 1 == steps;
             if is_due(recipe.validation.every) {
-                let score = validate(&state, recipe, &suites)?;
-                if state.best_score.is_none_or(|best| score >= best) {
-                    state.best_score = Some(score);
-                    state.save(recipe, &folder.join(BEST))?;
-                }
+                validator.validate(self, &mut state)?;
             }
             if is_due(recipe.validation.checkpoint_every) {
-                state.save(recipe, &folder.join(LAST))?;
+                state.checkpoint(recipe, &data)?.save(&folder.join(LAST))?;
             }
         }
-        println!("the best checkpoint is {}", folder.join(BEST).display());
-        Ok(())
+        state.best_score.context("the run ended before its first validation")
     }
 }
 
 /// The gradients of one batch, in the order of the model's tensors. None, if it has no usable lesson.
-fn learn(model: &Model, curriculum: &Curriculum, step: u64, slot: usize) -> (Task, Work, Vec<Tensor>) {
-    let batch = curriculum.batch(step, slot);
+fn learn<'a>(
+    model: &Model,
+    curriculum: &Curriculum<'a>,
+    step: u64,
+    slot: usize,
+) -> Result<(&'a str, Work, Vec<Tensor>)> {
+    let (batch, max_output) = (curriculum.batch(step, slot)?, model.network.architecture.max_output);
     let prepared: Vec<Prepared> = batch
         .lessons
         .iter()
         .flatten()
-        .filter_map(|lesson| Prepared::new(lesson, &model.vocabulary))
+        .filter_map(|lesson| Prepared::new(lesson, &model.vocabulary, max_output).ok())
         .collect();
     let nodes = prepared.iter().map(Prepared::nodes).sum();
     let work =
         Work { loss: 0.0, examples: prepared.len(), nodes, dropped: batch.lessons.len() - prepared.len() };
     if prepared.is_empty() {
-        return (batch.task, work, Vec::new());
+        return Ok((batch.task, work, Vec::new()));
     }
     let loss = loss::loss(model, &prepared);
     let tensors: Vec<&Tensor> = model.tensors.values().collect();
     let gradients = Tensor::run_backward(&[&loss * batch.loss_weight], &tensors, false, false);
-    (batch.task, Work { loss: loss.double_value(&[]), ..work }, gradients)
-}
-
-/// The mean of the tasks' metrics, weighted as in the recipe.
-fn validate(state: &State, recipe: &Recipe, suites: &[Suite]) -> Result<f64> {
-    let (mut sum, mut weights, mut parts) = (0.0, 0.0, Vec::new());
-    for (suite, (task, share)) in suites.iter().zip(recipe.tasks()) {
-        let value = suite.headline(&eval::Predictor::predict(&state.model, task, &suite.exercises)?);
-        (sum, weights) = (sum + share.weight * value, weights + share.weight);
-        parts.push(format!("{} {:.1}", task.name(), 100.0 * value));
-    }
-    eprintln!("validation at step {}: {:.1}; {}", state.step, 100.0 * sum / weights, parts.join(", "));
-    Ok(sum / weights)
+    Ok((batch.task, Work { loss: loss.double_value(&[]), ..work }, gradients))
 }

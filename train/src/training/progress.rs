@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use tocopo_tasks::Task;
-
 const INTERVAL: Duration = Duration::from_secs(30);
 
 /// What one batch did.
@@ -17,18 +15,18 @@ pub struct Work {
     pub dropped: usize,
 }
 
-pub struct Progress {
+pub struct Progress<'a> {
     total_steps: u64,
     since: (Instant, u64),
-    work: BTreeMap<Task, Vec<Work>>,
+    work: BTreeMap<&'a str, Vec<Work>>,
 }
 
-impl Progress {
+impl<'a> Progress<'a> {
     pub fn new(step: u64, total_steps: u64) -> Self {
         Self { total_steps, since: (Instant::now(), step), work: BTreeMap::new() }
     }
 
-    pub fn record(&mut self, task: Task, work: Work) {
+    pub fn record(&mut self, task: &'a str, work: Work) {
         self.work.entry(task).or_default().push(work);
     }
 
@@ -43,9 +41,9 @@ impl Progress {
             self.work.values().flatten().map(count).sum::<usize>() as f64 / seconds
         };
         let minutes_left = seconds / (step - first) as f64 * (self.total_steps - step) as f64 / 60.0;
-        let loss = |(task, work): (&Task, &Vec<Work>)| {
+        let loss = |(task, work): (&&str, &Vec<Work>)| {
             let examples = work.iter().map(|work| work.examples).sum::<usize>().max(1);
-            format!("{} {:.2}", task.name(), work.iter().map(|work| work.loss).sum::<f64>() / examples as f64)
+            format!("{task} {:.2}", work.iter().map(|work| work.loss).sum::<f64>() / examples as f64)
         };
         eprintln!(
             "step {step}/{}, {minutes_left:.0} min left, {:.0} examples/s, {:.0} nodes/s, {:.1}% dropped; loss: {}",

@@ -1,6 +1,6 @@
 //! What a run carries from step to step, and its way to and from a checkpoint.
 
-use std::path::Path;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +11,7 @@ use tocopo_models::probe::{self, Probe};
 use tocopo_models::{Description, GraphSchema, Vocabulary, Weights};
 
 use super::curriculum::Curriculum;
+use super::data::{Data, IndexedSet};
 use super::optimizer::Optimizer;
 use super::{LAST, Run};
 use crate::recipe::Recipe;
@@ -30,14 +31,23 @@ pub struct State {
     /// How many steps have been taken.
     pub step: u64,
     pub best_score: Option<f64>,
+    pub best_task_scores: BTreeMap<String, f64>,
 }
 
 impl State {
     pub fn open(run: &Run, curriculum: &Curriculum) -> Result<Self> {
         let recipe = run.recipe;
         let start = |vocabulary: Vocabulary, weights: &Weights| -> Result<Self> {
+            let (theirs, ours) = (vocabulary.mechanisms(), recipe.decoder);
+            ensure!(theirs == ours, "the model's decoder has {theirs:?}, and the recipe's has {ours:?}");
             let model = Model::new(recipe.architecture, Arc::new(vocabulary), weights, run.hardware)?;
-            Ok(Self { optimizer: Optimizer::new(&model, recipe.optimizer), model, step: 0, best_score: None })
+            Ok(Self {
+                optimizer: Optimizer::new(&model, recipe.optimizer),
+                model,
+                step: 0,
+                best_score: None,
+                best_task_scores: BTreeMap::new(),
+            })
         };
         let last = run.folder.join(LAST);
         if last.exists() {
@@ -50,6 +60,7 @@ impl State {
             let mut state = Self {
                 step: header.description.steps,
                 best_score: header.best_score,
+                best_task_scores: header.best_task_scores,
                 ..start(header.vocabulary, &weights)?
             };
             state.optimizer.restore(&optimizer, &state.model)?;
@@ -61,18 +72,19 @@ impl State {
             let weights = tocopo_export::weights(&bundle)?;
             start(bundle.vocabulary, &weights)
         } else {
-            let vocabulary = curriculum.vocabulary();
+            let vocabulary = super::vocabulary::build(curriculum)?;
             let weights = Model::initial_weights(recipe.architecture, &vocabulary, recipe.seed);
             start(vocabulary, &weights)
         }
     }
 
-    pub fn save(&self, recipe: &Recipe, path: &Path) -> Result<()> {
+    pub fn checkpoint(&self, recipe: &Recipe, data: &Data) -> Result<Checkpoint> {
         let vocabulary = Vocabulary::clone(&self.model.vocabulary);
         let description = Description {
             name: recipe.name.clone(),
             licence: recipe.licence.clone(),
-            tasks: recipe.tasks().iter().map(|(task, _)| task.name().into()).collect(),
+            tasks: recipe.python_tasks().iter().map(|(task, _)| task.name().into()).collect(),
+            graph_tasks: data.sets.iter().map(|set| (set.name.into(), set.task)).collect(),
             architecture: recipe.architecture,
             graph: GraphSchema {
                 schema: tocopo_graph::SCHEMA,
@@ -84,7 +96,9 @@ impl State {
             steps: self.step,
         };
         let graph = |source| Ok(tocopo_graph::Function::parse(source)?.graph());
-        let graphs = PROBE_SOURCES.into_iter().map(graph).collect::<Result<Vec<Graph>>>()?;
+        let first = |set: &IndexedSet| Ok(set.lesson(set.places[0].1)?.example.graph);
+        let graphs = PROBE_SOURCES.into_iter().map(graph).chain(data.sets.iter().map(first));
+        let graphs = graphs.collect::<Result<Vec<Graph>>>()?;
         let probe = Probe { logits: probe::logits(&mut self.model.as_exported(), &graphs)?, graphs };
         let header = Header {
             format: checkpoint::FORMAT,
@@ -92,9 +106,9 @@ impl State {
             vocabulary,
             probe,
             best_score: self.best_score,
+            best_task_scores: self.best_task_scores.clone(),
         };
-        Ok(Checkpoint { header, weights: self.model.weights()?, optimizer: self.optimizer.state()? }
-            .save(path)?)
+        Ok(Checkpoint { header, weights: self.model.weights()?, optimizer: self.optimizer.state()? })
     }
 }
 

@@ -6,7 +6,7 @@ mod document;
 use std::collections::BTreeMap;
 
 use tocopo_api::{Error, ErrorCode, File, FileReview, Item, ModelId, ReviewRequest, ReviewResponse};
-use tocopo_engine::{Job, Model, Outcome};
+use tocopo_engine::{Job, Model, Outcome, Subject};
 use tocopo_graph::Rule;
 use tocopo_tasks::{Options, Task};
 
@@ -43,11 +43,12 @@ impl Operation for Review {
         service.check_count(request.files.len(), service.limits.items, "files")?;
 
         let kinds = &request.advice;
-        if let Some(task) =
-            kinds.iter().map(|&kind| advice::task(kind)).find(|task| !model.tasks.contains(task))
-        {
-            let message = format!("the model {:?} was not trained for `{}`", model.name(), task.name());
-            return Err(ErrorCode::UnsupportedTask.error(message));
+        // The reviewing model gives advice too, unless the advice's task is routed to another.
+        let mut models = BTreeMap::from([(task, model.clone())]);
+        for task in kinds.iter().map(|&kind| advice::task(kind)) {
+            let is_own = model.tasks.contains(&task) && !service.routes.0.contains_key(task.name());
+            let adviser = || service.model_for(request.model.as_deref(), task.name());
+            models.insert(task, if is_own { model.clone() } else { adviser()? });
         }
 
         let read = |file: Item<File>| match file.0 {
@@ -72,13 +73,9 @@ impl Operation for Review {
         for document in documents {
             still_wanted(is_wanted)?;
             document.ask(kinds, |advice, source| {
-                jobs.push(Job {
-                    model: model.clone(),
-                    task: advice.unwrap_or(task),
-                    source,
-                    options: options.clone(),
-                    top_k: 1,
-                });
+                let task = advice.unwrap_or(task);
+                let subject = Subject::Function { task, source, options: options.clone() };
+                jobs.push(Job { model: models[&task].clone(), subject, top_k: 1 });
             });
         }
         Ok((Self { model: model_id(&model), thresholds, files }, jobs))

@@ -1,14 +1,15 @@
 //! Packs graphs and decoder steps into the network's padded input tensors.
 
+mod encoder;
+mod input;
+
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use tocopo_example::Element;
+use tocopo_example::{Element, NodeIndex};
 
-use crate::{Array, Choice, Encoded, Vocabulary};
+pub use self::input::Input;
+use crate::{Architecture, Array, Choice, Encoded, Encoder, Vocabulary};
 
-/// The most steps that an output may take.
-pub const MAX_STEPS: usize = 16;
 pub(crate) const POSITION_FEATURES: usize = 16;
 
 /// Added to an attention score or logit to rule it out. Finite, so that nothing becomes NaN.
@@ -19,55 +20,6 @@ const START: i64 = 0;
 const POINTER: i64 = 1;
 const UNKNOWN_TOKEN: i64 = 2;
 pub(crate) const SPECIAL_INPUTS: usize = 3;
-
-/// The inputs of the encoder and the decoder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Input {
-    Symbols,
-    Positions,
-    NodeMask,
-    /// With [`Self::EdgeSlots`], the edges among the encoder's attention scores, row by row.
-    EdgeCells,
-    EdgeSlots,
-    StepTokens,
-    StepNodes,
-    StepDepths,
-    StepMask,
-    /// With [`Self::CrossSlots`], the edges from a pointed-at node among the decoder's scores.
-    CrossCells,
-    CrossSlots,
-    /// With [`Self::LogitSlots`], the same edges among the logits of copies and pointers.
-    LogitCells,
-    LogitSlots,
-    /// The tokens whose logits are wanted.
-    OutputTokens,
-}
-
-impl Input {
-    /// Its name and its axes in a bundle's ONNX files.
-    pub fn signature(self) -> (&'static str, &'static [&'static str]) {
-        match self {
-            Self::Symbols => ("symbols", &["batch", "nodes", "symbols"]),
-            Self::Positions => ("positions", &["batch", "nodes", "16"]),
-            Self::NodeMask => ("node_mask", &["batch", "1", "1", "nodes"]),
-            Self::EdgeCells => ("edge_cells", &["edges"]),
-            Self::EdgeSlots => ("edge_slots", &["edges"]),
-            Self::StepTokens => ("step_tokens", &["batch", "steps"]),
-            Self::StepNodes => ("step_nodes", &["batch", "steps"]),
-            Self::StepDepths => ("step_depths", &["batch", "steps"]),
-            Self::StepMask => ("step_mask", &["batch", "1", "steps", "steps"]),
-            Self::CrossCells => ("cross_cells", &["cross_edges"]),
-            Self::CrossSlots => ("cross_slots", &["cross_edges"]),
-            Self::LogitCells => ("logit_cells", &["logit_edges"]),
-            Self::LogitSlots => ("logit_slots", &["logit_edges"]),
-            Self::OutputTokens => ("output_tokens", &["tokens"]),
-        }
-    }
-
-    pub fn is_float(self) -> bool {
-        matches!(self, Self::Positions | Self::NodeMask | Self::StepMask)
-    }
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Feed {
@@ -91,7 +43,7 @@ pub struct Step {
 pub struct Batch<'a> {
     graphs: Vec<&'a Encoded>,
     vocabulary: &'a Vocabulary,
-    heads: usize,
+    architecture: Architecture,
     /// The padded length.
     nodes: usize,
 }
@@ -121,43 +73,16 @@ impl LogitIndex {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(graphs: Vec<&'a Encoded>, vocabulary: &'a Vocabulary, heads: usize) -> Self {
+    pub fn new(graphs: Vec<&'a Encoded>, vocabulary: &'a Vocabulary, architecture: Architecture) -> Self {
         let nodes = graphs.iter().map(|graph| graph.nodes()).max().unwrap_or(0);
-        Self { graphs, vocabulary, heads, nodes }
-    }
-
-    pub fn encoder_feed(&self) -> Feed {
-        let (batch, nodes, heads) = (self.graphs.len(), self.nodes, self.heads);
-        let bag = self.graphs.iter().flat_map(|graph| &graph.symbols).map(Vec::len).max().unwrap_or(0).max(1);
-        let mut symbols = Array::filled(&[batch, nodes, bag], 0);
-        let mut edges = SparseBias::with_capacity(
-            heads * self.graphs.iter().map(|graph| graph.edges.len()).sum::<usize>(),
-        );
-        for (b, graph) in self.graphs.iter().enumerate() {
-            for (row, own) in symbols.data[b * nodes * bag..].chunks_mut(bag).zip(&graph.symbols) {
-                row.iter_mut().zip(own).for_each(|(slot, &symbol)| *slot = symbol.into());
-            }
-            for head in 0..heads {
-                for &[src, dst, relation] in &graph.edges {
-                    let cell = ((b * heads + head) * nodes + src as usize) * nodes + dst as usize;
-                    edges.push(cell, relation as usize * heads + head);
-                }
-            }
-        }
-        let waves: Vec<f32> = (0..nodes).flat_map(waves).collect();
-        let positions = Array { shape: vec![batch, nodes, POSITION_FEATURES], data: waves.repeat(batch) };
-        let mut feed = Feed {
-            floats: [(Input::Positions, positions), (Input::NodeMask, self.node_mask())].into(),
-            integers: [(Input::Symbols, symbols)].into(),
-        };
-        edges.store(&mut feed, Input::EdgeCells, Input::EdgeSlots);
-        feed
+        Self { graphs, vocabulary, architecture, nodes }
     }
 
     /// `steps` has a tree of steps for each graph, with parents before their children.
     pub fn decoder_feed(&self, steps: &[Vec<Step>]) -> (Feed, LogitIndex) {
         let index = self.logit_index(steps);
-        let (batch, length, nodes, heads) = (self.graphs.len(), index.steps, self.nodes, self.heads);
+        let (batch, length, nodes) = (self.graphs.len(), index.steps, self.nodes);
+        let Architecture { encoder, heads, max_output, .. } = self.architecture;
         let [mut tokens, mut sources, mut depths] = [(); 3].map(|()| Array::filled(&[batch, length], 0));
         let mut mask = Array::filled(&[batch, 1, length, length], MASKED);
         let (mut cross, mut logits) = (SparseBias::default(), SparseBias::default());
@@ -165,21 +90,16 @@ impl<'a> Batch<'a> {
             for (t, step) in steps.iter().enumerate() {
                 let row = b * length + t;
                 let (token, node) = match &step.after {
-                    None => (START, graph.start as usize),
-                    Some((_, Element::Pointer(node))) => (POINTER, *node as usize),
-                    Some((_, Element::Token(text))) => (
-                        self.vocabulary
-                            .token(text)
-                            .map_or(UNKNOWN_TOKEN, |token| i64::from(token) + SPECIAL_INPUTS as i64),
-                        graph.labels.iter().rposition(|label| label == text).unwrap_or(graph.start as usize),
-                    ),
+                    None => (START, None),
+                    Some((_, element)) => self.read(graph, element),
                 };
+                let node = node.unwrap_or(graph.start) as usize;
                 (tokens.data[row], sources.data[row]) = (token, (b * nodes + node) as i64);
                 let ancestry =
                     std::iter::successors(Some(t), |&t| steps[t].after.as_ref().map(|(parent, _)| *parent));
                 for (depth, ancestor) in ancestry.enumerate() {
                     mask.data[row * length + ancestor] = 0.0;
-                    depths.data[row] = depth.min(MAX_STEPS - 1) as i64;
+                    depths.data[row] = depth.min(max_output - 1) as i64;
                 }
                 let edges = if token == POINTER { graph.edges_from(node as u32) } else { &[] };
                 for &[_, dst, relation] in edges {
@@ -206,9 +126,27 @@ impl<'a> Batch<'a> {
             ]
             .into(),
         };
-        cross.store(&mut feed, Input::CrossCells, Input::CrossSlots);
-        logits.store(&mut feed, Input::LogitCells, Input::LogitSlots);
+        if encoder != Encoder::Transformer {
+            cross.store(&mut feed, Input::CrossCells, Input::CrossSlots);
+            logits.store(&mut feed, Input::LogitCells, Input::LogitSlots);
+        }
         (feed, index)
+    }
+
+    /// The token that a step reads after `element`, and the node that it was pointed at or can be copied from.
+    fn read(&self, graph: &Encoded, element: &Element) -> (i64, Option<NodeIndex>) {
+        let mechanisms = self.vocabulary.mechanisms();
+        let token = self
+            .vocabulary
+            .token_of(element)
+            .map_or(UNKNOWN_TOKEN, |token| i64::from(token) + SPECIAL_INPUTS as i64);
+        match element {
+            Element::Pointer(node) if mechanisms.pointers => (POINTER, Some(*node)),
+            Element::Token(text) if mechanisms.copies => {
+                (token, graph.labels.iter().rposition(|label| label == text).map(|node| node as NodeIndex))
+            }
+            _ => (token, None),
+        }
     }
 
     fn logit_index(&self, steps: &[Vec<Step>]) -> LogitIndex {
@@ -230,13 +168,6 @@ impl<'a> Batch<'a> {
         }
         mask
     }
-}
-
-/// Sines and cosines of a position, with periods from 6 to about 2,000 nodes.
-fn waves(position: usize) -> impl Iterator<Item = f32> {
-    static RATES: LazyLock<[f32; POSITION_FEATURES / 2]> =
-        LazyLock::new(|| std::array::from_fn(|i| 2.3f32.powi(-(i as i32))));
-    RATES.iter().flat_map(move |rate| <[f32; 2]>::from((position as f32 * rate).sin_cos()))
 }
 
 #[derive(Default)]

@@ -1,0 +1,90 @@
+//! What the encoder reads of a batch.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use super::{Batch, Feed, Input, POSITION_FEATURES, SparseBias};
+use crate::{Array, Encoder};
+
+/// A GGNN's edges come in blocks of this many, each of one relation.
+const BLOCK: usize = 64;
+
+impl Batch<'_> {
+    pub fn encoder_feed(&self) -> Feed {
+        let (batch, nodes) = (self.graphs.len(), self.nodes);
+        let bag = self.graphs.iter().flat_map(|graph| &graph.symbols).map(Vec::len).max().unwrap_or(0).max(1);
+        let mut symbols = Array::filled(&[batch, nodes, bag], 0);
+        for (b, graph) in self.graphs.iter().enumerate() {
+            for (row, own) in symbols.data[b * nodes * bag..].chunks_mut(bag).zip(&graph.symbols) {
+                row.iter_mut().zip(own).for_each(|(slot, &symbol)| *slot = symbol.into());
+            }
+        }
+        let waves: Vec<f32> = (0..nodes).flat_map(waves).collect();
+        let positions = Array { shape: vec![batch, nodes, POSITION_FEATURES], data: waves.repeat(batch) };
+        let mut feed = Feed {
+            floats: [(Input::Positions, positions)].into(),
+            integers: [(Input::Symbols, symbols)].into(),
+        };
+        match self.architecture.encoder {
+            Encoder::Great => self.edge_biases().store(&mut feed, Input::EdgeCells, Input::EdgeSlots),
+            Encoder::Transformer => {}
+            Encoder::Ggnn => self.store_messages(&mut feed),
+        }
+        if self.architecture.encoder != Encoder::Ggnn {
+            feed.floats.insert(Input::NodeMask, self.node_mask());
+        }
+        feed
+    }
+
+    fn edge_biases(&self) -> SparseBias {
+        let (nodes, heads) = (self.nodes, self.architecture.heads);
+        let count: usize = self.graphs.iter().map(|graph| graph.edges.len()).sum();
+        let mut edges = SparseBias::with_capacity(heads * count);
+        for (b, graph) in self.graphs.iter().enumerate() {
+            for head in 0..heads {
+                for &[src, dst, relation] in &graph.edges {
+                    let cell = ((b * heads + head) * nodes + src as usize) * nodes + dst as usize;
+                    edges.push(cell, relation as usize * heads + head);
+                }
+            }
+        }
+        edges
+    }
+
+    fn store_messages(&self, feed: &mut Feed) {
+        // The first relation always has a block, so that no tensor is empty.
+        let mut by_relation = BTreeMap::from([(0, vec![([0, 0], 0.0)])]);
+        for (b, graph) in self.graphs.iter().enumerate() {
+            let place = |node: u32| (b * self.nodes) as i64 + i64::from(node);
+            let mut edges = graph.edges.clone();
+            edges.sort_by_key(|&[receiver, _, relation]| (receiver, relation));
+            for alike in edges.chunk_by(|a, b| (a[0], a[2]) == (b[0], b[2])) {
+                let message = |&[receiver, sender, _]: &[u32; 3]| {
+                    ([place(sender), place(receiver)], (alike.len() as f32).recip())
+                };
+                by_relation.entry(i64::from(alike[0][2])).or_default().extend(alike.iter().map(message));
+            }
+        }
+        let (mut messages, mut relations) = (Vec::new(), Vec::new());
+        for (relation, own) in by_relation {
+            messages.extend(own);
+            relations.resize(messages.len().div_ceil(BLOCK), relation);
+            messages.resize(relations.len() * BLOCK, ([0, 0], 0.0));
+        }
+        let ends = |end: usize| messages.iter().map(|(ends, _)| ends[end]).collect();
+        let shares = messages.iter().map(|(_, share)| *share).collect();
+        feed.floats.insert(Input::Shares, Array { shape: vec![relations.len(), BLOCK, 1], data: shares });
+        feed.integers.extend([
+            (Input::Senders, Array { shape: vec![relations.len(), BLOCK], data: ends(0) }),
+            (Input::Receivers, Array::vector(ends(1))),
+            (Input::BlockRelations, Array::vector(relations)),
+        ]);
+    }
+}
+
+/// Sines and cosines of a position, with periods from 6 to about 2,000 nodes.
+fn waves(position: usize) -> impl Iterator<Item = f32> {
+    static RATES: LazyLock<[f32; POSITION_FEATURES / 2]> =
+        LazyLock::new(|| std::array::from_fn(|i| 2.3f32.powi(-(i as i32))));
+    RATES.iter().flat_map(move |rate| <[f32; 2]>::from((position as f32 * rate).sin_cos()))
+}

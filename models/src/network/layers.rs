@@ -1,0 +1,135 @@
+//! The building blocks of the encoders and the decoder.
+
+use super::{EMBEDDING_DEVIATION, KeysAndValues, Network};
+use crate::feed::Input;
+use crate::{Architecture, Encoder, Ops, Parameter, ParameterKind};
+
+/// Edge biases must grow large to matter, so they are stored smaller than they act, and learn faster.
+const EDGE_GAIN: f32 = 4.0;
+
+/// Where edges fall among attention scores or logits, and which bias each takes.
+pub(super) struct Edges<T> {
+    cells: T,
+    slots: T,
+}
+
+/// Each block finds its parameters by name.
+pub(super) struct Layers<'a, O> {
+    pub ops: &'a mut O,
+    pub network: &'a Network,
+}
+
+impl<O: Ops> Layers<'_, O> {
+    pub fn parameter(
+        &mut self,
+        name: &str,
+        kind: ParameterKind,
+        shape: &[usize],
+        mean: f64,
+        deviation: f64,
+    ) -> O::Tensor {
+        self.ops.parameter(Parameter { name: name.into(), shape: shape.to_vec(), kind, mean, deviation })
+    }
+
+    /// `None` in a network that reads no edges.
+    pub fn edges(&mut self, cells: Input, slots: Input) -> Option<Edges<O::Tensor>> {
+        let reads_edges = self.network.architecture.encoder != Encoder::Transformer;
+        reads_edges.then(|| Edges { cells: self.ops.input(cells), slots: self.ops.input(slots) })
+    }
+
+    pub fn embed(&mut self, name: &str, rows: usize, ids: Input) -> O::Tensor {
+        let shape = [rows, self.network.architecture.width];
+        let (table, ids) = (
+            self.parameter(name, ParameterKind::Table, &shape, 0.0, EMBEDDING_DEVIATION),
+            self.ops.input(ids),
+        );
+        self.ops.rows(&table, &ids)
+    }
+
+    /// With a `gain` of 1, it starts out keeping the variance of its input.
+    pub fn matrix(&mut self, name: &str, shape: [usize; 2], gain: f64) -> O::Tensor {
+        self.parameter(name, ParameterKind::Matrix, &shape, 0.0, gain / (shape[0] as f64).sqrt())
+    }
+
+    pub fn linear(&mut self, name: &str, x: &O::Tensor, shape: [usize; 2], gain: f64) -> O::Tensor {
+        let matrix = self.matrix(name, shape, gain);
+        self.ops.matmul(x, &matrix)
+    }
+
+    pub fn norm(&mut self, name: &str, x: &O::Tensor) -> O::Tensor {
+        let shape = [self.network.architecture.width];
+        let gain = self.parameter(&format!("{name}.norm.gain"), ParameterKind::Vector, &shape, 1.0, 0.0);
+        let bias = self.parameter(&format!("{name}.norm.bias"), ParameterKind::Vector, &shape, 0.0, 0.0);
+        self.ops.layer_norm(x, &gain, &bias)
+    }
+
+    /// With its residual connection.
+    pub fn feed_forward(&mut self, name: &str, x: &O::Tensor) -> O::Tensor {
+        let Architecture { width, feed_forward, .. } = self.network.architecture;
+        let normed = self.norm(name, x);
+        let hidden = self.linear(&format!("{name}.up"), &normed, [width, feed_forward], 1.0);
+        let hidden = self.ops.relu(hidden);
+        let output = self.linear(&format!("{name}.down"), &hidden, [feed_forward, width], 0.2);
+        self.ops.add(output, x)
+    }
+
+    /// `[B, N, D]` to `[B, N, H, D/H]`, and then to the order of `axes`.
+    fn split_heads(&mut self, x: &O::Tensor, axes: [i64; 4]) -> O::Tensor {
+        let Architecture { width, heads, .. } = self.network.architecture;
+        let split = self.ops.reshape(x, &[0, 0, heads as i64, (width / heads) as i64]);
+        self.ops.permute(&split, &axes)
+    }
+
+    pub fn keys_and_values(&mut self, name: &str, x: &O::Tensor) -> KeysAndValues<O::Tensor> {
+        let width = self.network.architecture.width;
+        let keys = self.linear(&format!("{name}.key"), x, [width, width], 0.7);
+        let values = self.linear(&format!("{name}.value"), x, [width, width], 1.0);
+        KeysAndValues {
+            keys: self.split_heads(&keys, [0, 2, 3, 1]),
+            values: self.split_heads(&values, [0, 2, 1, 3]),
+        }
+    }
+
+    pub fn attend(
+        &mut self,
+        name: &str,
+        x: &O::Tensor,
+        over: &KeysAndValues<O::Tensor>,
+        mask: &O::Tensor,
+        edges: Option<&Edges<O::Tensor>>,
+    ) -> O::Tensor {
+        let Architecture { width, heads, .. } = self.network.architecture;
+        // Scaling the matrix costs less than scaling the scores.
+        let to_query = self.matrix(&format!("{name}.query"), [width, width], 0.7);
+        let to_query = self.ops.scale(&to_query, ((width / heads) as f32).powf(-0.5));
+        let queries = self.ops.matmul(x, &to_query);
+        let queries = self.split_heads(&queries, [0, 2, 1, 3]);
+
+        let scores = self.ops.matmul(&queries, &over.keys);
+        let mut scores = self.ops.add(scores, mask);
+        if let Some(edges) = edges {
+            scores = self.bias_along(name, scores, edges, heads, 0.3);
+        }
+        let weights = self.ops.softmax(&scores);
+        let mixed = self.ops.matmul(&weights, &over.values);
+        let mixed = self.ops.permute(&mixed, &[0, 2, 1, 3]);
+        let mixed = self.ops.reshape(&mixed, &[0, 0, width as i64]);
+        self.linear(&format!("{name}.output"), &mixed, [width, width], 0.2)
+    }
+
+    /// Adds a learned bias, by relation and head, wherever an edge joins a query to a key.
+    pub fn bias_along(
+        &mut self,
+        name: &str,
+        scores: O::Tensor,
+        edges: &Edges<O::Tensor>,
+        heads: usize,
+        spread: f64,
+    ) -> O::Tensor {
+        let shape = [self.network.relations * heads];
+        let table =
+            self.parameter(&format!("{name}.edges"), ParameterKind::Table, &shape, spread * 0.7, spread);
+        let table = self.ops.scale(&table, EDGE_GAIN);
+        self.ops.add_sparse(scores, &edges.cells, &table, &edges.slots)
+    }
+}

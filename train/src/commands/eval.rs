@@ -1,0 +1,148 @@
+//! `tocopo-train eval`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tocopo_datasets::{Dataset, Split};
+use tocopo_example::record::escaped;
+use tocopo_example::{Element, GraphTask};
+use tocopo_metrics::Pair;
+use tocopo_models::bundle::Bundle;
+use tocopo_tasks::Task;
+use tocopo_train::corpus::{self, Record};
+use tocopo_train::eval::{Row, Subject, Suite, Trial, graphs, great};
+use tocopo_train::fixes;
+
+use super::{CORPUS, HardwareArguments};
+
+const USUAL_EXERCISES: usize = 4000;
+
+#[derive(clap::Args)]
+pub struct Eval {
+    /// A bundle's folder, a checkpoint's file, or a server's URL.
+    model: String,
+    /// Scores this data set, instead of the Python tasks.
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["great", "thresholds", "fixes"])]
+    data: Option<PathBuf>,
+    /// Scores only this task. With --data, it is needed if the model has several on graphs.
+    #[arg(long)]
+    task: Option<String>,
+    #[arg(long, value_name = "DIR", default_value = CORPUS)]
+    corpus: PathBuf,
+    #[arg(long, value_enum, default_value = "test")]
+    split: Split,
+    /// The most examples for each task; 0 leaves the corpus out [default: 4000, or all of --data]
+    #[arg(long)]
+    examples: Option<usize>,
+    /// Also scores this file of GREAT's variable-misuse examples.
+    #[arg(long, value_name = "FILE")]
+    great: Option<PathBuf>,
+    /// Also counts the false alarms and the repairs at the model's thresholds.
+    #[arg(long)]
+    thresholds: bool,
+    /// Also scores these real bugs, from `mine`. It implies --thresholds.
+    #[arg(long, value_name = "FILE")]
+    fixes: Option<PathBuf>,
+    /// Also writes the scores to this file.
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Also writes each expected and predicted output to this file, as `score` reads them.
+    #[arg(long, value_name = "FILE", requires = "data")]
+    predictions: Option<PathBuf>,
+    #[command(flatten)]
+    hardware: HardwareArguments,
+}
+
+/// The rows so far. Each is printed as it comes.
+#[derive(Default)]
+struct Table(Vec<Row>);
+
+impl Table {
+    fn add(&mut self, rows: Vec<Row>) -> Result<()> {
+        let mut out = std::io::stdout().lock();
+        if self.0.is_empty() {
+            writeln!(out, "{}", Row::HEADER)?;
+        }
+        rows.iter().try_for_each(|row| writeln!(out, "{row}"))?;
+        self.0.extend(rows);
+        Ok(())
+    }
+}
+
+impl Eval {
+    pub fn run(&self) -> Result<()> {
+        let subject = match Path::new(&self.model) {
+            _ if self.model.contains("://") => Subject::server(&self.model)?,
+            folder if folder.is_dir() => Subject::bundle(Bundle::load(folder)?)?,
+            file => Subject::checkpoint(file, self.hardware.choose()?)?,
+        };
+        let mut table = Table::default();
+        match &self.data {
+            Some(folder) => table.add(self.on_data(&subject, &Dataset::open(folder)?)?)?,
+            None => self.on_python(&subject, &mut table)?,
+        }
+        self.json.as_ref().map_or(Ok(()), |path| write(path, serde_json::to_string_pretty(&table.0)?))
+    }
+
+    fn is_chosen(&self, task: &str) -> bool {
+        self.task.as_ref().is_none_or(|chosen| chosen == task)
+    }
+
+    fn on_data(&self, subject: &Subject, dataset: &Dataset) -> Result<Vec<Row>> {
+        let chosen: Vec<(&String, &GraphTask)> =
+            subject.graph_tasks.iter().filter(|(name, _)| self.is_chosen(name)).collect();
+        let all = Vec::from_iter(subject.graph_tasks.keys());
+        ensure!(chosen.len() == 1, "--task must name one of the model's tasks on graphs, which are {all:?}");
+        let ((name, task), count) = (chosen[0], self.examples.unwrap_or(usize::MAX));
+        let pairs = graphs::predict(&*subject.predictor, name, *task, dataset, self.split, count)?;
+        if let Some(path) = &self.predictions {
+            let escape = |output: &Vec<Element>| output.iter().map(escaped).collect();
+            let line = |Pair { expected, predicted }: &Pair| {
+                let pair = Pair { expected: escape(expected), predicted: predicted.as_ref().map(escape) };
+                serde_json::to_string(&pair).map(|json| json + "\n")
+            };
+            write(path, pairs.iter().map(line).collect::<Result<_, _>>()?)?;
+        }
+        Ok(graphs::rows(name, dataset, self.split, &pairs))
+    }
+
+    fn on_python(&self, subject: &Subject, table: &mut Table) -> Result<()> {
+        let tasks = Vec::from_iter(subject.tasks.iter().copied().filter(|task| self.is_chosen(task.name())));
+        ensure!(!tasks.is_empty(), "the model has no such Python task; for a task on graphs, give --data");
+        let (count, needs_trial) =
+            (self.examples.unwrap_or(USUAL_EXERCISES), self.thresholds || self.fixes.is_some());
+        let records =
+            if count > 0 || needs_trial { corpus::load(&self.corpus, self.split)? } else { Vec::new() };
+        let mut suites = Vec::new();
+        for &task in tasks.iter().filter(|_| count > 0) {
+            suites.push((self.split.to_string(), Suite::draw(task, &records, count)?));
+        }
+        if let Some(path) = &self.great {
+            Task::reviewing(&tasks).context("--great needs a task that proposes repairs")?;
+            for &task in tasks.iter().filter(|task| Task::REVIEWING.contains(task)) {
+                suites.push(("GREAT".into(), great::suite(path, task)?));
+            }
+        }
+        for (data, suite) in suites {
+            table.add(suite.rows(&data, &subject.predictor.predict(suite.task, &suite.exercises)?))?;
+        }
+        if needs_trial { self.at_thresholds(subject, &records, table) } else { Ok(()) }
+    }
+
+    fn at_thresholds(&self, subject: &Subject, records: &[Record], table: &mut Table) -> Result<()> {
+        let task = subject.review_task()?;
+        let real =
+            self.fixes.as_deref().map(|path| Suite::of_fixes(task, &fixes::load(path)?)).transpose()?;
+        let trial = Trial::run(&*subject.predictor, task, records)?;
+        if let Some(suite) = real {
+            let answers = subject.predictor.predict(task, &suite.exercises)?;
+            table.add(suite.real_rows(&answers, &trial.unmodified, &subject.calibration))?;
+        }
+        Ok(write!(std::io::stdout(), "\n{}", trial.table(&subject.calibration))?)
+    }
+}
+
+fn write(path: &Path, text: String) -> Result<()> {
+    std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+}

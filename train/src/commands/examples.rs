@@ -1,0 +1,51 @@
+//! `tocopo-train examples`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tocopo_datasets::{DatasetWriter, Split};
+use tocopo_example::Example;
+use tocopo_metrics::Metric;
+use tocopo_tasks::Task;
+use tocopo_train::corpus;
+use tocopo_train::eval::Suite;
+
+use super::CORPUS;
+
+#[derive(clap::Args)]
+pub struct Examples {
+    #[arg(value_parser = Task::from_name)]
+    task: Task,
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[arg(long, value_name = "DIR", default_value = CORPUS)]
+    corpus: PathBuf,
+    /// The most examples in each split, each from a different function.
+    #[arg(long, default_value_t = 10_000)]
+    limit: usize,
+}
+
+impl Examples {
+    pub fn run(&self) -> Result<()> {
+        let task = self.task;
+        let metric = match task {
+            Task::FunctionName => Metric::ExampleF1,
+            Task::DocstringMismatch | Task::ExceptionType => Metric::ExactMatch,
+            _ => Metric::Repair,
+        };
+        let mut writer = DatasetWriter::create(&self.out, task.name(), metric)?;
+        for split in Split::ALL {
+            for exercise in Suite::draw(task, &corpus::load(&self.corpus, split)?, self.limit)?.exercises {
+                match task.lesson(&exercise) {
+                    Some(lesson) => {
+                        writer.push(split, &Example { task: Some(task.name().into()), ..lesson.example })?
+                    }
+                    None => writer.skip(split, "an answer that the task cannot express"),
+                }
+            }
+        }
+        let dataset = writer.finish()?;
+        Split::ALL.into_iter().for_each(|split| println!("{split}: {}", dataset.counts(split)));
+        Ok(())
+    }
+}

@@ -1,0 +1,28 @@
+//! The commands that take more than a call to carry out.
+
+mod eval;
+mod examples;
+mod train;
+
+use anyhow::Result;
+use tocopo_train::torch::{DeviceChoice, Hardware, Precision};
+
+pub use self::eval::Eval;
+pub use self::examples::Examples;
+pub use self::train::Train;
+
+pub const CORPUS: &str = "work/corpus";
+
+#[derive(clap::Args)]
+struct HardwareArguments {
+    #[arg(long, value_enum, default_value = "auto")]
+    device: DeviceChoice,
+    #[arg(long, value_enum, default_value = "auto")]
+    precision: Precision,
+}
+
+impl HardwareArguments {
+    fn choose(&self) -> Result<Hardware> {
+        Hardware::choose(self.device, self.precision)
+    }
+}

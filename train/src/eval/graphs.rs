@@ -1,0 +1,73 @@
+//! Scores a task that was learned from a data set.
+
+use anyhow::{Result, ensure};
+use tocopo_datasets::{Dataset, Split};
+use tocopo_example::{Element, GraphTask};
+use tocopo_metrics::{Measure, Pair};
+
+use super::report::Baseline;
+use super::{Predictor, Row};
+
+/// How many graphs are in memory at a time.
+const CHUNK: usize = 256;
+
+/// The model's outputs for at most `count` of a split's examples, spread evenly over it.
+pub fn predict(
+    predictor: &dyn Predictor,
+    name: &str,
+    task: GraphTask,
+    dataset: &Dataset,
+    split: Split,
+    count: usize,
+) -> Result<Vec<Pair>> {
+    let all = dataset.counts(split).examples;
+    ensure!(all > 0, "the data set has no {split} example");
+    let count = count.min(all);
+    let is_sampled = |number: usize| number * count % all < count;
+    let mut examples = dataset
+        .examples(split)?
+        .enumerate()
+        .filter(|(number, stored)| is_sampled(*number) || stored.is_err());
+    let mut pairs = Vec::new();
+    loop {
+        let (mut graphs, mut places) = (Vec::new(), Vec::new());
+        let before = pairs.len();
+        for (_, stored) in examples.by_ref().take(CHUNK) {
+            let example = stored?.example;
+            if task.check(&example.graph).is_ok() {
+                places.push(pairs.len());
+                graphs.push(example.graph);
+            }
+            pairs.push(Pair { expected: example.output, predicted: None });
+        }
+        if pairs.len() == before {
+            return Ok(pairs);
+        }
+        for (place, output) in places.into_iter().zip(predictor.complete(name, task, graphs)?) {
+            pairs[place].predicted = output;
+        }
+    }
+}
+
+/// Source records that never became examples count as failures, in proportion to the sample.
+pub fn rows(task: &str, dataset: &Dataset, split: Split, pairs: &[Pair]) -> Vec<Row> {
+    let lost = (dataset.skipped(split) * pairs.len()).div_ceil(dataset.counts(split).examples.max(1));
+    let word = |element: &Element| match element {
+        Element::Token(text) | Element::Class(text) => text.escape_debug().to_string(),
+        Element::Pointer(node) => format!("@{node}"),
+    };
+    let mut baseline = dataset.metric().baseline(pairs).map(|(output, value)| Baseline {
+        name: format!("always {}", Vec::from_iter(output.iter().map(word)).join(" ")),
+        value,
+    });
+    let row = |Measure { name, score, is_share }| Row {
+        data: split.to_string(),
+        task: task.into(),
+        metric: name,
+        score,
+        is_share,
+        unanswered: lost + pairs.iter().filter(|pair| pair.predicted.is_none()).count(),
+        baseline: baseline.take(),
+    };
+    dataset.metric().measure(pairs, lost).into_iter().map(row).collect()
+}
