@@ -3,6 +3,8 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+pub(super) const DEFAULT_CONTEXT: usize = 4096;
+
 /// Sentinels are written in a prompt, and in `stop`, as their text.
 pub trait Generator: Send + Sync {
     /// Tells it from other generators, in replies and in stored results.
@@ -16,6 +18,16 @@ pub trait Generator: Send + Sync {
 
     /// The log-probability of `text` after `context`.
     fn score(&self, context: &str, text: &str) -> Result<f64>;
+
+    /// The most tokens that a prompt and its completion may have together.
+    fn context(&self) -> usize {
+        DEFAULT_CONTEXT
+    }
+
+    /// How much of the context `text` takes.
+    fn count_tokens(&self, text: &str) -> Result<usize> {
+        Ok(guess_tokens(text))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +40,12 @@ pub struct Sampling {
     /// A completion ends before the first of these.
     pub stop: Vec<String>,
     pub seed: u64,
+}
+
+impl Sampling {
+    pub fn greedy(max_tokens: usize) -> Self {
+        Self { count: 1, max_tokens, temperature: 0.0, top_p: 1.0, stop: Vec::new(), seed: 0 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,4 +70,18 @@ pub enum Role {
     System,
     User,
     Assistant,
+}
+
+/// Ends `completion` before the first of `stops`, for a generator that went past it.
+pub(super) fn cut_at_stops<'a>(completion: &mut Completion, stops: impl IntoIterator<Item = &'a String>) {
+    let stops = stops.into_iter().filter(|stop| !stop.is_empty());
+    if let Some(end) = stops.filter_map(|stop| completion.text.find(stop)).min() {
+        completion.text.truncate(end);
+        completion.is_whole = true;
+    }
+}
+
+/// For want of a tokenizer. It is high for most code.
+pub(super) fn guess_tokens(text: &str) -> usize {
+    text.len().div_ceil(3)
 }

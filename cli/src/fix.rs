@@ -1,0 +1,212 @@
+//! `tocopo fix`
+
+use std::collections::HashSet;
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use tocopo_api::{InputResult, Region};
+use tocopo_fix::execute::{SandboxOptions, holds_home, interrupt};
+use tocopo_fix::propose::GeneratorOptions;
+use tocopo_fix::repair::{Finding, Opinion, Patch, Project, Report, Search, SearchOptions};
+use tocopo_graph::{Edit, LineIndex, Position, Span};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::analysis::{Analyser, AnalyserArguments};
+use crate::check::{Base, find_files};
+use crate::git;
+use crate::project::{Overrides, Projects};
+use crate::report::{counted, print, printable, printable_lines};
+use crate::source::replace_file;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The shell command that runs the tests, such as "pytest -x".
+    #[arg(long, value_name = "COMMAND")]
+    test: String,
+    /// The files and folders that may be edited. Tests never are [default: the whole project]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Writes the passing patch to its file, as well as printing it.
+    #[arg(long)]
+    apply: bool,
+    /// The tree to copy [default: the repository, or else the current folder]
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+    /// Suspects most what changed since the merge base of REV and HEAD [default: what is not committed]
+    #[arg(long, value_name = "REV")]
+    diff: Option<String>,
+    #[arg(long, value_enum, value_name = "FORMAT", default_value = "diff")]
+    output_format: Format,
+    #[command(flatten)]
+    analyser: AnalyserArguments,
+    #[command(flatten)]
+    search: SearchOptions,
+    #[command(flatten)]
+    sandbox: SandboxOptions,
+    #[command(flatten, next_help_heading = "Generator")]
+    generator: GeneratorOptions,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Diff,
+    Json,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    ensure!(!arguments.test.trim().is_empty(), "--test is empty");
+    let sandbox = arguments.sandbox.open()?;
+    let infiller = arguments.generator.infiller()?;
+    let analyser = Analyser::new(&arguments.analyser)?;
+    let projects = Projects::new(Overrides::default())?;
+    let root = arguments.root(&projects.current_folder)?;
+    let editable = arguments.editable(&root, &projects)?;
+    let base = match &arguments.diff {
+        Some(revision) => Some(Base::new(revision, &root)?),
+        None => Base::new("HEAD", &root).ok(),
+    };
+    let project = Project {
+        root: root.clone(),
+        command: arguments.test.clone(),
+        directory: projects.current_folder.clone(),
+        may_edit: &|path| editable.contains(&root.join(path)),
+        earlier: &|path| earlier(base.as_ref()?, &root.join(path)),
+    };
+    let search = Search {
+        sandbox: &sandbox,
+        model: &|functions| opinions(&analyser, functions),
+        infiller: infiller.as_ref(),
+        options: &arguments.search,
+        progress: &|line| eprintln!("{}", printable(line)),
+    };
+    clean_up_on_signal()?;
+    arguments.conclude(&search.run(&project)?, &root)
+}
+
+impl Arguments {
+    fn root(&self, current: &Path) -> Result<PathBuf> {
+        let Some(named) = &self.root else {
+            let root = git::root_of(current).filter(|root| !holds_home(root)).unwrap_or(current);
+            ensure!(
+                !holds_home(root),
+                "{} holds your home folder, all of which the tests could read. Run this in the project's \
+                 folder, or name it with --root.",
+                root.display()
+            );
+            return Ok(root.into());
+        };
+        let root = named.canonicalize().with_context(|| format!("cannot read {}", named.display()))?;
+        ensure!(current.starts_with(&root), "the current folder is not inside --root {}", named.display());
+        Ok(root)
+    }
+
+    /// What `tocopo check` would check there, by real path.
+    fn editable(&self, root: &Path, projects: &Projects) -> Result<HashSet<PathBuf>> {
+        for path in &self.paths {
+            let real = path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
+            ensure!(real.starts_with(root), "{} is outside the project, {}", path.display(), root.display());
+        }
+        let named = if self.paths.is_empty() { &[root.into()][..] } else { &self.paths };
+        let targets = find_files(named, projects)?.targets;
+        Ok(targets.iter().filter_map(|target| target.path.canonicalize().ok()).collect())
+    }
+
+    /// The exit code says whether the tests pass in the tree as it is left.
+    fn conclude(&self, Report { finding, runs }: &Report, root: &Path) -> Result<ExitCode> {
+        let (after, mut diff) = (counted(*runs, "run"), Vec::new());
+        let (status, code, summary) = match finding {
+            Finding::AlreadyPassing => ("passing", 0, "The tests already pass.".into()),
+            Finding::NotRepaired(output) => ("failing", 1, format!("{output}\nNo patch passed, in {after}.")),
+            Finding::Repaired(patch) => {
+                diff = patch.diff(root.strip_prefix(git::root_of(root).unwrap_or(root))?);
+                if self.apply {
+                    ("applied", 0, format!("Applied a patch that passes, found in {after}."))
+                } else {
+                    ("found", 1, format!("Found a patch that passes, in {after}. Apply it with --apply."))
+                }
+            }
+        };
+        if let (Finding::Repaired(patch), true) = (finding, self.apply) {
+            // The patch took long to find, so it is not lost if it cannot be written.
+            apply(patch, root).or_else(|error| print_diff(&diff).and(Err(error)))?;
+        }
+        match self.output_format {
+            Format::Diff => print_diff(&diff)?,
+            Format::Json => {
+                let patch = (!diff.is_empty()).then(|| String::from_utf8_lossy(&diff));
+                print(&format!("{}\n", serde_json::json!({"status": status, "runs": runs, "patch": patch})))?;
+            }
+        }
+        eprintln!("{}", printable_lines(&summary));
+        Ok(ExitCode::from(code))
+    }
+}
+
+fn earlier(base: &Base, path: &Path) -> Option<String> {
+    let bytes = base.has_changed(path).then(|| base.old_content(path).ok())??;
+    Some(tocopo_graph::decode(&bytes.unwrap_or_default()).ok()?.into_owned())
+}
+
+fn opinions(analyser: &Analyser, functions: &[&str]) -> Result<Vec<Opinion>> {
+    let read = |(result, function): (InputResult, &&str)| {
+        let InputResult::Prediction(prediction) = result else { return Opinion::default() };
+        let lines = LineIndex::new(function);
+        let offset = |line, column| lines.offset(Position { line, column });
+        let repairs = prediction.repairs.into_iter().flatten().filter_map(|repair| {
+            let Region { line, column, end_line, end_column, .. } = repair.region;
+            let span = Span::new(offset(line, column)?, offset(end_line, end_column)?);
+            Some((Edit { span, replacement: repair.replacement }, repair.confidence))
+        });
+        let is_clean = prediction.label == tocopo_tasks::CORRECT;
+        let clean = if is_clean { prediction.confidence } else { 1.0 - prediction.confidence };
+        Opinion { clean, repairs: repairs.collect() }
+    };
+    Ok(analyser.repairs(functions)?.into_iter().zip(functions).map(read).collect())
+}
+
+fn apply(patch: &Patch, root: &Path) -> Result<()> {
+    let path = root.join(&patch.path);
+    let is_unchanged = std::fs::read(&path).is_ok_and(|bytes| bytes == patch.before);
+    ensure!(is_unchanged, "{} has changed since the tests ran, so the patch was not applied", path.display());
+    replace_file(&path, &patch.after)?;
+    // Python would trust bytecode of the same size and second.
+    let stem = format!("{}.", path.file_stem().unwrap_or_default().display());
+    for cached in path.with_file_name("__pycache__").read_dir().into_iter().flatten().flatten() {
+        if cached.file_name().to_string_lossy().starts_with(&stem) {
+            let _ = std::fs::remove_file(cached.path());
+        }
+    }
+    Ok(())
+}
+
+/// Byte for byte, except to a terminal.
+fn print_diff(diff: &[u8]) -> Result<()> {
+    if std::io::stdout().is_terminal() {
+        return print(&format!("{}\n", printable_lines(&String::from_utf8_lossy(diff))));
+    }
+    match std::io::stdout().write_all(diff) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// The first signal ends the tests, so that the copy is removed. A second exits at once.
+fn clean_up_on_signal() -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let (mut interrupts, mut terminations) = {
+        let _context = runtime.enter();
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+    };
+    std::thread::Builder::new().spawn(move || {
+        let mut wait = || {
+            runtime.block_on(async { tokio::select! { _ = interrupts.recv() => {}, _ = terminations.recv() => {} } });
+        };
+        wait();
+        interrupt();
+        wait();
+        std::process::exit(2)
+    })?;
+    Ok(())
+}

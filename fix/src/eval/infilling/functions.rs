@@ -1,0 +1,55 @@
+//! Functions to evaluate on, from Python files or from a split of the corpus.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use tocopo_datasets::input;
+use tocopo_graph::{Function, Module, Role, decode};
+
+use crate::eval::read_records;
+
+pub struct Sample {
+    pub id: String,
+    /// As it would stand at the top level of a file.
+    pub source: String,
+}
+
+#[derive(Deserialize)]
+struct Record {
+    project: String,
+    path: String,
+    line: u32,
+    source: String,
+}
+
+/// Those that parse, and whose text is `wanted`.
+pub fn read(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<Sample>> {
+    let sample = |id, source: &str| Some(Sample { id, source: wanted(source).then(|| top_level(source))?? });
+    let mut samples = Vec::new();
+    if path.is_dir() || input::name(path).ends_with(".py") {
+        for file in input::files(path, ".py")? {
+            let bytes = input::read(&file)?;
+            let Ok(text) = decode(&bytes) else { continue };
+            let name = file.strip_prefix(path).unwrap_or(&file).display();
+            for (number, definition) in Module::split(&text).definitions.iter().enumerate() {
+                let id = format!("{name}:{}:{number}", definition.name);
+                samples.extend(sample(id, &text[definition.span.range()]));
+            }
+        }
+    } else {
+        let convert = |Record { project, path, line, source }| Ok(sample(format!("{project}/{path}:{line}"), &source));
+        samples.extend(read_records(path, convert)?.into_iter().flatten());
+    }
+    ensure!(!samples.is_empty(), "{} has no function that suits this evaluation", path.display());
+    Ok(samples)
+}
+
+/// A definition's first line has lost its indentation. This takes as much from the others.
+fn top_level(source: &str) -> Option<String> {
+    let function = Function::parse(source).ok()?;
+    let body = function.tree()[function.tree().child(0, Role::Body)?].outer.start;
+    let spaces = |line: &str| line.len() - line.trim_start_matches(' ').len();
+    let margin = spaces(source[..body].rsplit('\n').next()?).saturating_sub(4);
+    Some(source.lines().flat_map(|line| [&line[spaces(line).min(margin)..], "\n"]).collect())
+}

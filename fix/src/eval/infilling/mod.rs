@@ -1,0 +1,11 @@
+//! InCoder's and Code Llama's evaluations: spans of code, docstrings, return types and key retrieval.
+
+mod functions;
+mod keys;
+mod methods;
+mod parts;
+mod spans;
+
+pub use self::keys::KeyRetrieval;
+pub use self::parts::Parts;
+pub use self::spans::Spans;

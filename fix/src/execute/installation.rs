@@ -1,0 +1,126 @@
+//! Finds the folders that a Python program needs in order to run, without running it.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+pub fn search_path() -> OsString {
+    std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into())
+}
+
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let is_program = |path: &PathBuf| {
+        path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+    };
+    let path = search_path();
+    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    folders.map(|folder| folder.join(name)).find(is_program)
+}
+
+/// Where `pip install --user` puts things.
+pub fn user_base() -> Option<PathBuf> {
+    let named = std::env::var_os("PYTHONUSERBASE").map(PathBuf::from);
+    named.or_else(|| Some(std::env::home_dir()?.join(".local")))
+}
+
+/// The program, its interpreter, and their packages. Never the home folder as a whole.
+pub fn needed_by(program: &Path) -> Vec<PathBuf> {
+    let mut needs = Needs::default();
+    needs.program(program);
+    for library in user_base().iter().flat_map(|base| libraries(base)) {
+        needs.packages(&library);
+        needs.paths.insert(library);
+    }
+    needs.paths.into_iter().filter(|path| !holds_home(path)).collect()
+}
+
+pub fn holds_home(path: &Path) -> bool {
+    let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
+    std::env::home_dir().is_some_and(|home| real(&home).starts_with(real(path)))
+}
+
+#[derive(Default)]
+struct Needs {
+    paths: BTreeSet<PathBuf>,
+}
+
+impl Needs {
+    fn program(&mut self, program: &Path) {
+        let Some(folder) = program.parent() else { return };
+        if !program.is_file() || !self.paths.insert(program.into()) {
+            return;
+        }
+        match (folder.file_name().and_then(|name| name.to_str()), folder.parent()) {
+            (Some("bin"), Some(prefix)) => self.prefix(prefix),
+            (Some("shims"), Some(pyenv)) if pyenv.join("versions").is_dir() => {
+                self.paths.insert(pyenv.into());
+            }
+            _ => {}
+        }
+        if let Some(next) = program.read_link().ok().or_else(|| interpreter(program)) {
+            self.program(&without_dots(&folder.join(next)));
+        }
+    }
+
+    fn prefix(&mut self, prefix: &Path) {
+        let libraries = libraries(prefix);
+        if let Ok(settings) = std::fs::read_to_string(prefix.join("pyvenv.cfg")) {
+            self.paths.insert(prefix.into());
+            let home = settings.lines().find_map(|line| line.strip_prefix("home")?.trim().strip_prefix('='));
+            if let Some(home) = home {
+                self.program(&Path::new(home.trim()).join("python3"));
+            }
+        } else if libraries.iter().any(|library| library.join("os.py").exists()) {
+            // The prefix may be `~/.local`, whose other folders are none of Python's business.
+            self.paths.extend(["bin", "lib", "lib64", "include", "ssl"].map(|name| prefix.join(name)));
+        }
+        libraries.iter().for_each(|library| self.packages(library));
+    }
+
+    /// The folders that `.pth` files add, as editable installs do.
+    fn packages(&mut self, library: &Path) {
+        let packages = library.join("site-packages");
+        for file in children(&packages).filter(|file| file.extension().is_some_and(|end| end == "pth")) {
+            let text = std::fs::read_to_string(file).unwrap_or_default();
+            let folders = text.lines().map(|line| without_dots(&packages.join(line.trim_end())));
+            self.paths.extend(folders.filter(|folder| folder.exists()));
+        }
+    }
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Such as `lib/python3.13`.
+fn libraries(prefix: &Path) -> Vec<PathBuf> {
+    let is_python = |name: &str| name.starts_with("python3") || name.starts_with("pypy3");
+    children(&prefix.join("lib"))
+        .filter(|path| path.file_name().and_then(|name| name.to_str()).is_some_and(is_python))
+        .collect()
+}
+
+/// The program that a script's first line names.
+fn interpreter(script: &Path) -> Option<PathBuf> {
+    let mut start = Vec::new();
+    std::fs::File::open(script).ok()?.take(512).read_to_end(&mut start).ok()?;
+    let start = String::from_utf8_lossy(&start);
+    let mut words = start.strip_prefix("#!")?.lines().next()?.split_whitespace();
+    match words.next()? {
+        "/usr/bin/env" => find_program(words.find(|word| !word.starts_with('-'))?),
+        program => Some(program.into()),
+    }
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut plain, part| {
+        if part == std::path::Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+        plain
+    })
+}

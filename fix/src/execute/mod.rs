@@ -1,0 +1,209 @@
+//! Runs code that nobody has read, where it can do no harm.
+
+mod bubblewrap;
+mod installation;
+mod options;
+mod outcome;
+mod processes;
+mod supervise;
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use self::bubblewrap::{Bubblewrap, Identity};
+pub use self::installation::{find_program, holds_home, needed_by};
+pub use self::options::{Limits, SandboxOptions};
+pub use self::outcome::{Ending, Outcome};
+pub use self::supervise::interrupt;
+
+/// One command, and what it may see besides the system's own programs.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// Where it starts, as the command sees it.
+    pub directory: PathBuf,
+    /// Scratch folders only: under root, they are given to the user that the command runs as.
+    pub writable: Vec<Mount>,
+    /// Where a writable folder is seen in the place of one of these, it wins.
+    pub readable: Vec<PathBuf>,
+    /// Readable folders that do show through a writable one.
+    pub shared: Vec<PathBuf>,
+    pub environment: Vec<(OsString, OsString)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Mount {
+    pub folder: PathBuf,
+    /// Where the command sees it. Without confinement, that is always `folder`.
+    pub seen_at: PathBuf,
+}
+
+impl Job {
+    /// A command that starts in `folder`, and can write only there.
+    pub fn new(command: impl IntoIterator<Item = impl AsRef<OsStr>>, folder: &Path) -> Self {
+        Self {
+            command: command.into_iter().map(|word| word.as_ref().into()).collect(),
+            directory: folder.into(),
+            writable: vec![Mount { folder: folder.into(), seen_at: folder.into() }],
+            ..Self::default()
+        }
+    }
+}
+
+/// Cheap to clone, and usable from many threads at once.
+#[derive(Clone)]
+pub struct Sandbox {
+    pub limits: Limits,
+    /// `None` if the user has opted out.
+    bubblewrap: Option<Bubblewrap>,
+    prlimit: Option<PathBuf>,
+    readable: Vec<PathBuf>,
+    environment: Vec<(OsString, OsString)>,
+    python: Arc<OnceLock<Result<Python>>>,
+}
+
+struct Python {
+    program: PathBuf,
+    installation: Vec<PathBuf>,
+}
+
+impl Sandbox {
+    fn open(options: &SandboxOptions) -> Result<Self> {
+        let unconfined = Self {
+            limits: options.limits(),
+            bubblewrap: None,
+            prlimit: find_program("prlimit"),
+            readable: options.readable()?,
+            environment: options.environment()?,
+            python: Arc::default(),
+        };
+        if options.no_sandbox {
+            return Ok(unconfined);
+        }
+        unconfined.confine().map_err(|error| {
+            anyhow!(
+                "no sandbox is available: {error:#}\n\
+                 Install bubblewrap, or pass --no-sandbox to run the code with all of your own rights."
+            )
+        })
+    }
+
+    /// Finds a way to confine a command that works on this machine.
+    fn confine(self) -> Result<Self> {
+        let program = find_program("bwrap").context("`bwrap` is not on the PATH")?;
+        ensure!(self.prlimit.is_some(), "`prlimit`, of util-linux, is not on the PATH");
+        let attempt = |identity| {
+            let bubblewrap = Some(Bubblewrap { program: program.clone(), identity });
+            let sandbox = Self { bubblewrap, ..self.clone() };
+            let trial = Self { limits: Limits::default(), ..sandbox.clone() };
+            let outcome = trial.run(&Job::new(["/bin/sh", "-c", ":"], scratch()?.path()))?;
+            ensure!(outcome.passed(), "`bwrap` {}: {}", outcome.ending, outcome.stderr.trim());
+            Ok(sandbox)
+        };
+        if rustix::process::geteuid().is_root() {
+            attempt(Identity::Nobody).or_else(|_| attempt(Identity::Caller))
+        } else {
+            attempt(Identity::Caller)
+        }
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.bubblewrap.is_some()
+    }
+
+    pub fn with_limits(&self, limits: Limits) -> Self {
+        Self { limits, ..self.clone() }
+    }
+
+    /// An error is ours or the machine's. Whatever the command does is an [`Outcome`].
+    pub fn run(&self, job: &Job) -> Result<Outcome> {
+        let limited: Vec<OsString> = self.rlimits().into_iter().chain(job.command.iter().cloned()).collect();
+        let (program, arguments) = limited.split_first().context("there is no command to run")?;
+        let home;
+        let mut command = match &self.bubblewrap {
+            Some(bubblewrap) => {
+                let mut command = bubblewrap.command(job, &self.readable, &self.limits)?;
+                command.arg(program).env_clear().envs([("HOME", "/tmp"), ("TMPDIR", "/tmp")]);
+                command
+            }
+            None => {
+                home = scratch()?;
+                let mut command = Command::new(program);
+                command.current_dir(&job.directory);
+                command.env_clear().envs([("HOME", home.path()), ("TMPDIR", home.path())]);
+                command
+            }
+        };
+        command.args(arguments).envs(self.environment.iter().chain(&job.environment).cloned());
+        supervise::run(command, &self.limits, self.is_confined())
+    }
+
+    /// Runs a program as `main.py` in an empty folder, with the `python3` on the PATH.
+    pub fn run_python(&self, program: &str) -> Result<Outcome> {
+        self.run_python_with(program, &[])
+    }
+
+    /// The same, with other files beside it, as names and contents.
+    pub fn run_python_with(&self, program: &str, files: &[(&str, &[u8])]) -> Result<Outcome> {
+        let python = self.python.get_or_init(find_python).as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let scratch = scratch()?;
+        let folder = scratch.path().join("program");
+        std::fs::create_dir(&folder)?;
+        for (name, content) in files.iter().chain([&("main.py", program.as_bytes())]) {
+            std::fs::write(folder.join(name), content).with_context(|| format!("cannot write {name}"))?;
+        }
+        // A fixed place keeps tracebacks the same from run to run.
+        let seen_at = if self.is_confined() { "/tmp/program".into() } else { folder.clone() };
+        self.run(&Job {
+            command: vec![python.program.clone().into(), "-B".into(), "main.py".into()],
+            directory: seen_at.clone(),
+            writable: vec![Mount { folder, seen_at }],
+            readable: python.installation.clone(),
+            ..Job::default()
+        })
+    }
+
+    /// The value that a command gets for a variable, unless its job says otherwise.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.environment.iter().rfind(|(known, _)| known == name).map(|(_, value)| value.as_os_str())
+    }
+
+    /// The words that set the kernel's limits for the command after them.
+    fn rlimits(&self) -> Vec<OsString> {
+        let Some(prlimit) = &self.prlimit else { return Vec::new() };
+        let Limits { memory_bytes, processes, .. } = self.limits;
+        let mut words =
+            vec!["--core=0".into(), format!("--data={memory_bytes}"), format!("--fsize={memory_bytes}")];
+        // Outside a user namespace, the kernel would count all of the user's other processes too.
+        words.extend(self.is_confined().then(|| format!("--nproc={processes}")));
+        words.push("--".into());
+        [prlimit.into()].into_iter().chain(words.into_iter().map(OsString::from)).collect()
+    }
+}
+
+/// A temporary folder that only its owner can enter.
+pub fn scratch() -> Result<tempfile::TempDir> {
+    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    let parent = std::env::temp_dir();
+    (parent.canonicalize())
+        .and_then(|parent| tempfile::Builder::new().prefix("tocopo-").permissions(private).tempdir_in(parent))
+        .with_context(|| format!("cannot make a folder in {}", parent.display()))
+}
+
+/// Asks the interpreter where it is, since the one on the PATH may be a version manager's slow script.
+fn find_python() -> Result<Python> {
+    let launcher = find_program("python3").context("`python3` is not on the PATH")?;
+    let answer = Command::new(&launcher)
+        .args(["-I", "-S", "-c", "import sys; print(sys.executable, end='')"])
+        .output()
+        .with_context(|| format!("cannot run {}", launcher.display()))?;
+    let complaint = String::from_utf8_lossy(&answer.stderr);
+    ensure!(answer.status.success(), "{} failed: {}", launcher.display(), complaint.trim());
+    let program = PathBuf::from(String::from_utf8(answer.stdout)?);
+    Ok(Python { installation: needed_by(&program), program })
+}

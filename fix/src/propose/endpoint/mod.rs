@@ -1,0 +1,185 @@
+//! A server with OpenAI's API, such as llama.cpp, vLLM or Ollama, as a generator.
+
+mod score;
+#[cfg(test)]
+mod tests;
+mod transport;
+mod wire;
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, bail, ensure};
+use serde_json::{Value, json};
+
+use self::transport::Refusal;
+pub(super) use self::transport::Transport;
+use self::wire::{Models, Properties, Reply, Tokens};
+use super::generator::{DEFAULT_CONTEXT, guess_tokens};
+use super::{Completion, Generator, Message, Sampling, cut_at_stops, disguise, reveal};
+
+const COMPLETIONS: &str = "/completions";
+const CHAT: &str = "/chat/completions";
+/// OpenAI's limits on one request.
+const MOST_STOPS: usize = 4;
+const MOST_SAMPLES: usize = 128;
+
+pub struct Endpoint {
+    transport: Transport,
+    model: Option<String>,
+    context: Option<usize>,
+    server: OnceLock<Server>,
+    refuses_log_probabilities: AtomicBool,
+}
+
+/// What a server says of itself.
+struct Server {
+    model: String,
+    context: Option<usize>,
+    /// llama.cpp's: it samples this many at once, and refuses more.
+    slots: Option<usize>,
+}
+
+impl Endpoint {
+    /// Sends nothing yet, so the server may start later.
+    pub(super) fn new(transport: Transport, model: Option<String>, context: Option<usize>) -> Self {
+        Self { transport, model, context, server: OnceLock::new(), refuses_log_probabilities: false.into() }
+    }
+
+    fn server(&self) -> Result<&Server> {
+        match self.server.get() {
+            Some(server) => Ok(server),
+            None => self.discover().map(|server| self.server.get_or_init(|| server)),
+        }
+    }
+
+    fn discover(&self) -> Result<Server> {
+        let models = match self.transport.get::<Models>(&self.transport.url("/models")) {
+            Err(error) if self.model.is_some() && has_no_such_route(&error) => Vec::new(),
+            models => models?.data,
+        };
+        let model = match (&self.model, &*models) {
+            (Some(model), _) => model.clone(),
+            (None, [only]) => only.id.clone(),
+            (None, _) => bail!("the generator lists {} models: name one with --generator-model", models.len()),
+        };
+        let listed = models.iter().find(|listed| listed.id == model);
+        let mut server = Server { context: listed.and_then(|listed| listed.max_model_len), model, slots: None };
+        if models.iter().any(|listed| listed.owned_by.as_deref() == Some("llamacpp")) {
+            match self.transport.get::<Properties>(&self.transport.native_url("/props")) {
+                Ok(properties) => {
+                    server.slots = Some(properties.total_slots.max(1));
+                    server.context = Some(properties.default_generation_settings.n_ctx).filter(|&tokens| tokens > 0);
+                }
+                Err(error) if has_no_such_route(&error) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(server)
+    }
+
+    fn is_llama_cpp(&self) -> Result<bool> {
+        Ok(self.server()?.slots.is_some())
+    }
+
+    fn tokenize(&self, text: &str) -> Result<Vec<u32>> {
+        let body = json!({"content": text, "add_special": true});
+        Ok(self.transport.post::<Tokens>(&self.transport.native_url("/tokenize"), &body)?.tokens)
+    }
+
+    /// Asks until it has enough: some servers give one sample, whatever `n` says.
+    fn sample(&self, path: &str, mut body: Value, sampling: &Sampling) -> Result<Vec<Completion>> {
+        let server = self.server()?;
+        let mut stops: Vec<&String> = sampling.stop.iter().filter(|stop| !stop.is_empty()).collect();
+        if self.is_llama_cpp()? {
+            // Its defaults would narrow the nucleus that was asked for.
+            body["top_k"] = json!(0);
+            body["min_p"] = json!(0);
+        } else {
+            stops.truncate(MOST_STOPS);
+        }
+        if !stops.is_empty() {
+            body["stop"] = json!(stops);
+        }
+        body["model"] = json!(server.model);
+        body["max_tokens"] = json!(sampling.max_tokens);
+        body["temperature"] = json!(sampling.temperature);
+        body["top_p"] = json!(sampling.top_p);
+
+        let distinct = if sampling.temperature > 0.0 { sampling.count } else { sampling.count.min(1) };
+        let mut completions = Vec::new();
+        while completions.len() < distinct {
+            body["n"] = json!((distinct - completions.len()).min(server.slots.unwrap_or(MOST_SAMPLES)));
+            body["seed"] = json!(scatter(sampling.seed, completions.len()));
+            let batch = self.ask(path, &mut body)?.completions();
+            ensure!(!batch.is_empty(), "the generator's reply has no choices");
+            completions.extend(batch);
+        }
+        completions.iter_mut().for_each(|completion| cut_at_stops(completion, &sampling.stop));
+        Ok(completions.into_iter().cycle().take(sampling.count).collect())
+    }
+
+    /// With log-probabilities, until the server refuses them.
+    fn ask(&self, path: &str, body: &mut Value) -> Result<Reply> {
+        let url = self.transport.url(path);
+        if !self.refuses_log_probabilities.load(Ordering::Relaxed) {
+            match self.transport.post(&url, body) {
+                Err(error) if is_about_log_probabilities(&error) => {
+                    self.refuses_log_probabilities.store(true, Ordering::Relaxed);
+                }
+                reply => return reply,
+            }
+        }
+        if let Value::Object(fields) = body {
+            fields.retain(|name, _| !name.ends_with("logprobs"));
+        }
+        self.transport.post(&url, body)
+    }
+}
+
+impl Generator for Endpoint {
+    fn name(&self) -> String {
+        let listed = || Some(self.server().ok()?.model.clone());
+        self.model.clone().or_else(listed).unwrap_or_else(|| self.transport.url(""))
+    }
+
+    fn complete(&self, prompt: &str, sampling: &Sampling) -> Result<Vec<Completion>> {
+        self.sample(COMPLETIONS, json!({"prompt": prompt, "logprobs": 1}), sampling)
+    }
+
+    fn chat(&self, messages: &[Message], sampling: &Sampling) -> Result<Vec<Completion>> {
+        let disguised = |message: &Message| Message { role: message.role, content: disguise(&message.content) };
+        let messages: Vec<Message> = messages.iter().map(disguised).collect();
+        let body = json!({"messages": messages, "logprobs": true, "top_logprobs": 1});
+        let replies = self.sample(CHAT, body, sampling)?;
+        Ok(replies.into_iter().map(|reply| Completion { text: reveal(&reply.text), ..reply }).collect())
+    }
+
+    fn score(&self, context: &str, text: &str) -> Result<f64> {
+        if self.is_llama_cpp()? { self.score_by_force(context, text) } else { self.score_by_echo(context, text) }
+    }
+
+    fn context(&self) -> usize {
+        self.context.or_else(|| self.server().ok()?.context).unwrap_or(DEFAULT_CONTEXT)
+    }
+
+    fn count_tokens(&self, text: &str) -> Result<usize> {
+        Ok(if self.is_llama_cpp()? { self.tokenize(text)?.len() } else { guess_tokens(text) })
+    }
+}
+
+/// Spreads seeds apart, since llama.cpp gives a batch's samples consecutive ones. All servers take 30 bits.
+fn scatter(seed: u64, batch: usize) -> u64 {
+    const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+    seed.wrapping_mul(GOLDEN).wrapping_add(batch as u64).wrapping_mul(GOLDEN) >> 34
+}
+
+fn has_no_such_route(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|Refusal { status, .. }| matches!(status, 400 | 403..=405 | 501))
+}
+
+fn is_about_log_probabilities(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|Refusal { status, message, .. }| {
+        matches!(status, 400 | 403 | 422) && message.to_lowercase().contains("logprobs")
+    })
+}
