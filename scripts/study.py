@@ -96,7 +96,7 @@ class Study:
             data = self.folder / f"{name}-data"
             if not (data / "dataset.json").exists():
                 shape = ["--representation", name, "--max-paths", "20", "--limit", "15000"]
-                self.run("convert", "java", "--out", data, "--deduplicate", *shape, *splits)
+                self.run("convert", "java", "--out", data, "--deduplicate", "--skip-malformed", *shape, *splits)
             run = self.train(name, "java-names.toml", f"tasks.java-names.data={data}")
             row(name, self.scores(run / "best.safetensors", "java-names", "--data", data)[0], paper)
 
