@@ -2,6 +2,7 @@
 
 mod cache;
 mod fused;
+mod infiller;
 mod job;
 mod metrics;
 mod model;
@@ -20,6 +21,7 @@ use parking_lot::RwLock;
 use tocopo_models::bundle::Bundle;
 
 use self::cache::Cache;
+pub use self::infiller::{InfillerSession, Past};
 pub use self::job::{Job, Key, MIN_BEAM, Outcome, Refusal, Subject};
 pub use self::metrics::{Metrics, Stages};
 pub use self::model::Model;

@@ -42,7 +42,7 @@ impl Sessions {
     }
 }
 
-fn open(runtime: &Runtime, onnx: &[u8], device: Device) -> Result<Session, EngineError> {
+pub(crate) fn open(runtime: &Runtime, onnx: &[u8], device: Device) -> Result<Session, EngineError> {
     let builder = Session::builder(&runtime.0)?
         .with_intra_threads(1)?
         .with_inter_threads(1)?
@@ -60,7 +60,7 @@ fn open(runtime: &Runtime, onnx: &[u8], device: Device) -> Result<Session, Engin
     Ok(builder.commit_from_memory(onnx)?)
 }
 
-fn inputs(feed: &Feed) -> Result<Vec<(&str, SessionInputValue<'_>)>, EngineError> {
+pub(crate) fn inputs(feed: &Feed) -> Result<Vec<(&str, SessionInputValue<'_>)>, EngineError> {
     let floats = feed.floats.iter().map(|(input, array)| {
         Ok((input.signature().0, TensorRef::from_array_view((&array.shape[..], &array.data[..]))?.into()))
     });

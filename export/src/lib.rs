@@ -1,5 +1,6 @@
 //! Freezes a checkpoint into an ONNX bundle, with neither libtorch nor Python.
 
+pub mod infiller;
 mod recorder;
 
 use anyhow::{Context, Result, ensure};
@@ -9,7 +10,7 @@ use tocopo_models::bundle::{Bundle, LOGITS};
 use tocopo_models::checkpoint::Checkpoint;
 use tocopo_models::network::{KeysAndValues, Memory, Network};
 use tocopo_models::probe::{self, Probe};
-use tocopo_models::{Weights, onnx};
+use tocopo_models::{Weights, check_weights, onnx, parameters};
 
 use self::recorder::Recorder;
 
@@ -20,7 +21,7 @@ pub const TOLERANCE: f32 = 2e-3;
 pub fn freeze(checkpoint: &Checkpoint) -> Result<Bundle> {
     let Checkpoint { header, weights, .. } = checkpoint;
     let network = Network::new(header.description.architecture, &header.vocabulary);
-    network.check(weights).map_err(anyhow::Error::msg)?;
+    check_weights(&parameters(&network), weights).map_err(anyhow::Error::msg)?;
 
     let (mut encoder, mut decoder) = (Recorder::new(weights), Recorder::new(weights));
     let encoded = network.encode(&mut encoder);
@@ -70,9 +71,13 @@ pub fn verify(bundle: &Bundle, probe: &Probe, runtime: &Runtime) -> Result<f32> 
 
 /// Reads a bundle's weights back, to go on training from them.
 pub fn weights(bundle: &Bundle) -> Result<Weights> {
+    weights_in(&[&bundle.encoder, &bundle.decoder])
+}
+
+fn weights_in(files: &[&[u8]]) -> Result<Weights> {
     let mut weights = Weights::new();
-    for file in [&bundle.encoder, &bundle.decoder] {
-        let graph = onnx::Model::decode(&file[..])?.graph.context("an ONNX file has no graph")?;
+    for &file in files {
+        let graph = onnx::Model::decode(file)?.graph.context("an ONNX file has no graph")?;
         for tensor in graph.initializers.iter().filter(|tensor| tensor.data_type == onnx::FLOAT16) {
             weights.insert(tensor.name.clone(), tensor.to_array());
         }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use tocopo_engine::Runtime;
+use tocopo_export::infiller;
 use tocopo_models::checkpoint::Checkpoint;
 
 /// Freezes a checkpoint into an ONNX bundle, and checks it against what the trainer computed.
@@ -18,16 +19,22 @@ struct Arguments {
     out: PathBuf,
 }
 
-fn export(arguments: &Arguments) -> Result<()> {
-    let checkpoint = Checkpoint::load(&arguments.checkpoint)?;
-    let bundle = tocopo_export::freeze(&checkpoint)?;
-    let difference = tocopo_export::verify(&bundle, &checkpoint.header.probe, &Runtime::load(None)?)?;
-    bundle.save(&arguments.out)?;
-    let (manifest, folder) = (&bundle.manifest, arguments.out.display());
+fn export(Arguments { checkpoint: path, out }: &Arguments) -> Result<()> {
+    let (name, version, difference) = if let Some(checkpoint) = Checkpoint::load_if_own(path)? {
+        let bundle = infiller::freeze(&checkpoint)?;
+        let difference = infiller::verify(&bundle, &checkpoint.header.probe, &Runtime::load(None)?)?;
+        bundle.save(out)?;
+        (checkpoint.header.description.name, bundle.version(), difference)
+    } else {
+        let checkpoint = Checkpoint::load(path)?;
+        let bundle = tocopo_export::freeze(&checkpoint)?;
+        let difference = tocopo_export::verify(&bundle, &checkpoint.header.probe, &Runtime::load(None)?)?;
+        bundle.save(out)?;
+        (checkpoint.header.description.name, bundle.manifest.version(), difference)
+    };
     println!(
-        "wrote {} {} to {folder}; its logits are within {difference:.1e} of the trainer's",
-        manifest.description.name,
-        manifest.version()
+        "wrote {name} {version} to {}; its logits are within {difference:.1e} of the trainer's",
+        out.display()
     );
     Ok(())
 }

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::probe::Probe;
 use crate::{Array, Description, StoreError, Vocabulary, Weights, parse_versioned, write_atomically};
 
 pub const FORMAT: u32 = 1;
-const HEADER_KEY: &str = "tocopo";
 const OPTIMIZER_PREFIX: &str = "optimizer/";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,14 +27,32 @@ pub struct Header {
     pub best_task_scores: BTreeMap<String, f64>,
 }
 
+/// The header of one kind of model.
+pub trait Kind: Serialize + DeserializeOwned {
+    /// What it is stored under.
+    const KEY: &str;
+    const FORMAT: u32;
+
+    fn check(&self) -> Result<(), String>;
+}
+
+impl Kind for Header {
+    const KEY: &str = "tocopo";
+    const FORMAT: u32 = FORMAT;
+
+    fn check(&self) -> Result<(), String> {
+        self.description.architecture.check()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
-pub struct Checkpoint {
-    pub header: Header,
+pub struct Checkpoint<H = Header> {
+    pub header: H,
     pub weights: Weights,
     pub optimizer: Weights,
 }
 
-impl Checkpoint {
+impl<H: Kind> Checkpoint<H> {
     pub fn save(&self, path: &Path) -> Result<(), StoreError> {
         let optimizer =
             self.optimizer.iter().map(|(name, array)| (format!("{OPTIMIZER_PREFIX}{name}"), array));
@@ -49,20 +67,28 @@ impl Checkpoint {
                 Ok((name, TensorView::new(Dtype::F32, array.shape.clone(), bytes)?))
             });
             let views = views.collect::<Result<Vec<_>, safetensors::SafeTensorError>>()?;
-            let metadata = HashMap::from([(HEADER_KEY.to_owned(), serde_json::to_string(&self.header)?)]);
+            let metadata = HashMap::from([(H::KEY.to_owned(), serde_json::to_string(&self.header)?)]);
             Ok(safetensors::serialize(views, Some(metadata))?)
         };
         write_atomically(path, &encode().map_err(|error| StoreError::damaged(path, error))?)
     }
 
     pub fn load(path: &Path) -> Result<Self, StoreError> {
+        let other =
+            || StoreError::damaged(path, "it is not a tocopo checkpoint of the kind that is needed here");
+        Self::load_if_own(path)?.ok_or_else(other)
+    }
+
+    /// `None` for a safetensors file without this kind's header.
+    pub fn load_if_own(path: &Path) -> Result<Option<Self>, StoreError> {
         let bytes = std::fs::read(path).map_err(StoreError::io(path))?;
         let damaged = |error| StoreError::damaged(path, error);
         let (_, metadata) = SafeTensors::read_metadata(&bytes).map_err(damaged)?;
-        let header = metadata.metadata().as_ref().and_then(|entries| entries.get(HEADER_KEY));
-        let header = header.ok_or_else(|| StoreError::damaged(path, "it is not a tocopo checkpoint"))?;
-        let header: Header = parse_versioned(path, header.as_bytes(), FORMAT)?;
-        header.description.architecture.check().map_err(|reason| StoreError::damaged(path, reason))?;
+        let Some(header) = metadata.metadata().as_ref().and_then(|entries| entries.get(H::KEY)) else {
+            return Ok(None);
+        };
+        let header: H = parse_versioned(path, header.as_bytes(), H::FORMAT)?;
+        header.check().map_err(|reason| StoreError::damaged(path, reason))?;
         let (mut weights, mut optimizer) = (Weights::new(), Weights::new());
         for (name, view) in SafeTensors::deserialize(&bytes).map_err(damaged)?.tensors() {
             if view.dtype() != Dtype::F32 {
@@ -75,6 +101,6 @@ impl Checkpoint {
                 None => weights.insert(name, array),
             };
         }
-        Ok(Self { header, weights, optimizer })
+        Ok(Some(Self { header, weights, optimizer }))
     }
 }

@@ -8,6 +8,7 @@ pub mod bundle;
 pub mod checkpoint;
 mod description;
 pub mod feed;
+pub mod infiller;
 pub mod network;
 pub mod onnx;
 mod ops;
@@ -18,7 +19,7 @@ mod vocabulary;
 
 pub use array::{Array, Weights};
 pub use description::{Architecture, Description, Encoder, GraphSchema};
-pub use ops::{LAYER_NORM_EPSILON, Ops, Parameter, ParameterKind, parameters};
+pub use ops::{LAYER_NORM_EPSILON, Ops, Parameter, ParameterKind, check_weights, parameters};
 pub use search::{Backend, Query, search};
 pub use stored::{StoreError, parse_versioned, write_atomically};
 pub use vocabulary::{

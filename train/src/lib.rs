@@ -3,6 +3,8 @@
 pub mod corpus;
 pub mod eval;
 pub mod fixes;
+pub mod infiller;
+mod pieces;
 pub mod recipe;
 pub mod torch;
 pub mod training;

@@ -12,7 +12,7 @@ use tocopo_train::corpus::{self, Split};
 use tocopo_train::eval::{Subject, Trial};
 use tocopo_train::fixes;
 
-use self::commands::{CORPUS, Eval, Examples, Train};
+use self::commands::{CORPUS, Eval, Examples, Infiller, Train};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -54,6 +54,8 @@ enum Command {
     Retrieve(tocopo_datasets::Retrieve),
     /// Trains as a recipe says. Run it again to resume.
     Train(Train),
+    /// Trains the small infilling model. Run it again to resume.
+    Infiller(Infiller),
     /// Scores each task on held-out projects, beside a trivial baseline.
     Eval(Eval),
     /// Scores a file of predictions.
@@ -88,6 +90,7 @@ fn run(command: Command) -> Result<()> {
         Command::Examples(examples) => examples.run(),
         Command::Retrieve(retrieve) => retrieve.run(),
         Command::Train(train) => train.run(),
+        Command::Infiller(infiller) => infiller.run(),
         Command::Mine { repositories, out, pointers, rebuild } => {
             let found = match rebuild {
                 Some(path) => fixes::rebuild(&repositories, &fixes::load(&path)?)?,

@@ -115,8 +115,12 @@ fn mixed_precision_is_close_to_single() {
 
 #[test]
 fn the_shipped_recipes_are_valid() {
-    for file in std::fs::read_dir("../models/recipes").unwrap() {
-        assert!(!Recipe::load(&file.unwrap().path(), &[]).unwrap().is_empty());
+    let paths = |folder| std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
+    for path in paths("../models/recipes").filter(|path| path.is_file()) {
+        assert!(!Recipe::load(&path, &[]).unwrap().is_empty());
+    }
+    for path in paths("../models/recipes/infiller") {
+        tocopo_train::infiller::Recipe::load(&path, &[]).unwrap();
     }
     let shipped = Recipe::load("../models/recipes/cubert-mt.toml".as_ref(), &[]).unwrap().remove(0).recipe;
     assert_eq!(shipped.python_tasks().len(), Task::ALL.len());

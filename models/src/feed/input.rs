@@ -27,6 +27,14 @@ pub enum Input {
     LogitSlots,
     /// The tokens whose logits are wanted.
     OutputTokens,
+    /// From here on, the inputs of the infilling model.
+    Tokens,
+    /// With [`Self::Sines`], of each position's rotary angles.
+    Cosines,
+    Sines,
+    /// The matrix that turns each pair of a head's dimensions by a right angle.
+    QuarterTurn,
+    CausalMask,
 }
 
 impl Input {
@@ -51,10 +59,16 @@ impl Input {
             Self::LogitCells => ("logit_cells", &["logit_edges"]),
             Self::LogitSlots => ("logit_slots", &["logit_edges"]),
             Self::OutputTokens => ("output_tokens", &["tokens"]),
+            Self::Tokens => ("tokens", &["batch", "new"]),
+            Self::Cosines => ("cosines", &["new", "head_width"]),
+            Self::Sines => ("sines", &["new", "head_width"]),
+            Self::QuarterTurn => ("quarter_turn", &["head_width", "head_width"]),
+            Self::CausalMask => ("causal_mask", &["new", "all"]),
         }
     }
 
     pub fn is_float(self) -> bool {
         matches!(self, Self::Positions | Self::NodeMask | Self::Shares | Self::StepMask)
+            || matches!(self, Self::Cosines | Self::Sines | Self::QuarterTurn | Self::CausalMask)
     }
 }

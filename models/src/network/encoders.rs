@@ -15,7 +15,7 @@ impl<O: Ops> Layers<'_, O> {
     /// GREAT, or without the edges a Transformer.
     pub fn self_attention(&mut self, mut x: O::Tensor) -> O::Tensor {
         let (mask, edges) = (self.ops.input(Input::NodeMask), self.edges(Input::EdgeCells, Input::EdgeSlots));
-        for layer in 0..self.network.architecture.encoder_layers {
+        for layer in 0..self.architecture.encoder_layers {
             let name = format!("encoder.{layer}.attention");
             let normed = self.norm(&name, &x);
             let own = self.keys_and_values(&name, &normed);
@@ -30,8 +30,8 @@ impl<O: Ops> Layers<'_, O> {
     ///
     /// The edges come in blocks of one relation, so that one batched product makes all the messages.
     pub fn propagation(&mut self, mut x: O::Tensor) -> O::Tensor {
-        let Architecture { width, encoder_layers, .. } = self.network.architecture;
-        let (d, relations) = (width as i64, self.network.relations);
+        let Architecture { width, encoder_layers, .. } = self.architecture;
+        let (d, relations) = (width as i64, self.relations);
         let [senders, receivers, shares, block_relations] =
             [Input::Senders, Input::Receivers, Input::Shares, Input::BlockRelations]
                 .map(|input| self.ops.input(input));
@@ -70,7 +70,7 @@ impl<O: Ops> Layers<'_, O> {
     }
 
     fn gate(&mut self, name: &str, bias: f64) -> Gate<O::Tensor> {
-        let width = self.network.architecture.width;
+        let width = self.architecture.width;
         Gate {
             from_message: self.matrix(&format!("encoder.{name}.message"), [width, width], 0.7),
             from_state: self.matrix(&format!("encoder.{name}.state"), [width, width], 0.7),

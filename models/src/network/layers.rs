@@ -1,6 +1,6 @@
 //! The building blocks of the encoders and the decoder.
 
-use super::{EMBEDDING_DEVIATION, KeysAndValues, Network};
+use super::{EMBEDDING_DEVIATION, KeysAndValues};
 use crate::feed::Input;
 use crate::{Architecture, Encoder, Ops, Parameter, ParameterKind};
 
@@ -16,7 +16,8 @@ pub(super) struct Edges<T> {
 /// Each block finds its parameters by name.
 pub(super) struct Layers<'a, O> {
     pub ops: &'a mut O,
-    pub network: &'a Network,
+    pub architecture: Architecture,
+    pub relations: usize,
 }
 
 impl<O: Ops> Layers<'_, O> {
@@ -33,12 +34,12 @@ impl<O: Ops> Layers<'_, O> {
 
     /// `None` in a network that reads no edges.
     pub fn edges(&mut self, cells: Input, slots: Input) -> Option<Edges<O::Tensor>> {
-        let reads_edges = self.network.architecture.encoder != Encoder::Transformer;
+        let reads_edges = self.architecture.encoder != Encoder::Transformer;
         reads_edges.then(|| Edges { cells: self.ops.input(cells), slots: self.ops.input(slots) })
     }
 
     pub fn embed(&mut self, name: &str, rows: usize, ids: Input) -> O::Tensor {
-        let shape = [rows, self.network.architecture.width];
+        let shape = [rows, self.architecture.width];
         let (table, ids) = (
             self.parameter(name, ParameterKind::Table, &shape, 0.0, EMBEDDING_DEVIATION),
             self.ops.input(ids),
@@ -57,7 +58,7 @@ impl<O: Ops> Layers<'_, O> {
     }
 
     pub fn norm(&mut self, name: &str, x: &O::Tensor) -> O::Tensor {
-        let shape = [self.network.architecture.width];
+        let shape = [self.architecture.width];
         let gain = self.parameter(&format!("{name}.norm.gain"), ParameterKind::Vector, &shape, 1.0, 0.0);
         let bias = self.parameter(&format!("{name}.norm.bias"), ParameterKind::Vector, &shape, 0.0, 0.0);
         self.ops.layer_norm(x, &gain, &bias)
@@ -65,7 +66,7 @@ impl<O: Ops> Layers<'_, O> {
 
     /// With its residual connection.
     pub fn feed_forward(&mut self, name: &str, x: &O::Tensor) -> O::Tensor {
-        let Architecture { width, feed_forward, .. } = self.network.architecture;
+        let Architecture { width, feed_forward, .. } = self.architecture;
         let normed = self.norm(name, x);
         let hidden = self.linear(&format!("{name}.up"), &normed, [width, feed_forward], 1.0);
         let hidden = self.ops.relu(hidden);
@@ -74,14 +75,14 @@ impl<O: Ops> Layers<'_, O> {
     }
 
     /// `[B, N, D]` to `[B, N, H, D/H]`, and then to the order of `axes`.
-    fn split_heads(&mut self, x: &O::Tensor, axes: [i64; 4]) -> O::Tensor {
-        let Architecture { width, heads, .. } = self.network.architecture;
+    pub fn split_heads(&mut self, x: &O::Tensor, axes: [i64; 4]) -> O::Tensor {
+        let Architecture { width, heads, .. } = self.architecture;
         let split = self.ops.reshape(x, &[0, 0, heads as i64, (width / heads) as i64]);
         self.ops.permute(&split, &axes)
     }
 
     pub fn keys_and_values(&mut self, name: &str, x: &O::Tensor) -> KeysAndValues<O::Tensor> {
-        let width = self.network.architecture.width;
+        let width = self.architecture.width;
         let keys = self.linear(&format!("{name}.key"), x, [width, width], 0.7);
         let values = self.linear(&format!("{name}.value"), x, [width, width], 1.0);
         KeysAndValues {
@@ -98,7 +99,7 @@ impl<O: Ops> Layers<'_, O> {
         mask: &O::Tensor,
         edges: Option<&Edges<O::Tensor>>,
     ) -> O::Tensor {
-        let Architecture { width, heads, .. } = self.network.architecture;
+        let Architecture { width, heads, .. } = self.architecture;
         // Scaling the matrix costs less than scaling the scores.
         let to_query = self.matrix(&format!("{name}.query"), [width, width], 0.7);
         let to_query = self.ops.scale(&to_query, ((width / heads) as f32).powf(-0.5));
@@ -110,8 +111,14 @@ impl<O: Ops> Layers<'_, O> {
         if let Some(edges) = edges {
             scores = self.bias_along(name, scores, edges, heads, 0.3);
         }
-        let weights = self.ops.softmax(&scores);
-        let mixed = self.ops.matmul(&weights, &over.values);
+        self.mix(name, &scores, &over.values)
+    }
+
+    /// From attention scores `[B, H, T, N]` and values `[B, H, N, D/H]` to `[B, T, D]`.
+    pub fn mix(&mut self, name: &str, scores: &O::Tensor, values: &O::Tensor) -> O::Tensor {
+        let width = self.architecture.width;
+        let weights = self.ops.softmax(scores);
+        let mixed = self.ops.matmul(&weights, values);
         let mixed = self.ops.permute(&mixed, &[0, 2, 1, 3]);
         let mixed = self.ops.reshape(&mixed, &[0, 0, width as i64]);
         self.linear(&format!("{name}.output"), &mixed, [width, width], 0.2)
@@ -126,7 +133,7 @@ impl<O: Ops> Layers<'_, O> {
         heads: usize,
         spread: f64,
     ) -> O::Tensor {
-        let shape = [self.network.relations * heads];
+        let shape = [self.relations * heads];
         let table =
             self.parameter(&format!("{name}.edges"), ParameterKind::Table, &shape, spread * 0.7, spread);
         let table = self.ops.scale(&table, EDGE_GAIN);

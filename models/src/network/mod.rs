@@ -3,11 +3,12 @@
 //! In shapes, B is the batch, N the nodes, T the decoder's steps, D the width and H the heads.
 
 mod encoders;
+pub mod language;
 mod layers;
 
 use self::layers::Layers;
 use crate::feed::{Input, POSITION_FEATURES};
-use crate::{Architecture, Encoder, Ops, Parameter, ParameterKind, Vocabulary, Weights};
+use crate::{Architecture, Encoder, Ops, ParameterKind, Vocabulary};
 
 const EMBEDDING_DEVIATION: f64 = 0.2;
 
@@ -44,28 +45,9 @@ impl Network {
         }
     }
 
-    /// Says what is wrong with `weights` that do not fit this network.
-    pub fn check(&self, weights: &Weights) -> Result<(), String> {
-        crate::parameters(self).into_iter().try_for_each(|Parameter { name, shape, .. }| {
-            match weights.get(&name) {
-                None => Err(format!("the weights lack `{name}`")),
-                Some(array)
-                    if array.shape != shape || array.data.len() != shape.iter().product::<usize>() =>
-                {
-                    Err(format!(
-                        "`{name}` has shape {:?} and {} values, not shape {shape:?}",
-                        array.shape,
-                        array.data.len()
-                    ))
-                }
-                Some(_) => Ok(()),
-            }
-        })
-    }
-
     pub fn encode<O: Ops>(&self, ops: &mut O) -> Memory<O::Tensor> {
         let Architecture { encoder, width, decoder_layers, .. } = self.architecture;
-        let mut net = Layers { ops, network: self };
+        let mut net = Layers { ops, architecture: self.architecture, relations: self.relations };
         let table = net.parameter(
             "encoder.symbols",
             ParameterKind::PaddedTable,
@@ -93,7 +75,7 @@ impl Network {
     /// The logits `[B, T, V + N + N]` of every step: `V` tokens, then copies, then pointers.
     pub fn decode<O: Ops>(&self, ops: &mut O, memory: &Memory<O::Tensor>) -> O::Tensor {
         let width = self.architecture.width;
-        let mut net = Layers { ops, network: self };
+        let mut net = Layers { ops, architecture: self.architecture, relations: self.relations };
         let (node_mask, step_mask) = (net.ops.input(Input::NodeMask), net.ops.input(Input::StepMask));
         let edges = net.edges(Input::CrossCells, Input::CrossSlots);
 

@@ -117,7 +117,7 @@ fn a_killed_run_resumes_to_the_same_weights() {
         std::thread::sleep(std::time::Duration::from_millis(5));
     }
     victim.kill().and_then(|()| victim.wait()).unwrap();
-    let load = |run: &str| Checkpoint::load(&folder.join(run).join("last.safetensors")).unwrap();
+    let load = |run: &str| <Checkpoint>::load(&folder.join(run).join("last.safetensors")).unwrap();
     let stopped_at = load("killed").header.description.steps;
     assert!(stopped_at < 150);
 

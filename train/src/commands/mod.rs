@@ -2,6 +2,7 @@
 
 mod eval;
 mod examples;
+mod infiller;
 mod train;
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use tocopo_train::torch::{DeviceChoice, Hardware, Precision};
 
 pub use self::eval::Eval;
 pub use self::examples::Examples;
+pub use self::infiller::Infiller;
 pub use self::train::Train;
 
 pub const CORPUS: &str = "work/corpus";

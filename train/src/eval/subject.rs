@@ -30,7 +30,7 @@ fn known(tasks: &[String]) -> Vec<Task> {
 
 impl Subject {
     pub fn checkpoint(path: &Path, hardware: Hardware) -> Result<Self> {
-        let Checkpoint { header, weights, .. } = Checkpoint::load(path)?;
+        let Checkpoint { header, weights, .. } = <Checkpoint>::load(path)?;
         let model =
             Model::new(header.description.architecture, Arc::new(header.vocabulary), &weights, hardware)?;
         Ok(Self {

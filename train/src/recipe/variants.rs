@@ -40,7 +40,7 @@ impl fmt::Display for Setting {
 }
 
 impl Setting {
-    fn apply(&self, mut table: &mut Table) -> Result<()> {
+    pub(crate) fn apply(&self, mut table: &mut Table) -> Result<()> {
         let mut parts = self.key.split('.');
         let last = parts.next_back().unwrap_or_default();
         for part in parts {

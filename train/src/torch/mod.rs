@@ -2,39 +2,30 @@
 
 mod hardware;
 mod ops;
+mod optimizer;
+mod parameters;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use rand::Rng;
-use tch::{Kind, Tensor};
+use tch::Tensor;
 use tocopo_models::feed::Feed;
 use tocopo_models::network::{Memory, Network};
-use tocopo_models::{Architecture, Array, Backend, Parameter, ParameterKind, Vocabulary, Weights};
+use tocopo_models::{Architecture, Array, Backend, Vocabulary, Weights, parameters};
 
 pub use self::hardware::{DeviceChoice, Hardware, Precision};
-use self::ops::TorchOps;
+pub use self::optimizer::Optimizer;
+pub use self::parameters::Parameters;
 
 pub struct Model {
     pub network: Network,
     pub vocabulary: Arc<Vocabulary>,
-    pub hardware: Hardware,
-    pub tensors: BTreeMap<String, Tensor>,
+    pub parameters: Parameters,
 }
 
 impl Model {
-    /// Random weights for a new network.
     pub fn initial_weights(architecture: Architecture, vocabulary: &Vocabulary, seed: u64) -> Weights {
-        let mut rng = crate::rng("weights", &[seed]);
-        let draw = |parameter: Parameter| {
-            let mut array = Array::filled(&parameter.shape, 0.0);
-            let padding = if parameter.kind == ParameterKind::PaddedTable { parameter.shape[1] } else { 0 };
-            array.data[padding..]
-                .fill_with(|| (parameter.mean + parameter.deviation * normal(&mut rng)) as f32);
-            (parameter.name, array)
-        };
-        tocopo_models::parameters(&Network::new(architecture, vocabulary)).into_iter().map(draw).collect()
+        Parameters::initial_weights(parameters(&Network::new(architecture, vocabulary)), seed)
     }
 
     pub fn new(
@@ -44,47 +35,29 @@ impl Model {
         hardware: Hardware,
     ) -> Result<Self> {
         let network = Network::new(architecture, &vocabulary);
-        network.check(weights).map_err(anyhow::Error::msg)?;
-        let load = |Parameter { name, .. }| (hardware.tensor(&weights[&name]).set_requires_grad(true), name);
-        let tensors = tocopo_models::parameters(&network)
-            .into_iter()
-            .map(load)
-            .map(|(tensor, name)| (name, tensor))
-            .collect();
-        Ok(Self { network, vocabulary, hardware, tensors })
+        Ok(Self {
+            parameters: Parameters::new(parameters(&network), weights, hardware)?,
+            network,
+            vocabulary,
+        })
     }
 
     /// A handle on the same weights, for another thread.
     pub fn share(&self) -> Self {
-        let tensors =
-            self.tensors.iter().map(|(name, tensor)| (name.clone(), tensor.shallow_clone())).collect();
-        Self { tensors, vocabulary: self.vocabulary.clone(), ..*self }
+        Self { parameters: self.parameters.share(), vocabulary: self.vocabulary.clone(), ..*self }
     }
 
-    pub fn weights(&self) -> Result<Weights> {
-        self.tensors.iter().map(|(name, tensor)| Ok((name.clone(), to_array(tensor)?))).collect()
-    }
-
-    /// The model as a bundle computes it: weights rounded to half precision, arithmetic in single.
+    /// The model as a bundle computes it.
     pub fn as_exported(&self) -> Self {
-        let round = |(name, tensor): (&String, &Tensor)| {
-            (name.clone(), tensor.detach().to_kind(Kind::Half).to_kind(Kind::Float))
-        };
-        let hardware = Hardware { mixed_precision: false, ..self.hardware };
-        Self {
-            tensors: self.tensors.iter().map(round).collect(),
-            vocabulary: self.vocabulary.clone(),
-            hardware,
-            ..*self
-        }
+        Self { parameters: self.parameters.as_exported(), vocabulary: self.vocabulary.clone(), ..*self }
     }
 
     pub fn memory(&self, feed: &Feed) -> Memory<Tensor> {
-        self.network.encode(&mut TorchOps::new(self, feed))
+        self.network.encode(&mut self.parameters.ops(feed))
     }
 
     pub fn logits(&self, memory: &Memory<Tensor>, feed: &Feed) -> Tensor {
-        self.network.decode(&mut TorchOps::new(self, feed), memory)
+        self.network.decode(&mut self.parameters.ops(feed), memory)
     }
 }
 
@@ -112,9 +85,4 @@ impl Backend for Model {
 pub fn to_array(tensor: &Tensor) -> Result<Array<f32>> {
     let shape = tensor.size().into_iter().map(|size| size as usize).collect();
     Ok(Array { shape, data: Vec::try_from(tensor.detach().flatten(0, -1).to_device(tch::Device::Cpu))? })
-}
-
-/// By Box and Muller's transform.
-fn normal(rng: &mut impl Rng) -> f64 {
-    (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt() * (std::f64::consts::TAU * rng.random::<f64>()).cos()
 }

@@ -4,28 +4,22 @@ use tch::{Kind, Tensor};
 use tocopo_models::feed::{Feed, Input};
 use tocopo_models::{LAYER_NORM_EPSILON, Ops, Parameter};
 
-use super::Model;
+use super::Parameters;
 
 pub(super) struct TorchOps<'a> {
-    model: &'a Model,
-    feed: &'a Feed,
-}
-
-impl<'a> TorchOps<'a> {
-    pub fn new(model: &'a Model, feed: &'a Feed) -> Self {
-        Self { model, feed }
-    }
+    pub parameters: &'a Parameters,
+    pub feed: &'a Feed,
 }
 
 impl Ops for TorchOps<'_> {
     type Tensor = Tensor;
 
     fn parameter(&mut self, parameter: Parameter) -> Tensor {
-        self.model.tensors[&parameter.name].shallow_clone()
+        self.parameters.tensors[&parameter.name].1.shallow_clone()
     }
 
     fn input(&mut self, input: Input) -> Tensor {
-        let hardware = self.model.hardware;
+        let hardware = self.parameters.hardware;
         if input.is_float() {
             hardware.tensor(&self.feed.floats[&input])
         } else {
@@ -47,7 +41,7 @@ impl Ops for TorchOps<'_> {
     }
 
     fn matmul(&mut self, a: &Tensor, b: &Tensor) -> Tensor {
-        if self.model.hardware.mixed_precision {
+        if self.parameters.hardware.mixed_precision {
             a.to_kind(Kind::BFloat16).matmul(&b.to_kind(Kind::BFloat16)).to_kind(Kind::Float)
         } else {
             a.matmul(b)

@@ -89,7 +89,7 @@ pub fn loss(model: &Model, lessons: &[Prepared]) -> Tensor {
             }
         }
     }
-    let mass = |mask: &Array<f32>| (&logits + model.hardware.tensor(mask)).logsumexp(-1, false);
+    let mass = |mask: &Array<f32>| (&logits + model.parameters.hardware.tensor(mask)).logsumexp(-1, false);
     (mass(&allowed) - mass(&right)).sum(Kind::Float) + places.loss(model, &logits)
 }
 
@@ -119,9 +119,9 @@ impl Places {
 
     fn loss(self, model: &Model, logits: &Tensor) -> Tensor {
         let [cells, nowhere] = [self.cells, self.nowhere]
-            .map(|cells| logits.take(&model.hardware.tensor(&Array::vector(cells))));
-        let [shifts, answers] =
-            [self.shifts, self.answers].map(|values| model.hardware.tensor(&Array::vector(values)));
+            .map(|cells| logits.take(&model.parameters.hardware.tensor(&Array::vector(cells))));
+        let [shifts, answers] = [self.shifts, self.answers]
+            .map(|values| model.parameters.hardware.tensor(&Array::vector(values)));
         (cells - nowhere + shifts).binary_cross_entropy_with_logits(
             &answers,
             None::<Tensor>,

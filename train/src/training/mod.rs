@@ -3,7 +3,6 @@
 mod curriculum;
 mod data;
 mod loss;
-mod optimizer;
 mod progress;
 mod state;
 mod validation;
@@ -46,9 +45,7 @@ impl Run<'_> {
     /// validation score.
     pub fn train(&self) -> Result<f64> {
         let Self { recipe, folder, .. } = *self;
-        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        let lock = std::fs::File::create(folder.join("lock"))?;
-        lock.try_lock().ok().with_context(|| format!("another run is training in {}", folder.display()))?;
+        let _lock = claim(folder)?;
 
         let data = Data::load(recipe, self.corpus)?;
         let (curriculum, validator) =
@@ -57,7 +54,7 @@ impl Run<'_> {
         for set in data.sets.iter().filter(|_| state.step == 0) {
             eprintln!("{}", set.census(&state.model.vocabulary)?);
         }
-        let size: usize = state.model.tensors.values().map(Tensor::numel).sum();
+        let size = state.model.parameters.count();
         let examples = data.train.len() + data.sets.iter().map(|set| set.places.len()).sum::<usize>();
         eprintln!(
             "training {size} parameters on {examples} functions and graphs, on {}, from step {}",
@@ -99,6 +96,14 @@ impl Run<'_> {
     }
 }
 
+/// Creates a run's folder, and keeps other runs out of it while the result lives.
+pub(crate) fn claim(folder: &Path) -> Result<std::fs::File> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let lock = std::fs::File::create(folder.join("lock"))?;
+    lock.try_lock().ok().with_context(|| format!("another run is training in {}", folder.display()))?;
+    Ok(lock)
+}
+
 /// The gradients of one batch, in the order of the model's tensors. None, if it has no usable lesson.
 fn learn<'a>(
     model: &Model,
@@ -120,7 +125,6 @@ fn learn<'a>(
         return Ok((batch.task, work, Vec::new()));
     }
     let loss = loss::loss(model, &prepared);
-    let tensors: Vec<&Tensor> = model.tensors.values().collect();
-    let gradients = Tensor::run_backward(&[&loss * batch.loss_weight], &tensors, false, false);
+    let gradients = model.parameters.gradients(&loss * batch.loss_weight);
     Ok((batch.task, Work { loss: loss.double_value(&[]), ..work }, gradients))
 }

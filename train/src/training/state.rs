@@ -12,10 +12,9 @@ use tocopo_models::{Description, GraphSchema, Vocabulary, Weights};
 
 use super::curriculum::Curriculum;
 use super::data::{Data, IndexedSet};
-use super::optimizer::Optimizer;
 use super::{LAST, Run};
 use crate::recipe::Recipe;
-use crate::torch::Model;
+use crate::torch::{Model, Optimizer};
 
 /// Of different lengths, so that the probe's batch has padding.
 const PROBE_SOURCES: [&str; 3] = [
@@ -42,7 +41,7 @@ impl State {
             ensure!(theirs == ours, "the model's decoder has {theirs:?}, and the recipe's has {ours:?}");
             let model = Model::new(recipe.architecture, Arc::new(vocabulary), weights, run.hardware)?;
             Ok(Self {
-                optimizer: Optimizer::new(&model, recipe.optimizer),
+                optimizer: Optimizer::new(&model.parameters, recipe.optimizer),
                 model,
                 step: 0,
                 best_score: None,
@@ -51,7 +50,7 @@ impl State {
         };
         let last = run.folder.join(LAST);
         if last.exists() {
-            let Checkpoint { header, weights, optimizer } = Checkpoint::load(&last)?;
+            let Checkpoint { header, weights, optimizer } = <Checkpoint>::load(&last)?;
             check_continues(&header.description, recipe)
                 .with_context(|| format!("cannot resume from {}", last.display()))?;
             if header.description.recipe != recipe.text {
@@ -63,7 +62,7 @@ impl State {
                 best_task_scores: header.best_task_scores,
                 ..start(header.vocabulary, &weights)?
             };
-            state.optimizer.restore(&optimizer, &state.model)?;
+            state.optimizer.restore(&optimizer, run.hardware)?;
             Ok(state)
         } else if let Some(folder) = run.from {
             let bundle = Bundle::load(folder)?;
@@ -108,7 +107,11 @@ impl State {
             best_score: self.best_score,
             best_task_scores: self.best_task_scores.clone(),
         };
-        Ok(Checkpoint { header, weights: self.model.weights()?, optimizer: self.optimizer.state()? })
+        Ok(Checkpoint {
+            header,
+            weights: self.model.parameters.weights()?,
+            optimizer: self.optimizer.state()?,
+        })
     }
 }
 

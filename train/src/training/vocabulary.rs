@@ -1,13 +1,10 @@
 //! Builds a new run's vocabulary from its lessons.
 
-use std::collections::BTreeSet;
-
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use rayon::prelude::*;
 use tocopo_example::{Text, Tokens};
 use tocopo_models::{PIECE_LENGTH, Vocabulary, VocabularyCounts};
 use tocopo_tasks::Task;
-use tokenizers::models::bpe::{BPE, BpeTrainer};
 
 use super::curriculum::Curriculum;
 
@@ -36,18 +33,6 @@ pub fn build(Curriculum { recipe, pools, .. }: &Curriculum) -> Result<Vocabulary
     }
     // Every Python task's tokens, so that a later run from this model can add tasks.
     let named = Task::ALL.iter().filter(|_| !recipe.python_tasks().is_empty()).flat_map(|task| task.tokens());
-    let pieces = learn_pieces(&counts, plan.pieces)?;
-    Ok(counts.finish(named, plan.limits, &pieces, recipe.decoder))
-}
-
-/// By byte-pair encoding. Every character that was seen is a piece, even past `limit`.
-fn learn_pieces(counts: &VocabularyCounts, limit: usize) -> Result<BTreeSet<Text>> {
-    let mut model = BPE::default();
-    if limit > 0 {
-        let trainer = BpeTrainer::builder().vocab_size(limit).min_frequency(2).show_progress(false);
-        let words = counts.words().into_iter().map(|(word, count)| (word.into(), count)).collect();
-        let trainer = trainer.max_token_length(Some(PIECE_LENGTH)).build();
-        trainer.do_train(&words, &mut model).map_err(|error| anyhow!("cannot learn pieces: {error}"))?;
-    }
-    Ok(model.get_vocab().into_keys().map(Text::from).collect())
+    let pieces = crate::pieces::learn(counts.words(), plan.pieces, PIECE_LENGTH)?;
+    Ok(counts.finish(named, plan.limits, &pieces.into_iter().map(Text::from).collect(), recipe.decoder))
 }

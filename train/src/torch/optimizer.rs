@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use tch::Tensor;
 use tocopo_models::{ParameterKind, Weights};
 
+use super::{Hardware, Parameters, to_array};
 use crate::recipe::Rates;
-use crate::torch::{Model, to_array};
 
 const MUON_MOMENTUM: f64 = 0.95;
 const ADAM_BETAS: (f64, f64) = (0.9, 0.99);
@@ -27,16 +27,13 @@ struct Slot {
 }
 
 impl Optimizer {
-    pub fn new(model: &Model, rates: Rates) -> Self {
-        let mut parameters = tocopo_models::parameters(&model.network);
-        parameters.sort_by(|a, b| a.name.cmp(&b.name));
-        let slots = parameters.into_iter().map(|parameter| {
-            let weight = model.tensors[&parameter.name].detach();
-            let count = if parameter.kind == ParameterKind::Matrix { 1 } else { 2 };
+    pub fn new(parameters: &Parameters, rates: Rates) -> Self {
+        let slots = parameters.tensors.iter().map(|(name, &(kind, ref tensor))| {
+            let (weight, count) = (tensor.detach(), if kind == ParameterKind::Matrix { 1 } else { 2 });
             Slot {
                 moments: (0..count).map(|_| weight.zeros_like()).collect(),
-                name: parameter.name,
-                kind: parameter.kind,
+                name: name.clone(),
+                kind,
                 weight,
             }
         });
@@ -53,11 +50,11 @@ impl Optimizer {
             .collect()
     }
 
-    pub fn restore(&mut self, state: &Weights, model: &Model) -> Result<()> {
+    pub fn restore(&mut self, state: &Weights, hardware: Hardware) -> Result<()> {
         for slot in &mut self.slots {
             for (moment, order) in slot.moments.iter_mut().zip(1..) {
                 let name = format!("{}/{order}", slot.name);
-                let saved = model.hardware.tensor(
+                let saved = hardware.tensor(
                     state.get(&name).with_context(|| format!("the optimizer's state lacks `{name}`"))?,
                 );
                 ensure!(

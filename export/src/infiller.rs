@@ -1,0 +1,54 @@
+//! The same for the infilling model.
+
+use anyhow::{Result, ensure};
+use tocopo_engine::{InfillerSession, Past, Runtime};
+use tocopo_models::bundle::LOGITS;
+use tocopo_models::checkpoint::Checkpoint;
+use tocopo_models::infiller::{Bundle, Header, cache_names};
+use tocopo_models::{Weights, check_weights, probe};
+
+use crate::TOLERANCE;
+use crate::recorder::Recorder;
+
+pub fn freeze(Checkpoint { header, weights, .. }: &Checkpoint<Header>) -> Result<Bundle> {
+    let network = header.description.network();
+    check_weights(&network.parameters(), weights).map_err(anyhow::Error::msg)?;
+    let mut recorder = Recorder::new(weights);
+    let past = Vec::from_iter((0..network.shape.layers).map(|layer| {
+        cache_names("past", layer)
+            .map(|name| recorder.float_input(&name, &["batch", "heads", "head_width", "past"]))
+    }));
+    let (logits, present) = network.run(&mut recorder, &past);
+    recorder.output(&logits, LOGITS, &["batch", "new", "vocabulary"]);
+    for (layer, values) in present.iter().enumerate() {
+        for (value, name) in values.iter().zip(cache_names("present", layer)) {
+            recorder.output(value, &name, &["batch", "heads", "head_width", "all"]);
+        }
+    }
+    Ok(Bundle { description: header.description.clone(), onnx: recorder.finish("infiller") })
+}
+
+/// Checks that ONNX Runtime computes what the trainer did, on all tokens at once and a few at a time.
+/// Gives the largest difference.
+pub fn verify(bundle: &Bundle, (tokens, expected): &(Vec<u32>, Vec<f32>), runtime: &Runtime) -> Result<f32> {
+    ensure!(!tokens.is_empty(), "the checkpoint has nothing to verify the bundle against");
+    let (mut session, mut difference) =
+        (InfillerSession::new(runtime, bundle, bundle.description.rope_base)?, 0f32);
+    for size in [tokens.len(), 3, 1] {
+        let (mut logits, mut past) = (Vec::new(), Past::default());
+        for tokens in tokens.chunks(size) {
+            (logits, past) = session.read(&past, tokens)?;
+        }
+        let last = logits.split_off(logits.len() - bundle.description.tokenizer.count());
+        difference = difference.max(probe::difference(&[last], std::slice::from_ref(expected)));
+    }
+    ensure!(
+        difference <= TOLERANCE,
+        "ONNX Runtime's logits differ from the trainer's by {difference}, which is over {TOLERANCE}"
+    );
+    Ok(difference)
+}
+
+pub fn weights(bundle: &Bundle) -> Result<Weights> {
+    crate::weights_in(&[&bundle.onnx])
+}

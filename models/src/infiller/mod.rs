@@ -1,0 +1,101 @@
+//! The small infilling model as it is stored: its checkpoint's header, and its bundle.
+
+pub mod tokenizer;
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use self::tokenizer::Tokenizer;
+use crate::bundle::{MANIFEST, sha256};
+use crate::checkpoint::Kind;
+use crate::network::language::{LanguageNetwork, Shape};
+use crate::{StoreError, parse_versioned, write_atomically};
+
+pub const FORMAT: u32 = 1;
+const NETWORK: &str = "infiller.onnx";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Description {
+    pub name: String,
+    pub licence: String,
+    pub shape: Shape,
+    /// The most tokens that it was trained on at once.
+    pub context: usize,
+    pub rope_base: f32,
+    /// The text of the recipe that it was trained with.
+    pub recipe: String,
+    pub steps: u64,
+    pub tokenizer: Tokenizer,
+}
+
+impl Description {
+    pub fn network(&self) -> LanguageNetwork {
+        LanguageNetwork { shape: self.shape, tokens: self.tokenizer.count() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    pub description: Description,
+    /// Some tokens, and the trainer's logits after the last, with its weights rounded as a bundle stores them.
+    pub probe: (Vec<u32>, Vec<f32>),
+}
+
+impl Kind for Header {
+    const KEY: &str = "tocopo-infiller";
+    const FORMAT: u32 = FORMAT;
+
+    fn check(&self) -> Result<(), String> {
+        self.description.shape.check()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u32,
+    /// Of the network's file.
+    sha256: String,
+    infiller: Description,
+}
+
+pub struct Bundle {
+    pub description: Description,
+    pub onnx: Vec<u8>,
+}
+
+impl Bundle {
+    pub fn version(&self) -> String {
+        sha256(&self.onnx)[..12].into()
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<(), StoreError> {
+        std::fs::create_dir_all(folder).map_err(StoreError::io(folder))?;
+        write_atomically(&folder.join(NETWORK), &self.onnx)?;
+        let manifest =
+            Manifest { format: FORMAT, sha256: sha256(&self.onnx), infiller: self.description.clone() };
+        let path = folder.join(MANIFEST);
+        write_atomically(
+            &path,
+            &serde_json::to_vec(&manifest).map_err(|error| StoreError::damaged(&path, error))?,
+        )
+    }
+
+    pub fn load(folder: &Path) -> Result<Self, StoreError> {
+        let read = |path: &Path| std::fs::read(path).map_err(StoreError::io(path));
+        let (path, network) = (folder.join(MANIFEST), folder.join(NETWORK));
+        let manifest: Manifest = parse_versioned(&path, &read(&path)?, FORMAT)?;
+        manifest.infiller.shape.check().map_err(|reason| StoreError::damaged(&path, reason))?;
+        let onnx = read(&network)?;
+        if sha256(&onnx) != manifest.sha256 {
+            return Err(StoreError::damaged(&network, "its SHA-256 is not the one in the manifest"));
+        }
+        Ok(Self { description: manifest.infiller, onnx })
+    }
+}
+
+/// The names under which the network takes a layer's keys and values, or gives them back.
+pub fn cache_names(tense: &str, layer: usize) -> [String; 2] {
+    ["keys", "values"].map(|role| format!("{tense}.{role}.{layer}"))
+}

@@ -1,0 +1,133 @@
+//! The infilling model: a decoder-only Transformer with rotary positions.
+//!
+//! In shapes, T is the new tokens, P those before them, and V the vocabulary.
+
+use serde::{Deserialize, Serialize};
+
+use super::EMBEDDING_DEVIATION;
+use super::layers::Layers;
+use crate::feed::{Feed, Input, MASKED};
+use crate::ops::Census;
+use crate::{Architecture, Array, Encoder, Ops, Parameter, ParameterKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shape {
+    pub width: usize,
+    pub heads: usize,
+    pub feed_forward: usize,
+    pub layers: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LanguageNetwork {
+    pub shape: Shape,
+    pub tokens: usize,
+}
+
+impl Shape {
+    /// The same sizes, as the building blocks take them.
+    fn architecture(self) -> Architecture {
+        let Self { width, heads, feed_forward, layers } = self;
+        let encoder = Encoder::Transformer;
+        Architecture {
+            encoder,
+            width,
+            heads,
+            feed_forward,
+            encoder_layers: 1,
+            decoder_layers: layers,
+            max_output: 1,
+        }
+    }
+
+    /// Says what is wrong with sizes that no network can have.
+    pub fn check(self) -> Result<(), String> {
+        self.architecture().check()?;
+        let is_even = self.head_width().is_multiple_of(2);
+        is_even.then_some(()).ok_or("rotary positions need an even width for each head".into())
+    }
+
+    pub fn head_width(self) -> usize {
+        self.width / self.heads
+    }
+
+    /// For `tokens`, `[B, T]`, that follow `before` others. The angles are inputs, so that their base can
+    /// be raised without touching the weights.
+    pub fn feed(self, tokens: Array<i64>, before: usize, rope_base: f32) -> Feed {
+        let (new, width) = (tokens.shape[1], self.head_width());
+        let grid = |rows: usize, columns: usize, value: &dyn Fn(usize, usize) -> f32| Array {
+            shape: vec![rows, columns],
+            data: (0..rows * columns).map(|cell| value(cell / columns, cell % columns)).collect(),
+        };
+        let rates =
+            Vec::from_iter((0..width).map(|axis| rope_base.powf(-((axis & !1) as f32) / width as f32)));
+        let angle = |row: usize, axis: usize| (before + row) as f32 * rates[axis];
+        let turn = |from: usize, to: usize| if from ^ to == 1 { to as f32 - from as f32 } else { 0.0 };
+        let floats = [
+            (Input::Cosines, grid(new, width, &|row, axis| angle(row, axis).cos())),
+            (Input::Sines, grid(new, width, &|row, axis| angle(row, axis).sin())),
+            (Input::QuarterTurn, grid(width, width, &turn)),
+            (
+                Input::CausalMask,
+                grid(new, before + new, &|row, key| if key > before + row { MASKED } else { 0.0 }),
+            ),
+        ];
+        Feed { floats: floats.into(), integers: [(Input::Tokens, tokens)].into() }
+    }
+}
+
+impl LanguageNetwork {
+    pub fn parameters(&self) -> Vec<Parameter> {
+        let mut census = Census(Vec::new());
+        self.run(&mut census, &[]);
+        census.0
+    }
+
+    /// The logits `[B, T, V]`, and each layer's keys and values for all the tokens so far.
+    ///
+    /// `past` has those of the earlier tokens, `[B, H, D/H, P]`, or is empty.
+    pub fn run<O: Ops>(&self, ops: &mut O, past: &[[O::Tensor; 2]]) -> (O::Tensor, Vec<[O::Tensor; 2]>) {
+        let Shape { width, layers, .. } = self.shape;
+        let mut net = Layers { ops, architecture: self.shape.architecture(), relations: 0 };
+        let [tokens, cosines, sines, turn, mask] =
+            [Input::Tokens, Input::Cosines, Input::Sines, Input::QuarterTurn, Input::CausalMask]
+                .map(|input| net.ops.input(input));
+        let rotate = |ops: &mut O, x: O::Tensor| {
+            let turned = ops.matmul(&x, &turn);
+            let (along, across) = (ops.multiply(&x, &cosines), ops.multiply(&turned, &sines));
+            ops.add(along, &across)
+        };
+        let mut table =
+            |name| net.parameter(name, ParameterKind::Table, &[self.tokens, width], 0.0, EMBEDDING_DEVIATION);
+        let (inputs, outputs) = (table("tokens"), table("output.tokens"));
+        let (mut x, mut present) = (net.ops.rows(&inputs, &tokens), Vec::new());
+
+        for layer in 0..layers {
+            let name = format!("{layer}.attention");
+            let normed = net.norm(&name, &x);
+            let [queries, keys, values] =
+                [("query", 0.7), ("key", 0.7), ("value", 1.0)].map(|(role, gain)| {
+                    let projected = net.linear(&format!("{name}.{role}"), &normed, [width, width], gain);
+                    net.split_heads(&projected, [0, 2, 1, 3])
+                });
+            let (queries, keys) = (rotate(net.ops, queries), rotate(net.ops, keys));
+            let mut own = [keys, values].map(|tensor| net.ops.permute(&tensor, &[0, 1, 3, 2]));
+            if let Some(earlier) = past.get(layer) {
+                own = [0, 1].map(|which| net.ops.concat(&[&earlier[which], &own[which]]));
+            }
+            let queries = net.ops.scale(&queries, (self.shape.head_width() as f32).powf(-0.5));
+            let scores = net.ops.matmul(&queries, &own[0]);
+            let scores = net.ops.add(scores, &mask);
+            let values = net.ops.permute(&own[1], &[0, 1, 3, 2]);
+            let attended = net.mix(&name, &scores, &values);
+            x = net.ops.add(attended, &x);
+            x = net.feed_forward(&format!("{layer}.feed_forward"), &x);
+            present.push(own);
+        }
+        let x = net.norm("output", &x);
+        let x = net.ops.scale(&x, 2.0 * (width as f32).powf(-0.5));
+        let outputs = net.ops.permute(&outputs, &[1, 0]);
+        (net.ops.matmul(&x, &outputs), present)
+    }
+}

@@ -1,0 +1,42 @@
+//! `tocopo-train infiller`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use tocopo_train::infiller::{Recipe, Run};
+use tocopo_train::recipe::Setting;
+use tocopo_train::training::LAST;
+
+use super::{CORPUS, HardwareArguments};
+
+#[derive(clap::Args)]
+pub struct Infiller {
+    recipe: PathBuf,
+    /// Replaces a value of the recipe, as in context=1024.
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Setting>,
+    #[arg(long, value_name = "DIR", default_value = CORPUS)]
+    corpus: PathBuf,
+    /// Trains on these texts, such as those of `tocopo instruct`, in place of the corpus.
+    #[arg(long, value_name = "FILE")]
+    texts: Option<PathBuf>,
+    /// The folder for the checkpoint [default: work/runs/NAME, by the recipe's name]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Starts a new run from this bundle's weights and tokenizer.
+    #[arg(long, value_name = "BUNDLE")]
+    from: Option<PathBuf>,
+    #[command(flatten)]
+    hardware: HardwareArguments,
+}
+
+impl Infiller {
+    pub fn run(&self) -> Result<()> {
+        let (recipe, hardware) = (&Recipe::load(&self.recipe, &self.set)?, self.hardware.choose()?);
+        let folder = &self.out.clone().unwrap_or_else(|| Path::new("work/runs").join(&recipe.name));
+        let (texts, from) = (self.texts.as_deref(), self.from.as_deref());
+        Run { recipe, corpus: &self.corpus, texts, folder, from, hardware }.train()?;
+        println!("the checkpoint is {}", folder.join(LAST).display());
+        Ok(())
+    }
+}
