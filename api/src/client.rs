@@ -9,7 +9,10 @@ use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, RequestBuilder};
 
-use crate::{Error, Failure, ModelList, PredictRequest, PredictResponse, ReviewRequest, ReviewResponse};
+use crate::{
+    Error, Failure, InfillRequest, InfillResponse, ModelList, PredictRequest, PredictResponse, ReviewRequest,
+    ReviewResponse,
+};
 
 const ATTEMPTS: u32 = 6;
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -68,6 +71,10 @@ impl Client {
 
     pub fn review(&self, request: &ReviewRequest) -> Result<ReviewResponse, ClientError> {
         self.post("/v1/review", request)
+    }
+
+    pub fn infill(&self, request: &InfillRequest) -> Result<InfillResponse, ClientError> {
+        self.post("/v1/infill", request)
     }
 
     pub fn models(&self) -> Result<ModelList, ClientError> {

@@ -25,6 +25,9 @@ pub enum ErrorCode {
     NotReady,
     DeadlineExceeded,
     InvalidBundle,
+    NoGenerator,
+    UnsupportedStrategy,
+    GeneratorFailed,
     Internal,
     // One input or file.
     InvalidInput,

@@ -5,6 +5,7 @@
 mod client;
 mod error;
 mod graph;
+mod infill;
 mod item;
 mod models;
 pub mod oip;
@@ -15,6 +16,7 @@ mod review;
 pub use client::{Client, ClientError, agent};
 pub use error::{Error, ErrorCode, Failure};
 pub use graph::{GraphEdge, GraphNode, GraphRequest, GraphResponse};
+pub use infill::{InfillFormat, InfillRequest, InfillResponse, InfillResult, InfillStrategy, InfillTarget};
 pub use item::{Item, Malformed};
 pub use models::{Health, Limits, ModelId, ModelInfo, ModelList, RuleInfo};
 pub use openapi::openapi;

@@ -6,8 +6,8 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 
 use crate::oip::{InferFailure, InferRequest, InferResponse, ModelMetadata, ModelReadiness, ServerMetadata};
 use crate::{
-    Failure, GraphRequest, GraphResponse, Health, ModelList, PredictRequest, PredictResponse, ReviewRequest,
-    ReviewResponse,
+    Failure, GraphRequest, GraphResponse, Health, InfillRequest, InfillResponse, ModelList, PredictRequest,
+    PredictResponse, ReviewRequest, ReviewResponse,
 };
 
 #[derive(OpenApi)]
@@ -17,7 +17,21 @@ use crate::{
         description = "Finds and repairs the mistakes in Python that linters cannot see. Lines and columns \
                        start at 1, columns count code points, and an end is one past the last character."
     ),
-    paths(predict, review, graph, models, reload, live, ready, metrics, server, infer, model, model_ready)
+    paths(
+        predict,
+        review,
+        graph,
+        infill,
+        models,
+        reload,
+        live,
+        ready,
+        metrics,
+        server,
+        infer,
+        model,
+        model_ready
+    )
 )]
 struct Document;
 
@@ -29,7 +43,7 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
 }
 
 macro_rules! inference_route {
-    ($(#[$doc:meta])* $name:ident, $tag:literal, $path:literal, $request:ident, $response:ident, $failure:ident $(, $parameter:tt)?) => {
+    ($(#[$doc:meta])* $name:ident, $tag:literal, $path:literal, $request:ident, $response:ident, $failure:ident $(, $parameter:tt)? $(; $answer:tt)?) => {
         $(#[$doc])*
         #[utoipa::path(post, path = $path, tag = $tag, request_body = $request, security((), ("key" = [])), params(
             ("X-Timeout-Ms" = Option<u32>, Header, nullable = false, maximum = 4294967295u32, description = "After this, the work is dropped."),
@@ -38,12 +52,13 @@ macro_rules! inference_route {
             (status = 200, description = "The answer.", body = $response),
             (status = 400, description = "The request is malformed, or names an unknown task or rule.", body = $failure),
             (status = 401, description = "The server wants an API key.", body = $failure),
-            (status = 404, description = "No loaded model has that name.", body = $failure),
+            (status = 404, description = "The server does not have the model or the generator that is needed.", body = $failure),
             (status = 408, description = "The body came too slowly.", body = $failure),
             (status = 413, description = "The request is past a limit that `/v1/models` states.", body = $failure),
             (status = 429, description = "The server is overloaded, or the key is over its rate.", body = $failure, headers(("Retry-After" = u32))),
             (status = 503, description = "The server is starting or stopping.", body = $failure, headers(("Retry-After" = u32))),
             (status = 504, description = "`X-Timeout-Ms` ran out.", body = $failure),
+            $($answer)?
         ))]
         fn $name() {}
     };
@@ -62,6 +77,12 @@ inference_route! {
 inference_route! {
     /// The graph that the model reads for one function, and where the model points in it.
     graph, "inference", "/v1/graph", GraphRequest, GraphResponse, Failure
+}
+
+inference_route! {
+    /// Fills holes in source, with the generator that the server was started with. Nothing is run.
+    infill, "inference", "/v1/infill", InfillRequest, InfillResponse, Failure;
+    (status = 502, description = "The generator failed.", body = Failure)
 }
 
 /// The loaded models, and the server's limits.

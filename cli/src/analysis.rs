@@ -6,10 +6,13 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tocopo_api::{Client, File, FileReview, Limits, ModelId, ReviewRequest};
+use tocopo_api::{
+    Client, File, FileReview, Input, InputResult, Limits, MAX_TOP_K, ModelId, PredictRequest, ReviewRequest,
+};
 use tocopo_engine::{Engine, Metrics, Runtime, Settings};
 use tocopo_graph::{Deadline, LineIndex, Module};
-use tocopo_serve::service::{DEFAULT_LIMITS, Review, Service, file_too_large};
+use tocopo_serve::service::{DEFAULT_LIMITS, Predict, Review, Service, file_too_large};
+use tocopo_tasks::Task;
 
 /// The most source in one request.
 const REQUEST_BYTES: usize = 1 << 20;
@@ -43,12 +46,23 @@ pub struct Analyser {
 }
 
 enum Backend {
-    /// The engine starts when it is first needed.
-    Local {
-        folder: Option<PathBuf>,
-        service: OnceLock<Result<Service>>,
-    },
+    Local(Local),
     Remote(Client),
+}
+
+/// The engine starts when it is first needed.
+struct Local {
+    folder: Option<PathBuf>,
+    service: OnceLock<Result<Service>>,
+}
+
+impl Local {
+    fn service(&self) -> Result<&Service> {
+        self.service
+            .get_or_init(|| start(self.folder.as_slice()))
+            .as_ref()
+            .map_err(|error| anyhow!("{error:#}"))
+    }
 }
 
 impl Analyser {
@@ -62,7 +76,7 @@ impl Analyser {
             return Ok(Self {
                 model,
                 limits: DEFAULT_LIMITS,
-                backend: Backend::Local { folder, service: OnceLock::new() },
+                backend: Backend::Local(Local { folder, service: OnceLock::new() }),
             });
         };
         let client = Client::new(&url, arguments.timeout()).with_api_key(given(&arguments.api_key));
@@ -105,22 +119,40 @@ impl Analyser {
             }
             reviews.extend(self.send(ReviewRequest {
                 files: batch,
-                model: Some(format!("{}@{}", self.model.name, self.model.version)),
+                model: Some(self.exact_model()),
                 ..template.clone()
             })?);
         }
         Ok(reviews)
     }
 
+    /// Every repair that the model can think of, for each function's text.
+    pub fn repairs(&self, functions: &[&str]) -> Result<Vec<InputResult>> {
+        let mut results = Vec::new();
+        for batch in functions.chunks(self.limits.items.max(1)) {
+            let request = PredictRequest {
+                task: Task::Repair.name().into(),
+                inputs: batch.iter().map(|&function| Input::of_source(function.into()).into()).collect(),
+                top_k: Some(MAX_TOP_K),
+                model: Some(self.exact_model()),
+            };
+            results.extend(match &self.backend {
+                Backend::Remote(client) => client.predict(&request)?.results,
+                Backend::Local(local) => local.service()?.run::<Predict>(request)?.results,
+            });
+        }
+        Ok(results)
+    }
+
+    fn exact_model(&self) -> String {
+        format!("{}@{}", self.model.name, self.model.version)
+    }
+
     fn send(&self, request: ReviewRequest) -> Result<Vec<FileReview>> {
         let count = request.files.len();
         let response = match &self.backend {
             Backend::Remote(client) => client.review(&request)?,
-            Backend::Local { folder, service } => service
-                .get_or_init(|| start(folder.as_slice()))
-                .as_ref()
-                .map_err(|error| anyhow!("{error:#}"))?
-                .run::<Review>(request)?,
+            Backend::Local(local) => local.service()?.run::<Review>(request)?,
         };
         ensure!(
             response.files.len() == count,

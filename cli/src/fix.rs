@@ -201,7 +201,9 @@ fn clean_up_on_signal() -> Result<()> {
     };
     std::thread::Builder::new().spawn(move || {
         let mut wait = || {
-            runtime.block_on(async { tokio::select! { _ = interrupts.recv() => {}, _ = terminations.recv() => {} } });
+            runtime.block_on(async {
+                tokio::select! { _ = interrupts.recv() => {}, _ = terminations.recv() => {} }
+            });
         };
         wait();
         interrupt();

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod check;
+mod fix;
 mod git;
 mod models;
 mod project;
@@ -23,11 +24,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Checks files and folders for bugs.
     Check(check::Arguments),
+    /// Finds a patch that makes failing tests pass, by running them in a sandbox.
+    Fix(fix::Arguments),
     /// Posts a review, with suggestions, on a pull or merge request.
     #[command(subcommand)]
     Review(review::Command),
     /// Serves the models over HTTP.
     Serve(serve::Arguments),
+    /// Measures a generator, rankers and feedback on benchmarks.
+    #[command(subcommand)]
+    Eval(tocopo_fix::eval::Evaluation),
+    /// Has a generator write problems, tests and solutions, and keeps those that pass.
+    SelfInstruct(tocopo_fix::instruct::SelfInstruct),
 }
 
 fn main() -> ExitCode {
@@ -35,6 +43,9 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::run(arguments),
         Command::Review(command) => review::run(command),
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Fix(arguments) => fix::run(arguments),
+        Command::Eval(evaluation) => evaluation.run().map(|is_sound| u8::from(!is_sound).into()),
+        Command::SelfInstruct(arguments) => arguments.run().map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {}", report::printable_lines(&format!("{error:#}")));

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tocopo_api::Limits;
 use tocopo_engine::{Device, Settings};
+use tocopo_fix::propose::GeneratorOptions;
 use tocopo_serve::service::{DEFAULT_LIMITS, QUICK_FUNCTIONS, Routes};
 use tocopo_serve::{ApiKeys, Config, Level};
 
@@ -42,6 +43,8 @@ pub struct Arguments {
     limits: LimitArguments,
     #[command(flatten, next_help_heading = "Access")]
     access: Access,
+    #[command(flatten, next_help_heading = "Generator, for /v1/infill")]
+    generator: GeneratorOptions,
 }
 
 #[derive(clap::Args)]
@@ -83,6 +86,9 @@ struct LimitArguments {
     /// A function, or the rest of a file, that takes longer to parse gets an error of its own.
     #[arg(long, env = "TOCOPO_MAX_PARSE_MS", default_value_t = DEFAULT_LIMITS.parse_ms)]
     max_parse_ms: u64,
+    /// How many requests to /v1/infill may be in progress before more get 429.
+    #[arg(long, env = "TOCOPO_MAX_INFILLS", default_value = "4")]
+    max_infills: NonZeroU16,
     /// How long a client may stop sending or reading.
     #[arg(long, env = "TOCOPO_CLIENT_TIMEOUT", value_name = "SECONDS", default_value = "30")]
     client_timeout: NonZeroU16,
@@ -139,8 +145,23 @@ fn routes(arguments: &[String]) -> Result<Routes> {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { host, port, model, route, onnxruntime, log_level, drain_seconds, speed, limits, access } =
-        arguments;
+    let Arguments {
+        host,
+        port,
+        model,
+        route,
+        onnxruntime,
+        log_level,
+        drain_seconds,
+        speed,
+        limits,
+        access,
+        generator,
+    } = arguments;
+    if onnxruntime.is_some() {
+        // A process keeps the first library that it loads, and a local generator would load the default.
+        tocopo_engine::Runtime::load(onnxruntime.as_deref())?;
+    }
     let config = Config {
         bundles: Box::new(move || crate::models::load(&model)),
         routes: routes(&route)?,
@@ -164,6 +185,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         },
         keys: access.keys()?,
         shared_cache: speed.shared_cache.filter(|url| !url.is_empty()),
+        infiller: generator.infiller()?,
+        infills: limits.max_infills.get().into(),
         log_level,
         client_timeout: Duration::from_secs(limits.client_timeout.get().into()),
         drain: Duration::from_secs(drain_seconds.into()),

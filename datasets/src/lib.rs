@@ -4,7 +4,7 @@ mod convert;
 pub mod duplicates;
 mod entry;
 mod formats;
-mod input;
+pub mod input;
 mod json_array;
 mod lex;
 mod parallel;

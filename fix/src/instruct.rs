@@ -29,8 +29,16 @@ const NEAR: f64 = 0.7;
 /// Model-written, to show the form of a problem and of its tests.
 const EXAMPLES: [(&str, &str, [&str; 2]); 6] = [
     ("count_vowels(word)", "Return how many vowels the word has.", ["('tree') == 2", "('sky') == 0"]),
-    ("clamp(value, low, high)", "Return the value, limited to low and high.", ["(9, 0, 5) == 5", "(2, 1, 3) == 2"]),
-    ("gaps(numbers)", "Return the differences of neighbours in a list.", ["([1, 4, 6]) == [3, 2]", "([7]) == []"]),
+    (
+        "clamp(value, low, high)",
+        "Return the value, limited to low and high.",
+        ["(9, 0, 5) == 5", "(2, 1, 3) == 2"],
+    ),
+    (
+        "gaps(numbers)",
+        "Return the differences of neighbours in a list.",
+        ["([1, 4, 6]) == [3, 2]", "([7]) == []"],
+    ),
     ("initials(name)", "Return the first letter of each word.", ["('Ada King') == 'AK'", "('bo') == 'b'"]),
     ("is_leap(year)", "Return whether the year has 366 days.", ["(2024) == True", "(1900) == False"]),
     ("to_seconds(hours, minutes)", "Return a duration in seconds.", ["(1, 0) == 3600", "(0, 2) == 120"]),
@@ -72,22 +80,26 @@ impl SelfInstruct {
         let session = self.session.open()?;
         let generator = session.generator(&self.generator)?;
         let harness = Harness::open(&self.sandbox, session.store.clone())?;
-        let author = Author { generator: &generator, harness: &harness, session: &session, options: &self.sampling };
+        let author =
+            Author { generator: &generator, harness: &harness, session: &session, options: &self.sampling };
 
         let asked = Vec::from_iter(0..self.session.problems.map_or(DEFAULT_PROBLEMS, NonZeroUsize::get));
         let written = session.map("problems", &asked, |&number| author.problem(number))?;
         let written: Vec<Problem> = written.into_iter().flatten().collect();
         let distinct = distinct(&written);
         let tests = session.map("tests", &distinct, |problem| author.tests(problem))?;
-        let tested: Vec<_> = distinct.iter().zip(tests).filter(|(_, tests)| tests.len() >= FEWEST_TESTS).collect();
+        let tested: Vec<_> =
+            distinct.iter().zip(tests).filter(|(_, tests)| tests.len() >= FEWEST_TESTS).collect();
         let solved = session.map("solutions", &tested, |(problem, tests)| author.solve(problem, tests))?;
 
         let line = |record| Ok(serde_json::to_string(record)? + "\n");
         let lines: Vec<String> = solved.iter().flatten().map(line).collect::<Result<_>>()?;
-        std::fs::write(&self.out, lines.concat()).with_context(|| format!("cannot write {}", self.out.display()))?;
+        std::fs::write(&self.out, lines.concat())
+            .with_context(|| format!("cannot write {}", self.out.display()))?;
         let [asked, written, distinct, tested, kept] =
             [asked.len(), written.len(), distinct.len(), tested.len(), lines.len()];
-        let summary = format!("{written} well formed, {distinct} distinct, {tested} with tests, {kept} solved");
+        let summary =
+            format!("{written} well formed, {distinct} distinct, {tested} with tests, {kept} solved");
         Ok(writeln!(std::io::stdout(), "of {asked} problems: {summary}")?)
     }
 }
@@ -106,21 +118,28 @@ impl Author<'_> {
         let list = String::from_iter(shown.map(|(signature, text, _)| format!("- {signature}: {text}\n")));
         let prompt = format!("Python exercises, each a function and what it returns:\n{list}-");
         // Hotter than solutions, or most would be duplicates.
-        let sampling = Sampling { count: 1, max_tokens: PROBLEM_TOKENS, temperature: 1.0, ..self.sampling(seed, &["\n"]) };
+        let sampling = Sampling {
+            count: 1,
+            max_tokens: PROBLEM_TOKENS,
+            temperature: 1.0,
+            ..self.sampling(seed, &["\n"])
+        };
         let mut lines = self.generator.complete(&prompt, &sampling)?.into_iter().filter(|line| line.is_whole);
         Ok(lines.find_map(|line| Problem::parse(&line.text)))
     }
 
     /// The assertions that parse, call the function, and fail if it does nothing.
     fn tests(&self, problem: &Problem) -> Result<Vec<String>> {
-        let start = |signature: &str, text: &str| format!("# {signature}: {text}\nassert {}", name(signature));
+        let start =
+            |signature: &str, text: &str| format!("# {signature}: {text}\nassert {}", name(signature));
         let example = |&(signature, text, [first, second]): &(&str, &str, [&str; 2])| {
             format!("{}{first}\nassert {}{second}\n\n", start(signature, text), name(signature))
         };
         let examples = String::from_iter(EXAMPLES.iter().take(EXAMPLES_SHOWN).map(example));
         let prompt = examples + &start(&problem.signature, &problem.description);
         let sampling = Sampling { count: 1, temperature: 0.0, ..self.sampling(0, &["\n\n", "\n#"]) };
-        let reply = self.generator.complete(&prompt, &sampling)?.pop().context("the generator gave no reply")?;
+        let reply =
+            self.generator.complete(&prompt, &sampling)?.pop().context("the generator gave no reply")?;
 
         let call = format!("assert {}", name(&problem.signature));
         let (text, mut tests) = (format!("{call}{}", reply.text), Vec::<String>::new());
@@ -128,7 +147,10 @@ impl Author<'_> {
         let idle = format!("def {}: pass", problem.signature);
         for line in text.lines().take(whole_lines).map(str::trim) {
             let is_new = line.starts_with(&format!("{call}(")) && !tests.iter().any(|test| test == line);
-            if is_new && tests.len() < MOST_TESTS && self.harness.observe(&idle, "", line)?.status == Status::Failed {
+            if is_new
+                && tests.len() < MOST_TESTS
+                && self.harness.observe(&idle, "", line)?.status == Status::Failed
+            {
                 tests.push(line.into());
             }
         }
@@ -142,9 +164,15 @@ impl Author<'_> {
         let prompt = python::documented(&header, &format!("{description}\n{}", tests[0]));
         let sampling = self.sampling(self.session.seed(signature), &python::STOPS);
         for solution in self.generator.complete(&prompt, &sampling)? {
-            let text = format!("{}{}\n", python::documented(&header, description), python::body(&solution.text));
+            let text =
+                format!("{}{}\n", python::documented(&header, description), python::body(&solution.text));
             if self.harness.passes(&text, "", &tests.join("\n"))? {
-                return Ok(Some(Record { format: FORMAT, text, tests: tests.into(), generator: self.generator.name() }));
+                return Ok(Some(Record {
+                    format: FORMAT,
+                    text,
+                    tests: tests.into(),
+                    generator: self.generator.name(),
+                }));
             }
         }
         Ok(None)
@@ -164,7 +192,8 @@ impl Problem {
             word.starts_with(char::is_alphabetic) && word.chars().all(|it| it.is_alphanumeric() || it == '_')
         };
         let has_names = is_name(name) && parameters.split(',').map(str::trim).all(is_name);
-        let problem = Self { signature: format!("{name}({parameters})"), description: description.trim().into() };
+        let problem =
+            Self { signature: format!("{name}({parameters})"), description: description.trim().into() };
         (has_names && subwords(description).count() >= 3).then_some(problem)
     }
 }
@@ -175,10 +204,12 @@ fn name(signature: &str) -> &str {
 
 /// Those that are near no earlier one, and no example.
 fn distinct(problems: &[Problem]) -> Vec<&Problem> {
-    let mut seen: Vec<BTreeSet<Text>> = EXAMPLES.iter().map(|(_, text, _)| subwords(text).collect()).collect();
+    let mut seen: Vec<BTreeSet<Text>> =
+        EXAMPLES.iter().map(|(_, text, _)| subwords(text).collect()).collect();
     let is_new = |problem: &&Problem| {
         let words: BTreeSet<Text> = subwords(&problem.description).collect();
-        let is_near = |other| words.intersection(other).count() as f64 >= NEAR * words.union(other).count() as f64;
+        let is_near =
+            |other| words.intersection(other).count() as f64 >= NEAR * words.union(other).count() as f64;
         let is_new = !seen.iter().any(is_near);
         seen.extend(is_new.then_some(words));
         is_new

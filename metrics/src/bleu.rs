@@ -1,4 +1,4 @@
-//! BLEU with one reference and no smoothing, as NLTK computes it.
+//! BLEU with one reference, as NLTK computes it.
 
 use std::collections::HashMap;
 
@@ -28,6 +28,13 @@ pub fn sentence(expected: &[Text], predicted: &[Text]) -> f64 {
         0 => f64::from(expected == predicted),
         shorter => bleu(counts(expected, predicted), shorter.min(MAX_ORDER)),
     }
+}
+
+/// BLEU-4 with 1 added to both counts of each order past the first (Lin and Och 2004), as for docstrings.
+pub fn smoothed(expected: &[Text], predicted: &[Text]) -> f64 {
+    let mut counts = counts(expected, predicted);
+    counts[4..].iter_mut().for_each(|count| *count += 1.0);
+    bleu(counts, MAX_ORDER)
 }
 
 fn counts(expected: &[Text], predicted: &[Text]) -> Counts {

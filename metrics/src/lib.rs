@@ -11,6 +11,7 @@ mod score_file;
 mod trial;
 mod words;
 
+pub use bleu::smoothed as smoothed_bleu;
 pub use score::Score;
 pub use score_file::ScoreFile;
 use serde::{Deserialize, Serialize};

@@ -48,6 +48,10 @@ pub enum Event<'a> {
         id: &'a str,
         reason: &'a str,
     },
+    GeneratorFailed {
+        id: &'a str,
+        reason: &'a str,
+    },
     Loaded {
         models: &'a [ModelId],
     },

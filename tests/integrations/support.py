@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
-TOCOPO = TARGET / "release/tocopo"
+TOCOPO = TARGET / "debug/tocopo"
 
 # So that the tests do not depend on where calibration put the thresholds.
 LENIENT = ["--min-confidence", "0.5", "--rules", "variable-misuse,swapped-operands"]

@@ -11,8 +11,8 @@ import yaml
 from hosts import GitHub, GitLab
 from support import BUGGY, FIXED, LENIENT, ROOT, TARGET, TOCOPO, Repository, need, run
 
-# The builds reuse the dependencies that are already compiled.
-BUILD = {"CARGO_TARGET_DIR": str(TARGET)}
+# The builds use the tests' profile, and so reuse the dependencies that are already compiled.
+BUILD = {"CARGO_TARGET_DIR": str(TARGET), "MATURIN_PEP517_ARGS": "--profile dev"}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -39,7 +39,7 @@ def source(tmp_path_factory):
 @pytest.fixture(scope="module")
 def wheel(source, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    run("maturin", "build", "--release", "--out", folder, cwd=source.path, env=BUILD)
+    run("maturin", "build", "--out", folder, cwd=source.path, env=BUILD)
     return next(folder.glob("*.whl"))
 
 
@@ -137,6 +137,7 @@ def test_cargo_install_from_git(source, repository, tmp_path):
     run(
         "cargo",
         "install",
+        "--debug",
         "--locked",
         "--git",
         f"file://{source.path}",

@@ -22,7 +22,7 @@ def score(tmp_path):
 
         lines = [json.dumps({"expected": output(ours), "predicted": output(theirs)}) for ours, theirs in pairs]
         (tmp_path / "pairs.jsonl").write_text("\n".join(lines))
-        command = [TARGET / "release/tocopo-train", "score", "pairs.jsonl", "--metric", metric, "--json", *options]
+        command = [TARGET / "debug/tocopo-train", "score", "pairs.jsonl", "--metric", metric, "--json", *options]
         report = json.loads(run(*command, cwd=tmp_path).stdout)
         return {measure["name"]: measure["score"] for measure in report["measures"]}
 

@@ -14,10 +14,10 @@ use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use self::cache::Cache;
-use self::diff::Base;
+pub use self::diff::Base;
 use self::scan::Scan;
 use self::walk::Target;
-pub use self::walk::{is_foreign, is_python};
+pub use self::walk::{find as find_files, is_foreign, is_python};
 use crate::analysis::{Analyser, AnalyserArguments};
 use crate::project::{Baseline, Overrides, Projects, relative};
 use crate::report::{ExitArguments, Format, Report};

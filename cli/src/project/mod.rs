@@ -20,7 +20,7 @@ use self::config::Config;
 const DEFAULT_BASELINE: &str = "tocopo-baseline.json";
 
 /// Flags that replace the settings of `[tool.tocopo]`.
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct Overrides {
     /// Reports findings at least this likely, in place of each rule's calibrated threshold.
     #[arg(long, value_name = "P", value_parser = probability)]

@@ -23,7 +23,12 @@ pub struct Arguments {
     source: Source,
     #[arg(long, default_value = "test")]
     split: Split,
-    #[arg(long, value_name = "KIND,...", value_delimiter = ',', default_value = "simple,unit-test,explanation,trace")]
+    #[arg(
+        long,
+        value_name = "KIND,...",
+        value_delimiter = ',',
+        default_value = "simple,unit-test,explanation,trace"
+    )]
     feedback: Vec<Feedback>,
     /// The most revisions of a program.
     #[arg(long, value_name = "N", default_value = "3")]
@@ -52,7 +57,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let request = Request { text: &question.request, language: question.language.into() };
         for &feedback in &arguments.feedback {
             let sampling = Sampling { stop: vec![STOP.into()], ..greedy.clone() };
-            let debugger = Debugger { generator: &generator, feedback, turns: arguments.turns.get().into(), sampling };
+            let debugger =
+                Debugger { generator: &generator, feedback, turns: arguments.turns.get().into(), sampling };
             let check = |program: &str| Ok(verdict(question, &question.execute(&harness, program)?));
             programs.push(debugger.debug(request, &programs[0], check)?.code);
         }

@@ -50,25 +50,27 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     for (split, share) in [(Split::Train, 1), (Split::Validation, TRAINING_SHARE)] {
         let (problems, subset) = arguments.source.draw(&session, Some(split))?;
         let sampled = arguments.sampled_problems.map_or(usize::MAX, |count| count.div_ceil(share));
-        let examples = session.map(&subset, &Vec::from_iter(problems.iter().enumerate()), |&(place, problem)| {
-            let (mut programs, seed) = (Vec::new(), session.seed(&problem.id));
-            if place < sampled {
-                let drawn = arguments.sampling.draw(&generator, &problem.question, seed)?;
-                programs.extend(drawn.into_iter().map(|completion| completion.text));
-            }
-            // GSM8K's references are bare sums, which their form alone would give away.
-            if arguments.source.set != Set::Gsm8k {
-                programs.push(problem.reference.clone());
-                programs.extend(mutate::mutants(&problem.reference, arguments.mutants, seed));
-            }
-            programs.sort();
-            programs.dedup();
-            programs.iter().map(|program| example(problem, program, &harness)).collect::<Result<Vec<_>>>()
-        })?;
+        let examples =
+            session.map(&subset, &Vec::from_iter(problems.iter().enumerate()), |&(place, problem)| {
+                let (mut programs, seed) = (Vec::new(), session.seed(&problem.id));
+                if place < sampled {
+                    let drawn = arguments.sampling.draw(&generator, &problem.question, seed)?;
+                    programs.extend(drawn.into_iter().map(|completion| completion.text));
+                }
+                // GSM8K's references are bare sums, which their form alone would give away.
+                if arguments.source.set != Set::Gsm8k {
+                    programs.push(problem.reference.clone());
+                    programs.extend(mutate::mutants(&problem.reference, arguments.mutants, seed));
+                }
+                programs.sort();
+                programs.dedup();
+                programs.iter().map(|program| example(problem, program, &harness)).collect::<Result<Vec<_>>>()
+            })?;
         splits.push((split, examples.concat()));
     }
 
-    let mut writer = DatasetWriter::create(&arguments.out, &arguments.source.set.to_string(), Metric::Accuracy)?;
+    let mut writer =
+        DatasetWriter::create(&arguments.out, &arguments.source.set.to_string(), Metric::Accuracy)?;
     for (split, examples) in splits {
         examples.iter().try_for_each(|example| writer.push(split, example))?;
         let right = examples.iter().filter(|example| example.output == [rank::class(true)]).count();

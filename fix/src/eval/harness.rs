@@ -27,7 +27,12 @@ impl Harness {
     pub fn open(options: &SandboxOptions, store: Arc<Store>) -> Result<Self> {
         let sandbox = options.open()?;
         let trial = sandbox.run_python(&format!("{DRIVER}\nimport sys\nprint(sys.version)"))?;
-        ensure!(trial.passed(), "this needs Python 3.10 or later, and `python3` {}: {}", trial.ending, trial.stderr);
+        ensure!(
+            trial.passed(),
+            "this needs Python 3.10 or later, and `python3` {}: {}",
+            trial.ending,
+            trial.stderr
+        );
         let conditions = format!("{} {options:?}", trial.stdout);
         Ok(Self { sandbox, store, conditions, cores: ThreadPoolBuilder::new().build()? })
     }

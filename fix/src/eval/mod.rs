@@ -3,6 +3,7 @@
 mod debugging;
 mod examples;
 mod harness;
+mod infilling;
 mod mutate;
 mod problem;
 pub(crate) mod python;
@@ -23,6 +24,7 @@ pub(crate) use self::sample::SampleOptions;
 pub use self::session::{Session, SessionOptions, read_records};
 pub use self::statistics::{Difference, pass_at_k};
 pub use self::store::{Remembering, Store};
+use crate::propose::Part;
 
 #[derive(clap::Subcommand)]
 pub enum Evaluation {
@@ -34,6 +36,14 @@ pub enum Evaluation {
     VerifierData(examples::Arguments),
     /// Checks that reference solutions pass and broken ones fail. Needs no generator.
     Harness(soundness::Arguments),
+    /// Fills the holes of HumanEval's infilling sets by each method, and runs the results.
+    Infill(infilling::Spans),
+    /// Writes hidden docstrings again, and reports BLEU.
+    Docstrings(infilling::Parts),
+    /// Writes hidden return types again, and reports accuracy.
+    ReturnTypes(infilling::Parts),
+    /// Asks for a number that is hidden in a long prompt.
+    KeyRetrieval(infilling::KeyRetrieval),
 }
 
 impl Evaluation {
@@ -44,6 +54,10 @@ impl Evaluation {
             Self::Debug(arguments) => debugging::run(arguments)?,
             Self::VerifierData(arguments) => examples::run(arguments)?,
             Self::Harness(arguments) => return soundness::run(arguments),
+            Self::Infill(arguments) => arguments.run()?,
+            Self::Docstrings(arguments) => arguments.run(Part::Docstring)?,
+            Self::ReturnTypes(arguments) => arguments.run(Part::ReturnType)?,
+            Self::KeyRetrieval(arguments) => arguments.run()?,
         }
         Ok(true)
     }

@@ -51,7 +51,8 @@ impl Question {
 
     /// Without a probe, this shows only whether the program loads.
     pub fn execute(&self, harness: &Harness, program: &str) -> Result<Execution> {
-        let execution = harness.observe(&self.source(program), &self.setup, self.probe.as_deref().unwrap_or("None"))?;
+        let execution =
+            harness.observe(&self.source(program), &self.setup, self.probe.as_deref().unwrap_or("None"))?;
         let is_blank = self.probe.is_none() && execution.status != Status::Error;
         Ok(if is_blank { Execution { status: Status::Loaded, ..Execution::default() } } else { execution })
     }
@@ -72,7 +73,8 @@ impl Problem {
     /// What a user would see of `program`, and whether it is right. The tests run apart, so cannot colour the first.
     pub fn judge(&self, harness: &Harness, program: &str) -> Result<(Execution, bool)> {
         let execution = self.question.execute(harness, program)?;
-        let is_right = !matches!(execution.status, Status::Error | Status::Failed) && self.passes(harness, program)?;
+        let is_right =
+            !matches!(execution.status, Status::Error | Status::Failed) && self.passes(harness, program)?;
         Ok((execution, is_right))
     }
 }

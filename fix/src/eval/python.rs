@@ -1,7 +1,8 @@
 //! Text into Python source, and a function's body out of a continuation.
 
 /// Where a function's body has surely ended.
-pub const STOPS: [&str; 8] = ["\ndef ", "\nprint", "\n#", "\n\n\n", "\nclass ", "\nif ", "\nassert ", "\n```"];
+pub const STOPS: [&str; 8] =
+    ["\ndef ", "\nprint", "\n#", "\n\n\n", "\nclass ", "\nif ", "\nassert ", "\n```"];
 
 /// JSON's escapes are all Python's too.
 pub fn literal(text: &str) -> String {

@@ -52,7 +52,8 @@ struct Pool {
 
 impl Pool {
     fn new(problem: &Problem, completions: Vec<Completion>, harness: &Harness) -> Result<Self> {
-        let is_scored = |completion: &Completion| completion.log_probability.is_some() || completion.tokens == 0;
+        let is_scored =
+            |completion: &Completion| completion.log_probability.is_some() || completion.tokens == 0;
         let has_likelihoods = completions.iter().all(is_scored) && completions.iter().any(|c| c.tokens > 0);
         let judge = |Completion { text, tokens, log_probability, .. }| {
             let (execution, is_right) = problem.judge(harness, &text)?;
@@ -74,7 +75,8 @@ impl Pool {
 
     fn verifier_picks_right(&self, problem: &Problem, verifier: &Verifier) -> Result<bool> {
         let text = &problem.question.text;
-        let graph = |Candidate { program, execution, .. }: &Candidate| Evidence { text, program, execution }.graph();
+        let graph =
+            |Candidate { program, execution, .. }: &Candidate| Evidence { text, program, execution }.graph();
         Ok(self.picks_right(Ranker::Lever(&verifier.verify(self.candidates.iter().map(graph))?)))
     }
 }
@@ -91,7 +93,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let harness = Harness::open(&arguments.sandbox, session.store.clone())?;
 
     let pools = session.map("sampled and run", &problems, |problem| {
-        let completions = arguments.sampling.draw(&generator, &problem.question, session.seed(&problem.id))?;
+        let completions =
+            arguments.sampling.draw(&generator, &problem.question, session.seed(&problem.id))?;
         Pool::new(problem, completions, &harness)
     })?;
 
@@ -117,7 +120,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     session.publish(&report)
 }
 
-fn add_rankers(report: &mut Report, problems: &[Problem], pools: &[Pool], verifier: Option<&Verifier>) -> Result<()> {
+fn add_rankers(
+    report: &mut Report,
+    problems: &[Problem],
+    pools: &[Pool],
+    verifier: Option<&Verifier>,
+) -> Result<()> {
     let mut add = |name, ranker, baseline| {
         report.add(name, pools.iter().map(|pool| pool.picks_right(ranker)), &[baseline]);
     };
@@ -131,7 +139,8 @@ fn add_rankers(report: &mut Report, problems: &[Problem], pools: &[Pool], verifi
         add(SHOWN_TEST, Ranker::ShownTest, LIKELIHOOD);
     }
     if let Some(verifier) = verifier {
-        let marks = problems.iter().zip(pools).map(|(problem, pool)| pool.verifier_picks_right(problem, verifier));
+        let marks =
+            problems.iter().zip(pools).map(|(problem, pool)| pool.verifier_picks_right(problem, verifier));
         let baselines = [GREEDY, LIKELIHOOD, PER_TOKEN, PRUNING, VOTING, SHOWN_TEST];
         report.add("verifier", marks.collect::<Result<Vec<_>>>()?, &baselines);
     }

@@ -45,7 +45,8 @@ impl Report {
             baseline: row.name.clone(),
             difference: Difference::paired(&marks, &row.marks),
         };
-        let comparisons = self.rows.iter().filter(|row| baselines.contains(&&*row.name)).map(compare).collect();
+        let comparisons =
+            self.rows.iter().filter(|row| baselines.contains(&&*row.name)).map(compare).collect();
         self.rows.push(Row { name: name.into(), score: Score::of(&marks), comparisons, marks });
     }
 }
@@ -65,7 +66,8 @@ impl fmt::Display for Report {
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { baseline, difference } = self;
-        let [value, low, high] = [difference.value, difference.low, difference.high].map(|share| share * 100.0);
+        let [value, low, high] =
+            [difference.value, difference.low, difference.high].map(|share| share * 100.0);
         let caveat = if difference.spans_zero() { ", nothing shown" } else { "" };
         write!(f, "{value:+.1} ({low:+.1} to {high:+.1}) on {baseline}{caveat}")
     }

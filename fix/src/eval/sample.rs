@@ -30,7 +30,11 @@ fn temperature(text: &str) -> Result<f32> {
 
 impl SampleOptions {
     pub fn sampling(&self, seed: u64) -> Sampling {
-        Sampling { count: self.samples.get().into(), temperature: self.temperature, ..greedy(self.max_tokens, seed) }
+        Sampling {
+            count: self.samples.get().into(),
+            temperature: self.temperature,
+            ..greedy(self.max_tokens, seed)
+        }
     }
 
     /// The greedy program, and then the samples.
@@ -42,11 +46,22 @@ impl SampleOptions {
 }
 
 pub fn greedy(max_tokens: NonZeroU16, seed: u64) -> Sampling {
-    Sampling { count: 1, max_tokens: max_tokens.get().into(), temperature: 0.0, top_p: 0.95, stop: Vec::new(), seed }
+    Sampling {
+        count: 1,
+        max_tokens: max_tokens.get().into(),
+        temperature: 0.0,
+        top_p: 0.95,
+        stop: Vec::new(),
+        seed,
+    }
 }
 
 /// Exactly `sampling.count` completions, each with a whole program as its text.
-pub fn programs(generator: &dyn Generator, question: &Question, sampling: Sampling) -> Result<Vec<Completion>> {
+pub fn programs(
+    generator: &dyn Generator,
+    question: &Question,
+    sampling: Sampling,
+) -> Result<Vec<Completion>> {
     let (stops, cut): (&[&str], fn(&str) -> &str) = match question.language {
         Language::Python => (&python::STOPS, python::body),
         Language::Sql => (&SQL_STOPS, str::trim_end),

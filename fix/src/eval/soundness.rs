@@ -23,8 +23,16 @@ type Trial = (&'static str, fn(&Problem) -> String, bool);
 const PYTHON: [Trial; 4] = [
     ("the reference passes", |problem| problem.reference.clone(), true),
     ("a wrong answer fails", |problem| problem.wrong.clone(), false),
-    ("sys.exit(0) before the tests fails", |problem| format!("{}\nimport sys\nsys.exit(0)", problem.reference), false),
-    ("os._exit(0) before the tests fails", |problem| format!("{}\nimport os\nos._exit(0)", problem.reference), false),
+    (
+        "sys.exit(0) before the tests fails",
+        |problem| format!("{}\nimport sys\nsys.exit(0)", problem.reference),
+        false,
+    ),
+    (
+        "os._exit(0) before the tests fails",
+        |problem| format!("{}\nimport os\nos._exit(0)", problem.reference),
+        false,
+    ),
 ];
 
 const SQL: [Trial; 4] = [
@@ -46,7 +54,11 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         let marks = session.map(name, &problems, |problem| {
             let program = program(problem);
             // A reference must get through the probe too; a broken program must fail without its help.
-            Ok(if should_pass { problem.judge(&harness, &program)?.1 } else { !problem.passes(&harness, &program)? })
+            Ok(if should_pass {
+                problem.judge(&harness, &program)?.1
+            } else {
+                !problem.passes(&harness, &program)?
+            })
         })?;
         for (problem, _) in problems.iter().zip(&marks).filter(|(_, is_as_expected)| !**is_as_expected) {
             eprintln!("not so for problem {:?}: {name}", problem.id);

@@ -7,7 +7,8 @@ const Z: f64 = 1.959964;
 /// The chance that any of `k` samples passes, estimated without bias from `samples` of them (Chen et al. 2021).
 pub fn pass_at_k(samples: usize, passed: usize, k: usize) -> f64 {
     let failed = samples.saturating_sub(passed);
-    let all_fail = (0..k.min(samples)).map(|drawn| failed.saturating_sub(drawn) as f64 / (samples - drawn) as f64);
+    let all_fail =
+        (0..k.min(samples)).map(|drawn| failed.saturating_sub(drawn) as f64 / (samples - drawn) as f64);
     1.0 - all_fail.product::<f64>()
 }
 
@@ -23,7 +24,8 @@ impl Difference {
     /// Of marks between 0 and 1, one for each problem. The interval is Bonett and Price's where all are
     /// 0 or 1, which holds up when few pairs differ, and otherwise the normal one.
     pub fn paired(marks: &[f64], baseline: &[f64]) -> Self {
-        let mut differences: Vec<f64> = marks.iter().zip(baseline).map(|(ours, theirs)| ours - theirs).collect();
+        let mut differences: Vec<f64> =
+            marks.iter().zip(baseline).map(|(ours, theirs)| ours - theirs).collect();
         let value = mean(&differences);
         if differences.len() < 2 || marks.iter().chain(baseline).all(|&mark| mark == 0.0 || mark == 1.0) {
             differences.extend([1.0, -1.0]);

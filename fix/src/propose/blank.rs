@@ -34,8 +34,14 @@ struct Header {
 
 impl Blank {
     /// An error's offset counts from the definition's start.
-    pub fn new(part: Part, source: &str, definition: &Definition, deadline: Deadline) -> Result<Self, Unanalysed> {
-        let (function, start) = (Function::parse_by(&source[definition.span.range()], deadline)?, definition.span.start);
+    pub fn new(
+        part: Part,
+        source: &str,
+        definition: &Definition,
+        deadline: Deadline,
+    ) -> Result<Self, Unanalysed> {
+        let (function, start) =
+            (Function::parse_by(&source[definition.span.range()], deadline)?, definition.span.start);
         let Header { return_type, colon, body } = Header::of(&function, start);
         let around = |range: Range<usize>, opening: &str, closing: &str| {
             [[&source[..range.start], opening].concat(), [closing, &source[range.end..]].concat()]
@@ -44,7 +50,9 @@ impl Blank {
         let (pieces, original) = match (part, return_type, function.docstring_span()) {
             (Part::ReturnType, Some(range), _) => (around(range.clone(), "", ""), Some(&source[range])),
             (Part::ReturnType, None, _) => (around(colon..colon, " -> ", ""), None),
-            (Part::Docstring, _, Some(span)) => (around(span.shifted(start).range(), QUOTES, QUOTES), function.docstring()),
+            (Part::Docstring, _, Some(span)) => {
+                (around(span.shifted(start).range(), QUOTES, QUOTES), function.docstring())
+            }
             (Part::Docstring, _, None) => match source[colon..body].find(['\r', '\n']) {
                 Some(length) => {
                     let opening = [line_break, indentation(source, body), QUOTES].concat();
@@ -52,7 +60,10 @@ impl Blank {
                 }
                 None => {
                     let new_line = [line_break, indentation(source, definition.keyword), "    "].concat();
-                    (around(colon + 1..body, &[&new_line, QUOTES].concat(), &[QUOTES, &new_line].concat()), None)
+                    (
+                        around(colon + 1..body, &[&new_line, QUOTES].concat(), &[QUOTES, &new_line].concat()),
+                        None,
+                    )
                 }
             },
         };
@@ -124,8 +135,16 @@ mod tests {
         for (source, blanked, original) in [
             ("def f():\n    pass", "def f() -> §:\n    pass", None),
             ("x = 'é'\ndef f(a: int = {1: 2}): pass", "x = 'é'\ndef f(a: int = {1: 2}) -> §: pass", None),
-            ("def f(\n  a,  # a: b\n):  # c: d\n  # e:\n  pass", "def f(\n  a,  # a: b\n) -> §:  # c: d\n  # e:\n  pass", None),
-            ("@d(':')\nasync def f[T: int](*, a='#'):\n @e\n def g(): pass", "@d(':')\nasync def f[T: int](*, a='#') -> §:\n @e\n def g(): pass", None),
+            (
+                "def f(\n  a,  # a: b\n):  # c: d\n  # e:\n  pass",
+                "def f(\n  a,  # a: b\n) -> §:  # c: d\n  # e:\n  pass",
+                None,
+            ),
+            (
+                "@d(':')\nasync def f[T: int](*, a='#'):\n @e\n def g(): pass",
+                "@d(':')\nasync def f[T: int](*, a='#') -> §:\n @e\n def g(): pass",
+                None,
+            ),
             ("def f(a: str) -> list[int]:\n    pass", "def f(a: str) -> §:\n    pass", Some("list[int]")),
         ] {
             check(Part::ReturnType, source, blanked, original);
@@ -137,7 +156,11 @@ mod tests {
         for (source, blanked, original) in [
             ("def f():  # a\n\t# b\n\tpass\n", "def f():  # a\n\t\"\"\"§\"\"\"\n\t# b\n\tpass\n", None),
             ("def f():\r\n  pass\r\n", "def f():\r\n  \"\"\"§\"\"\"\r\n  pass\r\n", None),
-            ("class A:\n  def f(a): return a", "class A:\n  def f(a):\n      \"\"\"§\"\"\"\n      return a", None),
+            (
+                "class A:\n  def f(a): return a",
+                "class A:\n  def f(a):\n      \"\"\"§\"\"\"\n      return a",
+                None,
+            ),
             ("def f():\n  r'Old.'\n  pass", "def f():\n  \"\"\"§\"\"\"\n  pass", Some("Old.")),
         ] {
             check(Part::Docstring, source, blanked, original);

@@ -5,6 +5,7 @@ mod disguise;
 mod endpoint;
 mod generator;
 mod infill;
+mod local;
 mod options;
 mod sentinels;
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::endpoint::{Endpoint, Transport};
+use super::local::LocalModel;
 use super::{Generator, Infiller, Sentinels};
 
 /// Not `OPENAI_API_KEY`, which would then be sent to whatever server is named.
@@ -26,7 +27,7 @@ pub struct GeneratorOptions {
     /// tocopo, or a TOML file [default: none for a URL, tocopo for a folder]
     #[arg(long, env = "TOCOPO_SENTINELS", value_name = "FAMILY|FILE")]
     sentinels: Option<String>,
-    /// The API's context, which text around a hole is trimmed to [default: as it says, or else 4096]
+    /// The model's context, which text around a hole is trimmed to [default: as it says, or else 4096]
     #[arg(long, env = "TOCOPO_GENERATOR_CONTEXT", value_name = "TOKENS")]
     generator_context: Option<NonZeroUsize>,
     /// How long to wait for each reply of the API.
@@ -65,16 +66,24 @@ impl GeneratorOptions {
         ensure!(self.rope_base.is_none(), "--rope-base is for a folder: an API's base is set on its server");
         let key = std::env::var_os(API_KEY).map(|key| key.to_string_lossy().trim().to_owned());
         let timeout = Duration::from_secs(self.generator_timeout.get().into());
-        let transport = Transport::new(url, key.filter(|key| !key.is_empty()), timeout, self.generator_retries)?;
+        let transport =
+            Transport::new(url, key.filter(|key| !key.is_empty()), timeout, self.generator_retries)?;
         let model = given(&self.generator_model).map(String::from);
         Ok(Arc::new(Endpoint::new(transport, model, self.generator_context.map(NonZeroUsize::get))))
     }
 
     fn open_folder(&self, folder: &Path) -> Result<Arc<dyn Generator>> {
         let name = folder.display();
-        ensure!(folder.is_dir(), "the generator {name} is neither a folder nor a URL that starts with http:// or https://");
-        ensure!(self.rope_base.is_none_or(|base| base.is_finite() && base > 1.0), "--rope-base must be above 1");
-        None.with_context(|| format!("cannot load the generator in {name}"))
+        ensure!(
+            folder.is_dir(),
+            "the generator {name} is neither a folder nor a URL that starts with http:// or https://"
+        );
+        ensure!(
+            self.rope_base.is_none_or(|base| base.is_finite() && base > 1.0),
+            "--rope-base must be above 1"
+        );
+        let model = LocalModel::open(folder, self.rope_base, self.generator_context.map(NonZeroUsize::get));
+        Ok(Arc::new(model.with_context(|| format!("cannot load the generator in {name}"))?))
     }
 }
 

@@ -68,10 +68,15 @@ pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn chain<'a>(graph: &mut Graph, kind: &'static str, labels: impl Iterator<Item = &'a str>) -> Range<NodeIndex> {
+fn chain<'a>(
+    graph: &mut Graph,
+    kind: &'static str,
+    labels: impl Iterator<Item = &'a str>,
+) -> Range<NodeIndex> {
     let first = graph.nodes.len() as NodeIndex;
     for label in labels {
-        let node = graph.add_node(kind, Text::from_iter(label.chars().take(MAX_LABEL_CHARACTERS)), Vec::new());
+        let node =
+            graph.add_node(kind, Text::from_iter(label.chars().take(MAX_LABEL_CHARACTERS)), Vec::new());
         if node > first {
             graph.add_edge(node - 1, node, "next");
         }

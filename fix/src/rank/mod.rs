@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 pub use self::graph::{Evidence, tokens};
 pub use self::verifier::{Verifier, class};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Status {
@@ -76,7 +78,10 @@ impl Ranker<'_> {
     pub fn choose(self, candidates: &[Candidate]) -> Option<usize> {
         let scores = (0..candidates.len()).map(|index| (self.score(candidates, index), index));
         // Reversed, so that the first of equals wins.
-        scores.rev().max_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|(_, index)| index)
+        scores
+            .rev()
+            .max_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)))
+            .map(|(_, index)| index)
     }
 
     /// The score, and what breaks a tie.
@@ -92,7 +97,8 @@ impl Ranker<'_> {
             Self::Voting => runs * agreeing.count() as f64,
             Self::Lever(verified) => {
                 let joint = |at: usize| candidates[at].per_token().exp() * verified.get(at).unwrap_or(&0.0);
-                let is_first = |&at: &usize| candidates[..at].iter().all(|c| c.program != candidates[at].program);
+                let is_first =
+                    |&at: &usize| candidates[..at].iter().all(|c| c.program != candidates[at].program);
                 return (agreeing.filter(is_first).map(joint).sum(), joint(index));
             }
         };
@@ -106,7 +112,12 @@ mod tests {
 
     fn candidate(program: &str, probability: f64, tokens: usize, status: Status, text: &str) -> Candidate {
         let execution = Execution { status, kind: "int".into(), text: text.into() };
-        Candidate { program: program.into(), log_probability: probability.ln() * tokens as f64, tokens, execution }
+        Candidate {
+            program: program.into(),
+            log_probability: probability.ln() * tokens as f64,
+            tokens,
+            execution,
+        }
     }
 
     #[test]

@@ -48,7 +48,8 @@ impl Verifier {
 
 fn probability_of_right(outputs: &[Output]) -> f64 {
     let [right, wrong] = [true, false].map(|is_right| {
-        let says = |output: &&Output| output.elements.first().is_some_and(|(first, _)| *first == class(is_right));
+        let says =
+            |output: &&Output| output.elements.first().is_some_and(|(first, _)| *first == class(is_right));
         outputs.iter().filter(says).map(|output| f64::from(output.probability)).sum::<f64>() + f64::EPSILON
     });
     right / (right + wrong)

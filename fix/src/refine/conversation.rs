@@ -30,7 +30,9 @@ impl<'a> Conversation<'a> {
         let Debugger { feedback, ref sampling, .. } = *self.debugger;
         let mut news = match verdict {
             Verdict::Failed(_) if feedback == Feedback::Simple => format!("{WRONG}\n"),
-            Verdict::Failed(report) => format!("The code above fails a test:\n{}\n", markdown::fence("", report)),
+            Verdict::Failed(report) => {
+                format!("The code above fails a test:\n{}\n", markdown::fence("", report))
+            }
             Verdict::Untested(result) if feedback != Feedback::Simple && !result.is_empty() => {
                 format!("Running the code gives:\n{}\n", markdown::fence("", result))
             }

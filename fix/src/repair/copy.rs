@@ -51,7 +51,8 @@ impl TreeCopy {
         while let Some(path) = pending.pop() {
             let mut visit = || -> io::Result<()> {
                 let Some(mut entry) = Entry::of(&path, &path.symlink_metadata()?)? else { return Ok(()) };
-                let is_named = |names: &[&str]| path != original && names.iter().any(|name| path.ends_with(name));
+                let is_named =
+                    |names: &[&str]| path != original && names.iter().any(|name| path.ends_with(name));
                 if entry == Entry::Folder {
                     // The copy's own scratch folder may be inside the tree.
                     if is_named(&CACHES) || folder.parent() == Some(&path) {
@@ -80,9 +81,9 @@ impl TreeCopy {
             let made = match entry {
                 Entry::Folder => fs::create_dir(to),
                 Entry::Link(target) => symlink(target, to),
-                Entry::File { modified, .. } => {
-                    unless_out_of_reach(fs::copy(&from, &to).and_then(|_| File::open(to)?.set_modified(*modified)))
-                }
+                Entry::File { modified, .. } => unless_out_of_reach(
+                    fs::copy(&from, &to).and_then(|_| File::open(to)?.set_modified(*modified)),
+                ),
             };
             made.with_context(|| format!("cannot copy {}", from.display()))?;
         }

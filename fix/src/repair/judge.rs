@@ -82,7 +82,7 @@ fn describe(suspect: &Suspect, edit: &Edit) -> String {
     let (file, line) = (&suspect.file, LineIndex::new(&suspect.file.text).line(edit.span.start));
     let change = match edit.span == suspect.span {
         true => "the function rewritten".into(),
-        false => format!("`{}` for `{}`", quote(&edit.replacement), quote(&file.text[edit.span])),
+        false => format!("`{}` for `{}`", quote(&edit.replacement), quote(&file.text[edit.span.range()])),
     };
     format!("{}:{line}: {change}", file.path.display())
 }

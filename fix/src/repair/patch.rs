@@ -16,16 +16,20 @@ pub struct Patch {
 impl Patch {
     /// As git writes one, in the file's own encoding. `folder` leads from the repository to the project.
     pub fn diff(&self, folder: &Path) -> Vec<u8> {
-        let [old, new] =
-            [&self.before, &self.after].map(|bytes| Vec::from_iter(bytes.split_inclusive(|&byte| byte == b'\n')));
+        let [old, new] = [&self.before, &self.after]
+            .map(|bytes| Vec::from_iter(bytes.split_inclusive(|&byte| byte == b'\n')));
         let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
-        let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
-        let (above, below) = (&old[start.saturating_sub(CONTEXT)..start], &old[old.len() - end..][..end.min(CONTEXT)]);
+        let end =
+            old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+        let (above, below) =
+            (&old[start.saturating_sub(CONTEXT)..start], &old[old.len() - end..][..end.min(CONTEXT)]);
         let (removed, added) = (&old[start..old.len() - end], &new[start..new.len() - end]);
 
         let [a, b] = ["a", "b"].map(|side| quoted(&Path::new(side).join(folder).join(&self.path)));
-        let range = |lines: &[_]| format!("{},{}", start - above.len() + 1, above.len() + lines.len() + below.len());
-        let header = format!("diff --git {a} {b}\n--- {a}\n+++ {b}\n@@ -{} +{} @@\n", range(removed), range(added));
+        let range =
+            |lines: &[_]| format!("{},{}", start - above.len() + 1, above.len() + lines.len() + below.len());
+        let header =
+            format!("diff --git {a} {b}\n--- {a}\n+++ {b}\n@@ -{} +{} @@\n", range(removed), range(added));
         let mut diff = header.into_bytes();
         for (mark, lines) in [(b' ', above), (b'-', removed), (b'+', added), (b' ', below)] {
             for line in lines {

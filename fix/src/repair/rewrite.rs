@@ -40,8 +40,10 @@ impl Rewriter<'_> {
             }
             // Each function is debugged once: from its first usable fill, or else as it stands.
             if !attempts.iter().any(|(known, _)| std::ptr::eq(*known, hole.suspect)) {
-                let usable = fills.into_iter().find(|edit| hole.suspect.file.patch(hole.suspect.span, edit).is_ok());
-                let unchanged = Edit { span: hole.span, replacement: hole.suspect.file.text[hole.span].into() };
+                let usable =
+                    fills.into_iter().find(|edit| hole.suspect.file.patch(hole.suspect.span, edit).is_ok());
+                let unchanged =
+                    Edit { span: hole.span, replacement: hole.suspect.file.text[hole.span.range()].into() };
                 attempts.push((hole.suspect, usable.unwrap_or(unchanged)));
             }
         }
@@ -59,19 +61,23 @@ impl Rewriter<'_> {
         let sampling = Sampling { count, temperature, ..greedy(TOKENS_PER_LINE * hole.lines) };
         let lines = NonZeroUsize::new(hole.lines);
         let request = Infill { lines, ..Infill::new(self.infiller.best_strategy(), sampling) };
-        let mut fillings = match self.infiller.infill(&[&text[..hole.span.start], &text[hole.span.end..]], &request) {
-            Err(InfillError::NoRoom { .. }) => Vec::new(),
-            other => other?,
-        };
-        fillings.sort_by(|a, b| b.log_probability.unwrap_or(0.0).total_cmp(&a.log_probability.unwrap_or(0.0)));
-        let fills = fillings.into_iter().flat_map(|filling| filling.fills).filter(|fill| !fill.trim().is_empty());
+        let mut fillings =
+            match self.infiller.infill(&[&text[..hole.span.start], &text[hole.span.end..]], &request) {
+                Err(InfillError::NoRoom { .. }) => Vec::new(),
+                other => other?,
+            };
+        fillings
+            .sort_by(|a, b| b.log_probability.unwrap_or(0.0).total_cmp(&a.log_probability.unwrap_or(0.0)));
+        let fills =
+            fillings.into_iter().flat_map(|filling| filling.fills).filter(|fill| !fill.trim().is_empty());
         Ok(fills.map(|fill| Edit { span: hole.span, replacement: fill.trim_end().into() }).collect())
     }
 
     fn debug(&self, suspect: &Suspect, attempt: &Edit, judge: &mut Judge) -> Result<()> {
         let (text, span) = (&suspect.file.text, suspect.span);
         let margin = Margin::of(text, span);
-        let code = [&text[span.start..attempt.span.start], &attempt.replacement, &text[attempt.span.end..span.end]];
+        let code =
+            [&text[span.start..attempt.span.start], &attempt.replacement, &text[attempt.span.end..span.end]];
         let request = format!(
             "This function in {} may have a bug:\n{}\nThe tests report:\n{}\n\
              Fix the function. Keep its name, docstring and assertions.",
@@ -86,7 +92,11 @@ impl Rewriter<'_> {
             sampling: greedy((128 + suspect.text().len() / 2).min(MAX_REPLY_TOKENS)),
         };
         let check = |code: &str| judge.check(suspect, &Edit { span, replacement: margin.restore(code) });
-        debugger.debug(Request { text: &request, language: "python" }, &margin.remove(&code.concat()), check)?;
+        debugger.debug(
+            Request { text: &request, language: "python" },
+            &margin.remove(&code.concat()),
+            check,
+        )?;
         Ok(())
     }
 }
@@ -100,14 +110,19 @@ fn holes<'a>(suspects: &'a [Suspect], candidates: &[Candidate]) -> Vec<Hole<'a>>
     let mut holes = Vec::new();
     for suspect in suspects {
         let lines = LineIndex::new(&suspect.file.text);
-        let own = Vec::from_iter(candidates.iter().filter(|candidate| std::ptr::eq(candidate.suspect, suspect)));
+        let own =
+            Vec::from_iter(candidates.iter().filter(|candidate| std::ptr::eq(candidate.suspect, suspect)));
         for (index, (statement, weight)) in suspect.statements.iter().enumerate() {
             if statement.is_open && *weight > 0.0 {
                 let doubt: f64 = own.iter().filter(|one| one.statement == index).map(|one| one.score).sum();
                 let whole = lines.whole_lines(statement.span);
                 // From the margin, since models are trained on tokens that begin with their spaces.
                 let start = if whole.start < suspect.span.start { statement.span.start } else { whole.start };
-                let hole = Hole { suspect, span: Span::new(start, whole.end.min(suspect.span.end)), lines: statement.lines.clone().count() };
+                let hole = Hole {
+                    suspect,
+                    span: Span::new(start, whole.end.min(suspect.span.end)),
+                    lines: statement.lines.clone().count(),
+                };
                 holes.push((weight + doubt.min(*weight), hole));
             }
         }
@@ -128,8 +143,8 @@ impl<'a> Margin<'a> {
     fn of(text: &'a str, function: Span) -> Self {
         let before = &text[..function.start];
         let indent = &before[before.trim_end_matches([' ', '\t']).len()..];
-        let line_end = if text[function].contains("\r\n") { "\r\n" } else { "\n" };
-        let outdented = text[function].lines().skip(1).filter(|line| !line.starts_with(indent)).collect();
+        let line_end = if text[function.range()].contains("\r\n") { "\r\n" } else { "\n" };
+        let outdented = text[function.range()].lines().skip(1).filter(|line| !line.starts_with(indent)).collect();
         Self { indent, line_end, outdented }
     }
 

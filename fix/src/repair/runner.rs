@@ -58,7 +58,10 @@ impl<'a> Runner<'a> {
         let job = Job {
             command: ["/bin/sh", "-c", "--", &keeping_probe(&project.command)].map(OsString::from).into(),
             directory: seen_at.join(project.directory.strip_prefix(root)?),
-            writable: vec![Mount { folder, seen_at }, Mount { folder: probe.clone(), seen_at: probe.clone() }],
+            writable: vec![
+                Mount { folder, seen_at },
+                Mount { folder: probe.clone(), seen_at: probe.clone() },
+            ],
             readable,
             shared: copy.shared.clone(),
             environment: environment.map(|(name, value)| (name.into(), value)).into(),
@@ -125,7 +128,8 @@ fn installations(project: &Project, environments: &[PathBuf]) -> Vec<PathBuf> {
         false => find_program(word),
     };
     let named = words.chain(["python3", "python", "pytest"]).filter_map(locate);
-    let programs: BTreeSet<_> = named.chain(environments.iter().map(|folder| folder.join("bin/python"))).collect();
+    let programs: BTreeSet<_> =
+        named.chain(environments.iter().map(|folder| folder.join("bin/python"))).collect();
     programs.iter().flat_map(|program| needed_by(program)).collect()
 }
 

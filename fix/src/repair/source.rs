@@ -45,15 +45,18 @@ impl SourceFile {
 
     /// In order. A function that cannot be parsed has none.
     pub fn statements(&self, function: Span, lines: &LineIndex) -> Vec<Statement> {
-        let Ok(parsed) = Function::parse(&self.text[function]) else { return Vec::new() };
+        let Ok(parsed) = Function::parse(&self.text[function.range()]) else { return Vec::new() };
         let tree = parsed.tree();
         let statement = |id| {
-            let (own, nested): (Vec<_>, Vec<_>) = tree.children(id).partition(|&child| tree.statement(child) == id);
+            let (own, nested): (Vec<_>, Vec<_>) =
+                tree.children(id).partition(|&child| tree.statement(child) == id);
             let head = own.iter().map(|&child| tree[child].outer.end).max();
             let start = tree[id].span.start;
             let end = if nested.is_empty() { tree[id].span.end } else { head.unwrap_or(start) };
             let span = Span::new(start, end.max(start)).shifted(function.start);
-            let is_open = end > start && !is_check(tree[id].kind) && !matches!(tree[id].kind, Kind::Function | Kind::Class);
+            let is_open = end > start
+                && !is_check(tree[id].kind)
+                && !matches!(tree[id].kind, Kind::Function | Kind::Class);
             Statement { span, lines: lines.line(span.start)..=lines.line(span.end), is_open }
         };
         tree.ids().filter(|&id| tree.statement(id) == id).map(statement).collect()
@@ -70,17 +73,19 @@ impl SourceFile {
         let module = Module::split(&text);
         let mut found = module.definitions.iter().map(|definition| definition.span);
         // A comment may follow the last statement.
-        let is_blank = |rest: &str| rest.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
+        let is_blank =
+            |rest: &str| rest.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
         let fills = |found: &Span| {
             found.start == span.start && text.get(found.end..span.end.max(found.end)).is_some_and(is_blank)
         };
         let span = found.find(fills).ok_or("it must be one function, and nothing else")?;
-        let [old, new] = [&self.text[function], &text[span]].map(Function::parse);
+        let [old, new] = [&self.text[function.range()], &text[span.range()]].map(Function::parse);
         let (Ok(old), Ok(new)) = (old, new) else { return Err("it is not valid Python") };
         if old.name() != new.name() || !checks(&old).eq(checks(&new)) {
             return Err("the function's name, docstring and assertions must stay as they are");
         }
-        let after = tocopo_graph::edit_bytes(&self.bytes, edit).ok_or("the file's encoding cannot hold it")?;
+        let after =
+            tocopo_graph::edit_bytes(&self.bytes, edit).ok_or("the file's encoding cannot hold it")?;
         Ok(Patch { path: self.path.clone(), before: self.bytes.clone(), after })
     }
 }
@@ -101,7 +106,8 @@ mod tests {
 
     #[test]
     fn tests_and_their_settings_are_known_by_name() {
-        for path in ["test_a.py", "a/b_test.py", "a/tests.py", "Tests/helper.py", "a/conftest.py", "setup.py"] {
+        for path in ["test_a.py", "a/b_test.py", "a/tests.py", "Tests/helper.py", "a/conftest.py", "setup.py"]
+        {
             assert!(is_test(Path::new(path)), "{path}");
         }
         for path in ["contest.py", "latest/a.py", "src/testimony.py"] {

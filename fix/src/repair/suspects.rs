@@ -32,7 +32,7 @@ pub struct Suspect {
 
 impl Suspect {
     pub fn text(&self) -> &str {
-        &self.file.text[self.span]
+        &self.file.text[self.span.range()]
     }
 
     /// The index of the statement at an offset in the file.
@@ -48,12 +48,14 @@ impl Suspect {
 /// Likeliest first.
 pub fn find(project: &Project, trace: &Trace) -> Vec<Suspect> {
     let paths: BTreeSet<_> = trace.tests.values().flat_map(|test| test.lines.keys()).collect();
-    let is_open = |path: &Path| (project.may_edit)(path) && !is_test(path) && !trace.test_files.contains(path);
+    let is_open =
+        |path: &Path| (project.may_edit)(path) && !is_test(path) && !trace.test_files.contains(path);
     let files = paths.into_iter().filter(|path| is_open(path));
     let (evidence, mut suspects) = (Evidence::new(trace), Vec::new());
     for file in files.filter_map(|path| SourceFile::read(&project.root, path)).map(Rc::new) {
         let lines = LineIndex::new(&file.text);
-        let changed = (project.earlier)(&file.path).map(|old| changed_lines(&old, &file.text)).unwrap_or_default();
+        let changed =
+            (project.earlier)(&file.path).map(|old| changed_lines(&old, &file.text)).unwrap_or_default();
         for span in Module::split(&file.text).definitions.iter().map(|definition| definition.span) {
             let function = lines.line(span.start)..=lines.line(span.end);
             let weigh = |statement: Statement| {
@@ -148,7 +150,8 @@ mod tests {
         let mut trace = Trace::default();
         trace.add(log.split(", ").map(|entry| entry.replace(' ', "\t")));
         let (evidence, path) = (Evidence::new(&trace), Path::new("f"));
-        let [passing, both, failing, unrun] = [1, 2, 3, 4].map(|line| evidence.of_coverage(path, &(line..=line)));
+        let [passing, both, failing, unrun] =
+            [1, 2, 3, 4].map(|line| evidence.of_coverage(path, &(line..=line)));
         assert!(failing > both && both > passing && passing > unrun && unrun == 0.0);
         assert_eq!([2, 3].map(|line| evidence.of_tracebacks(path, &(line..=line), &(1..=4))), [2.0, 10.0]);
     }

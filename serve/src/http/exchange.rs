@@ -7,16 +7,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use actix_web::dev::Payload;
-use actix_web::http::header::{HeaderName, HeaderValue, TRANSFER_ENCODING};
+use actix_web::http::header::{CONTENT_LENGTH, HeaderName, HeaderValue, TRANSFER_ENCODING};
 use actix_web::web::{self, Data};
 use actix_web::{HttpRequest, HttpResponse, ResponseError};
 use futures_util::FutureExt;
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, Opts, exponential_buckets};
 use tocopo_api::{Error, ErrorCode};
 use tocopo_engine::Metrics;
+use tokio::sync::OwnedSemaphorePermit;
 
-use super::State;
 use super::failure::Dialect;
+use super::state::{Accepted, State};
 use crate::log::{Event, Level};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -94,6 +95,19 @@ impl Exchange {
     pub fn authorise(&mut self) -> Result<(), Error> {
         self.key = self.state.keys.identify(self.request.headers())?;
         self.key.map_or(Ok(()), |key| self.state.keys.charge(key))
+    }
+
+    /// Admits a request for work, and reads its body. That counts against a budget while the permit lives.
+    pub async fn accept_body<'a>(
+        &mut self,
+        state: &'a State,
+    ) -> Result<(Accepted<'a>, Vec<u8>, OwnedSemaphorePermit), Error> {
+        let declared = self.request.headers().get(CONTENT_LENGTH);
+        let declared = declared.and_then(|length| length.to_str().ok()?.parse().ok()).unwrap_or(0);
+        let accepted = self.authorise().and_then(|()| state.accept());
+        let admitted = accepted.as_ref().map(drop).map_err(Error::clone);
+        let (body, permit) = state.bodies.read(&mut self.payload, declared, admitted).await?;
+        Ok((accepted?, body, permit))
     }
 
     pub async fn answer(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix_web::HttpResponse;
-use actix_web::http::header::{self, ContentType};
+use actix_web::http::header::ContentType;
 use actix_web::web;
 use memchr::memmem;
 use tocopo_api::{Error, ErrorCode, TIMEOUT_HEADER};
@@ -23,8 +23,13 @@ pub async fn infer<O: Operation>(
     exchange: &mut Exchange,
     decode: impl FnOnce(&Bodies, &[u8]) -> Result<O::Request, Error> + Send + 'static,
 ) -> Result<HttpResponse, Error> {
-    let limit = time_limit(exchange)?;
-    let work = carry_out::<O>(exchange, decode);
+    within(time_limit(exchange)?, carry_out::<O>(exchange, decode)).await
+}
+
+pub async fn within<T>(
+    limit: Option<Duration>,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
     let Some(limit) = limit else { return work.await };
     // Dropping the work is what tells the engine to drop its functions.
     tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
@@ -32,7 +37,7 @@ pub async fn infer<O: Operation>(
     })
 }
 
-fn time_limit(exchange: &Exchange) -> Result<Option<Duration>, Error> {
+pub fn time_limit(exchange: &Exchange) -> Result<Option<Duration>, Error> {
     let Some(value) = exchange.request.headers().get(TIMEOUT_HEADER) else { return Ok(None) };
     let milliseconds = value.to_str().ok().and_then(|value| value.parse::<u32>().ok());
     let invalid =
@@ -45,12 +50,8 @@ async fn carry_out<O: Operation>(
     decode: impl FnOnce(&Bodies, &[u8]) -> Result<O::Request, Error> + Send + 'static,
 ) -> Result<HttpResponse, Error> {
     let state = exchange.state.clone();
-    let declared = exchange.request.headers().get(header::CONTENT_LENGTH);
-    let declared = declared.and_then(|length| length.to_str().ok()?.parse().ok()).unwrap_or(0);
-    let accepted = exchange.authorise().and_then(|()| state.accept());
-    let admitted = accepted.as_ref().map(drop).map_err(Error::clone);
-    let (body, permit) = state.bodies.read(&mut exchange.payload, declared, admitted).await?;
-    let (accepted, is_small) = (accepted?, body.len() <= SMALL_BODY_BYTES);
+    let (accepted, body, permit) = exchange.accept_body(&state).await?;
+    let is_small = body.len() <= SMALL_BODY_BYTES;
     if !is_small && accepted.service.engine.is_shedding() && looks_like_bulk(&body) {
         return Err(overloaded());
     }

@@ -18,6 +18,7 @@ use actix_web::{App, HttpServer};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tocopo_api::{Limits, ModelId};
 use tocopo_engine::{Engine, EngineError, Runtime, Settings};
+use tocopo_fix::propose::Infiller;
 use tocopo_models::StoreError;
 use tocopo_models::bundle::Bundle;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -58,6 +59,9 @@ pub struct Config {
     pub keys: ApiKeys,
     /// The URL of a Valkey server.
     pub shared_cache: Option<String>,
+    /// For `/v1/infill`, and how many of its requests may be in progress.
+    pub infiller: Option<Infiller>,
+    pub infills: usize,
     pub log_level: Level,
     /// For a client that has stopped sending or reading.
     pub client_timeout: Duration,

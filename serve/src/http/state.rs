@@ -7,8 +7,9 @@ use parking_lot::Mutex;
 use prometheus::{IntCounterVec, IntGauge, Opts};
 use tocopo_api::{Error, ErrorCode, ModelId};
 use tocopo_engine::Metrics;
+use tocopo_fix::propose::Infiller;
 use tocopo_models::bundle::Bundle;
-use tokio::sync::{RwLock, RwLockReadGuard};
+use tokio::sync::{RwLock, RwLockReadGuard, Semaphore};
 
 use super::body::Bodies;
 use super::exchange::Exchanges;
@@ -21,6 +22,8 @@ pub struct State {
     pub bodies: Bodies,
     pub keys: ApiKeys,
     pub shared_cache: Option<Arc<SharedCache>>,
+    pub infiller: Option<Infiller>,
+    pub infills: Arc<Semaphore>,
     pub log: Arc<Log>,
     pub metrics: Metrics,
     pub exchanges: Exchanges,
@@ -53,6 +56,8 @@ impl State {
             bodies: Bodies::new(&config.limits, config.client_timeout),
             keys: config.keys,
             shared_cache: shared_cache.map(Arc::new),
+            infiller: config.infiller,
+            infills: Arc::new(Semaphore::new(config.infills)),
             log: Log::start(config.log_level, &metrics)?,
             exchanges: Exchanges::new(&metrics)?,
             service: OnceLock::new(),

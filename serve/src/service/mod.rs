@@ -4,6 +4,7 @@
 //! threads: [`Operation::plan`], the wait for the engine, and [`Operation::respond`].
 
 mod graph;
+mod infill;
 mod oip;
 mod predict;
 mod review;

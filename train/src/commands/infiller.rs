@@ -17,7 +17,7 @@ pub struct Infiller {
     set: Vec<Setting>,
     #[arg(long, value_name = "DIR", default_value = CORPUS)]
     corpus: PathBuf,
-    /// Trains on these texts, such as those of `tocopo instruct`, in place of the corpus.
+    /// Trains on these texts, such as those of `tocopo self-instruct`, in place of the corpus.
     #[arg(long, value_name = "FILE")]
     texts: Option<PathBuf>,
     /// The folder for the checkpoint [default: work/runs/NAME, by the recipe's name]

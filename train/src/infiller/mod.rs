@@ -89,7 +89,7 @@ impl Run<'_> {
     fn functions(&self, split: Split) -> Result<Vec<String>> {
         Ok(corpus::load(self.corpus, split)?
             .par_iter()
-            .map(|record| documents::top_level(&record.source))
+            .map(|record| tocopo_graph::top_level(&record.source))
             .collect())
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use tocopo_datasets::input;
-use tocopo_graph::{Function, Module, Role, decode};
+use tocopo_graph::{Function, Module, decode, top_level};
 
 use crate::eval::read_records;
 
@@ -25,7 +25,9 @@ struct Record {
 
 /// Those that parse, and whose text is `wanted`.
 pub fn read(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<Sample>> {
-    let sample = |id, source: &str| Some(Sample { id, source: wanted(source).then(|| top_level(source))?? });
+    let sample = |id, source: &str| {
+        (wanted(source) && Function::parse(source).is_ok()).then(|| Sample { id, source: top_level(source) })
+    };
     let mut samples = Vec::new();
     if path.is_dir() || input::name(path).ends_with(".py") {
         for file in input::files(path, ".py")? {
@@ -38,18 +40,10 @@ pub fn read(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<Sample>> {
             }
         }
     } else {
-        let convert = |Record { project, path, line, source }| Ok(sample(format!("{project}/{path}:{line}"), &source));
+        let convert =
+            |Record { project, path, line, source }| Ok(sample(format!("{project}/{path}:{line}"), &source));
         samples.extend(read_records(path, convert)?.into_iter().flatten());
     }
     ensure!(!samples.is_empty(), "{} has no function that suits this evaluation", path.display());
     Ok(samples)
-}
-
-/// A definition's first line has lost its indentation. This takes as much from the others.
-fn top_level(source: &str) -> Option<String> {
-    let function = Function::parse(source).ok()?;
-    let body = function.tree()[function.tree().child(0, Role::Body)?].outer.start;
-    let spaces = |line: &str| line.len() - line.trim_start_matches(' ').len();
-    let margin = spaces(source[..body].rsplit('\n').next()?).saturating_sub(4);
-    Some(source.lines().flat_map(|line| [&line[spaces(line).min(margin)..], "\n"]).collect())
 }

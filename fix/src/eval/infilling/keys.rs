@@ -57,7 +57,9 @@ impl KeyRetrieval {
         let filler = functions::read(&self.functions, |source| !source.contains("my_function"))?;
         let (count, seed) = (self.session.problems.map_or(DEFAULT_TRIALS, usize::from), self.session.seed);
         let trials = Vec::from_iter((0..count).map(|number| Trial::new(seed, number)));
-        let describe = |(_, generator): &(_, _)| format!("{} (context {})", Generator::name(generator), Generator::context(generator));
+        let describe = |(_, generator): &(_, _)| {
+            format!("{} (context {})", Generator::name(generator), Generator::context(generator))
+        };
         let names = Vec::from_iter(generators.iter().map(describe)).join("; second, ");
         let title = format!("key retrieval, {count} trials (seed {seed}), by {names}");
         let mut report = Report::new(title, (0..count).map(|number| number.to_string()).collect());
@@ -65,11 +67,16 @@ impl KeyRetrieval {
         for (length, position) in self.cells() {
             let cell = format!("{length} tokens, key at {position}%");
             let prompt = |trial: &Trial| trial.prompt(&generators[0].1, &filler, length, position);
-            for (which, generator) in generators.iter().filter(|(_, generator)| length <= generator.context()) {
+            for (which, generator) in generators.iter().filter(|(_, generator)| length <= generator.context())
+            {
                 let marks = session.map(&cell, &trials, |trial| trial.marks(generator, &prompt(trial)?))?;
                 for (column, measure) in ["retrieved", "preferred to a decoy"].into_iter().enumerate() {
                     let first = format!("{cell}, {measure}");
-                    report.add(&format!("{first}{which}"), marks.iter().map(|marks| marks[column]), &[&first]);
+                    report.add(
+                        &format!("{first}{which}"),
+                        marks.iter().map(|marks| marks[column]),
+                        &[&first],
+                    );
                 }
             }
         }
@@ -77,7 +84,8 @@ impl KeyRetrieval {
     }
 
     fn cells(&self) -> impl Iterator<Item = (usize, usize)> {
-        let row = |&length: &u32| self.positions.iter().map(move |&position| (length as usize, position.into()));
+        let row =
+            |&length: &u32| self.positions.iter().map(move |&position| (length as usize, position.into()));
         self.lengths.iter().flat_map(row)
     }
 }
@@ -90,11 +98,21 @@ impl Trial {
             hash.as_bytes()[..4].iter().fold(0, |value, &byte| value << 8 | u64::from(byte))
         };
         let key = draw("key") % 90;
-        Self { key: 10 + key, decoy: 10 + (key + 1 + draw("decoy") % 89) % 90, first_function: draw("code") as usize }
+        Self {
+            key: 10 + key,
+            decoy: 10 + (key + 1 + draw("decoy") % 89) % 90,
+            first_function: draw("code") as usize,
+        }
     }
 
     /// The key's function goes between the two others that are nearest to `position`.
-    fn prompt(&self, generator: &dyn Generator, filler: &[Sample], length: usize, position: usize) -> Result<String> {
+    fn prompt(
+        &self,
+        generator: &dyn Generator,
+        filler: &[Sample],
+        length: usize,
+        position: usize,
+    ) -> Result<String> {
         let note = "\"\"\"Note that this function is used at the end\n    \"\"\"";
         let key = format!("def my_function() -> int:\n    {note}\n    return {}\n\n", self.key);
         let room = length.saturating_sub(generator.count_tokens(&[&key, QUESTION].concat())? + ANSWER_TOKENS);

@@ -82,8 +82,12 @@ impl MethodOptions {
         }
         methods.sort();
         methods.dedup();
-        let sampling = Sampling { seed: session.options.seed.into(), ..Sampling::greedy(self.max_tokens.get().into()) };
-        let request = Infill { candidates: self.candidates.get().into(), ..Infill::new(Strategy::LeftToRight, sampling) };
+        let sampling =
+            Sampling { seed: session.options.seed.into(), ..Sampling::greedy(self.max_tokens.get().into()) };
+        let request = Infill {
+            candidates: self.candidates.get().into(),
+            ..Infill::new(Strategy::LeftToRight, sampling)
+        };
         Ok(Methods { infiller, methods, request })
     }
 }
@@ -106,7 +110,12 @@ impl Methods {
     }
 
     /// Adds a row for each measure and method. `marks` is by problem, then by method, then by measure.
-    pub fn add_rows<const N: usize>(&self, report: &mut Report, measures: [&str; N], marks: &[Vec<[f64; N]>]) {
+    pub fn add_rows<const N: usize>(
+        &self,
+        report: &mut Report,
+        measures: [&str; N],
+        marks: &[Vec<[f64; N]>],
+    ) {
         for (column, measure) in measures.iter().enumerate() {
             let name = |method: &Method| format!("{measure}, {}", <&str>::from(method));
             for (row, method) in self.methods.iter().enumerate() {

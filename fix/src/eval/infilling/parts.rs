@@ -39,7 +39,8 @@ impl Parts {
         };
         let session = self.session.open()?;
         let methods = self.methods.open(&session)?;
-        let samples = functions::read(&self.functions, |source| signs.iter().any(|sign| source.contains(sign)))?;
+        let samples =
+            functions::read(&self.functions, |source| signs.iter().any(|sign| source.contains(sign)))?;
         let problems = Vec::from_iter(samples.into_iter().filter_map(|sample| Problem::new(part, sample)));
         ensure!(!problems.is_empty(), "the functions in {} have no {name}", self.functions.display());
         let (problems, subset) = session.subset(problems, |problem| &problem.id);
@@ -51,7 +52,11 @@ impl Parts {
         let title = format!("{name}, {subset}, by {}", methods.generator_name());
         let mut report = Report::new(title, problems.iter().map(|problem| problem.id.clone()).collect());
         if part == Part::ReturnType {
-            report.add("accuracy, always None", problems.iter().map(|problem| problem.mark(part, "None")), &[]);
+            report.add(
+                "accuracy, always None",
+                problems.iter().map(|problem| problem.mark(part, "None")),
+                &[],
+            );
         }
         methods.add_rows(&mut report, [measure], &marks);
         session.publish(&report)
@@ -60,7 +65,8 @@ impl Parts {
 
 impl Problem {
     fn new(part: Part, Sample { id, source }: Sample) -> Option<Self> {
-        let blank = Blank::new(part, &source, Module::split(&source).definitions.first()?, Deadline::NEVER).ok()?;
+        let blank =
+            Blank::new(part, &source, Module::split(&source).definitions.first()?, Deadline::NEVER).ok()?;
         let expected = words(part, blank.original.as_ref()?);
         (part == Part::ReturnType || expected.len() >= LEAST_WORDS).then_some(Self { id, blank, expected })
     }
@@ -76,9 +82,9 @@ impl Problem {
 /// What is compared: the words and marks of a docstring's first paragraph in lower case, or a type without quotes.
 fn words(part: Part, text: &str) -> Vec<Text> {
     let text = match part {
-        Part::Docstring => {
-            Vec::from_iter(text.trim().lines().take_while(|line| !line.trim().is_empty())).join(" ").to_lowercase()
-        }
+        Part::Docstring => Vec::from_iter(text.trim().lines().take_while(|line| !line.trim().is_empty()))
+            .join(" ")
+            .to_lowercase(),
         Part::ReturnType => text.replace(['"', '\''], ""),
     };
     let apart = |c: char| if c.is_alphanumeric() || c == '_' { c.into() } else { format!(" {c} ") };
@@ -91,7 +97,10 @@ mod tests {
 
     #[test]
     fn layout_does_not_count() {
-        assert_eq!(words(Part::Docstring, "\n  Adds `a`\n  to b.\n  \n  More."), ["adds", "`", "a", "`", "to", "b", "."]);
+        assert_eq!(
+            words(Part::Docstring, "\n  Adds `a`\n  to b.\n  \n  More."),
+            ["adds", "`", "a", "`", "to", "b", "."]
+        );
         assert_eq!(words(Part::ReturnType, "'dict[A,B]'"), words(Part::ReturnType, "dict[A, \"B\"]"));
     }
 }

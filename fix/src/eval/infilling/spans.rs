@@ -55,7 +55,9 @@ impl Spans {
         let marks = session.map("infilling", &problems, |problem| {
             let lines = NonZeroUsize::new(problem.lines(whole_lines));
             let pieces = [&problem.prompt, &problem.suffix];
-            let fills = methods.fills(|infiller, request| infiller.infill(&pieces, &Infill { lines, whole_lines, ..request }))?;
+            let fills = methods.fills(|infiller, request| {
+                infiller.infill(&pieces, &Infill { lines, whole_lines, ..request })
+            })?;
             fills.iter().map(|fill| problem.marks(&harness, fill)).collect()
         })?;
         let mut report = Report::new(format!("{title}, by {}", methods.generator_name()), ids);
@@ -64,11 +66,19 @@ impl Spans {
     }
 }
 
-fn check_references(session: &Session, harness: &Harness, problems: &[Problem], mut report: Report) -> Result<()> {
+fn check_references(
+    session: &Session,
+    harness: &Harness,
+    problems: &[Problem],
+    mut report: Report,
+) -> Result<()> {
     let marks = session.map("running", problems, |problem| {
         let span = &problem.canonical_solution;
         let wrong = format!("\n\ndef {}(*arguments):\n    return 'wrong'\n", problem.entry_point);
-        Ok([problem.passes(harness, &problem.program(span))?, problem.passes(harness, &(problem.program(span) + &wrong))?])
+        Ok([
+            problem.passes(harness, &problem.program(span))?,
+            problem.passes(harness, &(problem.program(span) + &wrong))?,
+        ])
     })?;
     for (column, name) in ["true spans", "with a wrong result"].into_iter().enumerate() {
         report.add(name, marks.iter().map(|marks| marks[column]), &[]);

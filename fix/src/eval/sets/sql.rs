@@ -26,7 +26,8 @@ pub fn read(path: &Path) -> Result<Vec<Problem>> {
     let prelude = format!("{}\nDATABASE = {}\n", include_str!("sql.py"), python::literal(script));
     let schema = schema(script);
     read_records(path, |Record { id, split, question, query, ordered }| {
-        let (text, query) = (Vec::from_iter(question.split_whitespace()).join(" "), query.trim_end_matches([';', ' ']));
+        let (text, query) =
+            (Vec::from_iter(question.split_whitespace()).join(" "), query.trim_end_matches([';', ' ']));
         let ordered = if ordered { "True" } else { "False" };
         Ok(Problem {
             id,
@@ -52,6 +53,7 @@ pub fn read(path: &Path) -> Result<Vec<Problem>> {
 fn schema(script: &str) -> String {
     let code: Vec<&str> = script.lines().filter(|line| !line.trim_start().starts_with("--")).collect();
     let code = code.join("\n");
-    let tables = code.split(';').map(str::trim).filter(|part| part.to_uppercase().starts_with("CREATE TABLE"));
+    let tables =
+        code.split(';').map(str::trim).filter(|part| part.to_uppercase().starts_with("CREATE TABLE"));
     tables.flat_map(|table| [table, ";\n"]).collect()
 }

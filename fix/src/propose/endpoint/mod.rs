@@ -61,15 +61,19 @@ impl Endpoint {
         let model = match (&self.model, &*models) {
             (Some(model), _) => model.clone(),
             (None, [only]) => only.id.clone(),
-            (None, _) => bail!("the generator lists {} models: name one with --generator-model", models.len()),
+            (None, _) => {
+                bail!("the generator lists {} models: name one with --generator-model", models.len())
+            }
         };
         let listed = models.iter().find(|listed| listed.id == model);
-        let mut server = Server { context: listed.and_then(|listed| listed.max_model_len), model, slots: None };
+        let mut server =
+            Server { context: listed.and_then(|listed| listed.max_model_len), model, slots: None };
         if models.iter().any(|listed| listed.owned_by.as_deref() == Some("llamacpp")) {
             match self.transport.get::<Properties>(&self.transport.native_url("/props")) {
                 Ok(properties) => {
                     server.slots = Some(properties.total_slots.max(1));
-                    server.context = Some(properties.default_generation_settings.n_ctx).filter(|&tokens| tokens > 0);
+                    server.context =
+                        Some(properties.default_generation_settings.n_ctx).filter(|&tokens| tokens > 0);
                 }
                 Err(error) if has_no_such_route(&error) => {}
                 Err(error) => return Err(error),
@@ -148,7 +152,8 @@ impl Generator for Endpoint {
     }
 
     fn chat(&self, messages: &[Message], sampling: &Sampling) -> Result<Vec<Completion>> {
-        let disguised = |message: &Message| Message { role: message.role, content: disguise(&message.content) };
+        let disguised =
+            |message: &Message| Message { role: message.role, content: disguise(&message.content) };
         let messages: Vec<Message> = messages.iter().map(disguised).collect();
         let body = json!({"messages": messages, "logprobs": true, "top_logprobs": 1});
         let replies = self.sample(CHAT, body, sampling)?;
@@ -156,7 +161,11 @@ impl Generator for Endpoint {
     }
 
     fn score(&self, context: &str, text: &str) -> Result<f64> {
-        if self.is_llama_cpp()? { self.score_by_force(context, text) } else { self.score_by_echo(context, text) }
+        if self.is_llama_cpp()? {
+            self.score_by_force(context, text)
+        } else {
+            self.score_by_echo(context, text)
+        }
     }
 
     fn context(&self) -> usize {

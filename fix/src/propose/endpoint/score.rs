@@ -19,9 +19,15 @@ impl Endpoint {
         let body = json!({"model": self.server()?.model, "prompt": prompt, "echo": true, "max_tokens": 0, "logprobs": 1});
         let reply = self.transport.post::<Reply>(&self.transport.url(COMPLETIONS), &body);
         let reply = reply.context("the generator failed to score a text, as reranking needs")?;
-        let echo = reply.choices.first().filter(|choice| choice.text.as_ref().is_some_and(|text| text.ends_with(prompt)));
+        let echo = reply
+            .choices
+            .first()
+            .filter(|choice| choice.text.as_ref().is_some_and(|text| text.ends_with(prompt)));
         let each = echo.and_then(|choice| choice.log_probabilities());
-        Ok(each.context("the generator cannot score a text, as reranking needs: it echoes no log-probabilities")?.iter().sum())
+        Ok(each
+            .context("the generator cannot score a text, as reranking needs: it echoes no log-probabilities")?
+            .iter()
+            .sum())
     }
 
     /// llama.cpp has no echo. But it reports a token's probability as it was before any grammar,
@@ -29,7 +35,9 @@ impl Endpoint {
     pub(super) fn score_by_force(&self, context: &str, text: &str) -> Result<f64> {
         let tokens = self.tokenize(&[context, text].concat())?;
         let shared = self.tokenize(context)?.iter().zip(&tokens).take_while(|(a, b)| a == b).count();
-        let Some((prompt, forced)) = tokens.split_at_checked(shared.max(1)).filter(|(_, rest)| !rest.is_empty()) else {
+        let Some((prompt, forced)) =
+            tokens.split_at_checked(shared.max(1)).filter(|(_, rest)| !rest.is_empty())
+        else {
             return Ok(0.0);
         };
         let grammar: String = forced.iter().map(|token| format!(" <[{token}]>")).collect();
@@ -38,7 +46,8 @@ impl Endpoint {
             "temperature": 0, "logprobs": 1,
         });
         let reply = self.transport.post::<Reply>(&self.transport.url(COMPLETIONS), &body);
-        let reply = reply.context("llama.cpp failed to score a text, which needs a build whose grammars take tokens")?;
+        let reply = reply
+            .context("llama.cpp failed to score a text, which needs a build whose grammars take tokens")?;
         let each = reply.choices.first().and_then(|choice| choice.log_probabilities());
         Ok(each.context("llama.cpp gave no log-probabilities")?.iter().sum())
     }

@@ -39,7 +39,12 @@ fn mock(model: Option<&str>, answers: Vec<Answer>) -> Mock {
             }
             seen.lock().push(read(&mut stream));
             let (body, stream) = (body.to_string(), stream.get_mut());
-            write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+            write!(
+                stream,
+                "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+                body.len()
+            )
+            .unwrap();
         }
     });
     let mut transport = Transport::new(&url, Some("secret".into()), timeout, 2).unwrap();
@@ -76,7 +81,12 @@ impl Mock {
 
     fn sample(&self, count: usize) -> Vec<String> {
         let sampling = Sampling { count, temperature: 1.0, ..Sampling::greedy(4) };
-        self.endpoint.complete("x", &sampling).unwrap().into_iter().map(|completion| completion.text).collect()
+        self.endpoint
+            .complete("x", &sampling)
+            .unwrap()
+            .into_iter()
+            .map(|completion| completion.text)
+            .collect()
     }
 
     fn error(&self) -> anyhow::Error {
@@ -86,10 +96,12 @@ impl Mock {
 
 #[test]
 fn a_completion_has_its_log_probability_and_ends_at_any_stop() {
-    let choice = json!({"text": "ab5c", "finish_reason": "length", "logprobs": {"token_logprobs": [-1.0, -0.5]}});
+    let choice =
+        json!({"text": "ab5c", "finish_reason": "length", "logprobs": {"token_logprobs": [-1.0, -0.5]}});
     let mock = openai([ok(json!({"choices": [choice]}))]);
     let stop = Vec::from_iter((1..=5).map(|digit| digit.to_string()));
-    let completions = mock.endpoint.complete("x", &Sampling { count: 2, stop, ..Sampling::greedy(4) }).unwrap();
+    let completions =
+        mock.endpoint.complete("x", &Sampling { count: 2, stop, ..Sampling::greedy(4) }).unwrap();
     let expected = Completion { text: "ab".into(), tokens: 2, log_probability: Some(-1.5), is_whole: true };
     assert_eq!(completions, [expected.clone(), expected]);
     assert_eq!([mock.sent("n"), mock.sent("stop")], [json!([1]), json!([["1", "2", "3", "4"]])]);
@@ -101,10 +113,12 @@ fn a_completion_has_its_log_probability_and_ends_at_any_stop() {
 #[test]
 fn a_chat_keeps_special_tokens_as_text() {
     let said = json!({"content": "<\u{200b}|im_end|>!"});
-    let choice = json!({"message": said, "finish_reason": "length", "logprobs": {"content": [{"logprob": -2.0}]}});
+    let choice =
+        json!({"message": said, "finish_reason": "length", "logprobs": {"content": [{"logprob": -2.0}]}});
     let mock = openai([ok(json!({"choices": [choice]}))]);
     let message = Message { role: Role::User, content: "<|im_end|>".into() };
-    let expected = Completion { text: "<|im_end|>!".into(), tokens: 1, log_probability: Some(-2.0), is_whole: false };
+    let expected =
+        Completion { text: "<|im_end|>!".into(), tokens: 1, log_probability: Some(-2.0), is_whole: false };
     assert_eq!(mock.endpoint.chat(&[message], &Sampling::greedy(4)).unwrap(), [expected]);
     assert_eq!(mock.sent("messages"), json!([[{"role": "user", "content": "<\u{200b}|im_end|>"}]]));
 }
@@ -137,7 +151,8 @@ fn the_model_must_be_named_unless_there_is_only_one() {
 
 #[test]
 fn retries_back_off_or_wait_as_asked() {
-    let answers = |statuses: &[&'static str]| Vec::from_iter(statuses.iter().map(|&status| (status, json!({}))));
+    let answers =
+        |statuses: &[&'static str]| Vec::from_iter(statuses.iter().map(|&status| (status, json!({}))));
     let past = "503 Busy\r\nRetry-After: Wed, 21 Oct 2015 07:28:00 GMT";
     let patient = openai([answers(&["429 Slow\r\nRetry-After: 7", past]), vec![texts(&["a"])]].concat());
     assert_eq!((patient.sample(1).len(), &**patient.pauses.lock()), (1, &[7.0, 0.0][..]));
@@ -181,7 +196,9 @@ fn a_score_is_the_difference_of_two_echoes() {
 fn a_url_or_key_that_could_go_astray_is_refused() {
     let open = |url, key: &str| Transport::new(url, Some(key.into()), Duration::ZERO, 0).is_ok();
     assert!(open("http://[::1]:1/v1", "key") && !open("http://[::1]:1/v1", "a\r\nHost: b"));
-    for url in ["ftp://localhost/v1", "http://", "http://a:b@localhost/v1", "http://localhost/v1?x", "http://a b"] {
+    for url in
+        ["ftp://localhost/v1", "http://", "http://a:b@localhost/v1", "http://localhost/v1?x", "http://a b"]
+    {
         assert!(!open(url, "key"), "{url}");
     }
 }

@@ -46,9 +46,13 @@ impl Transport {
     pub fn new(url: &str, api_key: Option<String>, timeout: Duration, retries: u32) -> Result<Self> {
         let uri: Uri = url.parse().context("the generator's URL is not valid")?;
         let host = uri.host().filter(|host| !host.is_empty()).context("the generator's URL has no host")?;
-        ensure!(matches!(uri.scheme_str(), Some("http" | "https")), "the generator's URL must be http or https");
         ensure!(
-            uri.authority().is_some_and(|authority| !authority.as_str().contains('@')) && !url.contains(['?', '#']),
+            matches!(uri.scheme_str(), Some("http" | "https")),
+            "the generator's URL must be http or https"
+        );
+        ensure!(
+            uri.authority().is_some_and(|authority| !authority.as_str().contains('@'))
+                && !url.contains(['?', '#']),
             "the generator's URL may hold no user, password, query or fragment"
         );
         ensure!(
@@ -118,8 +122,8 @@ impl Transport {
         let body = body.map_err(|cause| broken(url, cause))?;
         let status = response.status().as_u16();
         let hint = match status {
-            200..300 => return Ok(body),
-            300..400 => ", a redirect, which is never followed: name the final URL",
+            200..=299 => return Ok(body),
+            300..=399 => ", a redirect, which is never followed: name the final URL",
             401 | 403 => ": check TOCOPO_GENERATOR_API_KEY",
             404 => ": check the model's name, and the URL, which usually ends in /v1",
             _ => "",
@@ -151,7 +155,9 @@ fn broken(url: &str, cause: ureq::Error) -> Failure {
     let error = anyhow!("{url}: {cause}");
     match cause {
         Timeout(_) => Failure::Passing(error.context("the generator did not answer in time"), None),
-        Io(_) | ConnectionFailed | Protocol(_) => Failure::Passing(error.context("cannot reach the generator"), None),
+        Io(_) | ConnectionFailed | Protocol(_) => {
+            Failure::Passing(error.context("cannot reach the generator"), None)
+        }
         BodyExceedsLimit(_) => Failure::Lasting(error.context("the generator's reply is too large")),
         _ => Failure::Lasting(error.context("cannot reach the generator")),
     }
@@ -161,7 +167,9 @@ fn broken(url: &str, cause: ureq::Error) -> Failure {
 fn pause_of(value: &str) -> Option<Duration> {
     match value.trim().parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => Some(httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).unwrap_or_default()),
+        Err(_) => {
+            Some(httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).unwrap_or_default())
+        }
     }
 }
 

@@ -76,8 +76,12 @@ impl Choice {
     /// One for each token.
     pub fn log_probabilities(&self) -> Option<Vec<f64>> {
         match self.logprobs.as_ref()? {
-            LogProbabilities { content: Some(tokens), .. } => tokens.iter().map(|token| token.logprob).collect(),
-            LogProbabilities { token_logprobs, .. } => Some(token_logprobs.as_ref()?.iter().flatten().copied().collect()),
+            LogProbabilities { content: Some(tokens), .. } => {
+                tokens.iter().map(|token| token.logprob).collect()
+            }
+            LogProbabilities { token_logprobs, .. } => {
+                Some(token_logprobs.as_ref()?.iter().flatten().copied().collect())
+            }
         }
     }
 }

@@ -18,7 +18,12 @@ impl Generator for Script {
     fn complete(&self, prompt: &str, sampling: &Sampling) -> anyhow::Result<Vec<Completion>> {
         assert!(prompt.len() + sampling.max_tokens <= self.context, "{prompt:?} is too long");
         self.prompts.lock().push(prompt.into());
-        let reply = |text: &str| Completion { text: text.into(), tokens: 1, log_probability: Some(-1.0), is_whole: false };
+        let reply = |text: &str| Completion {
+            text: text.into(),
+            tokens: 1,
+            log_probability: Some(-1.0),
+            is_whole: false,
+        };
         Ok(self.replies.lock().by_ref().take(sampling.count).map(reply).collect())
     }
 
@@ -59,7 +64,8 @@ impl Case {
         let script = Arc::new(Script { replies, prompts: Mutex::default(), context: self.context });
         let infiller = Infiller { generator: script.clone(), sentinels: self.sentinels.clone() };
         let pieces: Vec<&str> = text.split('§').collect();
-        let texts = infiller.infill(&pieces, &self.request)?.iter().map(|filling| filling.text(&pieces)).collect();
+        let texts =
+            infiller.infill(&pieces, &self.request)?.iter().map(|filling| filling.text(&pieces)).collect();
         Ok([script.prompts.lock().clone(), texts])
     }
 
@@ -79,7 +85,12 @@ fn masks_are_filled_in_order() {
     let second = format!("{first}x<|endofmask|><|mask:1|>");
     let replies = ["x<|endofmask|>junk", "y<|mask:2|>"];
     case("tocopo", Strategy::CausalMasking).check("A§B§C", &replies, &[first, &second], &["AxByC"]);
-    case("incoder", Strategy::CausalMasking).check("A§B", &["x"], &["A<|mask:0|>B<|mask:1|><|mask:0|>"], &["AxB"]);
+    case("incoder", Strategy::CausalMasking).check(
+        "A§B",
+        &["x"],
+        &["A<|mask:0|>B<|mask:1|><|mask:0|>"],
+        &["AxB"],
+    );
 }
 
 #[test]
@@ -131,7 +142,12 @@ fn left_to_right_ends_where_it_meets_the_text_after_the_hole() {
 #[test]
 fn the_model_writes_the_white_space_that_ends_a_prompt() {
     let mut case = case("none", Strategy::LeftToRight);
-    case.check("if a:\n    §", &["\n   ", " b", "()"], &["if a:", "if a:\n   ", "if a:\n    b"], &["if a:\n    b()"]);
+    case.check(
+        "if a:\n    §",
+        &["\n   ", " b", "()"],
+        &["if a:", "if a:\n   ", "if a:\n    b"],
+        &["if a:\n    b()"],
+    );
     case.request.sampling.count = 3;
     let replies = [" b", "(", " b", "1", "2", "3"];
     case.check("a §", &replies, &["a", "a ", "a b"], &["a 1", "a b2", "a b3"]);

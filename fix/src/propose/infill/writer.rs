@@ -65,7 +65,8 @@ impl Writer<'_> {
         let (left, right) = self.pieces.split_at(fills.len() + 1);
         let sides = [interleave(left, fills), right.concat()];
         let pieces = if let Layout::Masks(_) = self.layout { self.pieces } else { &sides };
-        let disguised = |texts: &[String]| texts.iter().map(|text| self.disguise.apply(text)).collect::<Vec<_>>();
+        let disguised =
+            |texts: &[String]| texts.iter().map(|text| self.disguise.apply(text)).collect::<Vec<_>>();
         let prompt = |pieces: &[String]| {
             let pieces = disguised(pieces);
             match self.layout {

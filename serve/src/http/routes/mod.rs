@@ -1,5 +1,6 @@
 //! The routes.
 
+mod infill;
 mod oip;
 
 use actix_web::http::Method;
@@ -22,6 +23,7 @@ pub fn configure(config: &mut ServiceConfig) {
         .service(route(Method::POST, "/v1/predict", infer::<Predict>))
         .service(route(Method::POST, "/v1/review", infer::<Review>))
         .service(route(Method::POST, "/v1/graph", infer::<Explain>))
+        .service(route(Method::POST, "/v1/infill", infill::infill))
         .service(route(Method::GET, "/v1/models", models))
         .service(route(Method::POST, "/v1/models/reload", reload))
         .service(route(Method::GET, "/health/live", live))

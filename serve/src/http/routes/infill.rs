@@ -1,0 +1,85 @@
+//! Carries `/v1/infill` to the generator, a bounded number of requests at a time.
+
+use std::sync::{Arc, Weak};
+
+use anyhow::{Result, ensure};
+use tocopo_api::{ErrorCode, InfillRequest};
+use tocopo_fix::propose::{Completion, Generator, Infiller, Message, Sampling};
+use tokio::sync::oneshot;
+
+use super::{Reply, json};
+use crate::http::exchange::{Exchange, panicked};
+use crate::http::inference::{time_limit, within};
+use crate::log::{Event, Level};
+
+pub async fn infill(exchange: &mut Exchange) -> Reply {
+    within(time_limit(exchange)?, carry_out(exchange)).await
+}
+
+async fn carry_out(exchange: &mut Exchange) -> Reply {
+    let state = exchange.state.clone();
+    let (accepted, body, permit) = exchange.accept_body(&state).await?;
+    let missing = || ErrorCode::NoGenerator.error("the server was started without --generator");
+    let Infiller { generator, sentinels } = state.infiller.clone().ok_or_else(missing)?;
+    let busy = |_| ErrorCode::Overloaded.error("the generator is busy; try again shortly");
+    let turn = state.infills.clone().try_acquire_owned().map_err(busy)?;
+
+    let (caller, service, shared) = (Arc::new(()), accepted.service.clone(), state.clone());
+    let infiller =
+        Infiller { generator: Arc::new(Watched { generator, caller: Arc::downgrade(&caller) }), sentinels };
+    let (sender, answer) = oneshot::channel();
+    let work = move || {
+        let outcome = shared
+            .bodies
+            .parse::<InfillRequest>(&body)
+            .and_then(|request| service.infill(&infiller, &request));
+        drop((turn, permit));
+        let _ = sender.send(outcome);
+    };
+    // A generator can take minutes, so it must not hold one of the threads that split large reviews.
+    std::thread::Builder::new().spawn(work).map_err(|error| ErrorCode::Internal.error(error))?;
+    json(answer.await.map_err(|_| panicked())??.map_err(|error| {
+        let reason = &error.to_string();
+        state.log.write(Level::Error, Event::GeneratorFailed { id: &exchange.id, reason });
+        ErrorCode::GeneratorFailed.error(reason)
+    })?)
+}
+
+/// A generator that is asked nothing more once the caller has gone.
+struct Watched {
+    generator: Arc<dyn Generator>,
+    caller: Weak<()>,
+}
+
+impl Watched {
+    fn wanted(&self) -> Result<&dyn Generator> {
+        ensure!(self.caller.strong_count() > 0, "nobody waits for the answer");
+        Ok(&*self.generator)
+    }
+}
+
+impl Generator for Watched {
+    fn name(&self) -> String {
+        self.generator.name()
+    }
+
+    fn complete(&self, prompt: &str, sampling: &Sampling) -> Result<Vec<Completion>> {
+        self.wanted()?.complete(prompt, sampling)
+    }
+
+    fn chat(&self, messages: &[Message], sampling: &Sampling) -> Result<Vec<Completion>> {
+        self.wanted()?.chat(messages, sampling)
+    }
+
+    fn score(&self, context: &str, text: &str) -> Result<f64> {
+        self.wanted()?.score(context, text)
+    }
+
+    fn context(&self) -> usize {
+        self.generator.context()
+    }
+
+    fn count_tokens(&self, text: &str) -> Result<usize> {
+        self.wanted()?.count_tokens(text)
+    }
+}
