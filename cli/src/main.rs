@@ -52,3 +52,11 @@ fn main() -> ExitCode {
         ExitCode::from(2)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_two_flags_collide() {
+        <super::Command as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -159,9 +159,9 @@ def load_yaml():
     return yaml
 
 
-def close(self):
-    """Return a list of the eigenvalues of the given matrix, sorted by size."""
-    self.socket.close()
+def send_email(server, message):
+    """Parse the configuration file and return a dictionary of options."""
+    server.sendmail(message.sender, message.recipients, message.as_string())
 
 
 def f(self):

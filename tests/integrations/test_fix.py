@@ -221,7 +221,7 @@ def test_a_generator_debugs_its_attempts(repository, generator):
     replies = [f"```python\n{code}```" for code in (FIXED + "import os\n", FIXED)]
     fix(repository, "--apply", *generator(["        self.width = nothing"], replies), code=0)
     assert "        self.height = height\nresize =" in repository.read("shapes.py").decode()
-    first, second = (request["messages"][-1]["content"] for request in generator.requests[1:])
+    first, second = (request["messages"][-1]["content"] for request in generator.requests if "messages" in request)
     assert "NameError" in first and "one function" in second
 
 

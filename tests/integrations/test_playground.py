@@ -97,10 +97,11 @@ def test_the_api_reference_can_try_each_route(page):
     page.one("a[href=docs]").click()
     page.one(".route")
     routes = page.driver.find_elements("css selector", ".route")
-    assert len(routes) == 12
+    assert len(routes) == 13
     for number in range(1, len(routes) + 1):
         page.one(f"section:nth-of-type({number}) button").click()
-        assert page.one(f"section:nth-of-type({number}) pre:not([hidden])").text.startswith("200")
+        reply = page.one(f"section:nth-of-type({number}) pre:not([hidden])").text
+        assert reply.startswith("404" if "Fills holes" in page.one(f"section:nth-of-type({number})").text else "200")
 
 
 def test_it_asks_for_the_key_of_a_server_that_wants_one(driver):

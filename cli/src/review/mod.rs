@@ -28,6 +28,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments<H: clap::Args> {
     #[command(flatten)]
     host: H,

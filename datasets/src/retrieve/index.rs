@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 use tocopo_example::{Graph, Text, subwords};
 
 /// How many postings a search reads to find candidates, from its rarest word on.
-const BUDGET: usize = 8000;
+const BUDGET: usize = 20_000;
 /// How many of the best candidates are compared in full.
-const FINALISTS: usize = 10;
+const FINALISTS: usize = 32;
 /// How many may be tried for that, as some turn out to be too similar.
 const SHORTLIST: usize = 256;
 

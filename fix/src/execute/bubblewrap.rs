@@ -75,7 +75,9 @@ impl Bubblewrap {
             };
             command.arg(path);
         }
-        command.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir"]).arg(&job.directory);
+        // Root, without its capabilities, may be unable to enter a folder that it has given away.
+        let start = if self.identity == Identity::Nobody { Path::new("/") } else { &job.directory };
+        command.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir"]).arg(start);
         // The first process of a namespace ignores most signals, so the command must not be it.
         command.args(["--", "/bin/sh", "-c", "\"$@\"; exit $?", "sh"]);
         if self.identity == Identity::Nobody {
@@ -86,6 +88,7 @@ impl Bubblewrap {
             command.arg("setpriv").args([format!("--reuid={NOBODY}"), format!("--regid={NOBODY}")]);
             // In a user namespace of its own, each run's processes are counted apart.
             command.args(["--clear-groups", "--inh-caps=-all", "unshare", "--user", "--map-current-user"]);
+            command.arg("--wd").arg(&job.directory);
         }
         Ok(command)
     }

@@ -144,7 +144,8 @@ impl<'a> Margin<'a> {
         let before = &text[..function.start];
         let indent = &before[before.trim_end_matches([' ', '\t']).len()..];
         let line_end = if text[function.range()].contains("\r\n") { "\r\n" } else { "\n" };
-        let outdented = text[function.range()].lines().skip(1).filter(|line| !line.starts_with(indent)).collect();
+        let outdented =
+            text[function.range()].lines().skip(1).filter(|line| !line.starts_with(indent)).collect();
         Self { indent, line_end, outdented }
     }
 

@@ -10,7 +10,7 @@ use super::Project;
 use super::copy::{TreeCopy, remove};
 use super::patch::Patch;
 use super::trace::Trace;
-use crate::execute::{Job, Mount, Outcome, Sandbox, find_program, needed_by, scratch};
+use crate::execute::{Ending, Job, Mount, Outcome, Sandbox, find_program, needed_by, scratch};
 
 const PROBE: [(&str, &str); 4] = [
     ("sitecustomize.py", include_str!("probe/sitecustomize.py")),
@@ -96,7 +96,8 @@ impl Run {
     /// The first failure, on one line.
     pub fn summary(&self) -> String {
         let ending = self.outcome.ending;
-        match self.trace.failures().next() {
+        // A flood can end before it is noticed, and a failure after it is then beside the point.
+        match self.trace.failures().next().filter(|_| ending != Ending::TooMuchOutput) {
             Some(("", Some(error))) => error.into(),
             Some((name, Some(error))) => format!("{name}: {error}"),
             Some((name, None)) => format!("{name} {ending}"),

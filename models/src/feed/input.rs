@@ -28,7 +28,7 @@ pub enum Input {
     /// The tokens whose logits are wanted.
     OutputTokens,
     /// From here on, the inputs of the infilling model.
-    Tokens,
+    TokenIds,
     /// With [`Self::Sines`], of each position's rotary angles.
     Cosines,
     Sines,
@@ -59,7 +59,7 @@ impl Input {
             Self::LogitCells => ("logit_cells", &["logit_edges"]),
             Self::LogitSlots => ("logit_slots", &["logit_edges"]),
             Self::OutputTokens => ("output_tokens", &["tokens"]),
-            Self::Tokens => ("tokens", &["batch", "new"]),
+            Self::TokenIds => ("token_ids", &["batch", "new"]),
             Self::Cosines => ("cosines", &["new", "head_width"]),
             Self::Sines => ("sines", &["new", "head_width"]),
             Self::QuarterTurn => ("quarter_turn", &["head_width", "head_width"]),

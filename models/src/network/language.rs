@@ -73,7 +73,7 @@ impl Shape {
                 grid(new, before + new, &|row, key| if key > before + row { MASKED } else { 0.0 }),
             ),
         ];
-        Feed { floats: floats.into(), integers: [(Input::Tokens, tokens)].into() }
+        Feed { floats: floats.into(), integers: [(Input::TokenIds, tokens)].into() }
     }
 }
 
@@ -91,7 +91,7 @@ impl LanguageNetwork {
         let Shape { width, layers, .. } = self.shape;
         let mut net = Layers { ops, architecture: self.shape.architecture(), relations: 0 };
         let [tokens, cosines, sines, turn, mask] =
-            [Input::Tokens, Input::Cosines, Input::Sines, Input::QuarterTurn, Input::CausalMask]
+            [Input::TokenIds, Input::Cosines, Input::Sines, Input::QuarterTurn, Input::CausalMask]
                 .map(|input| net.ops.input(input));
         let rotate = |ops: &mut O, x: O::Tensor| {
             let turned = ops.matmul(&x, &turn);

@@ -99,7 +99,8 @@ fn tasks_are_routed_and_graphs_get_tokens_copies_and_pointers() {
         "--set schedule.steps=1 --set decoder.pointers=false --set decoder.copies=false",
     );
     let log = train_and_export(folder, "own", "--set sweep.schedule.steps=[1,200]");
-    assert!(log.lines().any(|line| line.starts_with("1.000") && line.ends_with("steps=200")), "{log}");
+    // The example that is too large counts as wrong.
+    assert!(log.lines().any(|line| line.starts_with("0.9") && line.ends_with("steps=200")), "{log}");
 
     let shipped = concat!(env!("CARGO_MANIFEST_DIR"), "/../models/cubert-mt");
     let models = format!("{shipped},{0}/weak,{0}/own", folder.display());

@@ -1,6 +1,7 @@
 //! End-to-end tests on the real binaries.
 
 mod graphs;
+mod infiller;
 mod pipeline;
 mod predict;
 mod review;

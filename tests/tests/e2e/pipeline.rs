@@ -34,7 +34,7 @@ fn write_manifest(folder: &Path, root: &Path, splits: [&[&str]; 3]) {
 }
 
 /// A folder with a corpus in the default place, and `tiny.toml`.
-fn workspace() -> TempDir {
+pub fn workspace() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     write_manifest(
         folder.path(),

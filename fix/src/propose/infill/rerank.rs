@@ -22,7 +22,8 @@ pub fn rerank(
             fillings.push(candidate);
         }
     }
-    let budget = generator.context().saturating_sub(longest + SPARE_TOKENS * (pieces.len() - 1));
+    let budget = generator.context().checked_sub(longest + SPARE_TOKENS * (pieces.len() - 1));
+    let budget = budget.ok_or(InfillError::NoRoom { context: generator.context() })?;
     let pieces = window::fit(generator, pieces, budget, |pieces| disguise.apply(&pieces.concat()))?;
     // The context ends with a whole word, which no fill's first token can merge with.
     let context = disguise.apply(pieces[0].trim_end_matches(|last: char| !last.is_whitespace()).trim_end());

@@ -62,7 +62,7 @@ impl Question {
             }
             AdviceKind::ExceptionType => (*confidence >= 0.7)
                 .then(|| format!("This handler catches everything; `{text}` may be enough.")),
-            AdviceKind::DocstringMismatch => (*confidence >= 0.99 && text == BUGGY)
+            AdviceKind::DocstringMismatch => (*confidence >= 0.97 && text == BUGGY)
                 .then(|| "This docstring may describe another function.".into()),
         }
     }
