@@ -7,6 +7,7 @@ It resumes where it stopped. The package is not a git repository, so what change
 import argparse
 import ast
 import hashlib
+import itertools
 import json
 import math
 import os
@@ -115,7 +116,7 @@ class Injector:
             case ast.AugAssign(target, augmented, value):
                 yield self.other_operators(target, augmented, value, "=")
             case ast.Call(args=arguments):
-                for left, right in zip(arguments, arguments[1:], strict=False):
+                for left, right in itertools.pairwise(arguments):
                     if not isinstance(left, ast.Starred) and not isinstance(right, ast.Starred):
                         yield self.swap("swapped-arguments", left, right)
 
@@ -169,7 +170,9 @@ def prepare(name: str, work: Path) -> Path:
 
 def fix(tocopo: Path, tree: Path) -> dict[str, Any]:
     options = ["--root", ".", "--time-limit", str(TIME_LIMIT), "--apply", "--output-format", "json"]
-    done = subprocess.run([tocopo, "fix", "--test", TEST, *options], cwd=tree, capture_output=True, text=True)
+    done = subprocess.run(
+        [tocopo, "fix", "--test", TEST, *options], cwd=tree, capture_output=True, text=True, check=False
+    )
     result: dict[str, Any] = json.loads(done.stdout) if done.stdout else {"status": "error", "runs": None}
     return result | {"log": done.stderr}
 

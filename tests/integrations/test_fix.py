@@ -25,9 +25,7 @@ def test_resize():
 """
 # Far faster to start than pytest.
 SCRIPT = CHECK + "test_resize()\n"
-UNITTEST = (
-    CHECK + "import unittest\nclass Case(unittest.TestCase):\n    def test_it(self):\n        test_resize()\n"
-)
+UNITTEST = CHECK + "import unittest\nclass Case(unittest.TestCase):\n    def test_it(self):\n        test_resize()\n"
 PYTEST = "pytest -x -q -p no:schemathesis -p no:hypothesispytest -p no:anyio"
 
 
@@ -114,7 +112,9 @@ def test_applying_keeps_encoding_line_ends_and_mode(repository):
 
     repository.write({"shapes.py": encoded(BUGGY), "test_shapes.py": UNITTEST})
     (repository.path / "shapes.py").chmod(0o750)
-    patch = subprocess.run([TOCOPO, "fix", "--test", "python -m unittest"], cwd=repository.path, capture_output=True)
+    patch = subprocess.run(
+        [TOCOPO, "fix", "--test", "python -m unittest"], cwd=repository.path, capture_output=True, check=False
+    )
     run("git", "apply", "--check", cwd=repository.path, stdin=patch.stdout)
     done = fix(repository, "--apply", "--output-format", "json", test="python -m unittest", code=0)
     assert json.loads(done.stdout)["status"] == "applied"

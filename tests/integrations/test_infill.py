@@ -174,7 +174,9 @@ def test_true_spans_pass_and_broken_ones_fail(tmp_path, name):
 
 
 def test_docstrings_and_return_types_are_hidden_and_scored(tmp_path):
-    source = 'class A:\n    def f(self) -> "int":\n        """Gives the first one.\n\n        More."""\n        return 1\n'
+    source = (
+        'class A:\n    def f(self) -> "int":\n        """Gives the first one.\n\n        More."""\n        return 1\n'
+    )
     (tmp_path / "a.py").write_text(source + "def g(): pass\n")
     with mock(lambda prompt: " int" if "-><|" in prompt else 'gives the first one."""') as api:
         flags = [".", "--generator", api.url, "--sentinels", "tocopo", "--methods", "masks"]

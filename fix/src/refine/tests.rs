@@ -54,7 +54,8 @@ fn ended(code: &str, is_accepted: bool, turns: usize) -> Debugged {
 
 #[test]
 fn each_kind_of_feedback_tells_what_it_should() {
-    let cases: [(_, &[&str], &[(&str, bool)]); 4] = [
+    type Told<'a> = &'a [(&'a str, bool)];
+    let cases: [(_, &[&str], Told); 4] = [
         (Feedback::Simple, &["good"], &[("is wrong", false)]),
         (Feedback::UnitTest, &["good"], &[("Fix it", true)]),
         (Feedback::Explanation, &["It adds.", "good"], &[("Explain", false), ("Fix it", true)]),

@@ -38,7 +38,7 @@ impl<'a> Batches<'a> {
             let form = [Form::LeftToRight, Form::CausalMasking, Form::Psm, Form::Spm][self.forms.sample(rng)];
             match document(tokenizer, text, form, rng) {
                 tokens if text.lines().count() > 1 && row.len() + tokens.len() <= length => {
-                    row.extend(tokens)
+                    row.extend(tokens);
                 }
                 _ => misses += 1,
             }

@@ -1,10 +1,14 @@
 //! The network's operations, run eagerly.
 
-use tch::{Kind, Tensor};
+use tch::{Device, Kind, Tensor};
 use tocopo_models::feed::{Feed, Input};
 use tocopo_models::{LAYER_NORM_EPSILON, Ops, Parameter};
 
-use super::Parameters;
+use super::{Hardware, Parameters};
+
+/// On a CPU, a smaller matrix gains less from bfloat16 than the conversions cost.
+const LEAST_MIXED_WEIGHTS: usize = 128 * 128;
+const ROW_MULTIPLE: i64 = 64;
 
 pub(super) struct TorchOps<'a> {
     pub parameters: &'a Parameters,
@@ -41,10 +45,10 @@ impl Ops for TorchOps<'_> {
     }
 
     fn matmul(&mut self, a: &Tensor, b: &Tensor) -> Tensor {
-        if self.parameters.hardware.mixed_precision {
-            a.to_kind(Kind::BFloat16).matmul(&b.to_kind(Kind::BFloat16)).to_kind(Kind::Float)
-        } else {
-            a.matmul(b)
+        match self.parameters.hardware {
+            Hardware { mixed_precision: false, .. } => a.matmul(b),
+            Hardware { device: Device::Cpu, .. } => mixed_product_on_cpu(a, b),
+            _ => bfloat16(a).matmul(&bfloat16(b)).to_kind(Kind::Float),
         }
     }
 
@@ -113,4 +117,20 @@ impl Ops for TorchOps<'_> {
     fn add_sparse(&mut self, mut x: Tensor, cells: &Tensor, table: &Tensor, slots: &Tensor) -> Tensor {
         x.put_(cells, &table.gather(0, slots, false), true)
     }
+}
+
+fn bfloat16(x: &Tensor) -> Tensor {
+    x.to_kind(Kind::BFloat16)
+}
+
+/// oneDNN compiles a kernel for each new shape, and every batch has its own. So only products with
+/// weights are mixed, and their rows are padded to a few sizes.
+fn mixed_product_on_cpu(a: &Tensor, b: &Tensor) -> Tensor {
+    if b.dim() != 2 || b.numel() < LEAST_MIXED_WEIGHTS {
+        return a.matmul(b);
+    }
+    let rows = bfloat16(a).flatten(0, -2);
+    let (count, shape) = (rows.size()[0], [&a.size()[..a.dim() - 1], &[-1]].concat());
+    let padded = rows.constant_pad_nd([0, 0, 0, (-count).rem_euclid(ROW_MULTIPLE)]);
+    padded.matmul(&bfloat16(b)).narrow(0, 0, count).to_kind(Kind::Float).view(&shape[..])
 }

@@ -89,8 +89,14 @@ pub fn loss(model: &Model, lessons: &[Prepared]) -> Tensor {
             }
         }
     }
-    let mass = |mask: &Array<f32>| (&logits + model.parameters.hardware.tensor(mask)).logsumexp(-1, false);
+    let mass = |mask: &Array<f32>| log_sum_exp(&(&logits + model.parameters.hardware.tensor(mask)));
     (mass(&allowed) - mass(&right)).sum(Kind::Float) + places.loss(model, &logits)
+}
+
+/// Over the last axis. libtorch's own calls MKL's `exp`, which is slow where it underflows, as masks make it.
+fn log_sum_exp(x: &Tensor) -> Tensor {
+    let largest = x.argmax(-1, true);
+    x.gather(-1, &largest, false) - x.log_softmax(-1, None).gather(-1, &largest, false)
 }
 
 /// The yes-or-no decisions of dense first steps.

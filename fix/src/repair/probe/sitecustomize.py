@@ -196,7 +196,7 @@ class Redirect:
         later = sys.meta_path[sys.meta_path.index(cls) + 1 :]
         specs = (finder.find_spec(module, path, target) for finder in later if hasattr(finder, "find_spec"))
         spec = next(filter(None, specs), None)
-        if spec and spec.has_location and realpath(spec.origin).startswith(ORIGINAL):
+        if spec and spec.has_location and spec.origin and realpath(spec.origin).startswith(ORIGINAL):
             copy = ROOT + realpath(spec.origin)[len(ORIGINAL) :]
             if in_project(copy) and os.path.exists(copy):
                 return spec_from_file_location(module, copy)
