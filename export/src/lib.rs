@@ -16,6 +16,8 @@ use self::recorder::Recorder;
 
 /// The most that a logit may differ between libtorch and ONNX Runtime.
 pub const TOLERANCE: f32 = 2e-3;
+/// The same with our fused operators, whose products round to 16 bits.
+pub const FUSED_TOLERANCE: f32 = 3e-2;
 
 /// Records the network with the checkpoint's weights. Batch and length stay dynamic.
 pub fn freeze(checkpoint: &Checkpoint) -> Result<Bundle> {
@@ -53,20 +55,21 @@ pub fn freeze(checkpoint: &Checkpoint) -> Result<Bundle> {
 /// with our fused operators and without. Gives the largest difference.
 pub fn verify(bundle: &Bundle, probe: &Probe, runtime: &Runtime) -> Result<f32> {
     ensure!(!probe.graphs.is_empty(), "the checkpoint has nothing to verify the bundle against");
-    let mut difference = 0f32;
-    for device in [Device::Cpu, Device::CpuUnfused] {
+    let mut largest = 0f32;
+    for (device, tolerance) in [(Device::CpuUnfused, TOLERANCE), (Device::Cpu, FUSED_TOLERANCE)] {
         let mut sessions = Sessions::new(runtime, bundle, device)?;
         for size in [probe.graphs.len(), 1] {
             let batches = probe.graphs.chunks(size).map(|graphs| probe::logits(&mut sessions, graphs));
-            let logits = batches.collect::<Result<Vec<_>, _>>()?.concat();
-            difference = difference.max(probe::difference(&logits, &probe.logits));
+            let difference =
+                probe::difference(&batches.collect::<Result<Vec<_>, _>>()?.concat(), &probe.logits);
+            ensure!(
+                difference <= tolerance,
+                "ONNX Runtime's logits differ from the trainer's by {difference}, which is over {tolerance}"
+            );
+            largest = largest.max(difference);
         }
     }
-    ensure!(
-        difference <= TOLERANCE,
-        "ONNX Runtime's logits differ from the trainer's by {difference}, which is over {TOLERANCE}"
-    );
-    Ok(difference)
+    Ok(largest)
 }
 
 /// Reads a bundle's weights back, to go on training from them.

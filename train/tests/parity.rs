@@ -44,17 +44,23 @@ fn check_parity(bundle: &Bundle, model: &Model) {
     let graphs = graphs();
     let alone: Vec<Vec<f32>> =
         graphs.chunks(1).flat_map(|graph| probe::logits(&mut model.as_exported(), graph).unwrap()).collect();
-    let mut sessions = Sessions::new(&Runtime::load(None).unwrap(), bundle, Device::Cpu).unwrap();
+    let [mut plain, mut fused] = [Device::CpuUnfused, Device::Cpu]
+        .map(|device| Sessions::new(&Runtime::load(None).unwrap(), bundle, device).unwrap());
+    let ort = |sessions: &mut Sessions, size| -> Vec<Vec<f32>> {
+        graphs.chunks(size).flat_map(|batch| probe::logits(sessions, batch).unwrap()).collect()
+    };
+    let fused_alone = ort(&mut fused, 1);
     for size in [1, 2, 3, 8] {
-        let ort: Vec<Vec<f32>> =
-            graphs.chunks(size).flat_map(|batch| probe::logits(&mut sessions, batch).unwrap()).collect();
-        let tch: Vec<Vec<f32>> = graphs
-            .chunks(size)
-            .flat_map(|batch| probe::logits(&mut model.as_exported(), batch).unwrap())
-            .collect();
-        for (name, logits) in [("ort", ort), ("tch", tch)] {
-            let difference = probe::difference(&logits, &alone);
-            assert!(difference < 5e-4, "{name}, in batches of {size}, is off by {difference}");
+        let tch =
+            graphs.chunks(size).flat_map(|batch| probe::logits(&mut model.as_exported(), batch).unwrap());
+        for (name, logits, expected, tolerance) in [
+            ("tch", tch.collect(), &alone, 5e-4),
+            ("ort", ort(&mut plain, size), &alone, 5e-4),
+            ("fused", ort(&mut fused, size), &alone, 1e-2),
+            ("fused, beside itself", ort(&mut fused, size), &fused_alone, 5e-4),
+        ] {
+            let difference = probe::difference(&logits, expected);
+            assert!(difference < tolerance, "{name}, in batches of {size}, is off by {difference}");
         }
     }
 }

@@ -1,12 +1,15 @@
 //! Faster operators for the encoder on a CPU, put into its graph as it loads.
 //!
 //! A bundle holds only standard ONNX. Here, each run of nodes that the exporter writes for attention,
-//! a layer norm or a bag of embeddings becomes one node of ours.
+//! a layer norm, a bag of embeddings or a product with weights becomes one node of ours.
 
 mod attention;
+mod linear;
 mod norm;
 mod operators;
 mod rewrite;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 pub(crate) use self::operators::domain;
 pub(crate) use self::rewrite::fuse;
@@ -14,4 +17,7 @@ pub(crate) use self::rewrite::fuse;
 const DOMAIN: &str = "tocopo";
 const ATTENTION: &str = "GraphAttention";
 const BAG: &str = "Bag";
+const LINEAR: &str = "Linear";
+const LINEAR_ADD: &str = "LinearAdd";
+const LINEAR_RELU: &str = "LinearRelu";
 const NORM: &str = "Norm";

@@ -21,7 +21,7 @@ pub fn normalise(rows: &[f32], gain: &[f32], bias: &[f32], output: &mut [f32]) {
 }
 
 #[inline(always)]
-fn mean(row: &[f32], term: impl Fn(f32) -> f32) -> f32 {
+pub fn mean(row: &[f32], term: impl Fn(f32) -> f32) -> f32 {
     let ((chunks, rest), mut sums) = (row.as_chunks::<LANES>(), [0.0; LANES]);
     for chunk in chunks {
         sums.iter_mut().zip(chunk).for_each(|(sum, &x)| *sum += term(x));

@@ -6,12 +6,13 @@ use ort::operator::{
     BoxedKernel, ComputeContext, KernelContext, Operator, OperatorDomain, OperatorInput, OperatorOutput,
 };
 use ort::value::TensorElementType::{self, Float32, Int64};
-use ort::value::ValueRef;
+use ort::value::{TensorValueType, ValueRef};
 use ort::{Error, Result};
 
 use super::attention::{Attention, Scratch};
+use super::linear::{Finish, packer};
 use super::norm::normalise;
-use super::{ATTENTION, BAG, DOMAIN, NORM};
+use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM};
 
 pub fn domain() -> Result<OperatorDomain> {
     let attention = Fused {
@@ -25,7 +26,12 @@ pub fn domain() -> Result<OperatorDomain> {
     };
     let bag = Fused { name: BAG, inputs: &[Float32, Int64], kernel: |_| Ok(contained(bag)) };
     let norm = Fused { name: NORM, inputs: &[Float32; 3], kernel: |_| Ok(contained(norm)) };
-    OperatorDomain::new(DOMAIN)?.add(attention)?.add(bag)?.add(norm)
+    let plain = Fused { name: LINEAR, inputs: &[Float32; 2], kernel: |node| linear(node, Finish::Nothing) };
+    let relu = Fused { name: LINEAR_RELU, inputs: &[Float32; 2], kernel: |node| linear(node, Finish::Relu) };
+    let add = Fused { name: LINEAR_ADD, inputs: &[Float32; 3], ..plain };
+    [attention, bag, norm, plain, relu, add]
+        .into_iter()
+        .try_fold(OperatorDomain::new(DOMAIN)?, OperatorDomain::add)
 }
 
 struct Fused {
@@ -66,7 +72,7 @@ fn inputs(call: &ComputeContext) -> Result<Vec<ValueRef<'_>>> {
     (0..call.num_inputs()?).map(|index| call.input(index)?.ok_or_else(|| Error::new("no input"))).collect()
 }
 
-fn write_output(call: &ComputeContext, shape: [i64; 3], write: impl FnOnce(&mut [f32])) -> Result<()> {
+fn write_output(call: &ComputeContext, shape: &[i64], write: impl FnOnce(&mut [f32])) -> Result<()> {
     let mut output = call.output(0, shape)?.ok_or_else(|| Error::new("no output"))?;
     write(output.try_extract_tensor_mut()?.1);
     Ok(())
@@ -89,14 +95,32 @@ fn attention(call: &ComputeContext, heads: usize, scratch: &mut Scratch) -> Resu
         cells: integers(5)?,
         slots: integers(6)?,
     };
-    write_output(call, [shape[0], shape[1], shape[2]], |output| attention.run(scratch, output))
+    write_output(call, shape, |output| attention.run(scratch, output))
 }
 
 fn norm(call: &ComputeContext) -> Result<()> {
     let inputs = inputs(call)?;
     let (shape, rows) = inputs[0].try_extract_tensor::<f32>()?;
     let (gain, bias) = (inputs[1].try_extract_tensor::<f32>()?.1, inputs[2].try_extract_tensor::<f32>()?.1);
-    write_output(call, [shape[0], shape[1], shape[2]], |output| normalise(rows, gain, bias, output))
+    write_output(call, shape, |output| normalise(rows, gain, bias, output))
+}
+
+/// The weights are packed once. A third input is added to the product.
+fn linear(node: &KernelContext, finish: Finish<'static>) -> Result<BoxedKernel<'static>> {
+    let weights = node.constant_input::<TensorValueType<f32>>(1)?;
+    let (shape, weights) = weights.try_extract_tensor::<f32>()?;
+    let (depth, columns) = (shape[0], shape[1]);
+    let product = packer().and_then(|pack| pack(weights, columns as usize));
+    let mut product = product.ok_or_else(|| Error::new("this processor has no integer products"))?;
+    Ok(contained(move |call| {
+        let inputs = inputs(call)?;
+        let (shape, rows) = inputs[0].try_extract_tensor::<f32>()?;
+        let outer =
+            shape.strip_suffix(&[depth]).ok_or_else(|| Error::new("the rows do not fit the weights"))?;
+        let other = inputs.get(2).map(|other| other.try_extract_tensor::<f32>()).transpose()?;
+        let finish = other.map_or(finish, |(_, other)| Finish::Add(other));
+        write_output(call, &[outer, &[columns]].concat(), |output| product(rows, finish, output))
+    }))
 }
 
 /// Row 0 of the table is padding, and all zeros.
@@ -105,7 +129,7 @@ fn bag(call: &ComputeContext) -> Result<()> {
     let (table_shape, table) = inputs[0].try_extract_tensor::<f32>()?;
     let (shape, ids) = inputs[1].try_extract_tensor::<i64>()?;
     let width = table_shape[1] as usize;
-    write_output(call, [shape[0], shape[1], table_shape[1]], |output| {
+    write_output(call, &[shape[0], shape[1], table_shape[1]], |output| {
         output.fill(0.0);
         for (sum, ids) in output.chunks_exact_mut(width).zip(ids.chunks_exact(shape[2] as usize)) {
             for &id in ids.iter().filter(|&&id| id != 0) {

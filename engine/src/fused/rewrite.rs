@@ -7,17 +7,19 @@ use tocopo_models::LAYER_NORM_EPSILON;
 use tocopo_models::feed::Input;
 use tocopo_models::onnx::{Attribute, Graph, Model, Node, Opset};
 
-use super::{ATTENTION, BAG, DOMAIN, NORM};
+use super::linear::{COLUMN_MULTIPLE, packer};
+use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM};
 
 /// `None` for a file that our exporter did not write, which then runs as it is.
 pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
     let mut model = Model::decode(onnx).ok().filter(|model| model.encoded_len() == onnx.len())?;
     let graph = model.graph.as_mut()?;
     let outputs = graph.nodes.iter().filter_map(|node| Some((node.outputs.first()?.as_str(), node)));
-    let producers = Producers(outputs.collect());
+    let shapes = graph.initializers.iter().map(|tensor| (tensor.name.as_str(), &tensor.shape[..]));
+    let producers = Producers { nodes: outputs.collect(), shapes: shapes.collect() };
     let fused = |node: &Node| {
         let ours = producers.attention(node, heads).or_else(|| producers.bag(node)).or_else(|| norm(node));
-        ours.unwrap_or_else(|| node.clone())
+        ours.or_else(|| packer().and_then(|_| producers.linear(node))).unwrap_or_else(|| node.clone())
     };
     graph.nodes = graph.nodes.iter().map(fused).collect();
     prune(graph);
@@ -25,13 +27,17 @@ pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
     Some(model.encode_to_vec())
 }
 
-/// Each value's node.
-struct Producers<'a>(HashMap<&'a str, &'a Node>);
+struct Producers<'a> {
+    /// Each value's node.
+    nodes: HashMap<&'a str, &'a Node>,
+    /// Of each constant.
+    shapes: HashMap<&'a str, &'a [i64]>,
+}
 
 impl<'a> Producers<'a> {
     /// The first `N` inputs of the node that gives `value`, if it is an `operator`.
     fn inputs<const N: usize>(&self, value: &str, operator: &str) -> Option<[&'a str; N]> {
-        let node = self.0.get(value).filter(|node| node.operator == operator)?;
+        let node = self.nodes.get(value).filter(|node| node.operator == operator)?;
         Some(node.inputs.first_chunk()?.each_ref().map(String::as_str))
     }
 
@@ -54,6 +60,34 @@ impl<'a> Producers<'a> {
         let attributes = vec![Attribute::of_integer("heads", heads as i64)];
         (cells == Input::EdgeCells.signature().0)
             .then(|| Node { attributes, ..ours(ATTENTION, &inputs, last) })
+    }
+
+    /// If `last` is a product with weights, or the ReLU or residual sum after one.
+    fn linear(&self, last: &'a Node) -> Option<Node> {
+        match (&*last.operator, &last.inputs[..]) {
+            ("Relu", [product]) => Some(ours(LINEAR_RELU, &self.factors(product)?, last)),
+            // A constant may be broadcast, and a residual never is.
+            ("Add", [product, other]) if self.weight_shape(other).is_none() => {
+                self.factors(product).map(|[rows, weights]| ours(LINEAR_ADD, &[rows, weights, other], last))
+            }
+            _ => Some(ours(LINEAR, &self.factors(last.outputs.first()?)?, last)),
+        }
+    }
+
+    /// The rows and the weights that `value` is the product of, if their sizes suit our tiles.
+    fn factors(&self, value: &str) -> Option<[&'a str; 2]> {
+        let [rows, weights] = self.inputs(value, "MatMul")?;
+        let &[depth, columns] = self.weight_shape(weights)? else { return None };
+        let suits = depth > 0 && depth % 2 == 0 && columns > 0 && columns % COLUMN_MULTIPLE == 0;
+        suits.then_some([rows, weights])
+    }
+
+    /// If `value` is a parameter, which may be scaled.
+    fn weight_shape(&self, value: &'a str) -> Option<&'a [i64]> {
+        let scaled = self
+            .inputs(value, "Mul")
+            .filter(|[_, by]| self.shapes.get(by).is_some_and(|shape| shape.is_empty()));
+        self.shapes.get(self.through(scaled.map_or(value, |[cast, _]| cast), &["Cast"])?).copied()
     }
 
     /// If `last` sums the embeddings of each node's symbols.
@@ -107,6 +141,7 @@ mod tests {
         let count = |operator| nodes.iter().filter(|node| node.operator == operator).count();
         let layers = architecture.encoder_layers;
         assert_eq!([ATTENTION, NORM, BAG, "Softmax", "Gather"].map(count), [layers, 2 * layers + 1, 1, 0, 0]);
+        assert_eq!(count("MatMul") == 0, packer().is_some());
         assert_eq!(fuse(b"not a model", 4), None);
     }
 }
