@@ -48,7 +48,7 @@ class Package:
     source: str
 
 
-# The search was tuned on schema, and is measured on parse.
+# Changes to the search are tried on schema, and measured on parse.
 PACKAGES = {
     "schema": Package(
         "0.7.8", "e86cc08edd6fe6e2522648f4e47e3a31920a76e82cce8937535422e310862ab5", "schema/__init__.py"

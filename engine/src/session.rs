@@ -31,11 +31,13 @@ pub struct Sessions {
 impl Sessions {
     pub fn new(runtime: &Runtime, bundle: &Bundle, device: Device) -> Result<Self, EngineError> {
         let architecture = bundle.manifest.description.architecture;
-        let fused =
-            (device == Device::Cpu).then(|| fused::fuse(&bundle.encoder, architecture.heads)).flatten();
+        let open = |onnx: &[u8]| {
+            let fused = (device == Device::Cpu).then(|| fused::fuse(onnx, architecture.heads)).flatten();
+            open(runtime, fused.as_deref().unwrap_or(onnx), device)
+        };
         Ok(Self {
-            encoder: open(runtime, fused.as_deref().unwrap_or(&bundle.encoder), device)?,
-            decoder: open(runtime, &bundle.decoder, device)?,
+            encoder: open(&bundle.encoder)?,
+            decoder: open(&bundle.decoder)?,
             vocabulary: Arc::new(bundle.vocabulary.clone()),
             architecture,
         })

@@ -1,4 +1,4 @@
-//! Faster operators for the encoder on a CPU, put into its graph as it loads.
+//! Faster operators for a CPU, put into a network's graphs as they load.
 //!
 //! A bundle holds only standard ONNX. Here, each run of nodes that the exporter writes for attention,
 //! a layer norm, a bag of embeddings or a product with weights becomes one node of ours.

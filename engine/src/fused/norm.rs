@@ -1,23 +1,37 @@
 //! A layer norm that the compiler can vectorise.
 
+use pulp::{Arch, Simd, WithSimd};
 use tocopo_models::LAYER_NORM_EPSILON;
 
 /// How many partial sums are kept.
 const LANES: usize = 16;
 
 pub fn normalise(rows: &[f32], gain: &[f32], bias: &[f32], output: &mut [f32]) {
-    pulp::Arch::new().dispatch(
-        #[inline(always)]
-        || {
-            for (row, output) in rows.chunks_exact(gain.len()).zip(output.chunks_exact_mut(gain.len())) {
-                let centre = mean(row, |x| x);
-                let scale = (mean(row, |x| (x - centre) * (x - centre)) + LAYER_NORM_EPSILON).sqrt().recip();
-                for (((output, x), gain), bias) in output.iter_mut().zip(row).zip(gain).zip(bias) {
-                    *output = (x - centre) * scale * gain + bias;
-                }
+    Arch::new().dispatch(Norm { rows, gain, bias, output });
+}
+
+/// A closure would not be inlined, and so not be compiled for the dispatched CPU.
+struct Norm<'a> {
+    rows: &'a [f32],
+    gain: &'a [f32],
+    bias: &'a [f32],
+    output: &'a mut [f32],
+}
+
+impl WithSimd for Norm<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        let Self { rows, gain, bias, output } = self;
+        for (row, output) in rows.chunks_exact(gain.len()).zip(output.chunks_exact_mut(gain.len())) {
+            let centre = mean(row, |x| x);
+            let scale = (mean(row, |x| (x - centre) * (x - centre)) + LAYER_NORM_EPSILON).sqrt().recip();
+            for (((output, x), gain), bias) in output.iter_mut().zip(row).zip(gain).zip(bias) {
+                *output = (x - centre) * scale * gain + bias;
             }
-        },
-    );
+        }
+    }
 }
 
 #[inline(always)]
