@@ -12,9 +12,8 @@ use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 use tocopo_example::{Text, subwords};
 
-use crate::eval::{Harness, SampleOptions, Session, SessionOptions, python};
-use crate::execute::SandboxOptions;
-use crate::propose::{Generator, GeneratorOptions, Sampling};
+use crate::eval::{Harness, SampleOptions, Session, WorkshopOptions, python};
+use crate::propose::{Generator, Sampling};
 use crate::rank::Status;
 
 const FORMAT: u32 = 1;
@@ -54,11 +53,7 @@ pub struct SelfInstruct {
     #[command(flatten)]
     sampling: SampleOptions,
     #[command(flatten)]
-    session: SessionOptions,
-    #[command(flatten)]
-    generator: GeneratorOptions,
-    #[command(flatten)]
-    sandbox: SandboxOptions,
+    workshop: WorkshopOptions,
 }
 
 struct Problem {
@@ -77,13 +72,11 @@ struct Record {
 
 impl SelfInstruct {
     pub fn run(&self) -> Result<()> {
-        let session = self.session.open()?;
-        let generator = session.generator(&self.generator)?;
-        let harness = Harness::open(&self.sandbox, session.store.clone())?;
+        let (session, generator, harness) = self.workshop.open()?;
         let author =
             Author { generator: &generator, harness: &harness, session: &session, options: &self.sampling };
 
-        let asked = Vec::from_iter(0..self.session.problems.map_or(DEFAULT_PROBLEMS, NonZeroUsize::get));
+        let asked = Vec::from_iter(0..session.options.problems.map_or(DEFAULT_PROBLEMS, NonZeroUsize::get));
         let written = session.map("problems", &asked, |&number| author.problem(number))?;
         let written: Vec<Problem> = written.into_iter().flatten().collect();
         let distinct = distinct(&written);

@@ -1,18 +1,12 @@
 //! The report as one page, with its plots inside it.
 
 use anyhow::Result;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
-use plotters::prelude::*;
+use maud::html;
+use tocopo_plot::{Markup, plot};
 
 use crate::driver::Load;
 use crate::report::Report;
 use crate::summary::{Latencies, Summary};
-
-const STYLE: &str = "body { font: 15px system-ui; margin: 2em } table { border-collapse: collapse; margin: 1em 0 } \
-                     td, th { padding: .2em .7em; border-bottom: 1px solid #ddd; text-align: left } \
-                     figure { display: inline-block; margin: 1em 1em 0 0 } figcaption { font-weight: 600 }";
-
-type Line = (&'static str, Vec<(f64, f64)>);
 
 pub fn page(report: &Report) -> Result<String> {
     let mut plots = Vec::new();
@@ -37,12 +31,7 @@ pub fn page(report: &Report) -> Result<String> {
             Vec::from_iter(lines.into_iter().filter_map(|(name, times)| Some((name, points(times?)))));
         plots.push(plot(&title("latency"), ["percentile", "ms"], &lines)?);
     }
-    let page = html! {
-        (DOCTYPE)
-        meta charset="utf-8";
-        title { "tocopo load test" }
-        style { (PreEscaped(STYLE)) }
-        h1 { "tocopo load test" }
+    let body = html! {
         @for note in report.notes() { p { (note) } }
         @for table in report.tables() {
             table {
@@ -52,7 +41,7 @@ pub fn page(report: &Report) -> Result<String> {
         }
         @for pair in plots.chunks(2) { div { @for plot in pair { (plot) } } }
     };
-    Ok(page.into_string())
+    Ok(tocopo_plot::page("tocopo load test", body))
 }
 
 fn by_rate(runs: &[Summary]) -> Result<[Markup; 2]> {
@@ -73,33 +62,4 @@ fn by_rate(runs: &[Summary]) -> Result<[Markup; 2]> {
         plot("Throughput by rate", [offered, "requests a second"], &throughput)?,
         plot("Latency by rate", [offered, "ms"], &latency)?,
     ])
-}
-
-fn plot(title: &str, [x_name, y_name]: [&str; 2], lines: &[Line]) -> Result<Markup> {
-    let points = || lines.iter().flat_map(|(_, points)| points);
-    let left = points().map(|point| point.0).reduce(f64::min).unwrap_or(0.0);
-    let right = points().map(|point| point.0).fold(left + 1.0, f64::max);
-    let top = points().map(|point| point.1).fold(1e-3, f64::max);
-    let mut svg = String::new();
-    {
-        let area = SVGBackend::with_string(&mut svg, (560, 280)).into_drawing_area();
-        let mut builder = ChartBuilder::on(&area);
-        builder.margin(14).x_label_area_size(36).y_label_area_size(60);
-        let mut chart = builder.build_cartesian_2d(left..right, 0.0..1.1 * top)?;
-        chart
-            .configure_mesh()
-            .max_light_lines(0)
-            .label_style(("sans-serif", 14))
-            .x_desc(x_name)
-            .y_desc(y_name)
-            .draw()?;
-        for ((name, points), colour) in lines.iter().zip([RGBColor(31, 105, 190), RGBColor(205, 90, 20)]) {
-            let series =
-                LineSeries::new(points.iter().copied(), colour.filled().stroke_width(2)).point_size(2);
-            let sample = move |(x, y)| PathElement::new([(x, y), (x + 16, y)], colour.stroke_width(2));
-            chart.draw_series(series)?.label(*name).legend(sample);
-        }
-        chart.configure_series_labels().label_font(("sans-serif", 14)).background_style(WHITE).draw()?;
-    }
-    Ok(html! { figure { figcaption { (title) } (PreEscaped(svg)) } })
 }

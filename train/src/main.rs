@@ -12,7 +12,7 @@ use tocopo_train::corpus::{self, Split};
 use tocopo_train::eval::{Subject, Trial};
 use tocopo_train::fixes;
 
-use self::commands::{CORPUS, Eval, Examples, Infiller, Train};
+use self::commands::{CORPUS, Eval, Examples, Infiller, Report, Train};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -58,6 +58,8 @@ enum Command {
     Infiller(Infiller),
     /// Scores each task on held-out projects, beside a trivial baseline.
     Eval(Eval),
+    /// Writes training curves, and curves of precision and recall, as an HTML page.
+    Report(Report),
     /// Scores a file of predictions.
     Score(tocopo_metrics::ScoreFile),
     /// Fits each rule's threshold on the unmodified validation projects, and stores it in the bundle.
@@ -101,6 +103,7 @@ fn run(command: Command) -> Result<()> {
             pointers.map_or(Ok(()), |path| fixes::save(&path, found.iter().map(|fix| &fix.pointer)))
         }
         Command::Eval(eval) => eval.run(),
+        Command::Report(report) => report.run(),
         Command::Score(score) => score.run(),
         Command::Calibrate { bundle, corpus, alarms } => calibrate(&bundle, &corpus, alarms),
     }

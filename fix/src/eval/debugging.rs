@@ -7,9 +7,8 @@ use tocopo_datasets::Split;
 
 use super::problem::Question;
 use super::sets::Source;
-use super::{Harness, Report, SessionOptions, sample};
-use crate::execute::SandboxOptions;
-use crate::propose::{Generator, GeneratorOptions, Sampling};
+use super::{Report, WorkshopOptions, sample};
+use crate::propose::{Generator, Sampling};
 use crate::rank::{Execution, Status};
 use crate::refine::{Debugger, Feedback, Request, Verdict};
 
@@ -37,18 +36,12 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value = "256")]
     max_tokens: NonZeroU16,
     #[command(flatten)]
-    session: SessionOptions,
-    #[command(flatten)]
-    generator: GeneratorOptions,
-    #[command(flatten)]
-    sandbox: SandboxOptions,
+    workshop: WorkshopOptions,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let session = arguments.session.open()?;
+    let (session, generator, harness) = arguments.workshop.open()?;
     let (problems, subset) = arguments.source.draw(&session, Some(arguments.split))?;
-    let generator = session.generator(&arguments.generator)?;
-    let harness = Harness::open(&arguments.sandbox, session.store.clone())?;
 
     let marks = session.map("debugged", &problems, |problem| {
         let question = &problem.question;

@@ -10,9 +10,7 @@ use tocopo_metrics::Metric;
 use super::problem::Problem;
 use super::sample::SampleOptions;
 use super::sets::{Set, Source};
-use super::{Harness, SessionOptions, mutate};
-use crate::execute::SandboxOptions;
-use crate::propose::GeneratorOptions;
+use super::{Harness, WorkshopOptions, mutate};
 use crate::rank::{self, Evidence};
 
 /// Of the problems that are sampled, there are this many for training to one for validation.
@@ -35,17 +33,11 @@ pub struct Arguments {
     #[command(flatten)]
     sampling: SampleOptions,
     #[command(flatten)]
-    session: SessionOptions,
-    #[command(flatten)]
-    generator: GeneratorOptions,
-    #[command(flatten)]
-    sandbox: SandboxOptions,
+    workshop: WorkshopOptions,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let session = arguments.session.open()?;
-    let generator = session.generator(&arguments.generator)?;
-    let harness = Harness::open(&arguments.sandbox, session.store.clone())?;
+    let (session, generator, harness) = arguments.workshop.open()?;
     let mut splits = Vec::new();
     for (split, share) in [(Split::Train, 1), (Split::Validation, TRAINING_SHARE)] {
         let (problems, subset) = arguments.source.draw(&session, Some(split))?;

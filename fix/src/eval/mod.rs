@@ -21,7 +21,7 @@ use anyhow::Result;
 pub use self::harness::Harness;
 pub use self::report::Report;
 pub(crate) use self::sample::SampleOptions;
-pub use self::session::{Session, SessionOptions, read_records};
+pub use self::session::{Session, SessionOptions, WorkshopOptions, read_records};
 pub use self::statistics::{Difference, pass_at_k};
 pub use self::store::{Remembering, Store};
 use crate::propose::Part;

@@ -9,9 +9,8 @@ use tocopo_datasets::Split;
 use super::problem::Problem;
 use super::sample::SampleOptions;
 use super::sets::{Set, Source};
-use super::{Harness, Report, SessionOptions, pass_at_k};
-use crate::execute::SandboxOptions;
-use crate::propose::{Completion, Generator, GeneratorOptions};
+use super::{Harness, Report, WorkshopOptions, pass_at_k};
+use crate::propose::{Completion, Generator};
 use crate::rank::{Candidate, Evidence, Ranker, Verifier};
 
 const GREEDY: &str = "greedy";
@@ -36,11 +35,7 @@ pub struct Arguments {
     #[command(flatten)]
     sampling: SampleOptions,
     #[command(flatten)]
-    session: SessionOptions,
-    #[command(flatten)]
-    generator: GeneratorOptions,
-    #[command(flatten)]
-    sandbox: SandboxOptions,
+    workshop: WorkshopOptions,
 }
 
 /// One problem's programs, the greedy one first.
@@ -87,10 +82,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     ks.dedup();
     ensure!(ks.iter().all(|&k| k <= samples), "pass@k needs at least k samples, and --samples is {samples}");
     let verifier = arguments.verifier.as_deref().map(Verifier::load).transpose()?;
-    let session = arguments.session.open()?;
+    let (session, generator, harness) = arguments.workshop.open()?;
     let (problems, subset) = arguments.source.draw(&session, Some(arguments.split))?;
-    let generator = session.generator(&arguments.generator)?;
-    let harness = Harness::open(&arguments.sandbox, session.store.clone())?;
 
     let pools = session.map("sampled and run", &problems, |problem| {
         let completions =

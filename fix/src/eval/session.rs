@@ -11,7 +11,8 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tocopo_datasets::input;
 
-use super::{Remembering, Report, Store};
+use super::{Harness, Remembering, Report, Store};
+use crate::execute::SandboxOptions;
 use crate::propose::{Generator, GeneratorOptions};
 
 #[derive(clap::Args)]
@@ -31,6 +32,26 @@ pub struct SessionOptions {
     /// Also writes the report, with each problem's marks, to this file.
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+}
+
+/// For a command that has programs written and run.
+#[derive(clap::Args)]
+pub struct WorkshopOptions {
+    #[command(flatten)]
+    session: SessionOptions,
+    #[command(flatten, next_help_heading = "Generator")]
+    generator: GeneratorOptions,
+    #[command(flatten)]
+    sandbox: SandboxOptions,
+}
+
+impl WorkshopOptions {
+    pub fn open(&self) -> Result<(Session<'_>, Remembering, Harness)> {
+        let session = self.session.open()?;
+        let generator = session.generator(&self.generator)?;
+        let harness = Harness::open(&self.sandbox, session.store.clone())?;
+        Ok((session, generator, harness))
+    }
 }
 
 pub struct Session<'a> {

@@ -85,6 +85,15 @@ fn a_tiny_model_learns_and_is_served() {
     assert_ne!(tiny["results"], big["results"]);
     assert_eq!(ask("wrong-operator", Some("tiny"))["error"]["code"], "unsupported-task");
 
+    succeed(&mut trainer(folder, "report --run work/runs/tiny --model bundle"));
+    let report = std::fs::read_to_string(folder.join("report.html")).unwrap();
+    for title in
+        ["variable-misuse-repair: loss", "variable-misuse-repair: validation", "Injected bugs, all rules"]
+    {
+        let figure = report.split("<figcaption>").find(|figure| figure.starts_with(title)).unwrap();
+        assert!(figure.contains("<circle"), "{title} has no point");
+    }
+
     // One step of warm-up barely moves the weights, so what this run knows came from the bundle.
     std::fs::write(folder.join("more.toml"), RECIPE.replace("steps = 400", "steps = 1")).unwrap();
     succeed(&mut trainer(folder, "train more.toml --from bundle --out more"));

@@ -8,7 +8,6 @@ use tocopo_datasets::{Dataset, Split};
 use tocopo_example::record::escaped;
 use tocopo_example::{Element, GraphTask};
 use tocopo_metrics::Pair;
-use tocopo_models::bundle::Bundle;
 use tocopo_tasks::Task;
 use tocopo_train::corpus::{self, Record};
 use tocopo_train::eval::{Row, Subject, Suite, Trial, graphs, great};
@@ -72,11 +71,7 @@ impl Table {
 
 impl Eval {
     pub fn run(&self) -> Result<()> {
-        let subject = match Path::new(&self.model) {
-            _ if self.model.contains("://") => Subject::server(&self.model)?,
-            folder if folder.is_dir() => Subject::bundle(Bundle::load(folder)?)?,
-            file => Subject::checkpoint(file, self.hardware.choose()?)?,
-        };
+        let subject = Subject::named(&self.model, self.hardware.choose()?)?;
         let mut table = Table::default();
         match &self.data {
             Some(folder) => table.add(self.on_data(&subject, &Dataset::open(folder)?)?)?,

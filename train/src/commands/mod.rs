@@ -3,6 +3,7 @@
 mod eval;
 mod examples;
 mod infiller;
+mod report;
 mod train;
 
 use anyhow::Result;
@@ -11,6 +12,7 @@ use tocopo_train::torch::{DeviceChoice, Hardware, Precision};
 pub use self::eval::Eval;
 pub use self::examples::Examples;
 pub use self::infiller::Infiller;
+pub use self::report::Report;
 pub use self::train::Train;
 
 pub const CORPUS: &str = "work/corpus";

@@ -20,8 +20,8 @@ const INJECTED_EXERCISES: usize = 6000;
 /// A model's answers on unmodified functions, and on the same with one bug injected.
 pub struct Trial {
     pub unmodified: Vec<Option<Answer>>,
-    suite: Suite,
-    injected: Vec<Option<Answer>>,
+    pub suite: Suite,
+    pub injected: Vec<Option<Answer>>,
 }
 
 pub(super) fn best(answer: &Option<Answer>) -> Option<&Repair> {

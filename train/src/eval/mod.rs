@@ -1,6 +1,7 @@
 //! Scores a model on held-out exercises.
 
 mod calibrate;
+mod curve;
 pub mod graphs;
 pub mod great;
 mod predictor;
@@ -16,6 +17,7 @@ use tocopo_metrics::Score;
 use tocopo_tasks::{Answer, BUGGY, CORRECT, Draw, Exercise, Task, Truth, is_scored_name};
 
 pub use self::calibrate::Trial;
+pub use self::curve::Point;
 pub use self::predictor::Predictor;
 pub use self::report::Row;
 pub use self::subject::Subject;

@@ -29,6 +29,15 @@ fn known(tasks: &[String]) -> Vec<Task> {
 }
 
 impl Subject {
+    /// A server's URL, a bundle's folder or a checkpoint's file.
+    pub fn named(name: &str, hardware: Hardware) -> Result<Self> {
+        match Path::new(name) {
+            _ if name.contains("://") => Self::server(name),
+            folder if folder.is_dir() => Self::bundle(Bundle::load(folder)?),
+            file => Self::checkpoint(file, hardware),
+        }
+    }
+
     pub fn checkpoint(path: &Path, hardware: Hardware) -> Result<Self> {
         let Checkpoint { header, weights, .. } = <Checkpoint>::load(path)?;
         let model =

@@ -2,6 +2,7 @@
 
 mod curriculum;
 mod data;
+pub mod history;
 mod loss;
 mod progress;
 mod state;
@@ -16,6 +17,7 @@ use tch::Tensor;
 
 use self::curriculum::Curriculum;
 use self::data::Data;
+use self::history::Quantity;
 use self::loss::Prepared;
 use self::progress::{Progress, Work};
 use self::state::State;
@@ -82,7 +84,9 @@ impl Run<'_> {
             }
             state.optimizer.step(batches, step, recipe.schedule.rate(step));
             state.step += 1;
-            progress.report(state.step);
+            if let Some(losses) = progress.report(state.step) {
+                history::append(folder, state.step, Quantity::Loss, &losses)?;
+            }
 
             let is_due = |every: std::num::NonZeroU64| (step + 1) % every == 0 || step + 1 == steps;
             if is_due(recipe.validation.every) {

@@ -30,29 +30,31 @@ impl<'a> Progress<'a> {
         self.work.entry(task).or_default().push(work);
     }
 
-    /// Prints a line, if one is due after `step` steps.
-    pub fn report(&mut self, step: u64) {
+    /// Prints a line, if one is due after `step` steps, and gives its losses.
+    pub fn report(&mut self, step: u64) -> Option<BTreeMap<&'a str, f64>> {
         let (start, first) = self.since;
         if start.elapsed() < INTERVAL && step < self.total_steps {
-            return;
+            return None;
         }
         let seconds = start.elapsed().as_secs_f64();
         let rate = |count: fn(&Work) -> usize| {
             self.work.values().flatten().map(count).sum::<usize>() as f64 / seconds
         };
         let minutes_left = seconds / (step - first) as f64 * (self.total_steps - step) as f64 / 60.0;
-        let loss = |(task, work): (&&str, &Vec<Work>)| {
+        let loss = |(task, work): (&&'a str, &Vec<Work>)| {
             let examples = work.iter().map(|work| work.examples).sum::<usize>().max(1);
-            format!("{task} {:.2}", work.iter().map(|work| work.loss).sum::<f64>() / examples as f64)
+            (*task, work.iter().map(|work| work.loss).sum::<f64>() / examples as f64)
         };
+        let losses = BTreeMap::from_iter(self.work.iter().map(loss));
         eprintln!(
             "step {step}/{}, {minutes_left:.0} min left, {:.0} examples/s, {:.0} nodes/s, {:.1}% dropped; loss: {}",
             self.total_steps,
             rate(|work| work.examples),
             rate(|work| work.nodes),
             100.0 * rate(|work| work.dropped) / rate(|work| work.examples + work.dropped),
-            self.work.iter().map(loss).collect::<Vec<_>>().join(", "),
+            Vec::from_iter(losses.iter().map(|(task, loss)| format!("{task} {loss:.2}"))).join(", "),
         );
         *self = Self::new(step, self.total_steps);
+        Some(losses)
     }
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use tocopo_datasets::Split;
 
 use super::data::Data;
+use super::history::{self, Quantity};
 use super::state::State;
 use super::{BEST, Run};
 use crate::eval::{Predictor, Suite, graphs};
@@ -53,6 +54,7 @@ impl<'a> Validator<'a> {
             / tasks.values().map(|plan| plan.weight).sum::<f64>();
         let parts = Vec::from_iter(scores.iter().map(|(task, score)| format!("{task} {score:.3}")));
         eprintln!("validation at step {}: {mean:.3}; {}", state.step, parts.join(", "));
+        history::append(run.folder, state.step, Quantity::Validation, &scores)?;
 
         let mut improved = Vec::new();
         if state.best_score.is_none_or(|best| mean >= best) {

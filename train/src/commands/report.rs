@@ -1,0 +1,120 @@
+//! `tocopo-train report`
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use maud::html;
+use tocopo_datasets::Split;
+use tocopo_graph::Rule;
+use tocopo_plot::{Markup, Points, page, plot};
+use tocopo_train::eval::{Point, Subject, Suite, Trial};
+use tocopo_train::training::history;
+use tocopo_train::{corpus, fixes};
+
+use super::{CORPUS, HardwareArguments};
+
+/// The share of functions that are taken to have a bug.
+const PREVALENCE: f64 = 0.01;
+/// No team would bear more false alarms than this.
+const MOST_ALARMS: f64 = 0.05;
+const MOST_POINTS: usize = 100;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("subjects").args(["run", "model"]).required(true).multiple(true))]
+pub struct Report {
+    /// A run's folder, for its training curves. Repeat it to compare runs.
+    #[arg(long, value_name = "DIR")]
+    run: Vec<PathBuf>,
+    /// A bundle, a checkpoint or a server's URL, for its precision and recall. Repeat it to compare models.
+    #[arg(long)]
+    model: Vec<String>,
+    /// Real bugs, from `mine`, to plot beside the injected ones.
+    #[arg(long, value_name = "FILE", requires = "model")]
+    fixes: Option<PathBuf>,
+    #[arg(long, value_name = "DIR", default_value = CORPUS)]
+    corpus: PathBuf,
+    #[arg(long, value_enum, default_value = "validation")]
+    split: Split,
+    #[arg(long, value_name = "FILE", default_value = "report.html")]
+    out: PathBuf,
+    #[command(flatten)]
+    hardware: HardwareArguments,
+}
+
+/// For each plot's title, its lines by name.
+type Plots<T> = BTreeMap<String, BTreeMap<String, T>>;
+
+impl Report {
+    pub fn run(&self) -> Result<()> {
+        let (training, thresholds) = (self.training()?, self.thresholds()?);
+        let body = html! {
+            @if !training.is_empty() { h2 { "Training" } }
+            @for plot in training { (plot) }
+            @if !thresholds.is_empty() {
+                h2 { "Thresholds" }
+                p {
+                    "A bug counts if its finding has the right repair. Every finding on an unmodified " (self.split)
+                    " function is a false alarm. Precision assumes that " (100.0 * PREVALENCE) "% of functions have a bug."
+                }
+            }
+            @for pair in thresholds { div { @for plot in pair { (plot) } } }
+        };
+        std::fs::write(&self.out, page("tocopo training", body))
+            .with_context(|| format!("cannot write {}", self.out.display()))
+    }
+
+    fn training(&self) -> Result<Vec<Markup>> {
+        let mut plots = Plots::<Points>::new();
+        for folder in &self.run {
+            for entry in history::read(folder)? {
+                for (task, value) in entry.values {
+                    let lines = plots.entry(format!("{task}: {}", entry.quantity)).or_default();
+                    lines.entry(folder.display().to_string()).or_default().push((entry.step as f64, value));
+                }
+            }
+        }
+        plots.into_iter().map(|(title, lines)| plot(&title, ["steps", ""], &Vec::from_iter(lines))).collect()
+    }
+
+    fn thresholds(&self) -> Result<Vec<[Markup; 2]>> {
+        let mut plots = Plots::<Vec<Point>>::new();
+        for model in &self.model {
+            let subject = Subject::named(model, self.hardware.choose()?)?;
+            let task = subject.review_task()?;
+            let real =
+                self.fixes.as_deref().map(|path| Suite::of_fixes(task, &fixes::load(path)?)).transpose()?;
+            let trial = Trial::run(&*subject.predictor, task, &corpus::load(&self.corpus, self.split)?)?;
+            let mut add = |kind: &str, suite: &Suite, answers: &[_]| {
+                for only in task.rules().iter().copied().map(Some).chain([None]) {
+                    let title = format!("{kind} bugs, {}", only.map_or("all rules", Rule::name));
+                    plots
+                        .entry(title)
+                        .or_default()
+                        .insert(model.clone(), suite.curve(answers, &trial.unmodified, only));
+                }
+            };
+            add("Injected", &trial.suite, &trial.injected);
+            if let Some(suite) = real {
+                add("Real", &suite, &subject.predictor.predict(task, &suite.exercises)?);
+            }
+        }
+        plots.iter().map(|(title, curves)| threshold_plots(title, curves)).collect()
+    }
+}
+
+fn threshold_plots(title: &str, curves: &BTreeMap<String, Vec<Point>>) -> Result<[Markup; 2]> {
+    let lines = |place: fn(Point) -> Option<(f64, f64)>| {
+        Vec::from_iter(curves.iter().map(|(model, curve)| {
+            let points = Points::from_iter(curve.iter().copied().filter_map(place));
+            (model, points.iter().copied().step_by(points.len() / MOST_POINTS + 1).collect())
+        }))
+    };
+    let precision = lines(|point| Some((100.0 * point.recall, 100.0 * point.precision(PREVALENCE))));
+    let noise =
+        lines(|point| (point.alarms <= MOST_ALARMS).then_some((1e3 * point.alarms, 100.0 * point.recall)));
+    Ok([
+        plot(title, ["recall, %", "precision, %"], &precision)?,
+        plot(title, ["false alarms in 1,000 functions", "recall, %"], &noise)?,
+    ])
+}
