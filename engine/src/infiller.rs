@@ -4,7 +4,7 @@ use ort::session::Session;
 use ort::value::{DynValue, TensorRef};
 use tocopo_models::Array;
 use tocopo_models::bundle::LOGITS;
-use tocopo_models::infiller::{Bundle, cache_names};
+use tocopo_models::infiller::{Bundle, Cursor, cache_names};
 use tocopo_models::network::language::LanguageNetwork;
 
 use crate::session::{inputs, open};
@@ -20,7 +20,7 @@ pub struct InfillerSession {
 /// What the network keeps of the tokens so far. Any number of continuations can start from one.
 #[derive(Default)]
 pub struct Past {
-    tokens: usize,
+    cursor: Cursor,
     /// Each layer's keys, and then its values.
     tensors: Vec<DynValue>,
 }
@@ -38,7 +38,7 @@ impl InfillerSession {
         let ids =
             Array { shape: vec![1, tokens.len()], data: tokens.iter().map(|&token| token.into()).collect() };
         let (feed, past_names) =
-            (shape.feed(ids, past.tokens, self.rope_base), Vec::from_iter(names("past")));
+            (shape.feed(ids, past.cursor, self.rope_base), Vec::from_iter(names("past")));
         let mut inputs = inputs(&feed)?;
         for (index, name) in past_names.iter().enumerate() {
             let empty =
@@ -57,6 +57,8 @@ impl InfillerSession {
             return Err(EngineError::Onnx("the network does not fit its tokenizer".into()));
         }
         let tensors = names("present").map(|name| take(&name)).collect::<Result<_, _>>()?;
-        Ok((logits, Past { tokens: past.tokens + tokens.len(), tensors }))
+        let mut cursor = past.cursor;
+        tokens.iter().for_each(|&token| _ = cursor.advance(token));
+        Ok((logits, Past { cursor, tensors }))
     }
 }

@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tocopo_engine::{InfillerSession, Past, Runtime};
 use tocopo_models::infiller::Bundle;
-use tocopo_models::infiller::tokenizer::{END_OF_TEXT, Tokenizer};
+use tocopo_models::infiller::tokenizer::{END_OF_TEXT, Tokenizer, sentinel};
 
 use super::{Completion, Generator, Message, Sampling, cut_at_stops};
 
@@ -86,7 +86,7 @@ impl LocalModel {
             let token = draw(&logits, sampling, rng);
             total += log_probability(&logits, token);
             completion.tokens += 1;
-            if self.tokenizer().is_sentinel(token) {
+            if sentinel(token).is_some() {
                 completion.is_whole = true;
                 break;
             }

@@ -60,8 +60,8 @@ impl Input {
             Self::LogitSlots => ("logit_slots", &["logit_edges"]),
             Self::OutputTokens => ("output_tokens", &["tokens"]),
             Self::TokenIds => ("token_ids", &["batch", "new"]),
-            Self::Cosines => ("cosines", &["new", "head_width"]),
-            Self::Sines => ("sines", &["new", "head_width"]),
+            Self::Cosines => ("cosines", &["batch", "1", "new", "head_width"]),
+            Self::Sines => ("sines", &["batch", "1", "new", "head_width"]),
             Self::QuarterTurn => ("quarter_turn", &["head_width", "head_width"]),
             Self::CausalMask => ("causal_mask", &["new", "all"]),
         }

@@ -1,11 +1,13 @@
 //! The small infilling model as it is stored: its checkpoint's header, and its bundle.
 
+mod cursor;
 pub mod tokenizer;
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::cursor::Cursor;
 use self::tokenizer::Tokenizer;
 use crate::bundle::{MANIFEST, sha256};
 use crate::checkpoint::Kind;

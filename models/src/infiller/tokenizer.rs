@@ -35,6 +35,11 @@ fn sentinels() -> impl Iterator<Item = &'static str> {
     [END_OF_TEXT, END_OF_MASK, PREFIX, SUFFIX, MIDDLE].into_iter().chain(MASKS)
 }
 
+/// Every tokenizer gives a sentinel the same token.
+pub fn sentinel(token: u32) -> Option<&'static str> {
+    sentinels().nth(token.checked_sub(256)? as usize)
+}
+
 impl From<Vec<String>> for Tokenizer {
     fn from(pieces: Vec<String>) -> Self {
         let longer = sentinels().map(Vec::from).chain(pieces.iter().cloned().map(Vec::from));
@@ -89,10 +94,6 @@ impl Tokenizer {
     pub fn bytes(&self, token: u32) -> &[u8] {
         &self.texts[token as usize]
     }
-
-    pub fn is_sentinel(&self, token: u32) -> bool {
-        (256..self.count() - self.pieces.len()).contains(&(token as usize))
-    }
 }
 
 /// No token crosses from one word to the next. A word is a line end, a run of spaces, or a run of
@@ -127,7 +128,7 @@ mod tests {
                 Vec::from_iter(tokens.iter().flat_map(|&token| tokenizer.bytes(token)).copied()),
                 text.as_bytes()
             );
-            assert_eq!(tokens.iter().filter(|&&token| tokenizer.is_sentinel(token)).count(), sentinels);
+            assert_eq!(tokens.iter().filter(|&&token| sentinel(token).is_some()).count(), sentinels);
         }
         assert_eq!(tokenizer.encode("def f\n    return").len(), 5);
     }

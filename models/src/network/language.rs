@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::EMBEDDING_DEVIATION;
 use super::layers::Layers;
 use crate::feed::{Feed, Input, MASKED};
+use crate::infiller::Cursor;
 use crate::ops::Census;
 use crate::{Architecture, Array, Encoder, Ops, Parameter, ParameterKind};
 
@@ -52,21 +53,29 @@ impl Shape {
         self.width / self.heads
     }
 
-    /// For `tokens`, `[B, T]`, that follow `before` others. The angles are inputs, so that their base can
+    /// For `tokens`, `[B, T]`, that follow those that `cursor` has passed. The angles are inputs, so that their base can
     /// be raised without touching the weights.
-    pub fn feed(self, tokens: Array<i64>, before: usize, rope_base: f32) -> Feed {
-        let (new, width) = (tokens.shape[1], self.head_width());
+    pub fn feed(self, tokens: Array<i64>, cursor: Cursor, rope_base: f32) -> Feed {
+        let (before, new, width) = (cursor.tokens, tokens.shape[1], self.head_width());
         let grid = |rows: usize, columns: usize, value: &dyn Fn(usize, usize) -> f32| Array {
             shape: vec![rows, columns],
             data: (0..rows * columns).map(|cell| value(cell / columns, cell % columns)).collect(),
         };
         let rates =
             Vec::from_iter((0..width).map(|axis| rope_base.powf(-((axis & !1) as f32) / width as f32)));
-        let angle = |row: usize, axis: usize| (before + row) as f32 * rates[axis];
+        let positions = tokens.data.chunks(new.max(1)).flat_map(|row| {
+            row.iter().scan(cursor, |cursor, &token| Some(cursor.advance(token as u32) as f32))
+        });
+        let angles =
+            Vec::from_iter(positions.flat_map(|position| rates.iter().map(move |rate| position * rate)));
+        let wave = |of: fn(f32) -> f32| Array {
+            shape: vec![tokens.shape[0], 1, new, width],
+            data: angles.iter().copied().map(of).collect(),
+        };
         let turn = |from: usize, to: usize| if from ^ to == 1 { to as f32 - from as f32 } else { 0.0 };
         let floats = [
-            (Input::Cosines, grid(new, width, &|row, axis| angle(row, axis).cos())),
-            (Input::Sines, grid(new, width, &|row, axis| angle(row, axis).sin())),
+            (Input::Cosines, wave(f32::cos)),
+            (Input::Sines, wave(f32::sin)),
             (Input::QuarterTurn, grid(width, width, &turn)),
             (
                 Input::CausalMask,

@@ -7,7 +7,7 @@ use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 use tch::{Kind, Reduction, Tensor};
 use tocopo_models::Array;
-use tocopo_models::infiller::Description;
+use tocopo_models::infiller::{Cursor, Description};
 
 use super::documents::{Form, OVERHEAD, Part, document, head};
 use super::recipe::Recipe;
@@ -58,7 +58,7 @@ impl<'a> Batches<'a> {
         let rows = Vec::from_iter((0..self.recipe.rows.get()).map(|_| self.row(model, texts, rng)));
         let inputs = rows.iter().flat_map(|row| &row[..row.len() - 1]).map(|&(token, _)| token.into());
         let inputs = Array { shape: vec![rows.len(), self.recipe.context], data: inputs.collect() };
-        let feed = model.shape.feed(inputs, 0, model.rope_base);
+        let feed = model.shape.feed(inputs, Cursor::default(), model.rope_base);
         let logits = model.network().run(&mut parameters.ops(&feed), &[]).0.flatten(0, 1);
 
         let targets = || rows.iter().flat_map(|row| &row[1..]);

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use tocopo_models::checkpoint::Checkpoint;
 use tocopo_models::infiller::tokenizer::{PIECE_BYTES, Tokenizer, words};
-use tocopo_models::infiller::{self, Bundle, Description, Header};
+use tocopo_models::infiller::{self, Bundle, Cursor, Description, Header};
 use tocopo_models::{Array, Weights};
 
 use self::batches::Batches;
@@ -182,9 +182,10 @@ fn checkpoint(
     let tokens = model.tokenizer.encode_prompt(PROBE);
     let ids =
         Array { shape: vec![1, tokens.len()], data: tokens.iter().map(|&token| token.into()).collect() };
-    let (logits, _) = model
-        .network()
-        .run(&mut parameters.as_exported().ops(&model.shape.feed(ids, 0, model.rope_base)), &[]);
+    let (logits, _) = model.network().run(
+        &mut parameters.as_exported().ops(&model.shape.feed(ids, Cursor::default(), model.rope_base)),
+        &[],
+    );
     let probe = (tokens, to_array(&logits.select(1, -1))?.data);
     let header = Header { format: infiller::FORMAT, description: model.clone(), probe };
     Ok(Checkpoint { header, weights: parameters.weights()?, optimizer: optimizer.state()? })

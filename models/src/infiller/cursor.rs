@@ -1,0 +1,62 @@
+//! The rotary position of each token. A fill comes last in a prompt, but takes the positions of its hole.
+//!
+//! So a fill follows the text to its left just as in writing from left to right, and a small model need
+//! not first learn to find its hole.
+
+use super::tokenizer::{END_OF_TEXT, MASKS, MIDDLE, PREFIX, SUFFIX, sentinel};
+
+/// The positions that a hole keeps free. A longer fill shares some with the text after it.
+const GAP: usize = 32;
+
+/// Follows a text, token by token.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cursor {
+    /// How many it has passed.
+    pub tokens: usize,
+    next: usize,
+    /// Past every position so far.
+    end: usize,
+    /// Where each mask's hole is, and then the one between a prefix and a suffix.
+    holes: [Option<usize>; MASKS.len() + 1],
+    previous: u32,
+}
+
+impl Cursor {
+    /// The position of `token`.
+    pub fn advance(&mut self, token: u32) -> usize {
+        let name = sentinel(token);
+        // In SPM the prefix comes last, so the fill follows it anyway.
+        let opens_middle = name == Some(SUFFIX) && sentinel(self.previous) != Some(PREFIX);
+        let mut gap = 0;
+        match (name, MASKS.iter().position(|&mask| name == Some(mask))) {
+            (Some(END_OF_TEXT), _) => (self.next, self.holes) = (self.end, Default::default()),
+            (Some(MIDDLE), _) => self.next = self.holes[MASKS.len()].unwrap_or(self.next),
+            (_, Some(mask)) if let Some(hole) = self.holes[mask] => self.next = hole,
+            (_, Some(mask)) => (self.holes[mask], gap) = (Some(self.next), GAP),
+            _ if opens_middle => (self.holes[MASKS.len()], gap) = (Some(self.next), GAP),
+            _ => {}
+        }
+        let position = self.next;
+        self.next += 1 + gap;
+        (self.tokens, self.end, self.previous) = (self.tokens + 1, self.end.max(self.next), token);
+        position
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::infiller::tokenizer::Tokenizer;
+
+    #[test]
+    fn a_fill_stands_in_its_hole() {
+        for (prompt, expected) in [
+            ("a<|mask:0|>c<|mask:0|>b<|endoftext|><|mask:0|>d", &[0, 1, 34, 1, 2, 35, 36, 69][..]),
+            ("<|prefix|>a<|suffix|>c<|middle|>b", &[0, 1, 2, 35, 2, 3]),
+            ("<|prefix|><|suffix|>c<|middle|>ab", &[0, 1, 2, 3, 4, 5]),
+        ] {
+            let (tokens, mut cursor) = (Tokenizer::from(Vec::new()).encode_prompt(prompt), Cursor::default());
+            assert_eq!(Vec::from_iter(tokens.into_iter().map(|token| cursor.advance(token))), expected);
+        }
+    }
+}
