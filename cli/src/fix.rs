@@ -118,7 +118,10 @@ impl Arguments {
         let (after, mut diff) = (counted(*runs, "run"), Vec::new());
         let (status, code, summary) = match finding {
             Finding::AlreadyPassing => ("passing", 0, "The tests already pass.".into()),
-            Finding::NotRepaired(output) => ("failing", 1, format!("{output}\nNo patch passed, in {after}.")),
+            Finding::NotRepaired(output) => {
+                eprintln!("{}", printable_lines(&format!("The tests' output ends:\n{output}")));
+                ("failing", 1, format!("No patch passed, in {after}."))
+            }
             Finding::Repaired(patch) => {
                 diff = patch.diff(root.strip_prefix(git::root_of(root).unwrap_or(root))?);
                 if self.apply {
@@ -139,7 +142,7 @@ impl Arguments {
                 print(&format!("{}\n", serde_json::json!({"status": status, "runs": runs, "patch": patch})))?;
             }
         }
-        eprintln!("{}", printable_lines(&summary));
+        eprintln!("{summary}");
         Ok(ExitCode::from(code))
     }
 }

@@ -16,6 +16,10 @@ pub trait Generator: Send + Sync {
     /// `sampling.count` replies to a conversation.
     fn chat(&self, messages: &[Message], sampling: &Sampling) -> Result<Vec<Completion>>;
 
+    fn can_chat(&self) -> bool {
+        true
+    }
+
     /// The log-probability of `text` after `context`.
     fn score(&self, context: &str, text: &str) -> Result<f64>;
 

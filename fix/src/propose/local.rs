@@ -114,7 +114,11 @@ impl Generator for LocalModel {
     }
 
     fn chat(&self, _: &[Message], _: &Sampling) -> Result<Vec<Completion>> {
-        bail!("an infilling model cannot chat; for `tocopo fix`, pass --turns 0")
+        bail!("an infilling model cannot chat")
+    }
+
+    fn can_chat(&self) -> bool {
+        false
     }
 
     fn score(&self, context: &str, text: &str) -> Result<f64> {

@@ -48,7 +48,7 @@ impl Rewriter<'_> {
             }
         }
         for (suspect, edit) in attempts {
-            if judge.proved.is_none() && self.options.turns > 0 {
+            if judge.proved.is_none() && self.options.turns > 0 && self.infiller.generator.can_chat() {
                 self.debug(suspect, &edit, judge)?;
             }
         }
