@@ -35,7 +35,7 @@ pub fn page(title: &str, body: Markup) -> String {
 pub fn plot(title: &str, [x_name, y_name]: [&str; 2], lines: &[(impl AsRef<str>, Points)]) -> Result<Markup> {
     let points = || lines.iter().flat_map(|(_, points)| points);
     let left = points().map(|point| point.0).reduce(f64::min).unwrap_or(0.0);
-    let right = points().map(|point| point.0).fold(left + 1e-3, f64::max);
+    let right = points().map(|point| point.0).fold(left + 1.0, f64::max);
     let top = points().map(|point| point.1).fold(1e-3, f64::max);
     let mut svg = String::new();
     {
@@ -56,7 +56,11 @@ pub fn plot(title: &str, [x_name, y_name]: [&str; 2], lines: &[(impl AsRef<str>,
             let sample = move |(x, y)| PathElement::new([(x, y), (x + 16, y)], colour.stroke_width(2));
             chart.draw_series(series)?.label(name.as_ref()).legend(sample);
         }
-        chart.configure_series_labels().label_font(("sans-serif", 14)).background_style(WHITE).draw()?;
+        chart
+            .configure_series_labels()
+            .label_font(("sans-serif", 14))
+            .background_style(WHITE.mix(0.6))
+            .draw()?;
     }
     Ok(html! { figure { figcaption { (title) } (PreEscaped(svg)) } })
 }
