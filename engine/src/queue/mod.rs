@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tocopo_models::Encoded;
 use tocopo_tasks::Reader;
 
@@ -15,6 +15,9 @@ pub(crate) use self::schedule::{Turn, Work};
 use crate::cache::Cache;
 use crate::pending::Waiter;
 use crate::{Job, Key, Lookup, Metrics, Outcome, Pending, Refusal, Settings};
+
+/// A large request lets others take the lock after each so many of its jobs.
+const JOBS_AT_ONCE: usize = 256;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the queue is full")]
@@ -66,6 +69,11 @@ impl LaneState {
 
     fn has_room(&self, count: usize) -> bool {
         count == 0 || self.load == 0 || self.load + count <= self.capacity
+    }
+
+    fn release(&mut self, count: usize) {
+        self.load -= count;
+        self.shedding &= !self.has_room(self.share());
     }
 }
 
@@ -142,12 +150,14 @@ impl Queue {
             own.shedding = true;
             return Err(Overloaded);
         }
+        own.load += counted;
         let mut queued = Vec::with_capacity(distinct.len());
         let (pending, waiter) = Pending::new(outcomes, self.clone(), distinct);
         // The longest run last, so it is they that must hold the request's place.
-        for (place, key, job) in missing.into_iter().rev() {
+        for (number, (place, key, job)) in (1..).zip(missing.into_iter().rev()) {
+            share_lock(&mut state, number);
             let waiter = waiter(place);
-            if let Some(flight) = flights.get_mut(&key) {
+            if let Some(flight) = state.flights.get_mut(&key) {
                 self.metrics.joins.inc();
                 flight.waiters.push(waiter);
                 // It is queued in both lanes. The second to reach it finds it gone.
@@ -159,8 +169,7 @@ impl Queue {
                 waiter.answer(outcome);
             } else {
                 self.metrics.misses.inc();
-                own.load += usize::from(counted > 0);
-                flights.insert(
+                state.flights.insert(
                     key,
                     Flight { waiters: vec![waiter], lane, counted: (counted > 0).then_some(lane) },
                 );
@@ -168,9 +177,14 @@ impl Queue {
                 queued.push(Queued { key, job, since: Instant::now() });
             }
         }
-        let count = queued.len();
-        own.schedule.add(queued.into_iter().rev());
-        self.metrics.queue_depth.set(flights.len() as i64);
+        // Some that room was kept for may have been answered meanwhile.
+        state.lanes[lane as usize].release(counted);
+        let (count, turns) = (queued.len(), state.lanes[lane as usize].schedule.turns());
+        for (number, (turn, queued)) in (1..).zip(turns.zip(queued.into_iter().rev())) {
+            share_lock(&mut state, number);
+            state.lanes[lane as usize].schedule.add(turn, queued);
+        }
+        self.metrics.queue_depth.set(state.flights.len() as i64);
         drop(state);
         let work_arrived = &self.work_arrived[lane as usize];
         (0..count).take_while(|_| work_arrived.notify_one()).for_each(drop);
@@ -246,9 +260,7 @@ impl Queue {
     fn land(&self, state: &mut State, key: &Key) -> Vec<Waiter> {
         let Some(flight) = state.flights.remove(key) else { return Vec::new() };
         if let Some(lane) = flight.counted {
-            let lane = &mut state.lanes[lane as usize];
-            lane.load -= 1;
-            lane.shedding &= !lane.has_room(lane.share());
+            state.lanes[lane as usize].release(1);
         }
         self.metrics.queue_depth.set(state.flights.len() as i64);
         flight.waiters
@@ -259,5 +271,11 @@ impl Queue {
         for work_arrived in &self.work_arrived {
             work_arrived.notify_all();
         }
+    }
+}
+
+fn share_lock(state: &mut MutexGuard<State>, jobs_done: usize) {
+    if jobs_done.is_multiple_of(JOBS_AT_ONCE) {
+        MutexGuard::bump(state);
     }
 }

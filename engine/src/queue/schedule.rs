@@ -45,10 +45,15 @@ impl<W, R> Schedule<W, R> {
         Self { waiting: BTreeMap::new(), ready: BTreeMap::new(), round: 0, requests: 0, batch_nodes }
     }
 
-    /// Adds one request's functions.
-    pub fn add(&mut self, items: impl Iterator<Item = W>) {
+    /// For the functions of one more request, in order.
+    pub fn turns(&mut self) -> impl Iterator<Item = Turn> + use<W, R> {
         self.requests += 1;
-        self.waiting.extend((self.round..).map(|round| Turn { round, request: self.requests }).zip(items));
+        let request = self.requests;
+        (self.round..).map(move |round| Turn { round, request })
+    }
+
+    pub fn add(&mut self, turn: Turn, item: W) {
+        self.waiting.insert(turn, item);
     }
 
     pub fn add_ready(&mut self, turn: Turn, model: usize, nodes: usize, item: R) {
@@ -101,6 +106,10 @@ impl<W, R> Schedule<W, R> {
 mod tests {
     use super::*;
 
+    fn request<W, R>(schedule: &mut Schedule<W, R>, items: impl IntoIterator<Item = W>) {
+        schedule.turns().zip(items).for_each(|(turn, item)| schedule.add(turn, item));
+    }
+
     /// An item is its model and its number of nodes.
     type Item = (usize, usize);
 
@@ -117,7 +126,7 @@ mod tests {
     fn requests_share_batches_by_model_and_length_within_the_budget() {
         let mut schedule = Schedule::new(100);
         for item in [(0, 30), (0, 500), (0, 28), (1, 30), (0, 5), (0, 31), (0, 33)] {
-            schedule.add([item].into_iter());
+            request(&mut schedule, [item]);
         }
         let batches = Vec::from_iter(std::iter::from_fn(|| next_batch(&mut schedule)));
         assert_eq!(
@@ -129,9 +138,9 @@ mod tests {
     #[test]
     fn a_small_request_does_not_wait_for_a_large_one() {
         let mut schedule = Schedule::new(100);
-        schedule.add(std::iter::repeat_n((0, 90), 1000));
+        request(&mut schedule, [(0, 90); 1000]);
         (0..10).for_each(|_| drop(next_batch(&mut schedule)));
-        schedule.add([(0, 20)].into_iter());
+        request(&mut schedule, [(0, 20)]);
         assert!((0..2).any(|_| next_batch(&mut schedule) == Some(vec![(0, 20)])));
     }
 }

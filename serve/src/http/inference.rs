@@ -17,6 +17,8 @@ use crate::service::{Operation, QUICK_FUNCTIONS, Service, overloaded, still_want
 
 /// Up to this size, handing a request to another thread costs more than reading it.
 const SMALL_BODY_BYTES: usize = 4096;
+/// Queueing more jobs than this would hold up an HTTP thread's other requests.
+const SMALL_LOOKUP_JOBS: usize = 512;
 
 /// `decode` turns the body into the operation's request.
 pub async fn infer<O: Operation>(
@@ -104,13 +106,19 @@ async fn compute<T: Send + 'static>(
 }
 
 /// Gets the missing answers from the shared cache, or else from the engine.
-async fn resolve(exchange: &Exchange, service: &Service, mut lookup: Lookup) -> Result<Vec<Outcome>, Error> {
+async fn resolve(
+    exchange: &Exchange,
+    service: &Arc<Service>,
+    mut lookup: Lookup,
+) -> Result<Vec<Outcome>, Error> {
     let shared = exchange.state.shared_cache.as_ref();
     if let Some(shared) = shared {
         shared.fill(&service.engine, &mut lookup).await;
     }
     let missing = Vec::from_iter(lookup.missing().filter(|_| shared.is_some()));
-    let outcomes = service.submit(lookup)?.outcomes().await;
+    let (is_small, service) = (lookup.missing().count() <= SMALL_LOOKUP_JOBS, service.clone());
+    let (pending, _) = compute(is_small, move || service.submit(lookup)).await?;
+    let outcomes = pending.outcomes().await;
     if let Some(shared) = shared.filter(|_| !missing.is_empty()) {
         shared.store(&missing, &outcomes);
     }
