@@ -116,10 +116,10 @@ impl Finish<'_> {
         match self {
             Self::Nothing => {}
             Self::Relu => {
-                values.iter_mut().for_each(|value| *value = if *value < 0.0 { 0.0 } else { *value })
+                values.iter_mut().for_each(|value| *value = if *value < 0.0 { 0.0 } else { *value });
             }
             Self::Add(other) => {
-                values.iter_mut().zip(&other[start..][..C]).for_each(|(value, other)| *value += other)
+                values.iter_mut().zip(&other[start..][..C]).for_each(|(value, other)| *value += other);
             }
         }
         values
