@@ -173,14 +173,14 @@ def test_the_verifier_learns_from_no_test_problem_and_no_hidden_assertion(tmp_pa
         ("harness mbpp absent.jsonl", "cannot read absent.jsonl"),
         ("harness sql mbpp.jsonl", "database.sql"),
         ("rank mbpp mbpp.jsonl", "needs a generator"),
-        ("rank mbpp mbpp.jsonl --split train", "no train problems"),
+        ("rank mbpp mbpp.jsonl --split train --generator {url}", "no train problems"),
         ("rank mbpp mbpp.jsonl --samples 2 -k 3", "at least k samples"),
         ("rank mbpp mbpp.jsonl --verifier {root}/models/cubert-mt", "no task called `verifier`"),
     ],
 )
-def test_bad_input_is_named(tmp_path, arguments, message):
+def test_bad_input_is_named(tmp_path, endpoint, arguments, message):
     mbpp(tmp_path)
-    words = [word.format(root=ROOT) for word in arguments.split()]
+    words = [word.format(root=ROOT, url=endpoint.flags[1]) for word in arguments.split()]
     assert message in run(TOCOPO, "eval", *words, cwd=tmp_path, code=2).stderr
 
 
