@@ -1,10 +1,9 @@
 """`tocopo eval` and `tocopo self-instruct`, on small files and a scripted endpoint."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from endpoints import Api, serving
 from support import ROOT, TOCOPO, need, run
 
 LIBRARY = ROOT / "fix/data/library/questions.jsonl"
@@ -16,37 +15,18 @@ WRONG = "\n    return n"
 CRASHES = "\n    return m"
 
 
-class Endpoint(ThreadingHTTPServer):
-    """Answers with `script(request)`: texts, each less likely than the one before."""
+class Scripted(Api):
+    """Answers with `server.script(request)`: texts, each less likely than the one before."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.script, self.requests = None, []
-        self.flags = ["--generator", f"http://127.0.0.1:{self.server_port}/v1"]
+    model = "scripted"
 
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.reply({"data": [{"id": "scripted"}]})
-
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+    def answer(self, request):
         self.server.requests.append(request)
         choices = [
             {"index": index, "text": text, "finish_reason": "stop", "logprobs": {"token_logprobs": [-1 - index / 9]}}
             for index, text in enumerate(self.server.script(request))
         ]
-        self.reply({"choices": choices})
-
-    def reply(self, document):
-        body = json.dumps(document).encode()
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+        return 200, {"choices": choices}
 
 
 @pytest.fixture(autouse=True)
@@ -56,10 +36,9 @@ def sandbox():
 
 @pytest.fixture
 def endpoint():
-    with Endpoint() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with serving(Scripted) as server:
+        server.script, server.requests, server.flags = None, [], ["--generator", server.url]
         yield server
-        server.shutdown()
 
 
 def mbpp(folder, ids=(11,), code="def double(n):\r\n\treturn n + n"):

@@ -6,13 +6,12 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
 import uuid
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+from endpoints import Api, serving
 from support import BUGGY, FIXED, TOCOPO, need, run
 
 CHECK = """\
@@ -59,40 +58,24 @@ def processes_named(word):
 def generator():
     """An endpoint that gives set fills and replies, and keeps its requests."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.reply({"data": [{"id": "mock"}]})
+    class Fixed(Api):
+        model = "mock"
 
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        def answer(self, request):
             server.requests.append(request)
             if "messages" in request:
                 choices = [{"message": {"role": "assistant", "content": server.replies.pop(0)}}]
             else:
                 choices = [{"text": fill} for fill in server.fills]
-            self.reply({"choices": [choice | {"finish_reason": "stop"} for choice in choices]})
-
-        def reply(self, document):
-            body = json.dumps(document).encode()
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *arguments):
-            pass
+            return 200, {"choices": [choice | {"finish_reason": "stop"} for choice in choices]}
 
     def answering(fills, replies=()):
         server.fills, server.replies = fills, list(replies)
-        url = f"http://127.0.0.1:{server.server_port}/v1"
-        return ["--generator", url, "--candidates", "0", "--holes", "1", "--samples", str(len(fills))]
+        return ["--generator", server.url, "--candidates", "0", "--holes", "1", "--samples", str(len(fills))]
 
-    server = HTTPServer(("127.0.0.1", 0), Handler)
-    answering.requests = server.requests = []
-    threading.Thread(target=server.serve_forever, args=[0.01]).start()
-    yield answering
-    server.shutdown()
-    server.server_close()
+    with serving(Fixed) as server:
+        answering.requests = server.requests = []
+        yield answering
 
 
 def test_the_patch_is_printed_for_git_and_the_tree_is_left_alone(repository):

@@ -6,10 +6,10 @@ import re
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from endpoints import Api, serving
 from servers import SOURCES, Server, call, free_port, is_listening, until
 from support import ROOT, TOCOPO, need, run
 
@@ -17,39 +17,25 @@ AREA = "def area(width, height):\n    return __HOLE__\n"
 DATA = ROOT.parent / "shared/data/humaneval"
 
 
-class Api(BaseHTTPRequestHandler):
+class Coder(Api):
     """Completes a prompt with `server.write`, and finds shorter texts likelier."""
 
-    def do_GET(self):
-        self.answer(200, {"data": [{"id": "coder"}]})
+    model = "coder"
 
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+    def answer(self, body):
         prompt = body["prompt"]
         self.server.seen.append((prompt, self.headers["Authorization"]))
         text = prompt if body.get("echo") else self.server.write(prompt)
         if text is None:
-            return self.answer(400, {"error": {"message": f"cannot complete {prompt}"}})
-        self.answer(200, {"choices": [{"text": text, "logprobs": {"token_logprobs": [-1] * len(text)}}]})
-
-    def answer(self, status, body):
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
+            return 400, {"error": {"message": f"cannot complete {prompt}"}}
+        return 200, {"choices": [{"text": text, "logprobs": {"token_logprobs": [-1] * len(text)}}]}
 
 
 @contextlib.contextmanager
 def mock(write=None):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Api) as api:
-        api.write, api.seen, api.url = write, [], f"http://127.0.0.1:{api.server_port}/v1"
-        threading.Thread(target=api.serve_forever, args=[0.01]).start()
-        try:
-            yield api
-        finally:
-            api.shutdown()
+    with serving(Coder) as api:
+        api.write, api.seen = write, []
+        yield api
 
 
 @pytest.fixture(scope="module")
