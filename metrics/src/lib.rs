@@ -12,7 +12,7 @@ mod trial;
 mod words;
 
 pub use bleu::smoothed as smoothed_bleu;
-pub use score::Score;
+pub use score::{Score, Z};
 pub use score_file::ScoreFile;
 use serde::{Deserialize, Serialize};
 use tocopo_example::Element;

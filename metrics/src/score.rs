@@ -2,7 +2,8 @@
 
 use crate::ratio;
 
-const Z: f64 = 1.959964;
+/// How many standard errors a 95% interval reaches to each side.
+pub const Z: f64 = 1.959964;
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Score {

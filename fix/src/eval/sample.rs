@@ -46,14 +46,7 @@ impl SampleOptions {
 }
 
 pub fn greedy(max_tokens: NonZeroU16, seed: u64) -> Sampling {
-    Sampling {
-        count: 1,
-        max_tokens: max_tokens.get().into(),
-        temperature: 0.0,
-        top_p: 0.95,
-        stop: Vec::new(),
-        seed,
-    }
+    Sampling { top_p: 0.95, seed, ..Sampling::greedy(max_tokens.get().into()) }
 }
 
 /// Exactly `sampling.count` completions, each with a whole program as its text.

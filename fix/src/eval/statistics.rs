@@ -1,8 +1,7 @@
 //! pass@k, and the difference between two methods on the same problems.
 
 use serde::Serialize;
-
-const Z: f64 = 1.959964;
+use tocopo_metrics::Z;
 
 /// The chance that any of `k` samples passes, estimated without bias from `samples` of them (Chen et al. 2021).
 pub fn pass_at_k(samples: usize, passed: usize, k: usize) -> f64 {

@@ -107,6 +107,10 @@ impl Generator for Remembering {
         self.store.remember("complete", &inputs, || self.generator.complete(prompt, sampling))
     }
 
+    fn can_chat(&self) -> bool {
+        self.generator.can_chat()
+    }
+
     fn chat(&self, messages: &[Message], sampling: &Sampling) -> Result<Vec<Completion>> {
         let inputs = (self.name(), messages, sampling);
         self.store.remember("chat", &inputs, || self.generator.chat(messages, sampling))

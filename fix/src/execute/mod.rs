@@ -116,10 +116,6 @@ impl Sandbox {
         self.bubblewrap.is_some()
     }
 
-    pub fn with_limits(&self, limits: Limits) -> Self {
-        Self { limits, ..self.clone() }
-    }
-
     /// An error is ours or the machine's. Whatever the command does is an [`Outcome`].
     pub fn run(&self, job: &Job) -> Result<Outcome> {
         let limited: Vec<OsString> = self.rlimits().into_iter().chain(job.command.iter().cloned()).collect();
@@ -145,18 +141,11 @@ impl Sandbox {
 
     /// Runs a program as `main.py` in an empty folder, with the `python3` on the PATH.
     pub fn run_python(&self, program: &str) -> Result<Outcome> {
-        self.run_python_with(program, &[])
-    }
-
-    /// The same, with other files beside it, as names and contents.
-    pub fn run_python_with(&self, program: &str, files: &[(&str, &[u8])]) -> Result<Outcome> {
         let python = self.python.get_or_init(find_python).as_ref().map_err(|error| anyhow!("{error:#}"))?;
         let scratch = scratch()?;
         let folder = scratch.path().join("program");
         std::fs::create_dir(&folder)?;
-        for (name, content) in files.iter().chain([&("main.py", program.as_bytes())]) {
-            std::fs::write(folder.join(name), content).with_context(|| format!("cannot write {name}"))?;
-        }
+        std::fs::write(folder.join("main.py"), program).context("cannot write main.py")?;
         // A fixed place keeps tracebacks the same from run to run.
         let seen_at = if self.is_confined() { "/tmp/program".into() } else { folder.clone() };
         self.run(&Job {

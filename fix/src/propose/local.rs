@@ -16,6 +16,7 @@ use super::{Completion, Generator, Message, Sampling, cut_at_stops};
 const CHUNK: usize = 256;
 
 pub struct LocalModel {
+    name: String,
     bundle: Bundle,
     runtime: Runtime,
     rope_base: f32,
@@ -31,7 +32,8 @@ impl LocalModel {
         let rope_base = rope_base.unwrap_or(bundle.description.rope_base);
         let context = context.unwrap_or(bundle.description.context);
         let first = InfillerSession::new(&runtime, &bundle, rope_base)?;
-        Ok(Self { bundle, runtime, rope_base, context, idle: Mutex::new(vec![first]) })
+        let name = format!("{}@{}, base {rope_base}", bundle.description.name, bundle.version());
+        Ok(Self { name, bundle, runtime, rope_base, context, idle: Mutex::new(vec![first]) })
     }
 
     fn tokenizer(&self) -> &Tokenizer {
@@ -93,8 +95,10 @@ impl LocalModel {
             bytes.extend(self.tokenizer().bytes(token));
             completion.text = String::from_utf8_lossy(&bytes).into();
             cut_at_stops(&mut completion, &sampling.stop);
-            let next = session.read(past.as_ref().unwrap_or(prompt), &[token])?;
-            (logits, past) = (next.0, Some(next.1));
+            if !completion.is_whole && completion.tokens < sampling.max_tokens {
+                let next = session.read(past.as_ref().unwrap_or(prompt), &[token])?;
+                (logits, past) = (next.0, Some(next.1));
+            }
         }
         Ok(Completion { log_probability: Some(total), ..completion })
     }
@@ -102,7 +106,7 @@ impl LocalModel {
 
 impl Generator for LocalModel {
     fn name(&self) -> String {
-        format!("{}@{}, base {}", self.bundle.description.name, self.bundle.version(), self.rope_base)
+        self.name.clone()
     }
 
     fn complete(&self, prompt: &str, sampling: &Sampling) -> Result<Vec<Completion>> {

@@ -102,7 +102,7 @@ impl Rewriter<'_> {
 }
 
 fn greedy(max_tokens: usize) -> Sampling {
-    Sampling { count: 1, max_tokens, temperature: 0.0, top_p: 0.95, stop: Vec::new(), seed: 0 }
+    Sampling { top_p: 0.95, ..Sampling::greedy(max_tokens) }
 }
 
 /// Likeliest first. The bug is of no kind that our model mends, so its doubts only raise a statement a little.

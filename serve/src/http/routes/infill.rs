@@ -67,6 +67,10 @@ impl Generator for Watched {
         self.wanted()?.complete(prompt, sampling)
     }
 
+    fn can_chat(&self) -> bool {
+        self.generator.can_chat()
+    }
+
     fn chat(&self, messages: &[Message], sampling: &Sampling) -> Result<Vec<Completion>> {
         self.wanted()?.chat(messages, sampling)
     }
