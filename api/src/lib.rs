@@ -21,8 +21,8 @@ pub use item::{Item, Malformed};
 pub use models::{Health, Limits, ModelId, ModelInfo, ModelList, RuleInfo};
 pub use openapi::openapi;
 pub use predict::{
-    Alternative, Input, InputResult, MAX_TOP_K, OutputElement, PredictRequest, PredictResponse, Prediction,
-    Region, Repair,
+    Alternative, Context, Input, InputResult, MAX_TOP_K, OutputElement, PredictRequest, PredictResponse,
+    Prediction, Region, Repair,
 };
 pub use review::{Advice, AdviceKind, File, FileReview, Finding, ReviewRequest, ReviewResponse, Skipped};
 

@@ -38,8 +38,21 @@ pub struct Input {
     /// For `docstring-mismatch`, in place of the function's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub docstring: Option<String>,
+    /// For the bug tasks: what a review would have read in the function's file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Context>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub graph: Option<Box<Record>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schema(example = json!({"inherits": true, "callees": {".resize": ["width", "height"]}}))]
+pub struct Context {
+    /// Whether the function is a method of a class with a base.
+    pub inherits: bool,
+    /// The positional parameters of what it calls, without `self`. A method's name starts with a dot.
+    pub callees: std::collections::BTreeMap<String, Vec<String>>,
 }
 
 impl Input {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tocopo_example::Graph;
 use tocopo_graph::{Problem, Unanalysed};
+use tocopo_models::bundle::Prior;
 use tocopo_tasks::{Answer, Options, Task, Unsuitable};
 
 use crate::Model;
@@ -44,6 +45,13 @@ impl Subject {
 pub type Key = [u8; 32];
 
 impl Job {
+    /// The model's prior, if this is a job for the task that it reviews with.
+    pub(crate) fn prior(&self) -> Option<Prior> {
+        let reviewing = Task::reviewing(&self.model.tasks);
+        let reviews = matches!(self.subject, Subject::Function { task, .. } if Some(task) == reviewing);
+        self.model.manifest.prior.filter(|_| reviews)
+    }
+
     pub(crate) fn key(&self) -> Key {
         let Self { model, subject, top_k } = self;
         let mut hasher = Blake(Vec::with_capacity(subject.size() + 128));

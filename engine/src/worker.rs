@@ -79,11 +79,14 @@ impl Worker {
             .collect();
         let mut sessions = batch[0].queued.job.model.sessions[self.number].lock();
         let found = search(&mut *sessions, &queries).map_err(|error| Refusal::Failed(error.to_string()))?;
-        Ok(batch
-            .iter()
-            .zip(found)
-            .map(|(prepared, found)| prepared.reader.answer(&found, prepared.queued.job.top_k))
-            .collect())
+        let answer = |(Prepared { queued, graph, reader }, found): (&Prepared, Vec<_>)| {
+            let answer = reader.answer(&found, queued.job.top_k);
+            match queued.job.prior() {
+                Some(prior) => answer.with_prior(prior.odds(graph.nodes())),
+                None => answer,
+            }
+        };
+        Ok(batch.iter().zip(found).map(answer).collect())
     }
 
     fn observe(&self, batch: &[Prepared]) {

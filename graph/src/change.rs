@@ -142,11 +142,11 @@ impl Function {
         self.scopes.variable_at[site].is_some_and(|variable| self.has_value(variable, site))
     }
 
-    fn read_of(&self, variable: VariableId) -> Change {
+    pub(crate) fn read_of(&self, variable: VariableId) -> Change {
         Change::Variable(self.scopes.variables[variable].name.clone())
     }
 
-    fn has_value(&self, variable: VariableId, site: NodeId) -> bool {
+    pub(crate) fn has_value(&self, variable: VariableId, site: NodeId) -> bool {
         self.flow.may_be_bound(variable, site) || self.scopes.captures(&self.tree, site, variable)
     }
 
@@ -158,7 +158,7 @@ impl Function {
         self.scopes.lookup(&self.tree, site, &self.scopes.variables[variable].name) == Some(variable)
     }
 
-    fn other_variables(&self, site: NodeId, bound: bool) -> impl Iterator<Item = VariableId> + '_ {
+    pub(crate) fn other_variables(&self, site: NodeId, bound: bool) -> impl Iterator<Item = VariableId> + '_ {
         let current = self.scopes.variable_at[site].filter(|_| self.tree[site].kind == Kind::Read);
         let all = 0..if current.is_some() { self.scopes.variables.len() } else { 0 };
         all.filter(move |&other| {

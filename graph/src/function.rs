@@ -6,7 +6,8 @@ use crate::flow::Flow;
 use crate::layout::{Layout, after_def};
 use crate::scope::Scopes;
 use crate::{
-    Deadline, Kind, MAX_FUNCTION_BYTES, NodeId, Problem, Role, Span, Tree, Unanalysed, build, lower, parse,
+    Context, Deadline, Kind, MAX_FUNCTION_BYTES, NodeId, Problem, Role, Span, Tree, Unanalysed, build, lower,
+    parse,
 };
 
 /// The label that stands for a name which the model must not see.
@@ -61,7 +62,12 @@ impl Function {
 
     /// The function's graph. Its nodes have the indices of the tree's.
     pub fn graph(&self) -> Graph {
-        build::graph(self)
+        self.graph_in(&Context::default())
+    }
+
+    /// The same nodes, with the features and edges that `context` adds.
+    pub fn graph_in(&self, context: &Context) -> Graph {
+        build::graph(self, context)
     }
 
     /// Each local variable's name, with the function, lambda, class or comprehension that owns it.

@@ -10,6 +10,7 @@
 
 mod build;
 mod change;
+mod context;
 mod decode;
 mod error;
 mod flow;
@@ -23,10 +24,13 @@ mod operator;
 mod outline;
 mod parse;
 mod scope;
+mod slips;
 mod text;
 mod tree;
+mod twins;
 
 pub use change::{Change, Edit, Rule};
+pub use context::{Context, Signatures};
 pub use decode::{DecodeError, decode, edit_bytes};
 pub use error::{Problem, Unanalysed};
 pub use function::Function;
@@ -35,6 +39,7 @@ pub use module::{Definition, Module};
 pub use notebook::{Cell, NotebookError, cells, edit_in_json, is_notebook};
 pub use operator::OperatorClass;
 pub use parse::Deadline;
+pub use slips::Trait;
 pub use text::{LineIndex, Position, Span};
 pub use tree::{Kind, Node, NodeId, Role, Tree};
 

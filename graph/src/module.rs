@@ -7,6 +7,7 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ops::Range;
 
+use crate::context::{Context, Signatures, has_base};
 use crate::layout::{CONFLICT, Layout, Line, after_def, after_keyword, is_word};
 use crate::outline::Outline;
 use crate::{Deadline, Problem, Span, Unanalysed};
@@ -25,6 +26,8 @@ pub struct Definition {
     /// The offset of `def`, or of `async`.
     pub keyword: usize,
     pub(crate) lines: Range<usize>,
+    /// Whether its class has a base.
+    pub(crate) inherits: bool,
 }
 
 pub struct Module<'a> {
@@ -47,7 +50,7 @@ impl<'a> Module<'a> {
         }
         let lines = &layout.lines;
         let mut definitions = Vec::new();
-        let mut classes: Vec<(usize, String)> = Vec::new();
+        let mut classes: Vec<(usize, String, bool)> = Vec::new();
         let mut at = 0;
         while let Some(line) = lines.get(at) {
             let header = at;
@@ -55,9 +58,9 @@ impl<'a> Module<'a> {
             if is_conflict(line) {
                 continue;
             }
-            while classes.pop_if(|(indent, _)| *indent >= line.indent).is_some() {}
+            while classes.pop_if(|(indent, ..)| *indent >= line.indent).is_some() {}
             if let Some(rest) = after_keyword(layout.text(line), "class") {
-                classes.push((line.indent, first_word(rest)));
+                classes.push((line.indent, first_word(rest), has_base(rest)));
             } else if let Some(rest) = after_def(layout.text(line)) {
                 let decorates =
                     |above: &&Line| above.indent == line.indent && layout.text(above).starts_with(b"@");
@@ -72,16 +75,26 @@ impl<'a> Module<'a> {
                 let scopes = classes
                     .iter()
                     .take(MAX_QUALIFIERS)
-                    .map(|(_, name)| format!("{name:.MAX_QUALIFIER_CHARS$}."));
+                    .map(|(_, name, _)| format!("{name:.MAX_QUALIFIER_CHARS$}."));
                 definitions.push(Definition {
                     name: scopes.chain([first_word(rest)]).collect(),
                     span: Span::new(lines[first].span.start, lines[at - 1].span.end),
                     keyword: line.span.start,
                     lines: first..at,
+                    inherits: classes.last().is_some_and(|&(.., inherits)| inherits),
                 });
             }
         }
         Self { text, layout, definitions, repeats: OnceCell::new() }
+    }
+
+    pub fn signatures(&self) -> Signatures {
+        Signatures::of(&self.layout, &self.definitions)
+    }
+
+    /// For more than one function, ask [`Self::signatures`] instead.
+    pub fn context(&self, definition: &Definition) -> Context {
+        self.signatures().context(self.text, definition)
     }
 
     /// The one function of a snippet. Imports and other code around it are allowed.

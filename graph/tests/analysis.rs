@@ -101,3 +101,15 @@ fn statements_are_linked_to_those_that_can_follow() {
     check_edges("control-flow", "def f(x):\n for i in x:\n  a = 1\n  §continue\n b = 2", &[3, 5]);
     check_edges("control-flow", "def f(x):\n §return x\n b = 2", &[]);
 }
+
+#[test]
+fn a_copied_line_is_linked_to_its_original() {
+    check_edges("twin", "def f(a, b):\n    x = g(a.x)\n    y = g(§b.y)", &[2]);
+    check_edges("twin", "def f(a, b):\n    x = g(a.x)\n    y = g(§b)", &[]);
+}
+
+#[test]
+fn a_read_is_linked_to_what_was_computed_from_it() {
+    check_edges("successor", "def f(a):\n    b = g(a)\n    return §a", &[2]);
+    check_edges("successor", "def f(a):\n    b = g(a)\n    a = 1\n    return §a", &[]);
+}

@@ -52,6 +52,12 @@ class Eager:
             x = self.feed_forward(f"encoder.{layer}.feed_forward", self.attend(name, x, None, bias))
         return self.norm("encoder.output", x)
 
+    def logits(self, y: Tensor, memory: Tensor, feed: dict[str, Tensor]) -> Tensor:
+        y = self.norm("decoder.output", y) * self.shape["width"] ** -0.5
+        tokens = y @ self.weights["output.tokens"][feed["output_tokens"]].T
+        nodes = [y @ self.weights[f"output.{kind}"] @ memory.mT for kind in ("copy", "pointer")]
+        return torch.cat([tokens, *nodes], -1)
+
     def __call__(self, arrays: dict[str, Any]) -> Any:
         with torch.inference_mode():
             feed, weights = {name: torch.from_numpy(array) for name, array in arrays.items()}, self.weights
@@ -62,7 +68,4 @@ class Eager:
                 y = self.attend(f"decoder.{layer}.attention", y, None, None)
                 y = self.attend(f"decoder.{layer}.cross", y, memory, feed["node_mask"])
                 y = self.feed_forward(f"decoder.{layer}.feed_forward", y)
-            y = self.norm("decoder.output", y) * self.shape["width"] ** -0.5
-            tokens = y @ weights["output.tokens"][feed["output_tokens"]].T
-            nodes = [y @ weights[f"output.{kind}"] @ memory.mT for kind in ("copy", "pointer")]
-            return torch.cat([tokens, *nodes], -1).numpy()
+            return self.logits(y, memory, feed).numpy()

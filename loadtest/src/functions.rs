@@ -70,7 +70,7 @@ pub fn sample(files: &[File], task: Task, count: usize) -> Result<Vec<Snippet>> 
             return Snippet::new(&function);
         }
         // Such a task needs the function prepared, as with a hole for its exception.
-        let draw = Draw { rng: &mut rng, buggy: false, dense: None, other: &mut || None };
+        let draw = Draw { rng: &mut rng, buggy: false, dense: None, habits: None, other: &mut || None };
         let exercise = task.suits(&function).then(|| task.exercise(&function, draw))??;
         Snippet::new(&Function::parse(&exercise.source).ok()?)
     };

@@ -25,8 +25,29 @@ pub struct Manifest {
     #[serde(flatten)]
     pub description: Description,
     pub calibration: Calibration,
+    /// For the task that the model reviews with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prior: Option<Prior>,
     /// The SHA-256 of each other file.
     pub files: BTreeMap<String, String>,
+}
+
+/// How the odds that a function has a bug grow with its size. The network takes them to be even.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prior {
+    /// The size at which they are even.
+    pub nodes: f32,
+    pub exponent: f32,
+}
+
+impl Prior {
+    pub fn is_usable(self) -> bool {
+        (1.0..=1e6).contains(&self.nodes) && self.exponent.abs() <= 4.0
+    }
+
+    pub fn odds(self, nodes: usize) -> f32 {
+        (nodes as f32 / self.nodes).powf(self.exponent)
+    }
 }
 
 /// By rule. Empty until a bundle is calibrated.
@@ -54,7 +75,8 @@ impl Manifest {
             .calibration
             .iter()
             .map(|(rule, setting)| format!("{rule} {} {}", setting.threshold, setting.default));
-        let parts: Vec<String> = self.files.values().cloned().chain(rules).collect();
+        let prior = self.prior.map(|Prior { nodes, exponent }| format!("{nodes} {exponent}"));
+        let parts: Vec<String> = self.files.values().cloned().chain(rules).chain(prior).collect();
         sha256(parts.join("\n").as_bytes())[..12].into()
     }
 
@@ -67,6 +89,9 @@ impl Manifest {
         let path = folder.join(MANIFEST);
         let manifest: Self = parse_versioned(&path, json, FORMAT)?;
         manifest.description.architecture.check().map_err(|reason| StoreError::damaged(&path, reason))?;
+        if !manifest.prior.is_none_or(Prior::is_usable) {
+            return Err(StoreError::damaged(&path, "its prior is out of range"));
+        }
         Ok(manifest)
     }
 
@@ -87,8 +112,13 @@ pub struct Bundle {
 
 impl Bundle {
     pub fn new(description: Description, vocabulary: Vocabulary, encoder: Vec<u8>, decoder: Vec<u8>) -> Self {
-        let manifest =
-            Manifest { format: FORMAT, description, calibration: BTreeMap::new(), files: BTreeMap::new() };
+        let manifest = Manifest {
+            format: FORMAT,
+            description,
+            calibration: BTreeMap::new(),
+            prior: None,
+            files: BTreeMap::new(),
+        };
         let mut bundle = Self { manifest, vocabulary, encoder: encoder.into(), decoder: decoder.into() };
         bundle.manifest.files =
             bundle.files().iter().map(|(name, bytes)| ((*name).into(), sha256(bytes))).collect();

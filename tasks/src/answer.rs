@@ -47,6 +47,34 @@ impl Answer {
             ..Self::default()
         }
     }
+
+    /// The answer of a bug task, from the chance that there is no bug.
+    pub(crate) fn verdict(no_bug: f32, top_k: usize) -> Self {
+        let mut labels = [(CORRECT, no_bug), (BUGGY, 1.0 - no_bug)];
+        if no_bug < 0.5 {
+            labels.reverse();
+        }
+        Self::ranked(
+            labels.into_iter().map(|(text, confidence)| Label { text: text.into(), confidence }),
+            top_k,
+        )
+    }
+
+    /// A bug task's answer, given that the odds of a bug were `odds` beforehand, and not even.
+    pub fn with_prior(mut self, odds: f32) -> Self {
+        let Label { text, confidence } = &self.label;
+        let no_bug = if text == CORRECT { *confidence } else { 1.0 - confidence };
+        let total = no_bug + (1.0 - no_bug) * odds;
+        let repairs = self.repairs.iter_mut().flatten().map(|repair| &mut repair.confidence);
+        for confidence in repairs.chain(self.pointers.iter_mut().map(|(_, confidence)| confidence)) {
+            *confidence = (*confidence * odds / total).min(1.0 - no_bug / total);
+        }
+        Self {
+            repairs: self.repairs,
+            pointers: self.pointers,
+            ..Self::verdict(no_bug / total, self.alternatives.len())
+        }
+    }
 }
 
 /// Each token is its label in angle brackets, which sets it apart from any word of code.

@@ -16,11 +16,11 @@ mod words;
 use rand::RngCore;
 use strum::{EnumString, IntoStaticStr, VariantArray};
 use tocopo_example::{Dense, Element, Example, Grammar, Graph, Hypothesis, Lesson};
-use tocopo_graph::{Function, Rule};
+use tocopo_graph::{Context, Function, Rule};
 
 pub use self::answer::{Answer, BUGGY, CORRECT, Label, Repair};
-pub use self::bugs::Injection;
 use self::bugs::{Bugs, Report};
+pub use self::bugs::{Habits, Injection, Slip};
 pub use self::exception::broad_handlers;
 pub use self::graph::pose_graph;
 pub use self::name::is_scored_name;
@@ -49,6 +49,8 @@ pub struct UnknownTask(String);
 pub struct Options {
     /// Replaces the function's own docstring, for [`Task::DocstringMismatch`].
     pub docstring: Option<String>,
+    /// From the function's file. Only bug tasks read it.
+    pub context: Context,
     /// Lists only repairs of these rules. It changes no confidence.
     pub rules: Option<Vec<Rule>>,
     /// Makes a bug task stop after its first step, and list where it points instead of repairs.
@@ -104,6 +106,8 @@ pub struct Draw<'a> {
     pub buggy: bool,
     /// If set, a bug task corrupts about this share of the sites instead.
     pub dense: Option<f32>,
+    /// If set, a bug task draws its bugs by these, and otherwise evenly.
+    pub habits: Option<&'a Habits>,
     /// Another function that suits the task.
     pub other: &'a mut dyn FnMut() -> Option<Function>,
 }

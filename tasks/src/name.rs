@@ -30,7 +30,11 @@ impl Definition for FunctionName {
             .filter(|(word, _)| is_useful(word))
             .take(MAX_WORD_NODES)
         {
-            let node = graph.add_node("word", word, vec![format_compact!("mentions={}", nodes.len().min(5))]);
+            let mut features = vec![format_compact!("mentions={}", nodes.len().min(5))];
+            let first = &function.tree()[nodes[0] as usize];
+            let place = subwords(&first.label).position(|other| other == word).unwrap_or(0);
+            features.push(format_compact!("first={}/{}", <&str>::from(first.kind), place.min(6)));
+            let node = graph.add_node("word", word, features);
             nodes.into_iter().take(6).for_each(|other| graph.add_edge(node, other, "word-of"));
             copies.push(node);
         }

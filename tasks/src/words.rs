@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use tocopo_example::{NodeIndex, Text, subwords};
 use tocopo_graph::{Kind, Tree};
 
-/// Each distinct subword of the names and strings in `tree`, in order, with the nodes that have it.
+/// Each distinct subword of the names, strings and docstrings in `tree`, in order, with the nodes that have it.
 pub(crate) fn of_code(tree: &Tree) -> Vec<(Text, Vec<NodeIndex>)> {
     let mut words: Vec<(Text, Vec<NodeIndex>)> = Vec::new();
     let mut places = FxHashMap::default();
@@ -12,7 +12,7 @@ pub(crate) fn of_code(tree: &Tree) -> Vec<(Text, Vec<NodeIndex>)> {
         let is_named = matches!(
             node.kind,
             Kind::Function | Kind::Attribute | Kind::Call | Kind::Keyword | Kind::String | Kind::Annotation
-        );
+        ) || node.kind == Kind::Docstring;
         for word in subwords(&node.label).filter(|_| is_named || node.kind.is_name()) {
             let place = *places.entry(word.clone()).or_insert(words.len());
             if place == words.len() {

@@ -7,8 +7,8 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tocopo_example::{Element, Graph, Hypothesis, Origin};
-use tocopo_graph::{Function, Module, Rule};
-use tocopo_tasks::{Draw, Exercise, Options, Task, Truth, Unsuitable};
+use tocopo_graph::{Change, Function, Module, Rule};
+use tocopo_tasks::{Draw, Exercise, Habits, Options, Slip, Task, Truth, Unsuitable};
 
 static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
     let script = "import inspect, argparse, difflib, fractions, shutil\n\
@@ -32,7 +32,10 @@ fn exercises(task: Task, buggy: bool, dense: Option<f32>) -> Vec<(&'static Funct
     suited
         .iter()
         .map(|&function| {
-            (function, task.exercise(function, Draw { rng: &mut rng, buggy, dense, other }).unwrap())
+            (
+                function,
+                task.exercise(function, Draw { rng: &mut rng, buggy, dense, habits: None, other }).unwrap(),
+            )
         })
         .collect()
 }
@@ -139,4 +142,48 @@ fn a_task_refuses_a_function_that_lacks_its_input() {
     assert_eq!(refusal(Task::DocstringMismatch, "def f(): pass"), Some(Unsuitable::NoDocstring));
     assert_eq!(refusal(Task::ExceptionType, "def f(): return __HOLE__"), Some(Unsuitable::Holes(0)));
     assert_eq!(refusal(Task::ExceptionType, "def f():\n try: g()\n except (A, __HOLE__) as e: pass"), None);
+}
+
+#[test]
+fn bugs_follow_the_habits_that_were_fitted() {
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    let slip = |function: &Function| {
+        let site = function.tree().ids().find(|&id| function.tree()[id].label == "==")?;
+        Some(Slip { function: function.clone(), site, change: Change::Operator("<=") })
+    };
+    let habits = Habits::fit(FUNCTIONS.iter().filter_map(slip).collect(), &mut rng);
+    let function = Function::parse("def f(a, b, c):\n    if a == b:\n        return g(c, a - b)").unwrap();
+    let mut share = |habits, dense| {
+        let has_it = |_: &u32| {
+            let draw = Draw { rng: &mut rng, buggy: true, dense, habits, other: &mut || None };
+            let exercise = Task::Repair.exercise(&function, draw).unwrap();
+            assert!(Task::Repair.lesson(&exercise).is_some(), "{}", exercise.source);
+            exercise.source.contains("<=")
+        };
+        (0..100).filter(has_it).count()
+    };
+    assert!(share(None, None) < 10);
+    assert!(share(Some(&habits), None) > 70);
+    assert!(share(Some(&habits), Some(0.2)) > 40);
+}
+
+#[test]
+fn a_prior_scales_the_odds_of_every_repair() {
+    let reader = Task::Repair
+        .pose(Function::parse("def f(a, b): return a").unwrap(), &Options::default())
+        .unwrap()
+        .reader;
+    let hypothesis =
+        |output: Vec<Element>, probability| Hypothesis { origins: Vec::new(), output, probability };
+    let found = [
+        hypothesis(vec![Element::Pointer(4), Element::token("b")], 0.6),
+        hypothesis(vec![Element::token("<no-bug>")], 0.25),
+    ];
+    let answer = reader.answer(&found, 3).with_prior(1.0 / 9.0);
+    let figures =
+        [answer.label.confidence, answer.alternatives[0].confidence, answer.repairs.unwrap()[0].confidence];
+    assert_eq!(
+        (answer.label.text.as_str(), figures.map(|x| (x * 1000.0).round())),
+        ("correct", [750.0, 250.0, 200.0])
+    );
 }

@@ -2,17 +2,14 @@
 
 mod commands;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Parser;
-use tocopo_models::bundle::Bundle;
-use tocopo_train::corpus::{self, Split};
-use tocopo_train::eval::{Subject, Trial};
-use tocopo_train::fixes;
+use tocopo_train::{corpus, fixes};
 
-use self::commands::{CORPUS, Eval, Examples, Infiller, Report, Train};
+use self::commands::{CORPUS, Calibrate, Eval, Examples, Infiller, Report, Train};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -63,26 +60,7 @@ enum Command {
     /// Scores a file of predictions.
     Score(tocopo_metrics::ScoreFile),
     /// Fits each rule's threshold on the unmodified validation projects, and stores it in the bundle.
-    Calibrate {
-        bundle: PathBuf,
-        #[arg(long, value_name = "DIR", default_value = CORPUS)]
-        corpus: PathBuf,
-        /// How many unmodified functions in 1,000 may be flagged.
-        #[arg(long, default_value_t = 1.5)]
-        alarms: f64,
-    },
-}
-
-fn calibrate(folder: &Path, corpus: &Path, alarms: f64) -> Result<()> {
-    ensure!((0.0..=1000.0).contains(&alarms), "--alarms must be from 0 to 1000");
-    let bundle = Bundle::load(folder)?;
-    let mut manifest = bundle.manifest.clone();
-    let subject = Subject::bundle(bundle)?;
-    let trial =
-        Trial::run(&*subject.predictor, subject.review_task()?, &corpus::load(corpus, Split::Validation)?)?;
-    manifest.calibration = trial.fit(alarms / 1000.0);
-    print!("{}", trial.table(&manifest.calibration));
-    Ok(manifest.save(folder)?)
+    Calibrate(Calibrate),
 }
 
 fn run(command: Command) -> Result<()> {
@@ -105,7 +83,7 @@ fn run(command: Command) -> Result<()> {
         Command::Eval(eval) => eval.run(),
         Command::Report(report) => report.run(),
         Command::Score(score) => score.run(),
-        Command::Calibrate { bundle, corpus, alarms } => calibrate(&bundle, &corpus, alarms),
+        Command::Calibrate(calibrate) => calibrate.run(),
     }
 }
 

@@ -2,24 +2,28 @@
 //!
 //! Every relation that could be quadratic is held to a window, so edges grow linearly with nodes.
 
-mod names;
+mod context;
+pub(crate) mod names;
 mod syntax;
-mod variables;
+pub(crate) mod variables;
 
 use compact_str::format_compact;
 use tocopo_example::{Graph, NodeIndex, Text};
 
-use crate::{Function, NodeId};
+use crate::{Context, Function, NodeId};
 
-pub(crate) fn graph(function: &Function) -> Graph {
+pub(crate) fn graph(function: &Function, context: &Context) -> Graph {
     let mut builder = Builder { function, graph: Graph::default() };
     builder.graph.edges.reserve(16 * function.tree.nodes().len());
     for node in function.tree.nodes() {
         builder.graph.add_node(node.kind.into(), node.label.clone(), Vec::with_capacity(12));
     }
     builder.syntax();
+    builder.twins();
     builder.variables();
-    builder.names();
+    let words = names::words(&function.tree);
+    builder.names(&words);
+    builder.context(context, &words);
     builder.graph
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use strum::IntoStaticStr;
 use tocopo_example::{Text, subwords};
 
 use super::Builder;
@@ -10,38 +11,41 @@ use crate::{Kind, NodeId, Role, Tree};
 /// How many variables one name is linked to.
 const MAX_NAMESAKES: usize = 4;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Likeness {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Likeness {
     None,
     Similar,
     Same,
 }
 
+fn is_named(tree: &Tree, id: NodeId) -> bool {
+    let kind = tree[id].kind;
+    kind.is_name()
+        || matches!(kind, Kind::Attribute | Kind::Call | Kind::Keyword | Kind::String | Kind::Function)
+}
+
+/// The stems of each node's name, if it has one.
+pub(crate) fn words(tree: &Tree) -> Vec<Vec<Text>> {
+    tree.ids().map(|id| if is_named(tree, id) { stems(&tree[id].label) } else { Vec::new() }).collect()
+}
+
 impl Builder<'_> {
-    pub(super) fn names(&mut self) {
+    pub(super) fn names(&mut self, words: &[Vec<Text>]) {
         let function = self.function;
         let tree = &function.tree;
-        let is_named = |id: NodeId| {
-            tree[id].kind.is_name()
-                || matches!(
-                    tree[id].kind,
-                    Kind::Attribute | Kind::Call | Kind::Keyword | Kind::String | Kind::Function
-                )
-        };
-        let words: Vec<Vec<Text>> =
-            tree.ids().map(|id| if is_named(id) { stems(&tree[id].label) } else { Vec::new() }).collect();
         let mut by_label: BTreeMap<&str, Vec<NodeId>> = BTreeMap::new();
         let mut by_use: BTreeMap<(&str, &str), Vec<NodeId>> = BTreeMap::new();
-        for id in tree.ids().filter(|&id| is_named(id) && !tree[id].label.is_empty()) {
+        for id in tree.ids().filter(|&id| is_named(tree, id) && !tree[id].label.is_empty()) {
             let (node, parent) = (&tree[id], &tree[tree[id].parent]);
             if let Some(style) = style(&node.label) {
                 self.feature(id, "style", style);
             }
-            self.namesakes(id, &words);
+            self.namesakes(id, words);
             if !function.is_variable(id) {
                 by_label.entry(&node.label).or_default().push(id);
             } else if node.kind == Kind::Read {
-                self.fit(id, &words);
+                self.fit(id, words);
                 let usage = if parent.label.is_empty() { parent.kind.into() } else { parent.label.as_str() };
                 by_use.entry((usage, node.role.into())).or_default().push(id);
             }
@@ -85,24 +89,31 @@ impl Builder<'_> {
     fn fit(&mut self, id: NodeId, words: &[Vec<Text>]) {
         let Some(namer) = namer(&self.function.tree, id) else { return };
         let own = likeness(&words[id], &words[namer]);
-        self.feature(id, "fit", ["none", "similar", "same"][own as usize]);
+        self.feature(id, "fit", own.into());
         self.edge(id, namer, "named-by");
-        let rivals = self.alike(id, &words[namer], words);
-        let is_rival = |&&(likeness, other): &&(Likeness, NodeId)| {
-            let variable = self.function.scopes.variable_at[other];
-            likeness > own
-                && variable != self.function.scopes.variable_at[namer]
-                && variable.is_some_and(|variable| self.function.is_available(variable, id))
-        };
-        if let Some(&(likeness, rival)) = rivals.iter().find(is_rival) {
-            self.feature(id, "rival", ["none", "similar", "same"][likeness as usize]);
+        let rivals = self.rivals(id, &words[namer], words);
+        let variable_at = &self.function.scopes.variable_at;
+        if let Some(&(likeness, rival)) =
+            rivals.iter().find(|(_, other)| variable_at[*other] != variable_at[namer])
+        {
+            self.feature(id, "rival", likeness.into());
             self.edge(id, rival, "fits-better");
         }
+    }
+
+    /// The variables that could be read at `id` instead, and are more like `name`, best first.
+    pub(super) fn rivals(&self, id: NodeId, name: &[Text], words: &[Vec<Text>]) -> Vec<(Likeness, NodeId)> {
+        let (own, mut rivals) = (likeness(&words[id], name), self.alike(id, name, words));
+        rivals.retain(|&(likeness, other)| {
+            let variable = self.function.scopes.variable_at[other];
+            likeness > own && variable.is_some_and(|variable| self.function.is_available(variable, id))
+        });
+        rivals
     }
 }
 
 /// The node that names the value at `id`: `x` in `f(x=…)`, `a.x = …`, `{"x": …}` or `a.x == …`.
-fn namer(tree: &Tree, id: NodeId) -> Option<NodeId> {
+pub(crate) fn namer(tree: &Tree, id: NodeId) -> Option<NodeId> {
     let parent = tree[id].parent;
     let named = match (tree[parent].kind, tree[id].role) {
         (Kind::Keyword, _) => parent,
@@ -118,7 +129,7 @@ fn namer(tree: &Tree, id: NodeId) -> Option<NodeId> {
 }
 
 /// A name's subwords without a plural ending.
-fn stems(label: &str) -> Vec<Text> {
+pub(crate) fn stems(label: &str) -> Vec<Text> {
     let mut words: Vec<Text> = subwords(label).take(6).collect();
     for word in words.iter_mut().filter(|word| word.len() > 2 && word.ends_with('s')) {
         word.pop();
@@ -126,7 +137,7 @@ fn stems(label: &str) -> Vec<Text> {
     words
 }
 
-fn likeness(a: &[Text], b: &[Text]) -> Likeness {
+pub(crate) fn likeness(a: &[Text], b: &[Text]) -> Likeness {
     let abbreviates =
         |short: &Text, long: &Text| short == long || short.len() >= 3 && long.starts_with(short.as_str());
     if !a.iter().any(|x| b.iter().any(|y| abbreviates(x, y) || abbreviates(y, x))) {

@@ -1,6 +1,7 @@
-//! The shape of the tree, source order and control flow.
+//! The shape of the tree, source order, control flow, and code that repeats.
 
 use super::Builder;
+use crate::twins::twins;
 use crate::{Kind, NodeId, Role};
 
 impl Builder<'_> {
@@ -50,6 +51,23 @@ impl Builder<'_> {
         }
         for &(from, to) in &self.function.flow.steps {
             self.edge(from, to, "control-flow");
+        }
+    }
+
+    /// Says of each node in a copy whether it was edited, and how many were.
+    pub(super) fn twins(&mut self) {
+        let tree = &self.function.tree;
+        for twins in twins(tree) {
+            let is_edited = |&(first, second): &(NodeId, NodeId)| tree[first].label != tree[second].label;
+            let edits = twins.pairs().filter(is_edited).count();
+            for (first, second) in twins.pairs().filter(|&(_, id)| !tree[id].label.is_empty()) {
+                self.count(
+                    second,
+                    if is_edited(&(first, second)) { "edited" } else { "copied" },
+                    edits.min(4),
+                );
+                self.edge(second, first, "twin");
+            }
         }
     }
 }

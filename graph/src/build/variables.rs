@@ -1,7 +1,7 @@
 //! What scope and flow analysis know about each occurrence of a variable.
 
 use super::Builder;
-use crate::{Kind, NodeId, Role, Tree};
+use crate::{Function, Kind, NodeId, Role, Tree};
 
 /// How many reaching writes, or previous uses, an occurrence is linked to.
 const MAX_FLOW_EDGES: usize = 8;
@@ -15,6 +15,7 @@ impl Builder<'_> {
         }
         self.neighbours(&occurrences);
         self.unread(&occurrences);
+        self.successors(&occurrences);
         for &id in &occurrences {
             self.headers(id);
         }
@@ -47,7 +48,7 @@ impl Builder<'_> {
                 .for_each(|&write| self.edge(id, write, "last-write"));
             if tree[id].kind.assigns() {
                 self.count(id, "readers", facts.readers);
-                self.computed_from(id);
+                self.function.sources(id).for_each(|read| self.edge(id, read, "computed-from"));
             } else if facts.writes.is_empty() {
                 self.flag(id, if facts.maybe_unbound { "unbound" } else { "unreached" });
             } else {
@@ -77,14 +78,6 @@ impl Builder<'_> {
         }
         if let Some(value) = value_of(tree, source) {
             self.edge(id, value, "value");
-        }
-    }
-
-    fn computed_from(&mut self, write: NodeId) {
-        let function = self.function;
-        let Some(value) = value_of(&function.tree, write) else { return };
-        for read in function.tree.subtree(value).filter(|&id| function.is_variable(id)).take(MAX_FLOW_EDGES) {
-            self.edge(write, read, "computed-from");
         }
     }
 
@@ -139,6 +132,25 @@ impl Builder<'_> {
         }
     }
 
+    /// Links each read to the latest variable that was computed from it, and may have been meant to replace it.
+    fn successors(&mut self, occurrences: &[NodeId]) {
+        let (tree, scopes) = (&self.function.tree, &self.function.scopes);
+        let mut latest: Vec<Option<NodeId>> = vec![None; scopes.variables.len()];
+        for &id in occurrences {
+            let Some(own) = scopes.variable_at[id] else { continue };
+            if tree[id].kind.assigns() {
+                let sources = self.function.sources(id).filter_map(|source| scopes.variable_at[source]);
+                sources.for_each(|source| latest[source] = Some(id));
+                latest[own] = None;
+            } else if let Some(write) =
+                latest[own].filter(|&write| tree.statement(write) != tree.statement(id))
+            {
+                self.count(id, "since-successor", tree.statement(id).saturating_sub(write) / 16);
+                self.edge(id, write, "successor");
+            }
+        }
+    }
+
     /// Links an occurrence to the variables in the headers of the two blocks around it.
     fn headers(&mut self, id: NodeId) {
         let function = self.function;
@@ -155,6 +167,14 @@ impl Builder<'_> {
     }
 }
 
+impl Function {
+    /// The first variables in the value that is written at `write`.
+    pub(crate) fn sources(&self, write: NodeId) -> impl Iterator<Item = NodeId> {
+        let value = value_of(&self.tree, write).into_iter().flat_map(|value| self.tree.subtree(value));
+        value.filter(|&id| self.is_variable(id)).take(MAX_FLOW_EDGES)
+    }
+}
+
 /// The statement or expression that makes the write at `id`.
 fn binder(tree: &Tree, id: NodeId) -> NodeId {
     tree.ancestry(id)
@@ -163,7 +183,7 @@ fn binder(tree: &Tree, id: NodeId) -> NodeId {
         .unwrap_or(0)
 }
 
-fn origin(tree: &Tree, write: NodeId) -> &'static str {
+pub(crate) fn origin(tree: &Tree, write: NodeId) -> &'static str {
     match tree[write].kind {
         Kind::Parameter => "parameter",
         Kind::Write | Kind::Update => tree[binder(tree, write)].kind.into(),

@@ -83,7 +83,7 @@ impl Batch<'_> {
 }
 
 /// Sines and cosines of a position, with periods from 6 to about 2,000 nodes.
-fn waves(position: usize) -> impl Iterator<Item = f32> {
+pub fn waves(position: usize) -> impl Iterator<Item = f32> {
     static RATES: LazyLock<[f32; POSITION_FEATURES / 2]> =
         LazyLock::new(|| std::array::from_fn(|i| 2.3f32.powi(-(i as i32))));
     RATES.iter().flat_map(move |rate| <[f32; 2]>::from((position as f32 * rate).sin_cos()))

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 
 use tocopo_example::{Element, NodeIndex};
 
+pub use self::encoder::waves;
 pub use self::input::Input;
 use crate::{Architecture, Array, Choice, Encoded, Encoder, Vocabulary};
 
-pub(crate) const POSITION_FEATURES: usize = 16;
+pub const POSITION_FEATURES: usize = 16;
 
 /// Added to an attention score or logit to rule it out. Finite, so that nothing becomes NaN.
 pub const MASKED: f32 = -1e9;
@@ -41,7 +42,7 @@ pub struct Step {
 
 /// Graphs that go through the network together.
 pub struct Batch<'a> {
-    graphs: Vec<&'a Encoded>,
+    pub graphs: Vec<&'a Encoded>,
     vocabulary: &'a Vocabulary,
     architecture: Architecture,
     /// The padded length.
@@ -101,7 +102,8 @@ impl<'a> Batch<'a> {
                     mask.data[row * length + ancestor] = 0.0;
                     depths.data[row] = depth.min(max_output - 1) as i64;
                 }
-                let edges = if token == POINTER { graph.edges_from(node as u32) } else { &[] };
+                let edges =
+                    if token == POINTER { graph.edges_from(node as u32..node as u32 + 1) } else { &[] };
                 for &[_, dst, relation] in edges {
                     let relation = relation as usize;
                     for head in 0..heads {

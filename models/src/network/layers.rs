@@ -5,7 +5,7 @@ use crate::feed::Input;
 use crate::{Architecture, Encoder, Ops, Parameter, ParameterKind};
 
 /// Edge biases must grow large to matter, so they are stored smaller than they act, and learn faster.
-const EDGE_GAIN: f32 = 4.0;
+pub const EDGE_GAIN: f32 = 4.0;
 
 /// Where edges fall among attention scores or logits, and which bias each takes.
 pub(super) struct Edges<T> {

@@ -6,6 +6,7 @@ mod encoders;
 pub mod language;
 mod layers;
 
+pub use self::layers::EDGE_GAIN;
 use self::layers::Layers;
 use crate::feed::{Input, POSITION_FEATURES};
 use crate::{Architecture, Encoder, Ops, ParameterKind, Vocabulary};

@@ -106,9 +106,14 @@ impl Encoded {
         self.symbols.len()
     }
 
-    pub(crate) fn edges_from(&self, node: NodeIndex) -> &[[u32; 3]] {
-        let first = self.edges.partition_point(|&[src, ..]| src < node);
-        &self.edges[first..self.edges.partition_point(|&[src, ..]| src <= node)]
+    pub fn symbols(&self) -> &[Vec<u32>] {
+        &self.symbols
+    }
+
+    /// The source, destination and relation of each edge that leaves one of `nodes`.
+    pub fn edges_from(&self, nodes: std::ops::Range<NodeIndex>) -> &[[u32; 3]] {
+        let first_from = |node| self.edges.partition_point(|&[src, ..]| src < node);
+        &self.edges[first_from(nodes.start)..first_from(nodes.end)]
     }
 }
 

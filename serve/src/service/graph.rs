@@ -20,16 +20,18 @@ impl Operation for Explain {
         let task = Task::from_name(&request.task).map_err(|error| ErrorCode::UnknownTask.error(error))?;
         let (model, task) = service.choose(request.model.as_deref(), &[task])?;
         service.check_source(&request.source)?;
-        let (text, definitions) =
-            (Located::new(&request.source, None), Module::split(&request.source).definitions);
+        let (text, module) = (Located::new(&request.source, None), Module::split(&request.source));
+        let definitions = &module.definitions;
         let started = definitions
             .partition_point(|definition| Some(text.lines.line(definition.span.start)) <= request.line);
         let definition = definitions.get(started.saturating_sub(1));
         let definition =
             definition.ok_or_else(|| ErrorCode::NoFunction.error(tocopo_graph::Problem::NoFunction))?;
 
-        let (source, options) =
-            (&request.source[definition.span.range()], Options { pointers: true, ..Options::default() });
+        let (source, options) = (
+            &request.source[definition.span.range()],
+            Options { pointers: true, context: module.context(definition), ..Options::default() },
+        );
         let pose = || {
             Ok::<_, Refusal>(
                 task.pose(Function::parse_by(source, service.parse_deadline())?, &options)?.graph,

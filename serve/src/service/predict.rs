@@ -78,20 +78,25 @@ impl Operation for Predict {
 }
 
 fn read_snippet(service: &Service, task: &str, input: Input) -> Result<(Asked, Subject), Error> {
-    let Input { source: Some(source), docstring, graph: None } = input else {
+    let Input { source: Some(source), docstring, context, graph: None } = input else {
         return Err(ErrorCode::InvalidInput.error(format!("{task:?} needs `source`, and takes no `graph`")));
     };
     let task = Task::from_name(task).map_err(|error| ErrorCode::UnknownTask.error(error))?;
     service.check_source(&source)?;
-    let span = Module::split(&source).only_definition(service.parse_deadline()).map(|function| function.span);
-    let span = span.map_err(|fault| Located::new(&source, None).error(0, &fault.into()))?;
-    let options = Options { docstring, ..Options::default() };
+    let module = Module::split(&source);
+    let definition = module.only_definition(service.parse_deadline());
+    let definition = definition.map_err(|fault| Located::new(&source, None).error(0, &fault.into()))?;
+    let context = match context {
+        Some(tocopo_api::Context { inherits, callees }) => tocopo_graph::Context { inherits, callees },
+        None => module.context(definition),
+    };
+    let (span, options) = (definition.span, Options { docstring, context, ..Options::default() });
     let subject = Subject::Function { task, source: source[span.range()].into(), options };
     Ok((Asked::Snippet(source, span.start), subject))
 }
 
 fn read_graph(task: &str, limits: GraphTask, input: Input) -> Result<(Asked, Subject), Error> {
-    let Input { source: None, docstring: None, graph: Some(mut record) } = input else {
+    let Input { source: None, docstring: None, context: None, graph: Some(mut record) } = input else {
         return Err(ErrorCode::InvalidInput.error(format!("{task:?} needs `graph`, and takes nothing else")));
     };
     record.output.clear();

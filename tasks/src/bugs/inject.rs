@@ -4,6 +4,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, RngCore};
 use tocopo_graph::{Change, Edit, Function, NodeId, Role, Rule, Span};
 
+use super::Habits;
 use crate::{Draw, Exercise, Options, Truth};
 
 /// Groups of operators that people mistake for each other.
@@ -84,7 +85,14 @@ fn weights(rule: Rule) -> (f32, f32) {
     }
 }
 
-pub(super) fn exercise(function: &Function, rules: &[Rule], draw: Draw) -> Option<Exercise> {
+/// The bugs for one exercise, and the share of sites that they were drawn at, if they are dense.
+type Drawn = (Vec<(NodeId, Change)>, Option<f32>);
+
+/// A function with few sites still gets about this many dense bugs.
+const LEAST_DENSE_BUGS: f32 = 0.6;
+
+/// Each site is as likely as the next.
+fn draw_evenly(function: &Function, rules: &[Rule], draw: Draw) -> Option<Drawn> {
     let rng = draw.rng;
     let mut by_rule: Vec<(Rule, Vec<NodeId>)> =
         rules.iter().map(|&rule| (rule, sites(function, rule).collect())).collect();
@@ -92,9 +100,8 @@ pub(super) fn exercise(function: &Function, rules: &[Rule], draw: Draw) -> Optio
     let (rule, sites) = by_rule.choose_weighted(rng, |(rule, _)| weights(*rule).0).ok()?;
     let (mut chosen, mut dense) = (Vec::new(), None);
     if let Some(rate) = draw.dense {
-        // A function with few sites still gets a bug about half the time.
         let count = by_rule.iter().map(|(_, sites)| sites.len()).sum::<usize>() as f32;
-        let rate_of = |rule: Rule| (rate * weights(rule).1).max(0.6 / count).min(0.5);
+        let rate_of = |rule: Rule| (rate * weights(rule).1).max(LEAST_DENSE_BUGS / count).min(0.5);
         for (rule, sites) in &by_rule {
             chosen.extend(
                 sites.iter().filter(|_| rng.random::<f32>() < rate_of(*rule)).map(|&site| (*rule, site)),
@@ -107,12 +114,45 @@ pub(super) fn exercise(function: &Function, rules: &[Rule], draw: Draw) -> Optio
     } else if draw.buggy {
         chosen.push((*rule, *sites.choose(rng)?));
     }
-
     // The task with every rule is the one that reviews real code, so its bugs are the subtler ones.
     let subtle = if rules.len() > 1 { 0.7 } else { 0.25 };
+    let bug = |(rule, site)| Some((site, mistake(function, site, rule, rng.random_bool(subtle), rng)?));
+    Some((chosen.into_iter().map(bug).collect::<Option<_>>()?, dense))
+}
+
+/// Each bug is as likely as `habits` make it.
+fn draw_by_habit(function: &Function, rules: &[Rule], habits: &Habits, draw: Draw) -> Option<Drawn> {
+    let (rng, mut slips) = (draw.rng, habits.weigh(function));
+    slips.retain(|(_, change, _)| rules.contains(&change.rule()));
+    let pick = |slips: &[(NodeId, Change, f32)], rng: &mut dyn RngCore| {
+        slips.choose_weighted(rng, |&(.., odds)| odds).ok().map(|(site, change, _)| (*site, change.clone()))
+    };
+    let one = pick(&slips, rng)?;
+    let Some(rate) = draw.dense else { return Some((Vec::from_iter(draw.buggy.then_some(one)), None)) };
+
+    let odds = |slips: &[(NodeId, Change, f32)]| slips.iter().map(|&(.., odds)| odds).sum::<f32>();
+    let by_site = Vec::from_iter(slips.chunk_by(|a, b| a.0 == b.0));
+    let rate = rate.max(LEAST_DENSE_BUGS / by_site.len() as f32).min(0.5);
+    // The loss expects each site's odds of a bug to be in proportion to its share.
+    let scale = by_site.len() as f32 * rate / (1.0 - rate) / odds(&slips);
+    let mut chosen = Vec::new();
+    for slips in by_site {
+        if rng.random::<f32>() * (1.0 + scale * odds(slips)) > 1.0 {
+            chosen.extend(pick(slips, rng));
+        }
+    }
+    chosen.shuffle(rng);
+    Some((chosen, Some(rate)))
+}
+
+pub(super) fn exercise(function: &Function, rules: &[Rule], draw: Draw) -> Option<Exercise> {
+    let (bugs, dense) = match draw.habits {
+        Some(habits) => draw_by_habit(function, rules, habits, draw),
+        None => draw_evenly(function, rules, draw),
+    }?;
     let mut edits: Vec<(Rule, NodeId, Edit)> = Vec::new();
-    for (rule, site) in chosen {
-        let edit = function.edit(site, &mistake(function, site, rule, rng.random_bool(subtle), rng)?);
+    for (site, change) in bugs {
+        let (rule, edit) = (change.rule(), function.edit(site, &change));
         // An operator's edit can regroup the operands around it, so it stays clear of any swap.
         let swaps = |rule: Rule| matches!(rule, Rule::SwappedOperands);
         let collides = |(other_rule, other_site, other): &(Rule, NodeId, Edit)| {

@@ -4,16 +4,15 @@
 //! operator, `<swap>` for its operands, or a pointer to the argument that it trades places with.
 //! The two-label tasks are taught the same output, since a place teaches far more than one bit.
 
+mod habits;
 mod inject;
 
 use tocopo_example::{Allowed, Element, Grammar, Hypothesis, NodeIndex, Tokens};
 use tocopo_graph::{Change, Function, NodeId, OperatorClass, Rule};
 
+pub use self::habits::{Habits, Slip};
 pub use self::inject::Injection;
-use crate::{
-    Answer, BUGGY, CORRECT, Definition, Draw, Exercise, Label, Options, Question, Reader, Repair, Truth,
-    Unsuitable,
-};
+use crate::{Answer, Definition, Draw, Exercise, Options, Question, Reader, Repair, Truth, Unsuitable};
 
 const NO_BUG: &str = "<no-bug>";
 const SWAP: &str = "<swap>";
@@ -40,7 +39,7 @@ impl Definition for Bugs {
             self.rules.iter().copied().filter(is_selected).collect()
         });
         Ok(Question {
-            graph: function.graph(),
+            graph: function.graph_in(&options.context),
             reader: Box::new(Sites { function, rules: self.rules, listed, pointers: options.pointers }),
         })
     }
@@ -172,11 +171,6 @@ impl Reader for Sites {
     fn answer(&self, hypotheses: &[Hypothesis], top_k: usize) -> Answer {
         let no_bug = hypotheses.iter().find(|hypothesis| hypothesis.output == [Element::token(NO_BUG)]);
         let no_bug = no_bug.map_or(0.0, |hypothesis| hypothesis.probability);
-        let mut labels = [(CORRECT, no_bug), (BUGGY, 1.0 - no_bug)];
-        if no_bug < 0.5 {
-            labels.reverse();
-        }
-        let labels = labels.into_iter().map(|(text, confidence)| Label { text: text.into(), confidence });
         let repairs =
             || hypotheses.iter().filter_map(|hypothesis| self.repair(hypothesis)).take(top_k).collect();
         let pointers = hypotheses.iter().filter_map(|hypothesis| match hypothesis.output[..] {
@@ -186,7 +180,7 @@ impl Reader for Sites {
         Answer {
             repairs: self.listed.is_some().then(repairs),
             pointers: pointers.collect(),
-            ..Answer::ranked(labels, top_k)
+            ..Answer::verdict(no_bug, top_k)
         }
     }
 

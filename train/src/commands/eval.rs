@@ -71,7 +71,7 @@ impl Table {
 
 impl Eval {
     pub fn run(&self) -> Result<()> {
-        let subject = Subject::named(&self.model, self.hardware.choose()?)?;
+        let subject = Subject::named(&self.model, || self.hardware.choose())?;
         let mut table = Table::default();
         match &self.data {
             Some(folder) => table.add(self.on_data(&subject, &Dataset::open(folder)?)?)?,

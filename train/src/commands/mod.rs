@@ -1,5 +1,6 @@
 //! The commands that take more than a call to carry out.
 
+mod calibrate;
 mod eval;
 mod examples;
 mod infiller;
@@ -9,6 +10,7 @@ mod train;
 use anyhow::Result;
 use tocopo_train::torch::{DeviceChoice, Hardware, Precision};
 
+pub use self::calibrate::Calibrate;
 pub use self::eval::Eval;
 pub use self::examples::Examples;
 pub use self::infiller::Infiller;

@@ -80,7 +80,7 @@ impl Report {
     fn thresholds(&self) -> Result<Vec<[Markup; 2]>> {
         let mut plots = Plots::<Vec<Point>>::new();
         for model in &self.model {
-            let subject = Subject::named(model, self.hardware.choose()?)?;
+            let subject = Subject::named(model, || self.hardware.choose())?;
             let task = subject.review_task()?;
             let real =
                 self.fixes.as_deref().map(|path| Suite::of_fixes(task, &fixes::load(path)?)).transpose()?;

@@ -23,12 +23,15 @@ pub struct Train {
     /// Starts a new run from this bundle's weights and vocabulary.
     #[arg(long, value_name = "BUNDLE")]
     from: Option<PathBuf>,
-    /// Real fixes from `mine`, for a recipe with a [fixes] table.
+    /// Real fixes from `mine`, for a recipe with a [fixes] table or a `bugs.mined_share`.
     #[arg(long, value_name = "FILE")]
     fixes: Option<PathBuf>,
     /// Leaves out the fixes that are near-duplicates of code in these evaluation files.
     #[arg(long, value_name = "FILE", num_args = 1.., requires = "fixes")]
     exclude: Vec<PathBuf>,
+    /// Trains nothing, and times the recipe's steps beside PyTorch eager, run by this interpreter.
+    #[arg(long, value_name = "PYTHON", requires = "from")]
+    benchmark: Option<PathBuf>,
     #[command(flatten)]
     hardware: HardwareArguments,
 }
@@ -39,10 +42,19 @@ impl Train {
         let first = &variants[0].recipe;
         let folder = self.out.clone().unwrap_or_else(|| Path::new("work/runs").join(&first.name));
         let fixes = self.real_fixes(first)?;
-        let train = |recipe: &Recipe, folder: &Path| {
-            Run { recipe, corpus: &self.corpus, fixes: &fixes, folder, from: self.from.as_deref(), hardware }
-                .train()
+        let run = Run {
+            recipe: first,
+            corpus: &self.corpus,
+            fixes: &fixes,
+            folder: &folder,
+            from: self.from.as_deref(),
+            hardware,
         };
+        if let Some(python) = &self.benchmark {
+            print!("{}", run.benchmark(python)?);
+            return Ok(());
+        }
+        let train = |recipe: &Recipe, folder: &Path| Run { recipe, folder, ..run }.train();
         match &variants[..] {
             [only] => train(&only.recipe, &folder).map(drop)?,
             _ => sweep(&variants, &folder, train)?,
@@ -53,7 +65,10 @@ impl Train {
 
     fn real_fixes(&self, recipe: &Recipe) -> Result<Vec<Fix>> {
         let Some(path) = &self.fixes else { return Ok(Vec::new()) };
-        ensure!(recipe.fixes.is_some(), "the recipe has no [fixes] table, so --fixes would go unused");
+        ensure!(
+            recipe.fixes.is_some() || recipe.bugs.mined_share > 0.0,
+            "the recipe has no [fixes] table and no `bugs.mined_share`, so --fixes would go unused"
+        );
         let mut fixes = fixes::load(path)?;
         let count = fixes.len();
         tocopo_train::corpus::keep_trainable(&mut fixes, &self.corpus, &self.exclude)?;

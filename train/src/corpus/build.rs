@@ -98,7 +98,8 @@ impl Builder {
     /// `None` if the file cannot be decoded.
     fn file(&self, project: &str, (path, bytes): &SourceFile) -> Option<Vec<Parsed>> {
         let text = &*tocopo_graph::decode(bytes).ok()?;
-        let lines = LineIndex::new(text);
+        let (lines, module) = (LineIndex::new(text), Module::split(text));
+        let signatures = module.signatures();
         let parse = |definition: &tocopo_graph::Definition| {
             let function = Function::parse(&text[definition.span]).map_err(|error| error.problem)?;
             let sketch = Sketch::of(&function);
@@ -113,10 +114,11 @@ impl Builder {
                     .map(|task| task.name().into())
                     .collect(),
                 source: function.source().into(),
+                context: signatures.context(text, definition),
             };
             Ok((!self.evaluation.has_near(&sketch)).then_some((record, sketch)))
         };
-        Some(Module::split(text).definitions.iter().map(parse).collect())
+        Some(module.definitions.iter().map(parse).collect())
     }
 }
 

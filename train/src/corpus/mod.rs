@@ -37,6 +37,8 @@ pub struct Record {
     /// The tasks that it can make exercises for.
     pub tasks: Vec<tocopo_example::Text>,
     pub source: String,
+    #[serde(default)]
+    pub context: tocopo_graph::Context,
 }
 
 impl Record {

@@ -33,7 +33,7 @@ impl Trial {
         let truth = Truth::Bugs { injected: Vec::new(), dense: None };
         let as_it_is = |record: &Record| Exercise {
             source: record.source.clone(),
-            options: Options::default(),
+            options: Options { context: record.context.clone(), ..Options::default() },
             truth: truth.clone(),
         };
         let unmodified = predictor.predict(task, &Vec::from_iter(records.iter().map(as_it_is)))?;

@@ -5,6 +5,7 @@ mod curve;
 pub mod graphs;
 pub mod great;
 mod predictor;
+mod prior;
 mod real;
 mod report;
 mod subject;
@@ -19,6 +20,7 @@ use tocopo_tasks::{Answer, BUGGY, CORRECT, Draw, Exercise, Task, Truth, is_score
 pub use self::calibrate::Trial;
 pub use self::curve::Point;
 pub use self::predictor::Predictor;
+pub use self::prior::fit_prior;
 pub use self::report::Row;
 pub use self::subject::Subject;
 use crate::corpus::Record;
@@ -40,15 +42,20 @@ impl Suite {
         let mut others = crate::rng("other", &[]);
         let other = &mut || pool.choose(&mut others)?.function();
         let (mut exercises, mut originals) = (Vec::new(), Vec::new());
-        for function in pool.iter().filter_map(|record| record.function()) {
+        for (record, function) in pool.iter().filter_map(|record| Some((record, record.function()?))) {
             if exercises.len() == count {
                 break;
             }
-            let draw = Draw { rng: &mut rng, buggy: exercises.len() % 2 == 1, dense: None, other };
-            if let Some(exercise) = task
+            let draw =
+                Draw { rng: &mut rng, buggy: exercises.len() % 2 == 1, dense: None, habits: None, other };
+            if let Some(mut exercise) = task
                 .exercise(&function, draw)
                 .filter(|_| task != Task::FunctionName || is_scored_name(function.name()))
             {
+                // A reviewer has the whole file, and the other tasks are asked about snippets.
+                if task == Task::Repair {
+                    exercise.options.context = record.context.clone();
+                }
                 exercises.push(exercise);
                 originals.push(Some(function.source().into()));
             }

@@ -10,7 +10,7 @@ use tocopo_example::record::Record;
 use tocopo_example::{Element, Example, Graph, GraphTask};
 use tocopo_graph::{Edit, Function, LineIndex, Position, Span};
 use tocopo_models::{Query, search};
-use tocopo_tasks::{Answer, Exercise, Label, Question, Repair, Task, pose_graph};
+use tocopo_tasks::{Answer, Exercise, Label, Options, Question, Repair, Task, pose_graph};
 
 use crate::torch::Model;
 
@@ -104,9 +104,11 @@ fn ask_engine(engine: &Engine, subjects: impl Iterator<Item = Subject>) -> Resul
 /// The server's default model for the task.
 impl Predictor for Client {
     fn predict(&self, task: Task, exercises: &[Exercise]) -> Result<Vec<Option<Answer>>> {
-        let input = |exercise: &Exercise| Input {
-            docstring: exercise.options.docstring.clone(),
-            ..Input::of_source(exercise.source.clone())
+        let input = |exercise: &Exercise| {
+            let Options { docstring, context: tocopo_graph::Context { inherits, callees }, .. } =
+                exercise.options.clone();
+            let context = Some(tocopo_api::Context { inherits, callees });
+            Input { docstring, context, ..Input::of_source(exercise.source.clone()) }
         };
         let predictions = ask_server(self, task.name(), &Vec::from_iter(exercises.iter().map(input)), 500)?;
         let answer = |(prediction, exercise): (Option<Prediction>, &Exercise)| {

@@ -29,12 +29,12 @@ fn known(tasks: &[String]) -> Vec<Task> {
 }
 
 impl Subject {
-    /// A server's URL, a bundle's folder or a checkpoint's file.
-    pub fn named(name: &str, hardware: Hardware) -> Result<Self> {
+    /// A server's URL, a bundle's folder or a checkpoint's file. Only the last needs `hardware`.
+    pub fn named(name: &str, hardware: impl FnOnce() -> Result<Hardware>) -> Result<Self> {
         match Path::new(name) {
             _ if name.contains("://") => Self::server(name),
             folder if folder.is_dir() => Self::bundle(Bundle::load(folder)?),
-            file => Self::checkpoint(file, hardware),
+            file => Self::checkpoint(file, hardware()?),
         }
     }
 

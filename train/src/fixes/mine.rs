@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use tocopo_example::subwords;
-use tocopo_graph::{Function, LineIndex, Module};
+use tocopo_graph::{Definition, Function, LineIndex, Module};
 
 use super::git::{self, Blobs, Commit};
 use super::{FORMAT, Fix, Pointer, recognise};
@@ -113,9 +113,11 @@ fn fixes_in(repository: &str, folder: &Path, commits: &[Commit]) -> Result<Vec<F
             let (Ok(old), Ok(new)) = (tocopo_graph::decode(&old), tocopo_graph::decode(&new)) else {
                 continue;
             };
-            for (start, before, after) in changed_functions(&old, &new) {
+            let module = Module::split(&old);
+            for (definition, before, after) in changed_functions(&module.definitions, &old, &new) {
                 let Some((site, change)) = recognise(&before, &after) else { continue };
-                let line = LineIndex::new(&old).line(start + before.edit(site, &change).span.start);
+                let line =
+                    LineIndex::new(&old).line(definition.span.start + before.edit(site, &change).span.start);
                 fixes.push(Fix {
                     pointer: Pointer {
                         format: FORMAT,
@@ -128,6 +130,7 @@ fn fixes_in(repository: &str, folder: &Path, commits: &[Commit]) -> Result<Vec<F
                     subject: subject(commit).into(),
                     before: before.source().into(),
                     after: after.source().into(),
+                    context: module.context(&definition),
                 });
             }
         }
@@ -135,25 +138,24 @@ fn fixes_in(repository: &str, folder: &Path, commits: &[Commit]) -> Result<Vec<F
     Ok(fixes)
 }
 
-/// Each function that a small change to a file modifies: its old offset, and its two versions.
-fn changed_functions(old: &str, new: &str) -> Vec<(usize, Function, Function)> {
-    let (before, after) = (Module::split(old).definitions, Module::split(new).definitions);
-    let only_in =
-        |ours: &[tocopo_graph::Definition], text: &str, theirs: &[tocopo_graph::Definition], other: &str| {
-            let unchanged: HashSet<&str> = theirs.iter().map(|definition| &other[definition.span]).collect();
-            ours.iter()
-                .filter(|definition| !unchanged.contains(&text[definition.span]))
-                .cloned()
-                .collect::<Vec<_>>()
-        };
-    let (removed, added) = (only_in(&before, old, &after, new), only_in(&after, new, &before, old));
+/// Each function that a small change to a file modifies: its old definition, and its two versions.
+fn changed_functions(before: &[Definition], old: &str, new: &str) -> Vec<(Definition, Function, Function)> {
+    let after = Module::split(new).definitions;
+    let only_in = |ours: &[Definition], text: &str, theirs: &[Definition], other: &str| {
+        let unchanged: HashSet<&str> = theirs.iter().map(|definition| &other[definition.span]).collect();
+        ours.iter()
+            .filter(|definition| !unchanged.contains(&text[definition.span]))
+            .cloned()
+            .collect::<Vec<_>>()
+    };
+    let (removed, added) = (only_in(before, old, &after, new), only_in(&after, new, before, old));
     if removed.len().max(added.len()) > MAX_CHANGED_FUNCTIONS {
         return Vec::new();
     }
-    let pair = |before: &tocopo_graph::Definition| {
+    let pair = |before: &Definition| {
         let after = added.iter().find(|after| after.name == before.name)?;
         Some((
-            before.span.start,
+            before.clone(),
             Function::parse(&old[before.span]).ok()?,
             Function::parse(&new[after.span]).ok()?,
         ))

@@ -8,8 +8,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use tocopo_graph::Function;
-use tocopo_tasks::{Exercise, Injection, Options, Truth};
+use tocopo_graph::{Change, Context, Function};
+use tocopo_tasks::{Exercise, Injection, Options, Slip, Truth};
 
 pub use self::mine::{mine, rebuild};
 use self::recognise::recognise;
@@ -37,6 +37,9 @@ pub struct Fix {
     pub subject: String,
     pub before: String,
     pub after: String,
+    /// From the file before the fix.
+    #[serde(default)]
+    pub context: Context,
 }
 
 impl Fix {
@@ -48,9 +51,20 @@ impl Fix {
         let source = if buggy { &self.before } else { &self.after };
         Some(Exercise {
             source: source.clone(),
-            options: Options::default(),
+            options: Options { context: self.context.clone(), ..Options::default() },
             truth: Truth::Bugs { injected, dense: None },
         })
+    }
+
+    /// The bug, as a change to the fixed function.
+    pub fn slip(&self) -> Option<Slip> {
+        let (before, function) = (Function::parse(&self.before).ok()?, Function::parse(&self.after).ok()?);
+        let (site, change) = match recognise(&before, &function)? {
+            // It may have no value there, which no repair would propose.
+            (site, Change::Variable(_)) => (site, Change::Variable(before.tree()[site].label.clone())),
+            _ => recognise(&function, &before)?,
+        };
+        Some(Slip { function, site, change })
     }
 }
 

@@ -34,6 +34,8 @@ pub struct Recipe {
     pub tasks: BTreeMap<String, TaskPlan>,
     /// How often a batch is of real fixes, for the `repair` task.
     pub fixes: Option<TaskPlan>,
+    #[serde(default)]
+    pub bugs: Bugs,
     pub batches: Batches,
     pub schedule: Schedule,
     pub optimizer: Rates,
@@ -74,6 +76,26 @@ pub struct TaskPlan {
     /// A data set's folder. Without one, it is a Python task, and draws on the corpus.
     pub data: Option<PathBuf>,
     max_nodes: Option<usize>,
+    /// In place of that of `batches`.
+    pub long_function_nodes: Option<usize>,
+}
+
+/// How the lessons of bug tasks are made.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Bugs {
+    /// The share of `repair`'s lessons whose bugs are drawn by the habits of real fixes.
+    pub mined_share: f64,
+    /// The share of lessons that have their file's context.
+    pub context_share: f64,
+    /// `repair` injects each function's bugs this many times, and keeps those that the model finds hardest.
+    pub tries: NonZeroUsize,
+}
+
+impl Default for Bugs {
+    fn default() -> Self {
+        Self { mined_share: 0.0, context_share: 0.0, tries: NonZeroUsize::MIN }
+    }
 }
 
 impl TaskPlan {
@@ -202,7 +224,9 @@ impl Recipe {
         );
         let Schedule { decay_share, dense_share, dense_rate, .. } = recipe.schedule;
         ensure!(
-            [decay_share, dense_share].iter().all(|share| (0.0..=1.0).contains(share)),
+            [decay_share, dense_share, recipe.bugs.mined_share, recipe.bugs.context_share]
+                .iter()
+                .all(|share| (0.0..=1.0).contains(share)),
             "shares must be from 0 to 1"
         );
         ensure!(

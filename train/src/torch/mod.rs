@@ -4,6 +4,7 @@ mod hardware;
 mod ops;
 mod optimizer;
 mod parameters;
+mod passes;
 
 use std::sync::Arc;
 
@@ -15,7 +16,8 @@ use tocopo_models::{Architecture, Array, Backend, Vocabulary, Weights, parameter
 
 pub use self::hardware::{DeviceChoice, Hardware, Precision};
 pub use self::optimizer::Optimizer;
-pub use self::parameters::Parameters;
+pub use self::parameters::{Gradient, Parameters};
+pub use self::passes::Passes;
 
 pub struct Model {
     pub network: Network,

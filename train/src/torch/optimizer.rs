@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use tch::Tensor;
+use tch::{Kind, Tensor};
 use tocopo_models::{ParameterKind, Weights};
 
-use super::{Hardware, Parameters, to_array};
+use super::{Gradient, Hardware, Parameters, to_array};
 use crate::recipe::Rates;
 
 const MUON_MOMENTUM: f64 = 0.95;
@@ -16,6 +16,8 @@ pub struct Optimizer {
     /// In the order of the model's tensors.
     slots: Vec<Slot>,
     rates: Rates,
+    /// What Muon iterates in.
+    precision: Kind,
 }
 
 struct Slot {
@@ -37,7 +39,8 @@ impl Optimizer {
                 weight,
             }
         });
-        Self { slots: slots.collect(), rates }
+        let precision = if parameters.hardware.mixed_precision { Kind::BFloat16 } else { Kind::Float };
+        Self { slots: slots.collect(), rates, precision }
     }
 
     pub fn state(&self) -> Result<Weights> {
@@ -70,17 +73,19 @@ impl Optimizer {
     }
 
     /// Takes step number `step`, from 0. `batches` has each batch's gradients, in the order of the tensors.
-    pub fn step(&mut self, batches: Vec<Vec<Tensor>>, step: u64, rate: f64) {
-        let mut gradients: Vec<Vec<Tensor>> = self.slots.iter().map(|_| Vec::new()).collect();
+    pub fn step(&mut self, batches: Vec<Vec<Gradient>>, step: u64, rate: f64) {
+        let mut gradients: Vec<Vec<Gradient>> = self.slots.iter().map(|_| Vec::new()).collect();
         for batch in batches {
             gradients.iter_mut().zip(batch).for_each(|(parts, part)| parts.push(part));
         }
-        let rates = self.rates;
+        let Self { rates, precision, .. } = *self;
         self.slots.par_iter_mut().zip(gradients).with_max_len(1).for_each(|(slot, parts)| {
             let mut gradient = slot.weight.zeros_like();
-            parts.iter().for_each(|part| gradient += part);
+            parts.iter().for_each(|part| part.add_to(&mut gradient));
             match slot.kind {
-                ParameterKind::Matrix => slot.muon(&gradient, rate * rates.matrix_rate, rates.weight_decay),
+                ParameterKind::Matrix => {
+                    slot.muon(&gradient, rate * rates.matrix_rate, rates.weight_decay, precision)
+                }
                 ParameterKind::Vector => slot.adam(&gradient, step, rate * rates.vector_rate, 0.0),
                 ParameterKind::Table | ParameterKind::PaddedTable => {
                     slot.adam(&gradient, step, rate * rates.table_rate, rates.weight_decay);
@@ -111,9 +116,10 @@ impl Slot {
         }
     }
 
-    fn muon(&mut self, gradient: &Tensor, rate: f64, decay: f64) {
+    fn muon(&mut self, gradient: &Tensor, rate: f64, decay: f64, precision: Kind) {
         let mean = self.moments[0].lerp_(gradient, 1.0 - MUON_MOMENTUM);
-        let direction = orthogonalised(&gradient.lerp(&mean, MUON_MOMENTUM));
+        let direction =
+            orthogonalised(&gradient.lerp(&mean, MUON_MOMENTUM).to_kind(precision)).to_kind(Kind::Float);
         let size = self.weight.size();
         let widening = (size[1] as f64 / size[0] as f64).max(1.0).sqrt();
         self.weight *= 1.0 - rate * decay;

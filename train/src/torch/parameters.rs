@@ -16,6 +16,24 @@ pub struct Parameters {
     pub tensors: BTreeMap<String, (ParameterKind, Tensor)>,
 }
 
+pub enum Gradient {
+    Whole(Tensor),
+    /// Of a table whose other rows went unused.
+    Rows {
+        numbers: Tensor,
+        rows: Tensor,
+    },
+}
+
+impl Gradient {
+    pub fn add_to(&self, sum: &mut Tensor) {
+        match self {
+            Self::Whole(whole) => *sum += whole,
+            Self::Rows { numbers, rows } => drop(sum.index_add_(0, numbers, rows)),
+        }
+    }
+}
+
 impl Parameters {
     /// Random weights for a new network.
     pub fn initial_weights(parameters: Vec<Parameter>, seed: u64) -> Weights {
@@ -65,13 +83,9 @@ impl Parameters {
     }
 
     /// In the order of the tensors.
-    pub fn gradients(&self, loss: Tensor) -> Vec<Tensor> {
-        Tensor::run_backward(
-            &[loss],
-            &Vec::from_iter(self.tensors.values().map(|(_, tensor)| tensor)),
-            false,
-            false,
-        )
+    pub fn gradients(&self, loss: Tensor) -> Vec<Gradient> {
+        let tensors = Vec::from_iter(self.tensors.values().map(|(_, tensor)| tensor));
+        Tensor::run_backward(&[loss], &tensors, false, false).into_iter().map(Gradient::Whole).collect()
     }
 
     pub fn ops<'a>(&'a self, feed: &'a Feed) -> impl Ops<Tensor = Tensor> + 'a {

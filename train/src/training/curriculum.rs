@@ -1,20 +1,21 @@
 //! Draws batches of lessons. A batch depends only on the seed and its number, so a resumed run sees
 //! what the uninterrupted one would have.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rand::Rng;
 use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
 use rand::seq::IndexedRandom;
+use rayon::prelude::*;
 use tocopo_datasets::Place;
 use tocopo_example::Lesson;
 use tocopo_graph::Function;
-use tocopo_tasks::{Draw, Task};
+use tocopo_tasks::{Draw, Exercise, Habits, Task};
 
 use super::data::{Data, IndexedSet};
 use crate::corpus::Record;
 use crate::fixes::Fix;
-use crate::recipe::{Batches, Mixing, Recipe, TaskPlan};
+use crate::recipe::{Batches, Bugs, Mixing, Recipe, TaskPlan};
 
 /// At this many nodes, attention costs as much as the rest of the network.
 const ATTENTION_PARITY: usize = 400;
@@ -26,6 +27,7 @@ pub struct Curriculum<'a> {
     pub recipe: &'a Recipe,
     pub pools: Vec<Pool<'a>>,
     pool_weights: WeightedIndex<f64>,
+    habits: Option<Habits>,
 }
 
 /// What one task's lessons are made from.
@@ -51,8 +53,8 @@ enum Item<'a> {
 pub struct Lessons<'a> {
     pub task: &'a str,
     pub loss_weight: f64,
-    /// `None` where no lesson could be made.
-    pub lessons: Vec<Option<Lesson>>,
+    /// For each item, the lessons to choose from. There are none where none could be made.
+    pub lessons: Vec<Vec<Lesson>>,
 }
 
 impl<'a> Curriculum<'a> {
@@ -83,7 +85,8 @@ impl<'a> Curriculum<'a> {
             Mixing::Rebalanced => pool.plan.weight,
             Mixing::Plain => pool.plan.weight * pool.batches,
         });
-        Ok(Self { recipe, pool_weights: WeightedIndex::new(weights)?, pools })
+        let habits = (recipe.bugs.mined_share > 0.0).then(|| habits(fixes, recipe.seed)).transpose()?;
+        Ok(Self { recipe, pool_weights: WeightedIndex::new(weights)?, pools, habits })
     }
 
     pub fn batch(&self, step: u64, slot: usize) -> Result<Lessons<'a>> {
@@ -94,10 +97,52 @@ impl<'a> Curriculum<'a> {
         let to = pool.items.partition_point(|(nodes, _)| *nodes <= length);
         let dense = self.recipe.schedule.dense(step);
         let lessons = (0..batch_size(length, self.recipe.batches))
-            .map(|_| pool.lesson(rng.random_range(from..to), dense, &mut rng))
+            .map(|_| self.lessons(pool, rng.random_range(from..to), dense, &mut rng))
             .collect::<Result<_>>()?;
         Ok(Lessons { task: pool.task, loss_weight: pool.plan.loss, lessons })
     }
+
+    /// From the pool's item with that number: one lesson, or several that differ only in their bugs, or
+    /// none if none can be made this time.
+    pub fn lessons(
+        &self,
+        pool: &Pool,
+        number: usize,
+        dense: Option<f32>,
+        rng: &mut impl Rng,
+    ) -> Result<Vec<Lesson>> {
+        let Bugs { mined_share, context_share, tries } = self.recipe.bugs;
+        let buggy: bool = rng.random();
+        let (task, context, exercises) = match pool.items[number].1 {
+            Item::Stored(set, place) => return Ok(vec![set.lesson(place)?]),
+            Item::Fix(fix) => (Task::Repair, &fix.context, Vec::from_iter(fix.exercise(buggy))),
+            Item::Function(task, record) => {
+                let mut others = crate::rng("other", &[rng.random()]);
+                let other = &mut || match pool.items.choose(&mut others)?.1 {
+                    Item::Function(_, record) => record.function(),
+                    _ => None,
+                };
+                let (function, reviews) = (record.function(), task == Task::Repair);
+                let habits = self.habits.as_ref().filter(|_| reviews && rng.random_bool(mined_share));
+                let tries = if reviews && (buggy || dense.is_some()) { tries.get() } else { 1 };
+                let exercise =
+                    |_| task.exercise(function.as_ref()?, Draw { buggy, rng, dense, habits, other });
+                (task, &record.context, (0..tries).filter_map(exercise).collect())
+            }
+        };
+        let context = if rng.random_bool(context_share) { context } else { &Default::default() };
+        let lesson = |mut exercise: Exercise| {
+            exercise.options.context.clone_from(context);
+            task.lesson(&exercise)
+        };
+        Ok(exercises.into_iter().filter_map(lesson).collect())
+    }
+}
+
+fn habits(fixes: &[Fix], seed: u64) -> Result<Habits> {
+    let slips = Vec::from_par_iter(fixes.par_iter().filter_map(Fix::slip));
+    ensure!(!slips.is_empty(), "the recipe has a `bugs.mined_share`, and --fixes gave none to learn from");
+    Ok(Habits::fit(slips, &mut crate::rng("habits", &[seed])))
 }
 
 fn batch_size(length: usize, batches: Batches) -> usize {
@@ -116,8 +161,8 @@ impl<'a> Pool<'a> {
         let mut items = Vec::from_iter(items.filter(|(nodes, _)| *nodes <= batches.max_function_nodes));
         items.sort_by_key(|(nodes, _)| *nodes);
         // A batch holds fewer long graphs, so up to a point it is drawn more often.
-        let lengths =
-            items.iter().map(|&(nodes, _)| (nodes.min(batches.long_function_nodes) + ADDED_NODES) as f64);
+        let long = plan.long_function_nodes.unwrap_or(batches.long_function_nodes);
+        let lengths = items.iter().map(|&(nodes, _)| (nodes.min(long) + ADDED_NODES) as f64);
         let lengths = WeightedIndex::new(lengths).ok()?;
         Some(Self {
             task,
@@ -130,23 +175,5 @@ impl<'a> Pool<'a> {
 
     pub fn count(&self) -> usize {
         self.items.len()
-    }
-
-    /// From the item with that number. `None` if no lesson can be made of it this time.
-    pub fn lesson(&self, number: usize, dense: Option<f32>, rng: &mut impl Rng) -> Result<Option<Lesson>> {
-        let (task, exercise) = match self.items[number].1 {
-            Item::Stored(set, place) => return set.lesson(place).map(Some),
-            Item::Fix(fix) => (Task::Repair, fix.exercise(rng.random())),
-            Item::Function(task, record) => {
-                let mut others = crate::rng("other", &[rng.random()]);
-                let other = &mut || match self.items.choose(&mut others)?.1 {
-                    Item::Function(_, record) => record.function(),
-                    _ => None,
-                };
-                let draw = Draw { buggy: rng.random(), rng, dense, other };
-                (task, record.function().and_then(|function| task.exercise(&function, draw)))
-            }
-        };
-        Ok(exercise.and_then(|exercise| task.lesson(&exercise)))
     }
 }

@@ -1,11 +1,13 @@
 //! The loss of a batch of lessons.
 
-use tch::{Kind, Reduction, Tensor};
+use anyhow::Result;
+use tch::{Reduction, Tensor};
 use tocopo_example::{DONE, Element, Lesson};
-use tocopo_models::feed::{Batch, MASKED, Step};
+use tocopo_models::feed::{Batch, Feed, MASKED, Step};
+use tocopo_models::network::Memory;
 use tocopo_models::{Array, Choice, Encoded, Vocabulary};
 
-use crate::torch::Model;
+use crate::torch::{Gradient, Model, Passes, to_array};
 
 /// A lesson in the model's terms.
 pub struct Prepared {
@@ -61,36 +63,80 @@ impl Prepared {
     }
 }
 
-/// The negative log-likelihood of the lessons, summed.
-pub fn loss(model: &Model, lessons: &[Prepared]) -> Tensor {
-    let batch = Batch::new(
-        lessons.iter().map(|lesson| &lesson.graph).collect(),
-        &model.vocabulary,
-        model.network.architecture,
-    );
-    let steps: Vec<Vec<Step>> = lessons.iter().map(|lesson| lesson.steps.clone()).collect();
-    let (feed, index) = batch.decoder_feed(&steps);
-    let logits = model.logits(&model.memory(&batch.encoder_feed()), &feed);
+pub fn batch<'a>(model: &'a Model, lessons: &'a [Prepared]) -> Batch<'a> {
+    let graphs = lessons.iter().map(|lesson| &lesson.graph).collect();
+    Batch::new(graphs, &model.vocabulary, model.network.architecture)
+}
 
-    // Rows that take no softmax loss allow one column and call it right, which costs nothing.
-    let mut allowed = Array::filled(&[lessons.len(), index.steps, index.columns()], MASKED);
-    allowed.data.iter_mut().step_by(index.columns()).for_each(|first| *first = 0.0);
-    let mut right = allowed.clone();
-    let mut places = Places::default();
-    for (b, lesson) in lessons.iter().enumerate() {
-        for (t, (step, correct)) in lesson.steps.iter().zip(&lesson.right).enumerate() {
-            if let (0, Some(rate)) = (t, lesson.dense_rate) {
-                places.add(step, correct, rate, |choice| index.of(b, t, choice));
-                continue;
-            }
-            for (mask, choices) in [(&mut allowed, &step.choices), (&mut right, correct)] {
-                mask.data[(b * index.steps + t) * index.columns()] = MASKED;
-                choices.iter().for_each(|&choice| mask.data[index.of(b, t, choice)] = 0.0);
+/// What the decoder reads of a batch, and what it should say.
+pub struct Targets {
+    pub feed: Feed,
+    /// Added to the logits, these leave each step's choices, and those of them that are right.
+    pub allowed: Array<f32>,
+    pub right: Array<f32>,
+    places: Places,
+}
+
+impl Targets {
+    pub fn new(batch: &Batch, lessons: &[Prepared]) -> Self {
+        let steps: Vec<Vec<Step>> = lessons.iter().map(|lesson| lesson.steps.clone()).collect();
+        let (feed, index) = batch.decoder_feed(&steps);
+        // Rows that take no softmax loss allow one column and call it right, which costs nothing.
+        let mut allowed = Array::filled(&[lessons.len(), index.steps, index.columns()], MASKED);
+        allowed.data.iter_mut().step_by(index.columns()).for_each(|first| *first = 0.0);
+        let mut right = allowed.clone();
+        let mut places = Places::default();
+        for (b, lesson) in lessons.iter().enumerate() {
+            for (t, (step, correct)) in lesson.steps.iter().zip(&lesson.right).enumerate() {
+                if let (0, Some(rate)) = (t, lesson.dense_rate) {
+                    places.add(b, step, correct, rate, |choice| index.of(b, t, choice));
+                    continue;
+                }
+                for (mask, choices) in [(&mut allowed, &step.choices), (&mut right, correct)] {
+                    mask.data[(b * index.steps + t) * index.columns()] = MASKED;
+                    choices.iter().for_each(|&choice| mask.data[index.of(b, t, choice)] = 0.0);
+                }
             }
         }
+        Self { feed, allowed, right, places }
     }
+}
+
+/// The negative log-likelihood of each lesson, from the encoder's `memory` of their [`batch`].
+pub fn losses(model: &Model, lessons: &[Prepared], memory: &Memory<Tensor>) -> Tensor {
+    let Targets { feed, allowed, right, places } = Targets::new(&batch(model, lessons), lessons);
+    let logits = model.logits(memory, &feed);
     let mass = |mask: &Array<f32>| log_sum_exp(&(&logits + model.parameters.hardware.tensor(mask)));
-    (mass(&allowed) - mass(&right)).sum(Kind::Float) + places.loss(model, &logits)
+    places.add_losses(
+        model,
+        &logits,
+        (mass(&allowed) - mass(&right)).sum_dim_intlist([1, 2].as_slice(), false, None),
+    )
+}
+
+/// The lessons' summed loss, and the gradients of `weight` times that.
+pub fn gradients(
+    model: &Model,
+    passes: &Passes,
+    lessons: &[Prepared],
+    weight: f64,
+) -> Result<(f64, Vec<Gradient>)> {
+    let weighted = |memory: &_| losses(model, lessons, memory).sum(None) * weight;
+    let (loss, gradients) = passes.backward(model, &batch(model, lessons), weighted)?;
+    Ok((loss / weight, gradients))
+}
+
+/// From each group, the lesson with the highest loss.
+pub fn hardest(model: &Model, passes: &Passes, groups: Vec<Vec<Prepared>>) -> Result<Vec<Prepared>> {
+    let sizes = Vec::from_iter(groups.iter().map(Vec::len));
+    let lessons = Vec::from_iter(groups.into_iter().flatten());
+    if sizes.iter().all(|&size| size <= 1) {
+        return Ok(lessons);
+    }
+    let losses = tch::no_grad(|| losses(model, &lessons, &passes.forward(model, &batch(model, &lessons))));
+    let mut scored = lessons.into_iter().zip(to_array(&losses)?.data);
+    let hardest = |size| scored.by_ref().take(size).max_by(|a, b| a.1.total_cmp(&b.1));
+    Ok(sizes.into_iter().filter_map(hardest).map(|(lesson, _)| lesson).collect())
 }
 
 /// Over the last axis. libtorch's own calls MKL's `exp`, which is slow where it underflows, as masks make it.
@@ -105,6 +151,7 @@ fn log_sum_exp(x: &Tensor) -> Tensor {
 /// those odds make exactly the softmax that the other lessons train and that search uses.
 #[derive(Default)]
 struct Places {
+    lessons: Vec<i64>,
     cells: Vec<i64>,
     nowhere: Vec<i64>,
     /// The dense prior's log-odds less those of one bug in half of all graphs.
@@ -113,9 +160,17 @@ struct Places {
 }
 
 impl Places {
-    fn add(&mut self, step: &Step, correct: &[Choice], rate: f32, cell: impl Fn(Choice) -> usize) {
+    fn add(
+        &mut self,
+        lesson: usize,
+        step: &Step,
+        correct: &[Choice],
+        rate: f32,
+        cell: impl Fn(Choice) -> usize,
+    ) {
         let [nowhere, places @ ..] = &step.choices[..] else { return };
         for place in places {
+            self.lessons.push(lesson as i64);
             self.cells.push(cell(*place) as i64);
             self.nowhere.push(cell(*nowhere) as i64);
             self.shifts.push((places.len() as f32 * rate / (1.0 - rate)).ln());
@@ -123,16 +178,14 @@ impl Places {
         }
     }
 
-    fn loss(self, model: &Model, logits: &Tensor) -> Tensor {
-        let [cells, nowhere] = [self.cells, self.nowhere]
-            .map(|cells| logits.take(&model.parameters.hardware.tensor(&Array::vector(cells))));
-        let [shifts, answers] = [self.shifts, self.answers]
-            .map(|values| model.parameters.hardware.tensor(&Array::vector(values)));
-        (cells - nowhere + shifts).binary_cross_entropy_with_logits(
-            &answers,
-            None::<Tensor>,
-            None::<Tensor>,
-            Reduction::Sum,
-        )
+    fn add_losses(self, model: &Model, logits: &Tensor, by_lesson: Tensor) -> Tensor {
+        let hardware = model.parameters.hardware;
+        let [lessons, cells, nowhere] =
+            [self.lessons, self.cells, self.nowhere].map(|numbers| hardware.tensor(&Array::vector(numbers)));
+        let [shifts, answers] =
+            [self.shifts, self.answers].map(|values| hardware.tensor(&Array::vector(values)));
+        let odds = logits.take(&cells) - logits.take(&nowhere) + shifts;
+        let losses = odds.binary_cross_entropy_with_logits(&answers, None::<Tensor>, None, Reduction::None);
+        by_lesson.index_add(0, &lessons, &losses)
     }
 }

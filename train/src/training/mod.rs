@@ -1,5 +1,6 @@
 //! The training loop.
 
+mod benchmark;
 mod curriculum;
 mod data;
 pub mod history;
@@ -13,7 +14,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use tch::Tensor;
 
 use self::curriculum::Curriculum;
 use self::data::Data;
@@ -24,7 +24,7 @@ use self::state::State;
 use self::validation::Validator;
 use crate::fixes::Fix;
 use crate::recipe::Recipe;
-use crate::torch::{Hardware, Model};
+use crate::torch::{Gradient, Hardware, Model, Passes};
 
 /// The checkpoint that a run resumes from.
 pub const LAST: &str = "last.safetensors";
@@ -68,8 +68,8 @@ impl Run<'_> {
         while state.step < steps {
             let models: Vec<Model> =
                 (0..recipe.batches.per_step.get()).map(|_| state.model.share()).collect();
-            let step = state.step;
-            let learn = |(slot, model): (usize, Model)| learn(&model, &curriculum, step, slot);
+            let (step, passes) = (state.step, Passes::fastest(&state.model));
+            let learn = |(slot, model): (usize, Model)| learn(&model, &passes, &curriculum, step, slot);
             let mut batches = Vec::new();
             for (task, work, gradients) in
                 models.into_par_iter().enumerate().with_max_len(1).map(learn).collect::<Result<Vec<_>>>()?
@@ -111,24 +111,25 @@ pub(crate) fn claim(folder: &Path) -> Result<std::fs::File> {
 /// The gradients of one batch, in the order of the model's tensors. None, if it has no usable lesson.
 fn learn<'a>(
     model: &Model,
+    passes: &Passes,
     curriculum: &Curriculum<'a>,
     step: u64,
     slot: usize,
-) -> Result<(&'a str, Work, Vec<Tensor>)> {
+) -> Result<(&'a str, Work, Vec<Gradient>)> {
     let (batch, max_output) = (curriculum.batch(step, slot)?, model.network.architecture.max_output);
-    let prepared: Vec<Prepared> = batch
-        .lessons
-        .iter()
-        .flatten()
-        .filter_map(|lesson| Prepared::new(lesson, &model.vocabulary, max_output).ok())
-        .collect();
+    let prepare = |lessons: &Vec<_>| {
+        lessons
+            .iter()
+            .filter_map(|lesson| Prepared::new(lesson, &model.vocabulary, max_output).ok())
+            .collect()
+    };
+    let prepared = loss::hardest(model, passes, batch.lessons.iter().map(prepare).collect())?;
     let nodes = prepared.iter().map(Prepared::nodes).sum();
     let work =
         Work { loss: 0.0, examples: prepared.len(), nodes, dropped: batch.lessons.len() - prepared.len() };
     if prepared.is_empty() {
         return Ok((batch.task, work, Vec::new()));
     }
-    let loss = loss::loss(model, &prepared);
-    let gradients = model.parameters.gradients(&loss * batch.loss_weight);
-    Ok((batch.task, Work { loss: loss.double_value(&[]), ..work }, gradients))
+    let (loss, gradients) = loss::gradients(model, passes, &prepared, batch.loss_weight)?;
+    Ok((batch.task, Work { loss, ..work }, gradients))
 }

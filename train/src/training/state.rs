@@ -1,6 +1,7 @@
 //! What a run carries from step to step, and its way to and from a checkpoint.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -34,20 +35,29 @@ pub struct State {
 }
 
 impl State {
+    fn start(run: &Run, vocabulary: Vocabulary, weights: &Weights) -> Result<Self> {
+        let (theirs, ours) = (vocabulary.mechanisms(), run.recipe.decoder);
+        ensure!(theirs == ours, "the model's decoder has {theirs:?}, and the recipe's has {ours:?}");
+        let model = Model::new(run.recipe.architecture, Arc::new(vocabulary), weights, run.hardware)?;
+        Ok(Self {
+            optimizer: Optimizer::new(&model.parameters, run.recipe.optimizer),
+            model,
+            step: 0,
+            best_score: None,
+            best_task_scores: BTreeMap::new(),
+        })
+    }
+
+    pub fn from_bundle(run: &Run, folder: &Path) -> Result<Self> {
+        let bundle = Bundle::load(folder)?;
+        check_continues(&bundle.manifest.description, run.recipe)
+            .with_context(|| format!("cannot start from {}", folder.display()))?;
+        let weights = tocopo_export::weights(&bundle)?;
+        Self::start(run, bundle.vocabulary, &weights)
+    }
+
     pub fn open(run: &Run, curriculum: &Curriculum) -> Result<Self> {
         let recipe = run.recipe;
-        let start = |vocabulary: Vocabulary, weights: &Weights| -> Result<Self> {
-            let (theirs, ours) = (vocabulary.mechanisms(), recipe.decoder);
-            ensure!(theirs == ours, "the model's decoder has {theirs:?}, and the recipe's has {ours:?}");
-            let model = Model::new(recipe.architecture, Arc::new(vocabulary), weights, run.hardware)?;
-            Ok(Self {
-                optimizer: Optimizer::new(&model.parameters, recipe.optimizer),
-                model,
-                step: 0,
-                best_score: None,
-                best_task_scores: BTreeMap::new(),
-            })
-        };
         let last = run.folder.join(LAST);
         if last.exists() {
             let Checkpoint { header, weights, optimizer } = <Checkpoint>::load(&last)?;
@@ -60,20 +70,16 @@ impl State {
                 step: header.description.steps,
                 best_score: header.best_score,
                 best_task_scores: header.best_task_scores,
-                ..start(header.vocabulary, &weights)?
+                ..Self::start(run, header.vocabulary, &weights)?
             };
             state.optimizer.restore(&optimizer, run.hardware)?;
             Ok(state)
         } else if let Some(folder) = run.from {
-            let bundle = Bundle::load(folder)?;
-            check_continues(&bundle.manifest.description, recipe)
-                .with_context(|| format!("cannot start from {}", folder.display()))?;
-            let weights = tocopo_export::weights(&bundle)?;
-            start(bundle.vocabulary, &weights)
+            Self::from_bundle(run, folder)
         } else {
             let vocabulary = super::vocabulary::build(curriculum)?;
             let weights = Model::initial_weights(recipe.architecture, &vocabulary, recipe.seed);
-            start(vocabulary, &weights)
+            Self::start(run, vocabulary, &weights)
         }
     }
 

@@ -9,14 +9,16 @@ use tocopo_tasks::Task;
 use super::curriculum::Curriculum;
 
 /// Counts a sample of lessons, shared equally between the tasks, and spread evenly over each one's items.
-pub fn build(Curriculum { recipe, pools, .. }: &Curriculum) -> Result<Vocabulary> {
+pub fn build(curriculum: &Curriculum) -> Result<Vocabulary> {
+    let Curriculum { recipe, pools, .. } = curriculum;
     let (plan, mut counts) = (recipe.vocabulary, VocabularyCounts::default());
     for (pool, pool_number) in pools.iter().zip(0..) {
         let sample = plan.examples.get().div_ceil(pools.len()).min(pool.count());
         let numbers = Vec::from_iter((0..sample).map(|number| number * pool.count() / sample));
         for chunk in numbers.chunks(1024) {
             let draw = |&number: &usize| {
-                pool.lesson(
+                curriculum.lessons(
+                    pool,
                     number,
                     None,
                     &mut crate::rng("vocabulary", &[recipe.seed, pool_number, number as u64]),

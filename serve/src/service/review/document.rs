@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use tocopo_api::{Advice, AdviceKind, Error, ErrorCode, FileReview, Finding, Skipped};
 use tocopo_engine::{Outcome, Refusal};
-use tocopo_graph::{Definition, LineIndex, Module, Unanalysed};
+use tocopo_graph::{Context, Definition, LineIndex, Module, Signatures, Unanalysed};
 use tocopo_tasks::Task;
 
 use super::Thresholds;
@@ -21,6 +21,7 @@ struct Unit {
     text: String,
     /// Those that are to be analysed.
     definitions: Vec<Definition>,
+    signatures: Signatures,
     /// For each of them, the advice that was asked for.
     questions: Vec<Vec<Question>>,
     /// The first fault outside any function.
@@ -33,7 +34,14 @@ impl Document {
         let unit = |cell, text: String| {
             let module = Module::split(&text);
             let fault = module.check_outside(deadline).err();
-            Unit { cell, definitions: module.definitions, questions: Vec::new(), fault, text }
+            Unit {
+                cell,
+                signatures: module.signatures(),
+                definitions: module.definitions,
+                questions: Vec::new(),
+                fault,
+                text,
+            }
         };
         if !tocopo_graph::is_notebook(path) {
             service.check_source(&source)?;
@@ -80,13 +88,15 @@ impl Document {
         self.0.iter().map(|unit| unit.definitions.len()).sum()
     }
 
-    /// Calls `job` with each function's text, and after each with the task and text of its advice.
-    pub fn ask(&mut self, kinds: &[AdviceKind], mut job: impl FnMut(Option<Task>, String)) {
+    /// Calls `job` with each function's text and context, and after each with the task and text of its advice.
+    pub fn ask(&mut self, kinds: &[AdviceKind], mut job: impl FnMut(Option<Task>, String, Context)) {
         for unit in &mut self.0 {
             for definition in &unit.definitions {
                 let source = &unit.text[definition.span.range()];
-                job(None, source.into());
-                unit.questions.push(advice::ask(source, kinds, |task, source| job(Some(task), source)));
+                job(None, source.into(), unit.signatures.context(&unit.text, definition));
+                unit.questions.push(advice::ask(source, kinds, |task, source| {
+                    job(Some(task), source, Context::default())
+                }));
             }
         }
     }

@@ -72,9 +72,10 @@ impl Operation for Review {
         let mut jobs = Vec::new();
         for document in documents {
             still_wanted(is_wanted)?;
-            document.ask(kinds, |advice, source| {
+            document.ask(kinds, |advice, source, context| {
                 let task = advice.unwrap_or(task);
-                let subject = Subject::Function { task, source, options: options.clone() };
+                let subject =
+                    Subject::Function { task, source, options: Options { context, ..options.clone() } };
                 jobs.push(Job { model: models[&task].clone(), subject, top_k: 1 });
             });
         }
