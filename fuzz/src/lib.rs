@@ -56,8 +56,10 @@ fn source(data: &[u8]) -> Option<()> {
                     let _ = (module.ignores(start, rule.name()), module.statement(start));
                 }
             }
+            let options = Options { context: module.context(definition), ..Options::default() };
+            function.slips(|site, change, _| drop(function.edit(site, &change)));
             for task in [Task::Repair, Task::FunctionName, Task::ExceptionType, Task::DocstringMismatch] {
-                let Ok(question) = task.pose(function.clone(), &Options::default()) else { continue };
+                let Ok(question) = task.pose(function.clone(), &options) else { continue };
                 let nodes = question.graph.nodes.len() as u32;
                 assert!(question.graph.edges.iter().all(|edge| edge.src.max(edge.dst) < nodes));
                 analysed = Some(());

@@ -216,7 +216,7 @@ fn fixes_are_mined_rebuilt_scored_and_learned() {
     assert!(fix == read("rebuilt.jsonl") && read("pointers.jsonl")["before"].is_null());
 
     let recipe = RECIPE
-        .replace("tasks = {", "fixes = { weight = 50 }\ntasks = { repair = { weight = 1 },")
+        .replace("tasks = {", "fixes = { weight = 50 }\nbugs = { mined_share = 0.5, tries = 2 }\ntasks = { repair = { weight = 1 },")
         .replace("steps = 400", "steps = 40");
     std::fs::write(folder.join("tiny.toml"), recipe).unwrap();
     assert!(
