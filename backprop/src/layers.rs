@@ -123,7 +123,7 @@ impl Norm {
                     let (mean, slope) = (vector::sum(row) / width, vector::dot(row, standard) / width);
                     let cells = onward.row_mut(index).iter_mut().zip(&*row).zip(standard);
                     cells.for_each(|((cell, value), standard)| {
-                        *cell += scale * (value - mean - slope * standard)
+                        *cell += scale * (value - mean - slope * standard);
                     });
                 }
             },

@@ -19,7 +19,8 @@ Feed = dict[str, Tensor]
 class Trainer(Eager):
     def __init__(self, bundle: Path) -> None:
         super().__init__(bundle)
-        matrices, others = [], []
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
         for name, weight in self.weights.items():
             if name.startswith(("encoder.", "decoder.", "output.")):
                 is_table = name.endswith(("symbols", "positions", "tokens", "depths"))

@@ -41,7 +41,7 @@ pub struct Prior {
 }
 
 impl Prior {
-    pub fn is_usable(self) -> bool {
+    fn is_usable(self) -> bool {
         (1.0..=1e6).contains(&self.nodes) && self.exponent.abs() <= 4.0
     }
 

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use tocopo_graph::Function;
-use tocopo_models::bundle::Bundle;
-use tocopo_train::corpus::{self, Split};
-use tocopo_train::eval::{Subject, Trial, fit_prior};
+use tocopo_models::bundle::{Bundle, Prior};
+use tocopo_train::corpus::{self, Record, Split};
+use tocopo_train::eval::{Subject, Suite, Trial};
 use tocopo_train::fixes::{self, Fix};
 
 use super::CORPUS;
@@ -30,11 +29,8 @@ impl Calibrate {
         let (mut bundle, records) =
             (Bundle::load(&self.bundle)?, corpus::load(&self.corpus, Split::Validation)?);
         if let Some(path) = &self.fixes {
-            let size = |fix: &Fix| Some(Function::parse(&fix.before).ok()?.tree().nodes().len());
-            let buggy = Vec::from_iter(fixes::load(path)?.iter().filter_map(size));
-            let prior = fit_prior(&buggy, &Vec::from_iter(records.iter().map(|record| record.nodes)))?;
-            println!("the odds of a bug are (nodes / {:.0}) ^ {:.2}", prior.nodes, prior.exponent);
-            bundle.manifest.prior = Some(prior);
+            bundle.manifest.prior = None;
+            bundle.manifest.prior = fit_prior(bundle.clone(), &fixes::load(path)?, &records)?;
         }
         let mut manifest = bundle.manifest.clone();
         let subject = Subject::bundle(bundle)?;
@@ -43,4 +39,19 @@ impl Calibrate {
         print!("{}", trial.table(&manifest.calibration));
         Ok(manifest.save(&self.bundle)?)
     }
+}
+
+fn fit_prior(bundle: Bundle, fixes: &[Fix], records: &[Record]) -> Result<Option<Prior>> {
+    let subject = Subject::bundle(bundle)?;
+    let (task, predictor) = (subject.review_task()?, &*subject.predictor);
+    let suite = Suite::of_fixes(task, fixes)?;
+    let answers = predictor.predict(task, &suite.exercises)?;
+    let tried = suite.try_priors(&answers, records, &Trial::on_unmodified(predictor, task, records)?)?;
+    println!("odds of a bug       % of the fixes repaired, at 0.2% to 2% false alarms");
+    for (Prior { nodes, exponent }, recall) in &tried {
+        println!("{:<19} {:.1}", format!("(nodes / {nodes}) ^ {exponent}"), 100.0 * recall);
+    }
+    println!();
+    // Of equals, the mildest.
+    Ok(tried.into_iter().rev().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(prior, _)| prior))
 }

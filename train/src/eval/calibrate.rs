@@ -29,14 +29,22 @@ pub(super) fn best(answer: &Option<Answer>) -> Option<&Repair> {
 }
 
 impl Trial {
-    pub fn run(predictor: &dyn Predictor, task: Task, records: &[Record]) -> Result<Self> {
+    pub fn on_unmodified(
+        predictor: &dyn Predictor,
+        task: Task,
+        records: &[Record],
+    ) -> Result<Vec<Option<Answer>>> {
         let truth = Truth::Bugs { injected: Vec::new(), dense: None };
         let as_it_is = |record: &Record| Exercise {
             source: record.source.clone(),
             options: Options { context: record.context.clone(), ..Options::default() },
             truth: truth.clone(),
         };
-        let unmodified = predictor.predict(task, &Vec::from_iter(records.iter().map(as_it_is)))?;
+        predictor.predict(task, &Vec::from_iter(records.iter().map(as_it_is)))
+    }
+
+    pub fn run(predictor: &dyn Predictor, task: Task, records: &[Record]) -> Result<Self> {
+        let unmodified = Self::on_unmodified(predictor, task, records)?;
         let suite = Suite::draw(task, records, INJECTED_EXERCISES)?;
         Ok(Self { unmodified, injected: predictor.predict(task, &suite.exercises)?, suite })
     }

@@ -20,7 +20,6 @@ use tocopo_tasks::{Answer, BUGGY, CORRECT, Draw, Exercise, Task, Truth, is_score
 pub use self::calibrate::Trial;
 pub use self::curve::Point;
 pub use self::predictor::Predictor;
-pub use self::prior::fit_prior;
 pub use self::report::Row;
 pub use self::subject::Subject;
 use crate::corpus::Record;

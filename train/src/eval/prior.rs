@@ -1,49 +1,90 @@
 //! Fits how the odds of a bug grow with a function's size.
 
 use anyhow::{Result, ensure};
+use tocopo_graph::Function;
 use tocopo_models::bundle::Prior;
+use tocopo_tasks::Answer;
 
-/// Fewer sizes than this say too little.
-const LEAST_BUGS: usize = 30;
+use super::Suite;
+use super::calibrate::best;
+use crate::corpus::Record;
 
-/// A logistic regression on the log of the size, in which the two kinds of function weigh the same.
-pub fn fit_prior(buggy: &[usize], unmodified: &[usize]) -> Result<Prior> {
-    ensure!(
-        buggy.len() >= LEAST_BUGS,
-        "it takes {LEAST_BUGS} fixes to fit a prior, and there are {}",
-        buggy.len()
-    );
-    let logs = |sizes: &[usize]| Vec::from_iter(sizes.iter().map(|&size| (size as f64).ln()));
-    let kinds = [(logs(buggy), 1.0), (logs(unmodified), 0.0)];
-    let centre =
-        kinds.iter().map(|(logs, _)| logs.iter().sum::<f64>() / logs.len() as f64).sum::<f64>() / 2.0;
-    let (mut shift, mut exponent) = (0.0, 0.0);
-    for _ in 0..500 {
-        let (mut by_shift, mut by_exponent) = (0.0, 0.0);
-        for (logs, label) in &kinds {
-            for x in logs.iter().map(|log| log - centre) {
-                let error = (label - 1.0 / (1.0 + f64::exp(-shift - exponent * x))) / logs.len() as f64;
-                (by_shift, by_exponent) = (by_shift + error, by_exponent + error * x);
-            }
-        }
-        (shift, exponent) = (shift + by_shift / 2.0, exponent + by_exponent / 2.0);
+/// Fewer say too little.
+const LEAST_BUGS: usize = 100;
+
+const EXPONENTS: [f32; 7] = [0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5];
+
+/// A prior is judged by its mean recall at these shares of unmodified functions flagged.
+const ALARM_RATES: [f64; 4] = [0.002, 0.005, 0.01, 0.02];
+
+impl Suite {
+    /// Each prior that is tried, with its recall of these bugs. The answers are of a model that has no prior.
+    ///
+    /// All give even odds to a function of the median size.
+    pub fn try_priors(
+        &self,
+        answers: &[Option<Answer>],
+        records: &[Record],
+        unmodified: &[Option<Answer>],
+    ) -> Result<Vec<(Prior, f64)>> {
+        ensure!(
+            answers.len() >= LEAST_BUGS,
+            "it takes {LEAST_BUGS} fixes to fit a prior, not {}",
+            answers.len()
+        );
+        let repaired =
+            answers.iter().zip(&self.exercises).enumerate().filter_map(|(index, (answer, exercise))| {
+                let nodes = Function::parse(&exercise.source).ok()?.tree().nodes().len();
+                self.is_repaired(index, answer.as_ref()?).then_some((answer, nodes))
+            });
+        let repaired = Vec::from_iter(repaired);
+        let unmodified = Vec::from_iter(unmodified.iter().zip(records.iter().map(|record| record.nodes)));
+        let mut sizes = Vec::from_iter(records.iter().map(|record| record.nodes));
+        sizes.sort_unstable();
+        let nodes = sizes.get(sizes.len() / 2).map_or(1.0, |&nodes| nodes as f32);
+        let judge = |prior: Prior| (prior, caught(prior, &repaired, &unmodified) / answers.len() as f64);
+        Ok(EXPONENTS.map(|exponent| judge(Prior { nodes, exponent })).into())
     }
-    let prior = Prior { nodes: f64::exp(centre - shift / exponent) as f32, exponent: exponent as f32 };
-    ensure!(prior.is_usable(), "the sizes of the fixed functions give no usable prior: {prior:?}");
-    Ok(prior)
+}
+
+/// An answer, and its function's number of nodes.
+type Sized<'a> = (&'a Option<Answer>, usize);
+
+/// How many of `repaired` are above the threshold, averaged over the alarm rates.
+fn caught(prior: Prior, repaired: &[Sized], unmodified: &[Sized]) -> f64 {
+    let confidence = |&(answer, nodes): &Sized| {
+        best(&answer.clone().map(|answer| answer.with_prior(prior.odds(nodes))))
+            .map_or(0.0, |best| best.confidence)
+    };
+    let mut alarms = Vec::from_iter(unmodified.iter().map(confidence));
+    alarms.sort_by(|a, b| b.total_cmp(a));
+    let count = |rate: f64| {
+        let threshold = alarms.get((rate * alarms.len() as f64) as usize).copied().unwrap_or(0.0);
+        repaired.iter().filter(|bug| confidence(bug) > threshold).count()
+    };
+    ALARM_RATES.map(count).iter().sum::<usize>() as f64 / ALARM_RATES.len() as f64
 }
 
 #[cfg(test)]
 mod tests {
+    use tocopo_graph::{Edit, Rule, Span};
+    use tocopo_tasks::{BUGGY, Label, Repair};
+
     use super::*;
 
     #[test]
-    fn bugs_in_proportion_to_size_give_an_exponent_of_one() {
-        let sizes = [10, 20, 40, 80, 160];
-        let buggy = Vec::from_iter(sizes.iter().flat_map(|&size| std::iter::repeat_n(size, size)));
-        let Prior { nodes, exponent } = fit_prior(&buggy, &sizes).unwrap();
-        // The odds are even at the mean size.
-        assert!((nodes - 62.0).abs() < 0.1 && (exponent - 1.0).abs() < 0.01, "{nodes} {exponent}");
-        assert!(fit_prior(&buggy[..5], &sizes).is_err());
+    fn a_prior_lifts_a_long_functions_bug_over_a_short_ones_alarm() {
+        let answer = |confidence| {
+            let edit = Edit { span: Span::new(0, 1), replacement: "b".into() };
+            let repair = Repair { rule: Rule::VariableMisuse, edit, message: String::new(), confidence };
+            Some(Answer {
+                label: Label { text: BUGGY.into(), confidence },
+                repairs: Some(vec![repair]),
+                ..Answer::default()
+            })
+        };
+        let (bug, alarm) = (answer(0.7), answer(0.9));
+        let count = |exponent| caught(Prior { nodes: 30.0, exponent }, &[(&bug, 300)], &[(&alarm, 10)]);
+        assert_eq!([0.0, 0.25, 0.5].map(count), [0.0, 0.0, 1.0]);
     }
 }

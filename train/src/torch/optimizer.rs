@@ -84,7 +84,7 @@ impl Optimizer {
             parts.iter().for_each(|part| part.add_to(&mut gradient));
             match slot.kind {
                 ParameterKind::Matrix => {
-                    slot.muon(&gradient, rate * rates.matrix_rate, rates.weight_decay, precision)
+                    slot.muon(&gradient, rate * rates.matrix_rate, rates.weight_decay, precision);
                 }
                 ParameterKind::Vector => slot.adam(&gradient, step, rate * rates.vector_rate, 0.0),
                 ParameterKind::Table | ParameterKind::PaddedTable => {

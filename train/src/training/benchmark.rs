@@ -45,8 +45,11 @@ impl Run<'_> {
                 .filter_map(|lesson| Prepared::new(&lesson, &model.vocabulary, max_output).ok())
                 .collect())
         };
-        let batches: Vec<Vec<Prepared>> = (0..STEPS * per_step).map(draw).collect::<Result<_>>()?;
-        ensure!(batches.iter().all(|lessons| !lessons.is_empty()), "a batch has no usable lesson");
+        let wanted = STEPS * per_step;
+        let mut batches: Vec<Vec<Prepared>> = (0..2 * wanted).map(draw).collect::<Result<_>>()?;
+        batches.retain(|lessons| !lessons.is_empty());
+        ensure!(batches.len() >= wanted, "most batches have no usable lesson");
+        batches.truncate(wanted);
 
         let one_core = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
         let mut timings = Vec::new();

@@ -95,7 +95,7 @@ impl Document {
                 let source = &unit.text[definition.span.range()];
                 job(None, source.into(), unit.signatures.context(&unit.text, definition));
                 unit.questions.push(advice::ask(source, kinds, |task, source| {
-                    job(Some(task), source, Context::default())
+                    job(Some(task), source, Context::default());
                 }));
             }
         }
