@@ -43,12 +43,14 @@ pub fn freeze(checkpoint: &Checkpoint) -> Result<Bundle> {
     let memory = Memory { nodes, layers: layers.collect() };
     let logits = network.decode(&mut decoder, &memory);
     decoder.output(&logits, LOGITS, &["batch", "steps", "choices"]);
-    Ok(Bundle::new(
+    let mut bundle = Bundle::new(
         header.description.clone(),
         header.vocabulary.clone(),
         encoder.finish("encoder"),
         decoder.finish("decoder"),
-    ))
+    );
+    bundle.manifest.prior = header.prior;
+    Ok(bundle)
 }
 
 /// Checks that ONNX Runtime computes what the trainer did, in a padded batch and one graph at a time,

@@ -8,6 +8,7 @@ use safetensors::{Dtype, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::bundle::Prior;
 use crate::probe::Probe;
 use crate::{Array, Description, StoreError, Vocabulary, Weights, parse_versioned, write_atomically};
 
@@ -25,6 +26,9 @@ pub struct Header {
     /// The same for each task, if the run keeps each one's best checkpoint.
     #[serde(default)]
     pub best_task_scores: BTreeMap<String, f64>,
+    /// That of the bundle that the run started from. Export hands it on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prior: Option<Prior>,
 }
 
 /// The header of one kind of model.

@@ -98,6 +98,7 @@ fn check_encoder(encoder: Encoder) {
         probe: Probe::default(),
         best_score: None,
         best_task_scores: [].into(),
+        prior: None,
     };
     let bundle =
         tocopo_export::freeze(&Checkpoint { header, weights: weights.clone(), optimizer: Weights::new() })

@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tocopo_models::bundle::{Bundle, Prior};
 use tocopo_models::checkpoint::Checkpoint;
 use tocopo_tests::{Server, binary, run, standard_library, succeed};
 
@@ -94,6 +95,10 @@ fn a_tiny_model_learns_and_is_served() {
         assert!(figure.contains("<circle"), "{title} has no point");
     }
 
+    let (mut manifest, prior) =
+        (Bundle::load(&folder.join("bundle")).unwrap().manifest, Some(Prior { nodes: 40.0, exponent: 0.5 }));
+    manifest.prior = prior;
+    manifest.save(&folder.join("bundle")).unwrap();
     // One step of warm-up barely moves the weights, so what this run knows came from the bundle.
     std::fs::write(folder.join("more.toml"), RECIPE.replace("steps = 400", "steps = 1")).unwrap();
     succeed(&mut trainer(folder, "train more.toml --from bundle --out more"));
@@ -102,6 +107,8 @@ fn a_tiny_model_learns_and_is_served() {
         (continued["value"].as_f64().unwrap() - repaired["value"].as_f64().unwrap()).abs() < 0.05,
         "{continued}"
     );
+    succeed(binary("tocopo-export").current_dir(folder).args(["more/last.safetensors", "--out", "tuned"]));
+    assert_eq!(Bundle::load(&folder.join("tuned")).unwrap().manifest.prior, prior);
 }
 
 #[test]

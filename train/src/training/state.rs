@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use tocopo_example::Graph;
-use tocopo_models::bundle::Bundle;
+use tocopo_models::bundle::{Bundle, Prior};
 use tocopo_models::checkpoint::{self, Checkpoint, Header};
 use tocopo_models::probe::{self, Probe};
 use tocopo_models::{Description, GraphSchema, Vocabulary, Weights};
@@ -32,6 +32,7 @@ pub struct State {
     pub step: u64,
     pub best_score: Option<f64>,
     pub best_task_scores: BTreeMap<String, f64>,
+    prior: Option<Prior>,
 }
 
 impl State {
@@ -45,6 +46,7 @@ impl State {
             step: 0,
             best_score: None,
             best_task_scores: BTreeMap::new(),
+            prior: None,
         })
     }
 
@@ -53,7 +55,7 @@ impl State {
         check_continues(&bundle.manifest.description, run.recipe)
             .with_context(|| format!("cannot start from {}", folder.display()))?;
         let weights = tocopo_export::weights(&bundle)?;
-        Self::start(run, bundle.vocabulary, &weights)
+        Ok(Self { prior: bundle.manifest.prior, ..Self::start(run, bundle.vocabulary, &weights)? })
     }
 
     pub fn open(run: &Run, curriculum: &Curriculum) -> Result<Self> {
@@ -70,6 +72,7 @@ impl State {
                 step: header.description.steps,
                 best_score: header.best_score,
                 best_task_scores: header.best_task_scores,
+                prior: header.prior,
                 ..Self::start(run, header.vocabulary, &weights)?
             };
             state.optimizer.restore(&optimizer, run.hardware)?;
@@ -112,6 +115,7 @@ impl State {
             probe,
             best_score: self.best_score,
             best_task_scores: self.best_task_scores.clone(),
+            prior: self.prior,
         };
         Ok(Checkpoint {
             header,
