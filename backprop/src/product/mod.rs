@@ -4,6 +4,8 @@
 //! axis that is summed over.
 
 #[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(target_arch = "x86_64")]
 mod bfloat16;
 mod tiles;
 
@@ -18,11 +20,18 @@ pub struct Arithmetic(Kind);
 enum Kind {
     Single,
     #[cfg(target_arch = "x86_64")]
+    Avx512(pulp::x86::V4),
+    #[cfg(target_arch = "x86_64")]
     Bfloat16(bfloat16::Bfloat16),
 }
 
 impl Arithmetic {
-    pub const SINGLE: Self = Self(Kind::Single);
+    pub fn single() -> Self {
+        Self(cfg_select! {
+            target_arch = "x86_64" => pulp::x86::V4::try_new().map_or(Kind::Single, Kind::Avx512),
+            _ => Kind::Single,
+        })
+    }
 
     /// `None` on a processor without AVX-512 BF16.
     pub fn bfloat16() -> Option<Self> {
@@ -37,20 +46,20 @@ impl Arithmetic {
 macro_rules! with_kernel {
     ($arithmetic:expr, |$kernel:ident| $work:expr) => {
         match $arithmetic.0 {
-            Kind::Single => {
-                let $kernel = Single;
-                $kernel.vectorised(
-                    #[inline(always)]
-                    || $work,
-                )
-            }
+            Kind::Single => with_kernel!($kernel = Single, $work),
             #[cfg(target_arch = "x86_64")]
-            Kind::Bfloat16($kernel) => $kernel.vectorised(
-                #[inline(always)]
-                || $work,
-            ),
+            Kind::Avx512(kernel) => with_kernel!($kernel = kernel, $work),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Bfloat16(kernel) => with_kernel!($kernel = kernel, $work),
         }
     };
+    ($kernel:ident = $value:expr, $work:expr) => {{
+        let $kernel = $value;
+        $kernel.vectorised(
+            #[inline(always)]
+            || $work,
+        )
+    }};
 }
 
 #[derive(Clone, Copy)]
@@ -104,7 +113,9 @@ mod tests {
     fn every_form_of_product_is_exact_on_small_integers() {
         let a = |i: usize, k: usize| ((i * 7 + k * k) % 11) as f32 - 5.0;
         let b = |k: usize, j: usize| ((j * j + 3 * k) % 13) as f32 - 6.0;
-        for arithmetic in [Arithmetic::SINGLE].into_iter().chain(Arithmetic::bfloat16()) {
+        for arithmetic in
+            [Arithmetic(Kind::Single), Arithmetic::single()].into_iter().chain(Arithmetic::bfloat16())
+        {
             for (rows, depth, columns) in [(1, 1, 1), (16, 64, 32), (19, 37, 45)] {
                 let lefts = (matrix(rows, depth, a), matrix(depth, rows, |k, i| a(i, k)));
                 let rights = (matrix(depth, columns, b), matrix(columns, depth, |j, k| b(k, j)));

@@ -24,7 +24,7 @@ impl Passes {
             return Self::Autograd;
         }
         let arithmetic =
-            Arithmetic::bfloat16().filter(|_| hardware.mixed_precision).unwrap_or(Arithmetic::SINGLE);
+            Arithmetic::bfloat16().filter(|_| hardware.mixed_precision).unwrap_or_else(Arithmetic::single);
         let weight = |name: &str| to_array(&model.parameters.tensors[name].1).expect("weights are floats");
         Self::Fused(tocopo_backprop::Encoder::new(architecture, arithmetic, &weight).into())
     }
