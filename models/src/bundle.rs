@@ -35,18 +35,21 @@ pub struct Manifest {
 /// How the odds that a function has a bug grow with its size. The network takes them to be even.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prior {
-    /// The size at which they are even.
+    /// The size from which they are even.
     pub nodes: f32,
     pub exponent: f32,
 }
 
 impl Prior {
+    /// Keeps a plain bug in a tiny function above the thresholds.
+    const LEAST_ODDS: f32 = 0.02;
+
     fn is_usable(self) -> bool {
         (1.0..=1e6).contains(&self.nodes) && self.exponent.abs() <= 4.0
     }
 
     pub fn odds(self, nodes: usize) -> f32 {
-        (nodes as f32 / self.nodes).powf(self.exponent)
+        (nodes as f32 / self.nodes).powf(self.exponent).clamp(Self::LEAST_ODDS, 1.0)
     }
 }
 

@@ -60,20 +60,13 @@ impl Answer {
         )
     }
 
-    /// A bug task's answer, given that the odds of a bug were `odds` beforehand, and not even.
+    /// Rescales the repairs to `odds` of a bug beforehand. The label keeps its even odds.
     pub fn with_prior(mut self, odds: f32) -> Self {
         let Label { text, confidence } = &self.label;
         let no_bug = if text == CORRECT { *confidence } else { 1.0 - confidence };
-        let total = no_bug + (1.0 - no_bug) * odds;
-        let repairs = self.repairs.iter_mut().flatten().map(|repair| &mut repair.confidence);
-        for confidence in repairs.chain(self.pointers.iter_mut().map(|(_, confidence)| confidence)) {
-            *confidence = (*confidence * odds / total).min(1.0 - no_bug / total);
-        }
-        Self {
-            repairs: self.repairs,
-            pointers: self.pointers,
-            ..Self::verdict(no_bug / total, self.alternatives.len())
-        }
+        let scale = odds / (no_bug + (1.0 - no_bug) * odds);
+        self.repairs.iter_mut().flatten().for_each(|repair| repair.confidence *= scale);
+        self
     }
 }
 

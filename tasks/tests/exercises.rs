@@ -168,7 +168,23 @@ fn bugs_follow_the_habits_that_were_fitted() {
 }
 
 #[test]
-fn a_prior_scales_the_odds_of_every_repair() {
+fn a_low_dense_rate_leaves_most_short_functions_alone() {
+    let function = Function::parse("def f(a, b): return a").unwrap();
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    let mut changed = |rate| {
+        let is_changed = |_: &u32| {
+            let draw =
+                Draw { rng: &mut rng, buggy: true, dense: Some(rate), habits: None, other: &mut || None };
+            Task::Repair.exercise(&function, draw).unwrap().source != function.source()
+        };
+        (0..400).filter(is_changed).count()
+    };
+    assert!((160..240).contains(&changed(0.12)));
+    assert!((8..36).contains(&changed(0.01)));
+}
+
+#[test]
+fn a_prior_scales_the_repairs_and_leaves_the_label() {
     let reader = Task::Repair
         .pose(Function::parse("def f(a, b): return a").unwrap(), &Options::default())
         .unwrap()
@@ -184,6 +200,6 @@ fn a_prior_scales_the_odds_of_every_repair() {
         [answer.label.confidence, answer.alternatives[0].confidence, answer.repairs.unwrap()[0].confidence];
     assert_eq!(
         (answer.label.text.as_str(), figures.map(|x| (x * 1000.0).round())),
-        ("correct", [750.0, 250.0, 200.0])
+        ("buggy", [750.0, 250.0, 200.0])
     );
 }

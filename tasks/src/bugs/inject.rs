@@ -88,8 +88,8 @@ fn weights(rule: Rule) -> (f32, f32) {
 /// The bugs for one exercise, and the share of sites that they were drawn at, if they are dense.
 type Drawn = (Vec<(NodeId, Change)>, Option<f32>);
 
-/// A function with few sites still gets about this many dense bugs.
-const LEAST_DENSE_BUGS: f32 = 0.6;
+/// A function with fewer sites still gets as many dense bugs as one with this many.
+const LEAST_SITES: f32 = 5.0;
 
 /// Each site is as likely as the next.
 fn draw_evenly(function: &Function, rules: &[Rule], draw: Draw) -> Option<Drawn> {
@@ -101,7 +101,7 @@ fn draw_evenly(function: &Function, rules: &[Rule], draw: Draw) -> Option<Drawn>
     let (mut chosen, mut dense) = (Vec::new(), None);
     if let Some(rate) = draw.dense {
         let count = by_rule.iter().map(|(_, sites)| sites.len()).sum::<usize>() as f32;
-        let rate_of = |rule: Rule| (rate * weights(rule).1).max(LEAST_DENSE_BUGS / count).min(0.5);
+        let rate_of = |rule: Rule| (rate * weights(rule).1.max(LEAST_SITES / count)).min(0.5);
         for (rule, sites) in &by_rule {
             chosen.extend(
                 sites.iter().filter(|_| rng.random::<f32>() < rate_of(*rule)).map(|&site| (*rule, site)),
@@ -132,7 +132,7 @@ fn draw_by_habit(function: &Function, rules: &[Rule], habits: &Habits, draw: Dra
 
     let odds = |slips: &[(NodeId, Change, f32)]| slips.iter().map(|&(.., odds)| odds).sum::<f32>();
     let by_site = Vec::from_iter(slips.chunk_by(|a, b| a.0 == b.0));
-    let rate = rate.max(LEAST_DENSE_BUGS / by_site.len() as f32).min(0.5);
+    let rate = (rate * (LEAST_SITES / by_site.len() as f32).max(1.0)).min(0.5);
     // The loss expects each site's odds of a bug to be in proportion to its share.
     let scale = by_site.len() as f32 * rate / (1.0 - rate) / odds(&slips);
     let mut chosen = Vec::new();

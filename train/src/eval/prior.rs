@@ -12,15 +12,17 @@ use crate::corpus::Record;
 /// Fewer say too little.
 const LEAST_BUGS: usize = 100;
 
-const EXPONENTS: [f32; 7] = [0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5];
+/// Only a function this large has even odds. Where the odds are low, a repair is in effect weighed against
+/// "no bug" alone, and not against the other repairs that a long function offers.
+const EVEN_NODES: f32 = 500.0;
+
+const EXPONENTS: [f32; 5] = [0.0, 0.5, 1.0, 1.5, 2.0];
 
 /// A prior is judged by its mean recall at these shares of unmodified functions flagged.
 const ALARM_RATES: [f64; 4] = [0.002, 0.005, 0.01, 0.02];
 
 impl Suite {
     /// Each prior that is tried, with its recall of these bugs. The answers are of a model that has no prior.
-    ///
-    /// All give even odds to a function of the median size.
     pub fn try_priors(
         &self,
         answers: &[Option<Answer>],
@@ -39,11 +41,8 @@ impl Suite {
             });
         let repaired = Vec::from_iter(repaired);
         let unmodified = Vec::from_iter(unmodified.iter().zip(records.iter().map(|record| record.nodes)));
-        let mut sizes = Vec::from_iter(records.iter().map(|record| record.nodes));
-        sizes.sort_unstable();
-        let nodes = sizes.get(sizes.len() / 2).map_or(1.0, |&nodes| nodes as f32);
         let judge = |prior: Prior| (prior, caught(prior, &repaired, &unmodified) / answers.len() as f64);
-        Ok(EXPONENTS.map(|exponent| judge(Prior { nodes, exponent })).into())
+        Ok(EXPONENTS.map(|exponent| judge(Prior { nodes: EVEN_NODES, exponent })).into())
     }
 }
 
@@ -84,7 +83,7 @@ mod tests {
             })
         };
         let (bug, alarm) = (answer(0.7), answer(0.9));
-        let count = |exponent| caught(Prior { nodes: 30.0, exponent }, &[(&bug, 300)], &[(&alarm, 10)]);
+        let count = |exponent| caught(Prior { nodes: 300.0, exponent }, &[(&bug, 300)], &[(&alarm, 10)]);
         assert_eq!([0.0, 0.25, 0.5].map(count), [0.0, 0.0, 1.0]);
     }
 }
