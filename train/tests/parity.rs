@@ -140,7 +140,7 @@ fn only_the_transformer_ignores_edges() {
     let graph = graphs().remove(0);
     let bare = Graph { edges: Vec::new(), ..graph.clone() };
     for encoder in [Encoder::Great, Encoder::Transformer, Encoder::Ggnn] {
-        let architecture = Architecture { encoder, width: 16, ..manifest.description.architecture };
+        let architecture = Architecture { encoder, width: 16, heads: 4, ..manifest.description.architecture };
         let weights = Model::initial_weights(architecture, &vocabulary, 1);
         let hardware = Hardware::choose(DeviceChoice::Cpu, Precision::Single).unwrap();
         let mut model = Model::new(architecture, Arc::new(vocabulary.clone()), &weights, hardware).unwrap();

@@ -74,7 +74,11 @@ fn a_tiny_model_learns_and_is_served() {
             && passed["low"].as_f64() > Some(0.5),
         "{repaired} {passed}"
     );
-    assert!(server.client().models().unwrap().models[0].rules[0].threshold > 0.5);
+    let served = server.client().models().unwrap().models;
+    for (model, bundle) in served.iter().zip([&folder.join("bundle"), Path::new(shipped)]) {
+        let stored = Bundle::load(bundle).unwrap().manifest.calibration;
+        assert_eq!(model.rules[0].threshold, stored["variable-misuse"].threshold);
+    }
 
     let ask = |task: &str, model: Option<&str>| {
         server

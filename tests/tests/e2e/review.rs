@@ -137,3 +137,23 @@ fn the_best_repair_is_among_the_selected_rules() {
     assert_eq!(found(json!({"files": files, "rules": ["wrong-operator"]})), json!([]));
     assert_eq!(found(json!({"files": files, "min_confidence": 1})), json!([]));
 }
+
+#[test]
+fn a_callee_in_the_file_counts_as_it_does_in_a_snippets_context() {
+    let server = Server::start(&[]);
+    let caller = "def lay(first, second):\n    return place(second, first)\n";
+    let reviewed = |header: &str| {
+        let file = json!({"path": "a.py", "source": format!("{caller}def place({header}): pass\n")});
+        let reply = server.post("/v1/review", json!({"min_confidence": 0, "files": [file]})).json();
+        reply["files"][0]["findings"][0].clone()
+    };
+    let (swapped, fitting) = (reviewed("first, second"), reviewed("second, first"));
+    assert_eq!(swapped["replacement"], "first, second");
+    assert!(swapped["confidence"].as_f64() > fitting["confidence"].as_f64());
+
+    let input = json!({"source": caller, "context": {"callees": {"place": ["first", "second"]}}});
+    let predicted = server.post("/v1/predict", json!({"task": "repair", "inputs": [input]})).json();
+    let confidences = [&predicted["results"][0]["repairs"][0], &swapped]
+        .map(|repair| repair["confidence"].as_f64().unwrap());
+    assert!((confidences[0] - confidences[1]).abs() < 1e-3, "{confidences:?}");
+}

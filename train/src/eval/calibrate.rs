@@ -55,16 +55,8 @@ impl Trial {
         let total: f64 = rules.iter().map(|&rule| share(rule)).sum();
         let fit = |&rule: &Rule| {
             let allowed = (alarm_rate * share(rule) / total * self.unmodified.len() as f64) as usize;
-            let mut alarms: Vec<f32> = self
-                .unmodified
-                .iter()
-                .filter_map(best)
-                .filter(|best| best.rule == rule)
-                .map(|best| best.confidence)
-                .collect();
-            alarms.sort_by(|a, b| b.total_cmp(a));
-            let threshold =
-                alarms.get(allowed).map_or(0.0, |confidence| confidence.next_up()).max(MIN_THRESHOLD);
+            let alarms = self.unmodified.iter().filter_map(best).filter(|best| best.rule == rule);
+            let threshold = threshold(alarms.map(|best| best.confidence).collect(), allowed);
             (
                 rule.name().into(),
                 RuleCalibration { threshold, default: self.recall(rule, threshold).value >= MIN_RECALL },
@@ -115,11 +107,28 @@ impl Trial {
     }
 }
 
+/// The lowest that lets no more than `allowed` of these confidences through.
+fn threshold(mut alarms: Vec<f32>, allowed: usize) -> f32 {
+    alarms.sort_by(|a, b| b.total_cmp(a));
+    alarms.get(allowed).map_or(0.0, |confidence| confidence.next_up()).max(MIN_THRESHOLD)
+}
+
 /// A rule's part of the alarms allowed. Most real one-token bugs are wrong variables, and then operators.
 fn share(rule: Rule) -> f64 {
     match rule {
         Rule::VariableMisuse => 0.55,
         Rule::WrongOperator => 0.25,
         Rule::SwappedOperands | Rule::SwappedArguments => 0.1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_threshold_is_just_above_the_first_alarm_too_many() {
+        let thresholds = [0, 1, 2, 3, 4].map(|allowed| threshold(vec![0.7, 0.2, 0.9, 0.7], allowed));
+        assert_eq!(thresholds, [0.9f32.next_up(), 0.7f32.next_up(), 0.7f32.next_up(), 0.5, 0.5]);
     }
 }
