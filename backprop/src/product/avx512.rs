@@ -6,13 +6,6 @@ use pulp::x86::V4;
 use super::tiles::{COLUMNS, Kernel};
 
 impl Kernel<8> for V4 {
-    const NUMBERS: usize = 1;
-
-    #[inline(always)]
-    fn word(first: f32, _: f32) -> u32 {
-        first.to_bits()
-    }
-
     #[inline(always)]
     fn add_products(self, sums: [f32; COLUMNS], left: u32, right: [u32; COLUMNS]) -> [f32; COLUMNS] {
         let ([a, b], [x, y]): ([f32x16; 2], [f32x16; 2]) = (pulp::cast(sums), pulp::cast(right));

@@ -9,10 +9,14 @@ pub(super) const COLUMNS: usize = 32;
 /// The instructions for tiles of `ROWS` by [`COLUMNS`].
 pub(super) trait Kernel<const ROWS: usize>: Copy {
     /// How many numbers a word holds: 1 or 2.
-    const NUMBERS: usize;
+    const NUMBERS: usize = 1;
 
-    /// `second` is ignored if a word holds one number.
-    fn word(first: f32, second: f32) -> u32;
+    /// A kernel whose words hold two numbers packs both.
+    #[inline(always)]
+    fn word(first: f32, _second: f32) -> u32 {
+        first.to_bits()
+    }
+
     fn add_products(self, sums: [f32; COLUMNS], left: u32, right: [u32; COLUMNS]) -> [f32; COLUMNS];
     /// `work` must be marked `#[inline(always)]`.
     fn vectorised<R>(self, work: impl FnOnce() -> R) -> R;
@@ -23,13 +27,6 @@ pub(super) struct Single;
 
 /// Three rows are as many as AVX2 has registers for.
 impl Kernel<3> for Single {
-    const NUMBERS: usize = 1;
-
-    #[inline(always)]
-    fn word(first: f32, _: f32) -> u32 {
-        first.to_bits()
-    }
-
     #[inline(always)]
     fn add_products(self, mut sums: [f32; COLUMNS], left: u32, right: [u32; COLUMNS]) -> [f32; COLUMNS] {
         for column in 0..COLUMNS {

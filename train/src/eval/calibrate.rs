@@ -107,10 +107,15 @@ impl Trial {
     }
 }
 
+/// The confidence of the first alarm too many, or zero if all are `allowed`.
+pub(super) fn cutoff(alarms: &mut [f32], allowed: usize) -> f32 {
+    alarms.sort_by(|a, b| b.total_cmp(a));
+    alarms.get(allowed).copied().unwrap_or(0.0)
+}
+
 /// The lowest that lets no more than `allowed` of these confidences through.
 fn threshold(mut alarms: Vec<f32>, allowed: usize) -> f32 {
-    alarms.sort_by(|a, b| b.total_cmp(a));
-    alarms.get(allowed).map_or(0.0, |confidence| confidence.next_up()).max(MIN_THRESHOLD)
+    cutoff(&mut alarms, allowed).next_up().max(MIN_THRESHOLD)
 }
 
 /// A rule's part of the alarms allowed. Most real one-token bugs are wrong variables, and then operators.

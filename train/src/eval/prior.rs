@@ -6,7 +6,7 @@ use tocopo_models::bundle::Prior;
 use tocopo_tasks::Answer;
 
 use super::Suite;
-use super::calibrate::best;
+use super::calibrate::{best, cutoff};
 use crate::corpus::Record;
 
 /// Fewer say too little.
@@ -56,9 +56,8 @@ fn caught(prior: Prior, repaired: &[Sized], unmodified: &[Sized]) -> f64 {
             .map_or(0.0, |best| best.confidence)
     };
     let mut alarms = Vec::from_iter(unmodified.iter().map(confidence));
-    alarms.sort_by(|a, b| b.total_cmp(a));
     let count = |rate: f64| {
-        let threshold = alarms.get((rate * alarms.len() as f64) as usize).copied().unwrap_or(0.0);
+        let threshold = cutoff(&mut alarms, (rate * unmodified.len() as f64) as usize);
         repaired.iter().filter(|bug| confidence(bug) > threshold).count()
     };
     ALARM_RATES.map(count).iter().sum::<usize>() as f64 / ALARM_RATES.len() as f64

@@ -5,7 +5,7 @@ use tocopo_graph::Rule;
 use tocopo_models::bundle::Calibration;
 use tocopo_tasks::{Answer, Repair, Task};
 
-use super::calibrate::best;
+use super::calibrate::{best, cutoff};
 use super::report::rule;
 use super::{Row, Score, Suite};
 use crate::fixes::Fix;
@@ -34,8 +34,7 @@ impl Suite {
         calibration: &Calibration,
     ) -> Vec<Row> {
         let mut alarms: Vec<f32> = unmodified.iter().filter_map(best).map(|best| best.confidence).collect();
-        alarms.sort_by(|a, b| b.total_cmp(a));
-        let lenient = alarms.get((LENIENT_ALARMS * unmodified.len() as f64) as usize).copied().unwrap_or(0.0);
+        let lenient = cutoff(&mut alarms, (LENIENT_ALARMS * unmodified.len() as f64) as usize);
         let is_finding = |best: &Repair| {
             let setting = calibration.get(best.rule.name()).copied().unwrap_or_default();
             setting.default && best.confidence >= setting.threshold
