@@ -18,6 +18,16 @@ pub struct Opinion {
     pub repairs: Vec<(Edit, f32)>,
 }
 
+impl Opinion {
+    /// Each repair's odds against no bug. They share out the label's odds, which undoes a review's prior:
+    /// that expects few bugs in a short function, and here a test has failed.
+    fn odds(self) -> impl Iterator<Item = (Edit, f64)> {
+        let (clean, total) = (f64::from(self.clean), self.repairs.iter().map(|(_, p)| f64::from(*p)).sum());
+        let scale = (1.0 - clean) / clean.max(MIN_CLEAN) / f64::MIN_POSITIVE.max(total);
+        self.repairs.into_iter().map(move |(edit, probability)| (edit, f64::from(probability) * scale))
+    }
+}
+
 pub struct Candidate<'a> {
     pub suspect: &'a Suspect,
     pub statement: usize,
@@ -29,15 +39,31 @@ pub struct Candidate<'a> {
 /// If just one function has a bug, a repair's chance is its odds against no bug, times the evidence.
 pub fn rank(suspects: &[Suspect], opinions: Vec<Opinion>) -> Vec<Candidate<'_>> {
     let mut candidates = Vec::new();
-    for (suspect, Opinion { clean, repairs }) in suspects.iter().zip(opinions) {
-        for (edit, probability) in repairs {
+    for (suspect, opinion) in suspects.iter().zip(opinions) {
+        for (edit, odds) in opinion.odds() {
             let edit = Edit { span: edit.span.shifted(suspect.span.start), ..edit };
             let statement = suspect.statement_at(edit.span.start);
-            let odds = f64::from(probability) / f64::from(clean).max(MIN_CLEAN);
             let score = odds.powf(TRUST) * suspect.statements[statement].1;
             candidates.extend((score > 0.0).then_some(Candidate { suspect, statement, edit, score }));
         }
     }
     candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
     candidates
+}
+
+#[cfg(test)]
+mod tests {
+    use tocopo_graph::Span;
+
+    use super::*;
+
+    #[test]
+    fn a_reviews_prior_does_not_change_the_odds() {
+        let odds = |scale: f32| {
+            let edit = Edit { span: Span::new(0, 1), replacement: "b".into() };
+            let repairs = vec![(edit.clone(), 0.5 * scale), (edit, 0.25 * scale)];
+            Vec::from_iter(Opinion { clean: 0.25, repairs }.odds().map(|(_, odds)| odds))
+        };
+        assert_eq!([1.0, 0.125].map(odds), [[2.0, 1.0]; 2]);
+    }
 }
