@@ -52,8 +52,9 @@ type Sized<'a> = (&'a Option<Answer>, usize);
 /// How many of `repaired` are above the threshold, averaged over the alarm rates.
 fn caught(prior: Prior, repaired: &[Sized], unmodified: &[Sized]) -> f64 {
     let confidence = |&(answer, nodes): &Sized| {
-        best(&answer.clone().map(|answer| answer.with_prior(prior.odds(nodes))))
-            .map_or(0.0, |best| best.confidence)
+        // The engine counts the TASK node too.
+        let odds = prior.odds(nodes + 1);
+        best(&answer.clone().map(|answer| answer.with_prior(odds))).map_or(0.0, |best| best.confidence)
     };
     let mut alarms = Vec::from_iter(unmodified.iter().map(confidence));
     let count = |rate: f64| {
