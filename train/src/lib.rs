@@ -1,5 +1,6 @@
 //! Builds the corpus, trains and evaluates. The only crate that links libtorch.
 
+pub mod alarms;
 pub mod corpus;
 pub mod eval;
 pub mod fixes;

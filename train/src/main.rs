@@ -9,7 +9,7 @@ use anyhow::Result;
 use clap::Parser;
 use tocopo_train::{corpus, fixes};
 
-use self::commands::{CORPUS, Calibrate, Eval, Examples, Infiller, Report, Train};
+use self::commands::{CORPUS, Calibrate, Eval, Examples, Infiller, Report, Screen, Train};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -49,6 +49,8 @@ enum Command {
     Examples(Examples),
     /// Puts the nearest training example into each graph of a data set.
     Retrieve(tocopo_datasets::Retrieve),
+    /// Lists the training functions in which a model is surest of a bug, for a run to learn from.
+    Screen(Screen),
     /// Trains as a recipe says. Run it again to resume.
     Train(Train),
     /// Trains the small infilling model. Run it again to resume.
@@ -69,6 +71,7 @@ fn run(command: Command) -> Result<()> {
         Command::Convert(convert) => convert.run(),
         Command::Examples(examples) => examples.run(),
         Command::Retrieve(retrieve) => retrieve.run(),
+        Command::Screen(screen) => screen.run(),
         Command::Train(train) => train.run(),
         Command::Infiller(infiller) => infiller.run(),
         Command::Mine { repositories, out, pointers, rebuild } => {

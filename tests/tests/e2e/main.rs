@@ -1,5 +1,6 @@
 //! End-to-end tests on the real binaries.
 
+mod alarms;
 mod graphs;
 mod infiller;
 mod pipeline;

@@ -5,6 +5,7 @@ mod eval;
 mod examples;
 mod infiller;
 mod report;
+mod screen;
 mod train;
 
 use anyhow::Result;
@@ -15,6 +16,7 @@ pub use self::eval::Eval;
 pub use self::examples::Examples;
 pub use self::infiller::Infiller;
 pub use self::report::Report;
+pub use self::screen::Screen;
 pub use self::train::Train;
 
 pub const CORPUS: &str = "work/corpus";

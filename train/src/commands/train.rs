@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use tocopo_train::alarms::{Alarm, Alarms};
 use tocopo_train::fixes::{self, Fix};
 use tocopo_train::recipe::{Recipe, Setting, Variant};
 use tocopo_train::training::{BEST, Run};
@@ -29,6 +30,9 @@ pub struct Train {
     /// Leaves out the fixes that are near-duplicates of code in these evaluation files.
     #[arg(long, value_name = "FILE", num_args = 1.., requires = "fixes")]
     exclude: Vec<PathBuf>,
+    /// False alarms from `screen`, for a recipe with an [alarms] table.
+    #[arg(long, value_name = "FILE")]
+    alarms: Option<PathBuf>,
     /// Trains nothing, and times the recipe's steps beside PyTorch eager, run by this interpreter.
     #[arg(long, value_name = "PYTHON", requires = "from")]
     benchmark: Option<PathBuf>,
@@ -41,11 +45,12 @@ impl Train {
         let (variants, hardware) = (Recipe::load(&self.recipe, &self.set)?, self.hardware.choose()?);
         let first = &variants[0].recipe;
         let folder = self.out.clone().unwrap_or_else(|| Path::new("work/runs").join(&first.name));
-        let fixes = self.real_fixes(first)?;
+        let (alarms, fixes) = (self.false_alarms(first)?, self.real_fixes(first)?);
         let run = Run {
             recipe: first,
             corpus: &self.corpus,
             fixes: &fixes,
+            alarms: &alarms,
             folder: &folder,
             from: self.from.as_deref(),
             hardware,
@@ -61,6 +66,12 @@ impl Train {
         }
         println!("the best checkpoint is {}", folder.join(BEST).display());
         Ok(())
+    }
+
+    fn false_alarms(&self, recipe: &Recipe) -> Result<Vec<Alarm>> {
+        let Some(path) = &self.alarms else { return Ok(Vec::new()) };
+        ensure!(recipe.alarms.is_some(), "the recipe has no [alarms] table, so --alarms would go unused");
+        Alarms::load(path)
     }
 
     fn real_fixes(&self, recipe: &Recipe) -> Result<Vec<Fix>> {

@@ -12,8 +12,8 @@ use crate::corpus::Record;
 /// A rule that repairs less than this share of its injected bugs at its threshold is off by default.
 const MIN_RECALL: f64 = 0.05;
 
-/// A finding is never less likely than not.
-const MIN_THRESHOLD: f32 = 0.5;
+/// A rule that happens to be silent on the validation functions must not report every guess elsewhere.
+const MIN_THRESHOLD: f32 = 0.25;
 
 const INJECTED_EXERCISES: usize = 6000;
 
@@ -134,6 +134,6 @@ mod tests {
     #[test]
     fn a_threshold_is_just_above_the_first_alarm_too_many() {
         let thresholds = [0, 1, 2, 3, 4].map(|allowed| threshold(vec![0.7, 0.2, 0.9, 0.7], allowed));
-        assert_eq!(thresholds, [0.9f32.next_up(), 0.7f32.next_up(), 0.7f32.next_up(), 0.5, 0.5]);
+        assert_eq!(thresholds, [0.9f32.next_up(), 0.7f32.next_up(), 0.7f32.next_up(), 0.25, 0.25]);
     }
 }

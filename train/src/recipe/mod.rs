@@ -34,6 +34,8 @@ pub struct Recipe {
     pub tasks: BTreeMap<String, TaskPlan>,
     /// How often a batch is of real fixes, for the `repair` task.
     pub fixes: Option<TaskPlan>,
+    /// How often a batch of `repair` is of functions that raised false alarms.
+    pub alarms: Option<TaskPlan>,
     #[serde(default)]
     pub bugs: Bugs,
     pub batches: Batches,
@@ -214,14 +216,12 @@ impl Recipe {
         for (name, plan) in &recipe.tasks {
             plan.check(name).with_context(|| format!("in the task {name:?}"))?;
         }
-        if let Some(plan) = &recipe.fixes {
-            ensure!(plan.data.is_none(), "`fixes` takes no `data`; give the file as --fixes");
-            plan.check(Task::Repair.name()).context("in `fixes`")?;
+        for (table, plan) in [("fixes", &recipe.fixes), ("alarms", &recipe.alarms)] {
+            let Some(plan) = plan else { continue };
+            ensure!(plan.data.is_none(), "`{table}` takes no `data`; give the file as --{table}");
+            plan.check(Task::Repair.name()).with_context(|| format!("in `{table}`"))?;
+            ensure!(recipe.tasks.contains_key(Task::Repair.name()), "`{table}` needs the task `repair`");
         }
-        ensure!(
-            recipe.fixes.is_none() || recipe.tasks.contains_key(Task::Repair.name()),
-            "`fixes` needs the task `repair`"
-        );
         let Schedule { decay_share, dense_share, dense_rate, .. } = recipe.schedule;
         ensure!(
             [decay_share, dense_share, recipe.bugs.mined_share, recipe.bugs.context_share]

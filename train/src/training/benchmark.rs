@@ -33,7 +33,7 @@ impl Run<'_> {
     pub fn benchmark(&self, python: &Path) -> Result<String> {
         let bundle = self.from.context("the benchmark needs --from")?;
         let data = Data::load(self.recipe, self.corpus)?;
-        let curriculum = Curriculum::new(self.recipe, &data, self.fixes)?;
+        let curriculum = Curriculum::new(self.recipe, &data, self.fixes, self.alarms)?;
         let open = || State::from_bundle(self, bundle);
         let (model, per_step) = (open()?.model, self.recipe.batches.per_step.get());
         // From past the run's end, so that none is dense.

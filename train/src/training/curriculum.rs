@@ -13,6 +13,7 @@ use tocopo_graph::Function;
 use tocopo_tasks::{Draw, Exercise, Habits, Task};
 
 use super::data::{Data, IndexedSet};
+use crate::alarms::{self, Alarm};
 use crate::corpus::Record;
 use crate::fixes::Fix;
 use crate::recipe::{Batches, Bugs, Mixing, Recipe, TaskPlan};
@@ -58,7 +59,7 @@ pub struct Lessons<'a> {
 }
 
 impl<'a> Curriculum<'a> {
-    pub fn new(recipe: &'a Recipe, data: &'a Data, fixes: &'a [Fix]) -> Result<Self> {
+    pub fn new(recipe: &'a Recipe, data: &'a Data, fixes: &'a [Fix], alarms: &[Alarm]) -> Result<Self> {
         let mut pools = Vec::new();
         for (task, plan) in recipe.python_tasks() {
             let records = data.train.iter().filter(|record| record.suits(task));
@@ -73,6 +74,14 @@ impl<'a> Curriculum<'a> {
             let pool = Pool::new(Task::Repair.name(), plan, items, recipe.batches);
             pools.push(
                 pool.context("the recipe trains on real fixes, and --fixes gave none that it can use")?,
+            );
+        }
+        if let Some(plan) = &recipe.alarms {
+            let records = alarms::flagged(alarms, &data.train).into_iter();
+            let items = records.map(|record| (record.nodes, Item::Function(Task::Repair, record)));
+            let pool = Pool::new(Task::Repair.name(), plan, items, recipe.batches);
+            pools.push(
+                pool.context("the recipe trains on false alarms, and --alarms gave none in the corpus")?,
             );
         }
         for set in &data.sets {

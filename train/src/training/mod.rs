@@ -22,6 +22,7 @@ use self::loss::Prepared;
 use self::progress::{Progress, Work};
 use self::state::State;
 use self::validation::Validator;
+use crate::alarms::Alarm;
 use crate::fixes::Fix;
 use crate::recipe::Recipe;
 use crate::torch::{Gradient, Hardware, Model, Passes};
@@ -36,6 +37,8 @@ pub struct Run<'a> {
     pub corpus: &'a Path,
     /// Real fixes, if the recipe trains on any.
     pub fixes: &'a [Fix],
+    /// Likewise, false alarms.
+    pub alarms: &'a [Alarm],
     pub folder: &'a Path,
     /// A bundle whose weights and vocabulary a new run starts from.
     pub from: Option<&'a Path>,
@@ -51,7 +54,7 @@ impl Run<'_> {
 
         let data = Data::load(recipe, self.corpus)?;
         let (curriculum, validator) =
-            (Curriculum::new(recipe, &data, self.fixes)?, Validator::new(recipe, &data)?);
+            (Curriculum::new(recipe, &data, self.fixes, self.alarms)?, Validator::new(recipe, &data)?);
         let mut state = State::open(self, &curriculum)?;
         for set in data.sets.iter().filter(|_| state.step == 0) {
             eprintln!("{}", set.census(&state.model.vocabulary)?);
