@@ -1,11 +1,13 @@
-//! Single precision with AVX-512, whose registers hold a taller tile.
+//! Single precision with AVX-512, whose registers hold a larger tile.
 
 use pulp::f32x16;
 use pulp::x86::V4;
 
-use super::tiles::{COLUMNS, Kernel};
+use super::tiles::{COLUMNS, Kernel, Packing};
 
-impl Kernel<8> for V4 {
+impl Packing for V4 {}
+
+impl Kernel<8, COLUMNS> for V4 {
     #[inline(always)]
     fn add_products(self, sums: [f32; COLUMNS], left: u32, right: [u32; COLUMNS]) -> [f32; COLUMNS] {
         let ([a, b], [x, y]): ([f32x16; 2], [f32x16; 2]) = (pulp::cast(sums), pulp::cast(right));

@@ -5,7 +5,7 @@ use std::arch::is_x86_feature_detected;
 use std::arch::x86_64::{__m512, __m512bh, _mm512_dpbf16_ps};
 use std::mem::transmute;
 
-use super::tiles::{COLUMNS, Kernel};
+use super::tiles::{COLUMNS, Kernel, Packing};
 
 /// Exists only where the processor has the instructions.
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +17,7 @@ impl Bfloat16 {
     }
 }
 
-impl Kernel<8> for Bfloat16 {
+impl Packing for Bfloat16 {
     const NUMBERS: usize = 2;
 
     #[inline(always)]
@@ -25,7 +25,9 @@ impl Kernel<8> for Bfloat16 {
         let [low, high] = [first.to_bits().wrapping_add(0x8000), second.to_bits().wrapping_add(0x8000)];
         low >> 16 | high & 0xffff_0000
     }
+}
 
+impl Kernel<8, COLUMNS> for Bfloat16 {
     #[inline(always)]
     fn add_products(self, sums: [f32; COLUMNS], left: u32, right: [u32; COLUMNS]) -> [f32; COLUMNS] {
         let [a, b]: [__m512; 2] = pulp::cast(sums);

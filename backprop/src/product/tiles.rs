@@ -6,8 +6,8 @@ use crate::vector;
 
 pub(super) const COLUMNS: usize = 32;
 
-/// The instructions for tiles of `ROWS` by [`COLUMNS`].
-pub(super) trait Kernel<const ROWS: usize>: Copy {
+/// How an arithmetic packs its operands.
+pub(super) trait Packing: Copy {
     /// How many numbers a word holds: 1 or 2.
     const NUMBERS: usize = 1;
 
@@ -16,8 +16,11 @@ pub(super) trait Kernel<const ROWS: usize>: Copy {
     fn word(first: f32, _second: f32) -> u32 {
         first.to_bits()
     }
+}
 
-    fn add_products(self, sums: [f32; COLUMNS], left: u32, right: [u32; COLUMNS]) -> [f32; COLUMNS];
+/// The instructions for tiles of `ROWS` by `WIDTH`, which divides [`COLUMNS`].
+pub(super) trait Kernel<const ROWS: usize, const WIDTH: usize>: Packing {
+    fn add_products(self, sums: [f32; WIDTH], left: u32, right: [u32; WIDTH]) -> [f32; WIDTH];
     /// `work` must be marked `#[inline(always)]`.
     fn vectorised<R>(self, work: impl FnOnce() -> R) -> R;
 }
@@ -25,11 +28,13 @@ pub(super) trait Kernel<const ROWS: usize>: Copy {
 #[derive(Clone, Copy)]
 pub(super) struct Single;
 
-/// Three rows are as many as AVX2 has registers for.
-impl Kernel<3> for Single {
+impl Packing for Single {}
+
+/// Of AVX2's 16 registers, this takes 12 for sums, 2 for `right` and 1 for `left`.
+impl Kernel<6, 16> for Single {
     #[inline(always)]
-    fn add_products(self, mut sums: [f32; COLUMNS], left: u32, right: [u32; COLUMNS]) -> [f32; COLUMNS] {
-        for column in 0..COLUMNS {
+    fn add_products(self, mut sums: [f32; 16], left: u32, right: [u32; 16]) -> [f32; 16] {
+        for column in 0..16 {
             sums[column] = f32::from_bits(left).mul_add(f32::from_bits(right[column]), sums[column]);
         }
         sums
@@ -42,7 +47,7 @@ impl Kernel<3> for Single {
 
 /// Packs neighbours within `row`.
 #[inline(always)]
-fn along<const ROWS: usize, K: Kernel<ROWS>>(row: &[f32], words: &mut [u32]) {
+fn along<K: Packing>(row: &[f32], words: &mut [u32]) {
     let whole = row.chunks_exact(K::NUMBERS);
     if let [last] = *whole.remainder() {
         words[row.len() / K::NUMBERS] = K::word(last, 0.0);
@@ -55,11 +60,7 @@ fn along<const ROWS: usize, K: Kernel<ROWS>>(row: &[f32], words: &mut [u32]) {
 
 /// Packs each column's `index`th word, for `N` columns from `first`. What is outside the matrix is zero.
 #[inline(always)]
-fn across<const ROWS: usize, K: Kernel<ROWS>, const N: usize>(
-    matrix: &View,
-    index: usize,
-    first: usize,
-) -> [u32; N] {
+fn across<K: Packing, const N: usize>(matrix: &View, index: usize, first: usize) -> [u32; N] {
     let (upper, lower) = (stretch::<N>(matrix, index * K::NUMBERS, first), index * K::NUMBERS + 1);
     let lower = if K::NUMBERS == 2 && lower < matrix.rows { stretch(matrix, lower, first) } else { [0.0; N] };
     let mut words = [0; N];
@@ -81,14 +82,14 @@ fn stretch<const N: usize>(matrix: &View, row: usize, first: usize) -> [f32; N] 
 
 /// The panels of a right operand, and their depth.
 #[inline(always)]
-pub(super) fn pack<const ROWS: usize, K: Kernel<ROWS>>(_: K, right: Operand) -> (Vec<Words>, usize) {
+pub(super) fn pack<K: Packing>(_: K, right: Operand) -> (Vec<Words>, usize) {
     match right {
         Operand::Plain(matrix) => {
             let depth = matrix.rows.div_ceil(K::NUMBERS);
             let mut panels = Vec::with_capacity(matrix.columns.div_ceil(COLUMNS) * depth);
             for first in (0..matrix.columns).step_by(COLUMNS) {
                 for index in 0..depth {
-                    panels.push(Words(across::<ROWS, K, COLUMNS>(&matrix, index, first)));
+                    panels.push(Words(across::<K, COLUMNS>(&matrix, index, first)));
                 }
             }
             (panels, depth)
@@ -98,7 +99,7 @@ pub(super) fn pack<const ROWS: usize, K: Kernel<ROWS>>(_: K, right: Operand) -> 
             let mut panels = vec![Words([0; COLUMNS]); matrix.rows.div_ceil(COLUMNS) * depth];
             let mut words = vec![0; depth];
             for row in 0..matrix.rows {
-                along::<ROWS, K>(matrix.row(row), &mut words);
+                along::<K>(matrix.row(row), &mut words);
                 for (to, &word) in panels[row / COLUMNS * depth..].iter_mut().zip(&words) {
                     to.0[row % COLUMNS] = word;
                 }
@@ -109,7 +110,7 @@ pub(super) fn pack<const ROWS: usize, K: Kernel<ROWS>>(_: K, right: Operand) -> 
 }
 
 #[inline(always)]
-pub(super) fn multiply<const ROWS: usize, K: Kernel<ROWS>>(
+pub(super) fn multiply<const ROWS: usize, const WIDTH: usize, K: Kernel<ROWS, WIDTH>>(
     kernel: K,
     left: Operand,
     right: &Factor,
@@ -122,15 +123,19 @@ pub(super) fn multiply<const ROWS: usize, K: Kernel<ROWS>>(
         match left {
             Operand::Plain(matrix) => {
                 for (row, words) in (first..matrix.rows).zip(block.chunks_exact_mut(depth)) {
-                    along::<ROWS, K>(matrix.row(row), words);
+                    along::<K>(matrix.row(row), words);
                 }
-                let rows: [&[u32]; ROWS] = std::array::from_fn(|row| &block[row * depth..][..depth]);
+                // A plain loop lets the compiler see each row's length, and drop the tile's bounds checks.
+                let mut rows = [&block[..depth]; ROWS];
+                for (row, words) in rows.iter_mut().enumerate() {
+                    *words = &block[row * depth..][..depth];
+                }
                 tiles(kernel, |index, row| rows[row][index], right, store, &mut output, first);
             }
             Operand::Transposed(matrix) => {
                 let columns = &mut block.as_chunks_mut::<ROWS>().0[..depth];
                 for (index, words) in columns.iter_mut().enumerate() {
-                    *words = across::<ROWS, K, ROWS>(&matrix, index, first);
+                    *words = across::<K, ROWS>(&matrix, index, first);
                 }
                 tiles(kernel, |index, row| columns[index][row], right, store, &mut output, first);
             }
@@ -140,27 +145,34 @@ pub(super) fn multiply<const ROWS: usize, K: Kernel<ROWS>>(
 
 /// Computes `ROWS` rows of `output`, from `first`. `left` gives a word by its depth and its row.
 #[inline(always)]
-fn tiles<const ROWS: usize>(
-    kernel: impl Kernel<ROWS>,
+fn tiles<const ROWS: usize, const WIDTH: usize>(
+    kernel: impl Kernel<ROWS, WIDTH>,
     left: impl Fn(usize, usize) -> u32,
     right: &Factor,
     store: Store,
     output: &mut ViewMut,
     first: usize,
 ) {
-    for (panel, column) in right.panels.chunks_exact(right.depth).zip((0..output.columns).step_by(COLUMNS)) {
-        let mut tile = [[0.0; COLUMNS]; ROWS];
+    for column in (0..output.columns).step_by(WIDTH) {
+        let panel = &right.panels[column / COLUMNS * right.depth..][..right.depth];
+        let mut tile = [[0.0; WIDTH]; ROWS];
         for (index, words) in panel.iter().enumerate() {
+            let words = words.0.as_chunks().0[column % COLUMNS / WIDTH];
             for (row, sums) in tile.iter_mut().enumerate() {
-                *sums = kernel.add_products(*sums, left(index, row), words.0);
+                *sums = kernel.add_products(*sums, left(index, row), words);
             }
         }
         let finished = tile;
         for (row, sums) in (first..output.rows).zip(&finished) {
             let rest = &mut output.row_mut(row)[column..];
-            match (rest.first_chunk_mut::<COLUMNS>(), store) {
+            match (rest.first_chunk_mut::<WIDTH>(), store) {
                 (Some(whole), Store::Replace) => *whole = *sums,
-                (Some(whole), Store::Add) => vector::add(whole, sums),
+                (Some(whole), Store::Add) => {
+                    // Summed in a copy, which cannot overlap `sums` and so is vectorised.
+                    let mut total = *whole;
+                    vector::add(&mut total, sums);
+                    *whole = total;
+                }
                 (None, Store::Replace) => rest.copy_from_slice(&sums[..rest.len()]),
                 (None, Store::Add) => vector::add(rest, sums),
             }
