@@ -1,6 +1,6 @@
 """Times training steps in eager PyTorch, for `tocopo-train train --benchmark`.
 
-Its arguments are a bundle, a folder of batches, and how many of them make a step.
+Its arguments are a bundle, a folder of batches, how many of them make a step, and `--autocast` to time that as well.
 """
 
 import json
@@ -63,7 +63,8 @@ def main() -> None:
         {name: torch.from_numpy(array) for name, array in numpy.load(path).items()} for path in sorted(folder.iterdir())
     ]
     timings = []
-    for name, mixed in ("PyTorch eager", False), ("PyTorch eager, autocast", True):
+    for mixed in (False, True) if "--autocast" in sys.argv[4:] else (False,):
+        name = "PyTorch eager, autocast" if mixed else "PyTorch eager"
         trainer = Trainer(bundle)
         loss = trainer.step(batches[:per_step], mixed)
         start = time.perf_counter()

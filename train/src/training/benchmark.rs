@@ -125,6 +125,8 @@ fn time_peer(
     }
     let mut peer = Command::new(python);
     peer.arg(PEER).arg(bundle).arg(folder.path()).arg(per_step.to_string()).stderr(Stdio::inherit());
+    // Without bfloat16 instructions, autocast's products are about 15 times slower than plain ones.
+    peer.args(hardware.mixed_precision.then_some("--autocast"));
     let output = peer.output().with_context(|| format!("cannot run {}", python.display()))?;
     ensure!(output.status.success(), "{PEER} failed");
     Ok(serde_json::from_slice(&output.stdout)?)
