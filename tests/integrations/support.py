@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
 TOCOPO = TARGET / "debug/tocopo"
+DATA = ROOT.parent / "shared/data"
 
 # So that the tests do not depend on where calibration put the thresholds.
 LENIENT = ["--min-confidence", "0.5", "--rules", "variable-misuse,swapped-operands"]
@@ -32,10 +33,24 @@ def run(*command, cwd, code=0, env=None, stdin=b""):
     return done
 
 
+def lack(reason):
+    """Ends a test that lacks a tool. CI must run every test, so there it fails."""
+    if os.environ.get("CI"):
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
 def need(program):
-    if not shutil.which(program) and not os.environ.get("CI"):
-        pytest.skip(f"{program} is not installed; .ci/run installs it")
-    return shutil.which(program)
+    return shutil.which(program) or lack(
+        f"{program} is not on the PATH; scripts/fetch-tools fetches it or says why not"
+    )
+
+
+def need_data(path):
+    """Public evaluation data is not ours to ship, so even CI may lack it."""
+    if not path.exists():
+        pytest.skip(f"the shared data is missing: {path}")
+    return path
 
 
 class Repository:

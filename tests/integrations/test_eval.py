@@ -4,10 +4,9 @@ import json
 
 import pytest
 from endpoints import Api, serving
-from support import ROOT, TOCOPO, need, run
+from support import DATA, ROOT, TOCOPO, need, need_data, run
 
 LIBRARY = ROOT / "fix/data/library/questions.jsonl"
-DATA = ROOT.parent / "shared/data"
 
 RIGHT = "\n    return n * 2"
 OVERFITTED = "\n    return 4"
@@ -67,8 +66,7 @@ def samples(request):
     ],
 )
 def test_the_harness_passes_references_and_fails_broken_programs(tmp_path, name, file):
-    if not file.exists():
-        pytest.skip("the public data is not here")
+    need_data(file)
     assert list(evaluate(tmp_path, "harness", name, file, "--problems", "3").values()) == [1, 1, 1, 1]
 
 

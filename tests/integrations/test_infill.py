@@ -11,10 +11,9 @@ from pathlib import Path
 import pytest
 from endpoints import Api, serving
 from servers import SOURCES, Server, call, free_port, is_listening, until
-from support import ROOT, TOCOPO, need, run
+from support import DATA, ROOT, TOCOPO, need, need_data, run
 
 AREA = "def area(width, height):\n    return __HOLE__\n"
-DATA = ROOT.parent / "shared/data/humaneval"
 
 
 class Coder(Api):
@@ -151,11 +150,11 @@ def test_infills_are_judged_by_running_them_and_the_run_resumes(tmp_path):
         assert [rows[f"{measure}, {method}"] for measure in measures] == pytest.approx(marks)
 
 
-@pytest.mark.skipif(not DATA.exists(), reason="HumanEval is not beside the repository")
 @pytest.mark.parametrize("name", ["SingleLineInfilling", "MultiLineInfilling", "RandomSpanInfillingLight"])
 def test_true_spans_pass_and_broken_ones_fail(tmp_path, name):
     need("bwrap")
-    rows = evaluate(tmp_path, "infill", DATA / f"HumanEval-{name}.jsonl.gz", "--references", "--problems", "3")
+    problems = need_data(DATA / f"humaneval/HumanEval-{name}.jsonl.gz")
+    rows = evaluate(tmp_path, "infill", problems, "--references", "--problems", "3")
     assert list(rows.values()) == [1, 0]
 
 
@@ -183,7 +182,7 @@ def test_key_retrieval_finds_how_far_a_generator_sees(tmp_path):
 
 @pytest.fixture
 def llama():
-    need("micromamba")
+    need("llama-server")
     port = free_port()
     command = [ROOT / "scripts/llama-server", "--port", str(port), "--parallel", "2", "--ctx-size", "256"]
     with subprocess.Popen([*command, "--threads", "1", "--log-verbosity", "1"]) as process:

@@ -1,5 +1,7 @@
 """The playground and the API reference, in Chromium."""
 
+from pathlib import Path
+
 import pytest
 from selenium import webdriver
 from selenium.webdriver import Keys
@@ -31,10 +33,14 @@ class Page:
 
 @pytest.fixture(scope="module")
 def driver():
+    chromedriver = need("chromedriver")
     options = webdriver.ChromeOptions()
+    # The driver looks for its browser only in the system's folders, and a fetched one is not there.
+    if (browser := Path(chromedriver).with_name("chromium")).exists():
+        options.binary_location = str(browser)
     for argument in ["--headless", "--no-sandbox", "--disable-background-networking", "--window-size=1200,900"]:
         options.add_argument(argument)
-    with webdriver.Chrome(options, webdriver.ChromeService(need("chromedriver"))) as driver:
+    with webdriver.Chrome(options, webdriver.ChromeService(chromedriver)) as driver:
         yield driver
 
 

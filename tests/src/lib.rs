@@ -1,6 +1,6 @@
 //! Runs the real binaries for the end-to-end tests. `scripts/test` builds them first.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -41,10 +41,17 @@ pub fn standard_library() -> PathBuf {
         .into()
 }
 
-/// A file of public evaluation data, where that is laid beside the repository.
+/// A file of public evaluation data, where that is laid beside the repository. Says so if it is not.
 pub fn public_data(name: &str) -> Option<PathBuf> {
-    Some(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data").join(name))
-        .filter(|path| path.exists())
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data").join(name);
+    if path.exists() {
+        return Some(path);
+    }
+    // The test harness hides what a passing test prints with `eprintln!`, but not a direct write.
+    let thread = std::thread::current();
+    let test = thread.name().unwrap_or("a test");
+    writeln!(std::io::stderr(), "SKIPPED {test}: the shared data is missing: {name}").unwrap();
+    None
 }
 
 /// `tocopo serve` on a free port of the loopback interface, until it is dropped.

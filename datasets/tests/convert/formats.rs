@@ -35,15 +35,20 @@ fn reads_great() {
 
 #[test]
 fn reads_real_great_where_it_is_present() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data/great/dev.jsonl.gz");
-    if path.exists() {
-        let folder = Folder::with(&[]);
-        fs::copy(path, folder.path("dev")).unwrap();
-        let dataset = folder.convert("great --test @dev --limit 100").unwrap();
-        let examples = examples(&dataset, Split::Test);
-        assert_eq!(examples.len() + dataset.skipped(Split::Test), 100);
-        assert!((30..70).contains(&examples.iter().filter(|example| output(example) == "NO_BUG").count()));
+    let mut folders = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    let workspace = folders.find(|folder| folder.join("Cargo.lock").exists()).unwrap();
+    let path = workspace.join("../shared/data/great/dev.jsonl.gz");
+    if !path.exists() {
+        // The test harness hides what a passing test prints with `eprintln!`, but not a direct write.
+        let note = b"SKIPPED reads_real_great_where_it_is_present: the shared data is missing\n";
+        return std::io::Write::write_all(&mut std::io::stderr(), note).unwrap();
     }
+    let folder = Folder::with(&[]);
+    fs::copy(path, folder.path("dev")).unwrap();
+    let dataset = folder.convert("great --test @dev --limit 100").unwrap();
+    let examples = examples(&dataset, Split::Test);
+    assert_eq!(examples.len() + dataset.skipped(Split::Test), 100);
+    assert!((30..70).contains(&examples.iter().filter(|example| output(example) == "NO_BUG").count()));
 }
 
 #[test]
