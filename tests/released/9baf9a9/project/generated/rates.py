@@ -1,0 +1,2 @@
+def discounted(price, share):
+    return price - price * price
