@@ -50,7 +50,8 @@ pub fn public_data(name: &str) -> Option<PathBuf> {
     // The test harness hides what a passing test prints with `eprintln!`, but not a direct write.
     let thread = std::thread::current();
     let test = thread.name().unwrap_or("a test");
-    writeln!(std::io::stderr(), "SKIPPED {test}: the shared data is missing: {name}").unwrap();
+    let note = format!("SKIPPED {test}: the shared data is missing: {name}\n");
+    std::io::stderr().write_all(note.as_bytes()).unwrap();
     None
 }
 
