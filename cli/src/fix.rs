@@ -15,10 +15,10 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::analysis::{Analyser, AnalyserArguments};
 use crate::check::{Base, find_files};
-use crate::git;
 use crate::project::{Overrides, Projects};
 use crate::report::{counted, print, printable, printable_lines};
 use crate::source::replace_file;
+use tocopo_programs::git;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -3,7 +3,6 @@
 mod analysis;
 mod check;
 mod fix;
-mod git;
 mod models;
 mod project;
 mod report;

@@ -28,7 +28,7 @@ pub use self::model::Model;
 pub use self::pending::{Lookup, Pending};
 pub use self::queue::Overloaded;
 use self::queue::{Lane, Queue};
-pub use self::runtime::{Runtime, cache_folder};
+pub use self::runtime::Runtime;
 pub use self::session::{Device, Sessions};
 use self::worker::Worker;
 

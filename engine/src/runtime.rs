@@ -1,9 +1,8 @@
 //! Finds the ONNX Runtime library, fetching it with pip the first time.
 
-use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
+use anyhow::Context;
 use ort::environment::Environment;
 use parking_lot::Mutex;
 
@@ -29,13 +28,14 @@ impl Runtime {
 
     fn open(library: Option<&Path>) -> Result<Self, EngineError> {
         let named = || {
-            ["TOCOPO_ONNXRUNTIME", "ORT_DYLIB_PATH"].into_iter().find_map(std::env::var_os).map(PathBuf::from)
+            let values = ["TOCOPO_ONNXRUNTIME", "ORT_DYLIB_PATH"].into_iter().filter_map(std::env::var_os);
+            values.map(PathBuf::from).find(|path| !path.as_os_str().is_empty())
         };
         let library = match library.map(Path::to_owned).or_else(named).or_else(beside_executable) {
             Some(library) => library,
             None => pinned().map_err(|error| {
                 EngineError::Runtime(format!(
-                    "{error}; set TOCOPO_ONNXRUNTIME to use a library that you have"
+                    "{error:#}; set TOCOPO_ONNXRUNTIME to use a library that you have"
                 ))
             })?,
         };
@@ -45,46 +45,19 @@ impl Runtime {
     }
 }
 
-/// Where downloads are kept: `TOCOPO_CACHE`, or `tocopo` in the user's cache folder.
-pub fn cache_folder() -> io::Result<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let users = || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    variable("TOCOPO_CACHE")
-        .or_else(|| Some(users()?.join("tocopo")))
-        .ok_or_else(|| io::Error::other("there is no home folder; set TOCOPO_CACHE"))
-}
-
-fn pinned() -> io::Result<PathBuf> {
-    let cache = cache_folder()?;
+fn pinned() -> anyhow::Result<PathBuf> {
+    let cache = tocopo_programs::cache_folder()?;
     let library = cache.join(format!("onnxruntime-{VERSION}{}", std::env::consts::DLL_SUFFIX));
     if library.exists() {
         return Ok(library);
     }
     eprintln!("fetching ONNX Runtime {VERSION} with pip, into {}", cache.display());
-    let within = |error: io::Error| io::Error::other(format!("{}: {error}", cache.display()));
-    let unpacked =
-        std::fs::create_dir_all(&cache).and_then(|()| tempfile::tempdir_in(&cache)).map_err(within)?;
-    let mut pip = Command::new("python3");
-    pip.args([
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--no-deps",
-        "--no-compile",
-        "--only-binary=:all:",
-        "--target",
-    ]);
-    let output = pip.arg(unpacked.path()).arg(format!("onnxruntime=={VERSION}")).output();
-    let output = output.map_err(|error| io::Error::other(format!("cannot run python3: {error}")))?;
-    if !output.status.success() {
-        return Err(io::Error::other(format!(
-            "pip failed: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        )));
-    }
-    let found =
-        in_packages(unpacked.path()).ok_or_else(|| io::Error::other("the wheel holds no libonnxruntime"))?;
+    let unpacked = std::fs::create_dir_all(&cache).and_then(|()| tempfile::tempdir_in(&cache));
+    let unpacked = unpacked.with_context(|| cache.display().to_string())?;
+    let mut pip = tocopo_programs::pip("install")?;
+    pip.args(["--no-compile", "--target"]).arg(unpacked.path()).arg(format!("onnxruntime=={VERSION}"));
+    tocopo_programs::output(&mut pip).context("pip failed")?;
+    let found = in_packages(unpacked.path()).context("the wheel holds no libonnxruntime")?;
     // A rename, so that another process sees all of the library or none.
     std::fs::rename(found, &library)?;
     Ok(library)

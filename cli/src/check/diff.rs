@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::git::{self, Changes, Repository};
+use tocopo_programs::git::{self, Changes, Repository};
 
 pub struct Base {
     repository: Repository,

@@ -146,7 +146,7 @@ impl Arguments {
     fn cache_folder(&self) -> Option<PathBuf> {
         self.cache_dir
             .clone()
-            .or_else(|| Some(tocopo_engine::cache_folder().ok()?.join("reviews")))
+            .or_else(|| Some(tocopo_programs::cache_folder().ok()?.join("reviews")))
             .filter(|_| !self.no_cache)
     }
 }

@@ -112,7 +112,7 @@ fn walk(folder: &Path, projects: &Projects, paths: &Mutex<Vec<PathBuf>>) {
         WalkState::Continue
     };
     // Within a repository, a `.gitignore` above its root must not hold.
-    let in_repository = crate::git::root_of(folder).is_some();
+    let in_repository = tocopo_programs::git::root_of(folder).is_some();
     WalkBuilder::new(folder)
         .hidden(false)
         .require_git(in_repository)

@@ -14,10 +14,10 @@ use anyhow::Result;
 use self::comment::{Comment, summary, unsaid};
 use self::patch::Patch;
 use crate::analysis::{self, Analyser, AnalyserArguments};
-use crate::git::Repository;
 use crate::project::{Overrides, Projects};
 use crate::report::{self, Checked, ExitArguments, Format, Report, counted, printable_lines};
 use crate::source::Source;
+use tocopo_programs::git::Repository;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -85,9 +85,13 @@ impl Bubblewrap {
                 give_away(&mount.folder)
                     .with_context(|| format!("cannot prepare {}", mount.folder.display()))?;
             }
-            command.arg("setpriv").args([format!("--reuid={NOBODY}"), format!("--regid={NOBODY}")]);
+            // These two run with the right to change users, so the job's PATH must not choose them.
+            let find =
+                |name| tocopo_programs::find(name).with_context(|| format!("`{name}` is not on the PATH"));
+            command.arg(find("setpriv")?).args([format!("--reuid={NOBODY}"), format!("--regid={NOBODY}")]);
             // In a user namespace of its own, each run's processes are counted apart.
-            command.args(["--clear-groups", "--inh-caps=-all", "unshare", "--user", "--map-current-user"]);
+            command.args(["--clear-groups", "--inh-caps=-all"]);
+            command.arg(find("unshare")?).args(["--user", "--map-current-user"]);
             command.arg("--wd").arg(&job.directory);
         }
         Ok(command)

@@ -1,23 +1,8 @@
 //! Finds the folders that a Python program needs in order to run, without running it.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-
-pub fn search_path() -> OsString {
-    std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into())
-}
-
-pub fn find_program(name: &str) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| {
-        path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
-    };
-    let path = search_path();
-    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-    folders.map(|folder| folder.join(name)).find(is_program)
-}
 
 /// Where `pip install --user` puts things.
 pub fn user_base() -> Option<PathBuf> {
@@ -109,7 +94,7 @@ fn interpreter(script: &Path) -> Option<PathBuf> {
     let start = String::from_utf8_lossy(&start);
     let mut words = start.strip_prefix("#!")?.lines().next()?.split_whitespace();
     match words.next()? {
-        "/usr/bin/env" => find_program(words.find(|word| !word.starts_with('-'))?),
+        "/usr/bin/env" => tocopo_programs::find(words.find(|word| !word.starts_with('-'))?),
         program => Some(program.into()),
     }
 }

@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use self::bubblewrap::{Bubblewrap, Identity};
-pub use self::installation::{find_program, holds_home, needed_by};
+pub use self::installation::{holds_home, needed_by};
 pub use self::options::{Limits, SandboxOptions};
 pub use self::outcome::{Ending, Outcome};
 pub use self::supervise::interrupt;
@@ -77,7 +77,7 @@ impl Sandbox {
         let unconfined = Self {
             limits: options.limits(),
             bubblewrap: None,
-            prlimit: find_program("prlimit"),
+            prlimit: tocopo_programs::find("prlimit"),
             readable: options.readable()?,
             environment: options.environment()?,
             python: Arc::default(),
@@ -95,7 +95,7 @@ impl Sandbox {
 
     /// Finds a way to confine a command that works on this machine.
     fn confine(self) -> Result<Self> {
-        let program = find_program("bwrap").context("`bwrap` is not on the PATH")?;
+        let program = tocopo_programs::find("bwrap").context("`bwrap` is not on the PATH")?;
         ensure!(self.prlimit.is_some(), "`prlimit`, of util-linux, is not on the PATH");
         let attempt = |identity| {
             let bubblewrap = Some(Bubblewrap { program: program.clone(), identity });
@@ -186,13 +186,8 @@ pub fn scratch() -> Result<tempfile::TempDir> {
 
 /// Asks the interpreter where it is, since the one on the PATH may be a version manager's slow script.
 fn find_python() -> Result<Python> {
-    let launcher = find_program("python3").context("`python3` is not on the PATH")?;
-    let answer = Command::new(&launcher)
-        .args(["-I", "-S", "-c", "import sys; print(sys.executable, end='')"])
-        .output()
-        .with_context(|| format!("cannot run {}", launcher.display()))?;
-    let complaint = String::from_utf8_lossy(&answer.stderr);
-    ensure!(answer.status.success(), "{} failed: {}", launcher.display(), complaint.trim());
-    let program = PathBuf::from(String::from_utf8(answer.stdout)?);
+    let mut launcher = tocopo_programs::command("python3")?;
+    launcher.args(["-I", "-S", "-c", "import sys; print(sys.executable, end='')"]);
+    let program = PathBuf::from(String::from_utf8(tocopo_programs::output(&mut launcher)?)?);
     Ok(Python { installation: needed_by(&program), program })
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use clap::value_parser;
 
 use super::Sandbox;
-use super::installation::{search_path, user_base};
+use super::installation::user_base;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
@@ -94,7 +94,7 @@ impl SandboxOptions {
     pub(super) fn environment(&self) -> Result<Vec<(OsString, OsString)>> {
         let fixed = [("LANG", "C.UTF-8"), ("PYTHONHASHSEED", "0")];
         let mut all = Vec::from(fixed.map(|(name, value)| (name.into(), value.into())));
-        all.push(("PATH".into(), search_path()));
+        all.push(("PATH".into(), std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into())));
         all.extend(user_base().map(|base| ("PYTHONUSERBASE".into(), base.into())));
         for name in ["PYENV_VERSION", "PYTHONPATH", "VIRTUAL_ENV"] {
             all.extend(std::env::var_os(name).map(|value| (name.into(), value)));

@@ -10,7 +10,7 @@ use super::Project;
 use super::copy::{TreeCopy, remove};
 use super::patch::Patch;
 use super::trace::Trace;
-use crate::execute::{Ending, Job, Mount, Outcome, Sandbox, find_program, needed_by, scratch};
+use crate::execute::{Ending, Job, Mount, Outcome, Sandbox, needed_by, scratch};
 
 const PROBE: [(&str, &str); 4] = [
     ("sitecustomize.py", include_str!("probe/sitecustomize.py")),
@@ -126,7 +126,7 @@ fn installations(project: &Project, environments: &[PathBuf]) -> Vec<PathBuf> {
     let words = project.command.split(|letter: char| letter.is_whitespace() || ";&|()'\"".contains(letter));
     let locate = |word: &str| match word.contains('/') {
         true => Some(project.directory.join(word)).filter(|path| is_in_bin(path)),
-        false => find_program(word),
+        false => tocopo_programs::find(word),
     };
     let named = words.chain(["python3", "python", "pytest"]).filter_map(locate);
     let programs: BTreeSet<_> =

@@ -2,7 +2,6 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
@@ -163,20 +162,16 @@ fn fetch_wheel(name: &str, version: &str, hash: &str) -> Result<Vec<u8>> {
         hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()),
         "the `sha256` of {name} is not 64 hex digits"
     );
-    let cache = tocopo_engine::cache_folder()?.join("wheels");
+    let cache = tocopo_programs::cache_folder()?.join("wheels");
     let cached = cache.join(format!("{hash}.whl"));
     if let Some(wheel) = std::fs::read(&cached).ok().filter(|wheel| sha256(wheel) == hash) {
         return Ok(wheel);
     }
     std::fs::create_dir_all(&cache)?;
     let download = tempfile::tempdir_in(&cache)?;
-    let mut pip = Command::new("python3");
-    pip.args(["-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]).args(WHEEL_TAGS);
-    let status = pip.arg("--dest").arg(download.path()).args(["--", &format!("{name}=={version}")]).status();
-    ensure!(
-        status.context("cannot run `python3 -m pip`")?.success(),
-        "pip could not download {name} {version}"
-    );
+    let mut pip = tocopo_programs::pip("download")?;
+    pip.args(WHEEL_TAGS).arg("--dest").arg(download.path()).args(["--", &format!("{name}=={version}")]);
+    tocopo_programs::output(&mut pip).with_context(|| format!("pip could not download {name} {version}"))?;
     let path = std::fs::read_dir(download.path())?.next().context("pip downloaded nothing")??.path();
     let wheel = std::fs::read(&path)?;
     ensure!(

@@ -1,14 +1,14 @@
 //! Finds fixes in git history, or finds them again from their pointers.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use tocopo_example::subwords;
 use tocopo_graph::{Definition, Function, LineIndex, Module};
+use tocopo_programs::git::{Commit, Repository};
 
-use super::git::{self, Blobs, Commit};
 use super::{FORMAT, Fix, Pointer, recognise};
 
 /// A commit's message must have one of these, as the start of a word.
@@ -38,7 +38,7 @@ const MAX_GROWTH_BYTES: usize = 150;
 const MAX_CHANGED_FUNCTIONS: usize = 4;
 
 /// A repository is named after its folder, or as given in `NAME=FOLDER`.
-fn locate(argument: &str) -> Result<(String, PathBuf)> {
+fn locate(argument: &str) -> Result<(String, Repository)> {
     let (name, folder) =
         argument.split_once('=').map_or((None, argument), |(name, folder)| (Some(name), folder));
     let folder = Path::new(folder).canonicalize().with_context(|| format!("cannot open {folder}"))?;
@@ -53,20 +53,21 @@ fn locate(argument: &str) -> Result<(String, PathBuf)> {
         !crate::corpus::is_reserved(name.rsplit('/').next().unwrap_or(&name)),
         "{name} is reserved for evaluation"
     );
-    Ok((name, folder))
+    let repository = Repository::open(&folder).with_context(|| format!("cannot mine {name}"))?;
+    Ok((name, repository))
 }
 
 /// The fixes in the history of each repository's `HEAD`, oldest first and each only once.
 pub fn mine(repositories: &[String]) -> Result<Vec<Fix>> {
     let mine_one = |argument: &String| {
-        let (name, folder) = locate(argument)?;
+        let (name, repository) = locate(argument)?;
         let selection =
             ["--reverse", "--extended-regexp", "--regexp-ignore-case", "--grep", FIX_WORDS, "HEAD", "--"];
-        let mut commits = git::commits(&folder, &selection).with_context(|| format!("cannot mine {name}"))?;
+        let mut commits = repository.commits(&selection).with_context(|| format!("cannot mine {name}"))?;
         let is_chore =
             |commit: &Commit| subwords(subject(commit)).any(|word| CHORE_WORDS.contains(&word.as_str()));
         commits.retain(|commit| commit.files.len() <= MAX_FILES && !is_chore(commit));
-        let fixes = fixes_in(&name, &folder, &commits)?;
+        let fixes = fixes_in(&name, &repository, &commits)?;
         eprintln!("{name}: {} fixes in {} likely commits", fixes.len(), commits.len());
         Ok(fixes)
     };
@@ -84,14 +85,14 @@ pub fn mine(repositories: &[String]) -> Result<Vec<Fix>> {
 
 /// The fixes that `pointers` name. Every one must be found.
 pub fn rebuild(repositories: &[String], pointers: &[Pointer]) -> Result<Vec<Fix>> {
-    let folders: BTreeMap<String, PathBuf> =
+    let by_name: BTreeMap<String, Repository> =
         repositories.iter().map(|argument| locate(argument)).collect::<Result<_>>()?;
     let rebuild_one = |pointer: &Pointer| {
         let Pointer { repository, commit, path, line, .. } = pointer;
-        let folder =
-            folders.get(repository).with_context(|| format!("no folder was given for {repository}"))?;
-        let commits = git::commits(folder, &["-1", "--end-of-options", commit, "--"])?;
-        let found = fixes_in(repository, folder, &commits)?.into_iter().find(|fix| fix.pointer == *pointer);
+        let history =
+            by_name.get(repository).with_context(|| format!("no folder was given for {repository}"))?;
+        let commits = history.commits(&["-1", "--end-of-options", commit, "--"])?;
+        let found = fixes_in(repository, history, &commits)?.into_iter().find(|fix| fix.pointer == *pointer);
         found.with_context(|| format!("{repository} has no fix at {commit}, {path}, line {line}"))
     };
     pointers.par_iter().map(rebuild_one).collect()
@@ -101,8 +102,8 @@ fn subject(commit: &Commit) -> &str {
     commit.message.lines().next().unwrap_or_default()
 }
 
-fn fixes_in(repository: &str, folder: &Path, commits: &[Commit]) -> Result<Vec<Fix>> {
-    let (mut blobs, mut fixes) = (Blobs::open(folder)?, Vec::new());
+fn fixes_in(repository: &str, history: &Repository, commits: &[Commit]) -> Result<Vec<Fix>> {
+    let (mut blobs, mut fixes) = (history.blobs()?, Vec::new());
     for commit in commits {
         for file in commit.files.iter().filter(|file| !crate::corpus::is_foreign(&file.path)) {
             let sizes = blobs.size(&file.old_blob)?.zip(blobs.size(&file.new_blob)?);

@@ -1,6 +1,5 @@
 //! Real bugs: functions before and after a commit that fixed one variable, one operator or one swap.
 
-mod git;
 mod mine;
 mod recognise;
 
