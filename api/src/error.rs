@@ -1,11 +1,15 @@
 //! Errors, and their stable codes.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use strum::VariantNames;
+use utoipa::openapi::RefOr;
+use utoipa::openapi::schema::{ObjectBuilder, Schema, Type};
+use utoipa::{PartialSchema, ToSchema};
 
-/// Codes are stable. New ones may be added.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
-#[serde(rename_all = "kebab-case")]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, VariantNames,
+)]
+#[serde(from = "String", into = "String")]
 #[strum(serialize_all = "kebab-case")]
 pub enum ErrorCode {
     // A whole request.
@@ -47,6 +51,31 @@ pub enum ErrorCode {
     FunctionTooLarge,
     TooDeep,
     ParseTimeout,
+    /// One that a newer server sent. It must stay last.
+    #[strum(default)]
+    Unknown(String),
+}
+
+impl From<String> for ErrorCode {
+    fn from(name: String) -> Self {
+        name.parse().unwrap_or(Self::Unknown(name))
+    }
+}
+
+impl From<ErrorCode> for String {
+    fn from(code: ErrorCode) -> Self {
+        code.to_string()
+    }
+}
+
+impl ToSchema for ErrorCode {}
+
+impl PartialSchema for ErrorCode {
+    fn schema() -> RefOr<Schema> {
+        let known = Self::VARIANTS.split_last().map(|(_unknown, known)| known.iter().copied());
+        let schema = ObjectBuilder::new().schema_type(Type::String).enum_values(known);
+        schema.description(Some("Codes are stable. New ones may be added.")).into()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]
@@ -58,8 +87,8 @@ pub struct Error {
 
 impl ErrorCode {
     /// Whether the same input or function may succeed another time.
-    pub fn is_transient(self) -> bool {
-        matches!(self, Self::Internal | Self::ParseTimeout)
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Internal | Self::ParseTimeout | Self::Unknown(_))
     }
 
     pub fn error(self, message: impl ToString) -> Error {

@@ -59,6 +59,19 @@ pub struct Limits {
     pub parse_ms: u64,
 }
 
+impl Limits {
+    pub const DEFAULT: Self = Self {
+        body_bytes: 64 << 20,
+        items: 10_000,
+        functions: 200_000,
+        file_bytes: 4 << 20,
+        function_bytes: tocopo_python::MAX_FUNCTION_BYTES,
+        function_nodes: tocopo_python::MAX_NODES,
+        nesting: tocopo_python::MAX_DEPTH,
+        parse_ms: 10_000,
+    };
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Health {
     pub status: String,

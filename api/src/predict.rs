@@ -1,8 +1,8 @@
 //! `POST /v1/predict`
 
 use serde::{Deserialize, Serialize};
-use tocopo_example::record::{self, Record};
-use tocopo_example::{Element, Origin};
+use tocopo_graph::record::{self, Record};
+use tocopo_graph::{Element, Origin};
 use utoipa::ToSchema;
 
 use crate::{Failure, Item, ModelId};

@@ -1,7 +1,5 @@
 //! `POST /v1/review`
 
-use std::collections::HashSet;
-
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -65,20 +63,6 @@ pub struct FileReview {
     pub error: Option<Error>,
 }
 
-impl FileReview {
-    /// Of its findings and its advice.
-    pub fn fingerprints(&self) -> impl Iterator<Item = &str> {
-        let advice = self.advice.iter().map(|advice| advice.fingerprint.as_str());
-        self.findings.iter().map(|finding| finding.fingerprint.as_str()).chain(advice)
-    }
-
-    /// Drops the findings and the advice that are already `known`.
-    pub fn leave_out(&mut self, known: &HashSet<&str>) {
-        self.findings.retain(|finding| !known.contains(finding.fingerprint.as_str()));
-        self.advice.retain(|advice| !known.contains(advice.fingerprint.as_str()));
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
     #[serde(flatten)]
@@ -103,39 +87,19 @@ pub struct Skipped {
 }
 
 /// Each is named after the task that gives it.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::VariantNames,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
 pub enum AdviceKind {
     FunctionName,
     ExceptionType,
     DocstringMismatch,
 }
 
-impl AdviceKind {
-    pub const NAMES: &[&str] = <Self as strum::VariantNames>::VARIANTS;
-
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
-}
-
 /// A remark that is not a bug report, and has no edit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Advice {
-    pub kind: AdviceKind,
+    #[schema(value_type = AdviceKind)]
+    pub kind: String,
     pub message: String,
     pub confidence: f32,
     #[serde(flatten)]

@@ -6,19 +6,17 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use tocopo_api::{InputResult, Region};
-use tocopo_fix::execute::{SandboxOptions, holds_home, interrupt};
-use tocopo_fix::propose::GeneratorOptions;
-use tocopo_fix::repair::{Finding, Opinion, Patch, Project, Report, Search, SearchOptions};
-use tocopo_graph::{Edit, LineIndex, Position, Span};
+use tocopo_generate::GeneratorOptions;
+use tocopo_programs::git;
+use tocopo_sandbox::{SandboxOptions, holds_home, interrupt};
+use tocopo_search::{Finding, Patch, Project, Report, Search, SearchOptions};
+use tocopo_storage::replace_file;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::analysis::{Analyser, AnalyserArguments};
+use crate::analyser::AnalyserArguments;
 use crate::check::{Base, find_files};
 use crate::project::{Overrides, Projects};
 use crate::report::{counted, print, printable, printable_lines};
-use crate::source::replace_file;
-use tocopo_programs::git;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -59,7 +57,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     ensure!(!arguments.test.trim().is_empty(), "--test is empty");
     let sandbox = arguments.sandbox.open()?;
     let infiller = arguments.generator.infiller()?;
-    let analyser = Analyser::new(&arguments.analyser)?;
+    let analyser = arguments.analyser.open()?;
     let projects = Projects::new(Overrides::default())?;
     let root = arguments.root(&projects.current_folder)?;
     let editable = arguments.editable(&root, &projects)?;
@@ -76,7 +74,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     let search = Search {
         sandbox: &sandbox,
-        model: &|functions| opinions(&analyser, functions),
+        model: &|functions| analyser.repairs(functions),
         infiller: infiller.as_ref(),
         options: &arguments.search,
         progress: &|line| eprintln!("{}", printable(line)),
@@ -149,24 +147,7 @@ impl Arguments {
 
 fn earlier(base: &Base, path: &Path) -> Option<String> {
     let bytes = base.has_changed(path).then(|| base.old_content(path).ok())??;
-    Some(tocopo_graph::decode(&bytes.unwrap_or_default()).ok()?.into_owned())
-}
-
-fn opinions(analyser: &Analyser, functions: &[&str]) -> Result<Vec<Opinion>> {
-    let read = |(result, function): (InputResult, &&str)| {
-        let InputResult::Prediction(prediction) = result else { return Opinion::default() };
-        let lines = LineIndex::new(function);
-        let offset = |line, column| lines.offset(Position { line, column });
-        let repairs = prediction.repairs.into_iter().flatten().filter_map(|repair| {
-            let Region { line, column, end_line, end_column, .. } = repair.region;
-            let span = Span::new(offset(line, column)?, offset(end_line, end_column)?);
-            Some((Edit { span, replacement: repair.replacement }, repair.confidence))
-        });
-        let is_clean = prediction.label == tocopo_tasks::CORRECT;
-        let clean = if is_clean { prediction.confidence } else { 1.0 - prediction.confidence };
-        Opinion { clean, repairs: repairs.collect() }
-    };
-    Ok(analyser.repairs(functions)?.into_iter().zip(functions).map(read).collect())
+    Some(tocopo_python::decode(&bytes.unwrap_or_default()).ok()?.into_owned())
 }
 
 fn apply(patch: &Patch, root: &Path) -> Result<()> {

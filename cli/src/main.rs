@@ -1,12 +1,13 @@
 //! The `tocopo` command.
 
-mod analysis;
+mod analyser;
 mod check;
 mod fix;
 mod models;
 mod project;
 mod report;
 mod review;
+mod rule;
 mod serve;
 mod source;
 
@@ -28,19 +29,22 @@ enum Command {
     /// Posts a review, with suggestions, on a pull or merge request.
     #[command(subcommand)]
     Review(review::Command),
+    /// Explains a rule or a kind of advice.
+    Rule(rule::Arguments),
     /// Serves the models over HTTP.
     Serve(serve::Arguments),
     /// Measures a generator, rankers and feedback on benchmarks.
     #[command(subcommand)]
-    Eval(tocopo_fix::eval::Evaluation),
+    Eval(tocopo_benchmarks::Evaluation),
     /// Has a generator write problems, tests and solutions, and keeps those that pass.
-    SelfInstruct(tocopo_fix::instruct::SelfInstruct),
+    SelfInstruct(tocopo_benchmarks::SelfInstruct),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Check(arguments) => check::run(arguments),
         Command::Review(command) => review::run(command),
+        Command::Rule(arguments) => rule::run(arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Fix(arguments) => fix::run(arguments),
         Command::Eval(evaluation) => evaluation.run().map(|is_sound| u8::from(!is_sound).into()),

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use tocopo_models::StoreError;
-use tocopo_models::bundle::{Bundle, DECODER, ENCODER, MANIFEST, Manifest, VOCABULARY};
+use tocopo_manifest::Manifest;
+use tocopo_models::bundle::{Bundle, DECODER, ENCODER, MANIFEST, VOCABULARY, parse_manifest};
+use tocopo_storage::StoreError;
 
 const EMBEDDED: [(&str, &[u8]); 4] = [
     (MANIFEST, include_bytes!("../../models/cubert-mt/manifest.json")),
@@ -29,6 +30,6 @@ pub fn load(folders: &[PathBuf]) -> Result<Vec<Bundle>, StoreError> {
 pub fn manifest(folder: Option<&Path>) -> Result<Manifest, StoreError> {
     match folder {
         Some(folder) => Ok(Bundle::load(folder)?.manifest),
-        None => Manifest::parse(Path::new(EMBEDDED_NAME), EMBEDDED[0].1),
+        None => parse_manifest(Path::new(EMBEDDED_NAME), EMBEDDED[0].1),
     }
 }

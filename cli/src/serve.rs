@@ -9,10 +9,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tocopo_api::Limits;
-use tocopo_engine::{Device, Settings};
-use tocopo_fix::propose::GeneratorOptions;
-use tocopo_serve::service::{DEFAULT_LIMITS, QUICK_FUNCTIONS, Routes};
-use tocopo_serve::{ApiKeys, Config, Level};
+use tocopo_generate::GeneratorOptions;
+use tocopo_inference::{Device, Settings};
+use tocopo_serve::{ApiKeys, Config, QUICK_FUNCTIONS, Routes};
+use tocopo_storage::text;
+use tracing::Level;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -72,19 +73,19 @@ struct Speed {
 #[derive(clap::Args)]
 struct LimitArguments {
     /// A larger request gets 413.
-    #[arg(long, env = "TOCOPO_MAX_BODY_BYTES", default_value_t = DEFAULT_LIMITS.body_bytes)]
+    #[arg(long, env = "TOCOPO_MAX_BODY_BYTES", default_value_t = Limits::DEFAULT.body_bytes)]
     max_body_bytes: usize,
     /// A request with more inputs or files gets 413.
-    #[arg(long, env = "TOCOPO_MAX_ITEMS", default_value_t = DEFAULT_LIMITS.items)]
+    #[arg(long, env = "TOCOPO_MAX_ITEMS", default_value_t = Limits::DEFAULT.items)]
     max_items: usize,
     /// A review of more functions gets 413.
-    #[arg(long, env = "TOCOPO_MAX_FUNCTIONS", default_value_t = DEFAULT_LIMITS.functions)]
+    #[arg(long, env = "TOCOPO_MAX_FUNCTIONS", default_value_t = Limits::DEFAULT.functions)]
     max_functions: usize,
     /// A larger file or snippet gets an error of its own.
-    #[arg(long, env = "TOCOPO_MAX_FILE_BYTES", default_value_t = DEFAULT_LIMITS.file_bytes)]
+    #[arg(long, env = "TOCOPO_MAX_FILE_BYTES", default_value_t = Limits::DEFAULT.file_bytes)]
     max_file_bytes: usize,
     /// A function, or the rest of a file, that takes longer to parse gets an error of its own.
-    #[arg(long, env = "TOCOPO_MAX_PARSE_MS", default_value_t = DEFAULT_LIMITS.parse_ms)]
+    #[arg(long, env = "TOCOPO_MAX_PARSE_MS", default_value_t = Limits::DEFAULT.parse_ms)]
     max_parse_ms: u64,
     /// How many requests to /v1/infill may be in progress before more get 429.
     #[arg(long, env = "TOCOPO_MAX_INFILLS", default_value = "4")]
@@ -112,10 +113,8 @@ impl Access {
     fn keys(self) -> Result<ApiKeys> {
         let mut keys: Vec<String> = self.api_keys.iter().map(|key| key.trim().into()).collect();
         if let Some(path) = &self.api_keys_file {
-            let text =
-                std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-            let lines =
-                text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
+            let text = text::read_to_string(path)?;
+            let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
             ensure!(lines.clone().next().is_some(), "{} holds no API key", path.display());
             keys.extend(lines.map(String::from));
         }
@@ -160,7 +159,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     } = arguments;
     if onnxruntime.is_some() {
         // A process keeps the first library that it loads, and a local generator would load the default.
-        tocopo_engine::Runtime::load(onnxruntime.as_deref())?;
+        tocopo_inference::Runtime::load(onnxruntime.as_deref())?;
     }
     let config = Config {
         bundles: Box::new(move || crate::models::load(&model)),
@@ -173,7 +172,6 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             batch_nodes: speed.batch_nodes as usize,
             queue: speed.queue,
             cache_bytes: speed.cache_bytes,
-            parse_limit: Duration::from_millis(limits.max_parse_ms),
         },
         limits: Limits {
             body_bytes: limits.max_body_bytes,
@@ -181,7 +179,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             functions: limits.max_functions,
             file_bytes: limits.max_file_bytes,
             parse_ms: limits.max_parse_ms,
-            ..DEFAULT_LIMITS
+            ..Limits::DEFAULT
         },
         keys: access.keys()?,
         shared_cache: speed.shared_cache.filter(|url| !url.is_empty()),

@@ -1,20 +1,43 @@
-//! A file's bytes and text, and the way from a reported region back into them.
+//! A checked file's bytes and text, and where in them a diagnostic lies.
 
-use std::cell::LazyCell;
-use std::io::Write;
-use std::path::Path;
+use tocopo_api::{Locator, Region};
+use tocopo_python::{Cell, Edit, Position, Span};
+use tocopo_review::{Diagnostic, FileError};
 
-use anyhow::{Context, Result};
-use tocopo_api::{Error, ErrorCode, Region};
-use tocopo_graph::{DecodeError, Edit, LineIndex, Position, Span};
-
-pub struct Source {
+pub struct DecodedFile {
     pub bytes: Vec<u8>,
     pub text: String,
 }
 
-/// An edit, both where the user reads it and where it is stored. They differ only in a notebook.
-pub struct Placed {
+impl DecodedFile {
+    pub fn new(bytes: Vec<u8>) -> Result<Self, FileError> {
+        Ok(Self { text: tocopo_python::decode(&bytes)?.into_owned(), bytes })
+    }
+}
+
+/// A file's text as it is stored, and the code cells in it if it is a notebook.
+pub struct CodeText {
+    pub stored: String,
+    cells: Vec<Cell>,
+}
+
+impl CodeText {
+    pub fn new(path: &str, stored: String) -> Self {
+        let cells = tocopo_python::is_notebook(path).then(|| tocopo_python::cells(&stored).ok());
+        Self { cells: cells.flatten().unwrap_or_default(), stored }
+    }
+
+    /// With no cell, it gives positions in the text as it is stored.
+    pub fn locator(&self) -> Locator<'_> {
+        let cells = self.cells.iter().map(|cell| (Some(cell.number), cell.text.as_str()));
+        Locator::new(cells.chain([(None, self.stored.as_str())]))
+    }
+}
+
+/// A diagnostic's edit, both where the user reads it and where it is stored. They differ only in a notebook.
+pub struct Placement {
+    /// As the user sees it: in a notebook, within its cell.
+    pub region: Region,
     /// The whole lines that it touches, in the file or the cell.
     pub excerpt: String,
     pub in_excerpt: Edit,
@@ -23,65 +46,25 @@ pub struct Placed {
     pub stored_at: [Position; 2],
 }
 
-impl Source {
-    pub fn decode(bytes: Vec<u8>) -> Result<Self, Error> {
-        match tocopo_graph::decode(&bytes) {
-            Ok(text) => Ok(Self { text: text.into_owned(), bytes }),
-            Err(error @ DecodeError::Binary) => Err(ErrorCode::BinaryFile.error(error)),
-            Err(error) => Err(ErrorCode::UndecodableFile.error(error)),
-        }
+impl Placement {
+    /// Advice gets an empty edit. `None` if the diagnostic's place cannot be found in a notebook's JSON.
+    pub fn of(diagnostic: &Diagnostic, locator: &Locator) -> Option<Self> {
+        let Diagnostic { cell, span, .. } = *diagnostic;
+        let edit = Edit { span, replacement: diagnostic.replacement.clone().unwrap_or_default() };
+        let whole = locator.lines(cell).whole_lines(span);
+        let in_excerpt =
+            Edit { span: Span::new(span.start - whole.start, span.end - whole.start), ..edit.clone() };
+        let in_file = match cell {
+            Some(number) => tocopo_python::edit_in_json(locator.text(None), number, &edit)?,
+            None => edit,
+        };
+        Some(Self {
+            region: locator.region(cell, span),
+            excerpt: locator.text(cell)[whole].into(),
+            in_excerpt,
+            stored_at: [in_file.span.start, in_file.span.end]
+                .map(|offset| locator.lines(None).position(offset)),
+            in_file,
+        })
     }
-
-    /// A function that places a replacement, or gives `None` if its region is not in this source.
-    pub fn placer(&self) -> impl Fn(Region, &str) -> Option<Placed> {
-        let stored = LineIndex::new(&self.text);
-        let cells = LazyCell::new(|| tocopo_graph::cells(&self.text).unwrap_or_default());
-        move |region, replacement| {
-            let cell = region.cell.map(|number| cells.iter().find(|cell| cell.number == number));
-            let (text, lines) = match cell {
-                Some(cell) => (&cell?.text, &LineIndex::new(&cell?.text)),
-                None => (&self.text, &stored),
-            };
-            let offset = |line, column| lines.offset(Position { line, column });
-            let span =
-                Span::new(offset(region.line, region.column)?, offset(region.end_line, region.end_column)?);
-            let edit = Edit {
-                span: Some(span).filter(|span| span.start <= span.end)?,
-                replacement: replacement.into(),
-            };
-            let whole = lines.whole_lines(span);
-            let in_excerpt =
-                Edit { span: Span::new(span.start - whole.start, span.end - whole.start), ..edit.clone() };
-            let in_file = match region.cell {
-                Some(number) => tocopo_graph::edit_in_json(&self.text, number, &edit)?,
-                None => edit,
-            };
-            let stored_at = [in_file.span.start, in_file.span.end].map(|offset| stored.position(offset));
-            Some(Placed { excerpt: text[whole.range()].into(), in_excerpt, in_file, stored_at })
-        }
-    }
-}
-
-/// Replaces a file in one step, keeping its mode, its owner and any link to it.
-pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<()> {
-    let replace = || -> std::io::Result<()> {
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let mut file = builder.tempfile_in(path.parent().unwrap_or(&path))?;
-        if let Ok(old) = path.metadata() {
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::MetadataExt;
-                // Only root may give a file away, and only root needs to.
-                let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
-            }
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    replace().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,7 +1,7 @@
 //! The same for the infilling model.
 
 use anyhow::{Result, ensure};
-use tocopo_engine::{InfillerSession, Past, Runtime};
+use tocopo_inference::{InfillerSession, Past, Runtime};
 use tocopo_models::bundle::LOGITS;
 use tocopo_models::checkpoint::Checkpoint;
 use tocopo_models::infiller::{Bundle, Header, cache_names};

@@ -5,7 +5,7 @@ mod recorder;
 
 use anyhow::{Context, Result, ensure};
 use prost::Message;
-use tocopo_engine::{Device, Runtime, Sessions};
+use tocopo_inference::{Device, Runtime, Sessions};
 use tocopo_models::bundle::{Bundle, LOGITS};
 use tocopo_models::checkpoint::Checkpoint;
 use tocopo_models::network::{KeysAndValues, Memory, Network};

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use tocopo_engine::Runtime;
 use tocopo_export::infiller;
+use tocopo_inference::Runtime;
 use tocopo_models::checkpoint::Checkpoint;
 
 /// Freezes a checkpoint into an ONNX bundle, and checks it against what the trainer computed.

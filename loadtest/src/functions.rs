@@ -7,8 +7,8 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use tocopo_api::File;
-use tocopo_graph::{Function, LineIndex, Module, Role};
-use tocopo_tasks::{Draw, Options, Task};
+use tocopo_python::{Function, LineIndex, Module, Role};
+use tocopo_rules::{Draw, Options, Task};
 
 /// The Python files under `folder` that can be read as text, in a shuffled order that is always the same.
 pub fn files(folder: &Path) -> Result<Vec<File>> {
@@ -21,7 +21,7 @@ pub fn files(folder: &Path) -> Result<Vec<File>> {
         let path = entry.with_context(|| format!("cannot read {}", folder.display()))?.into_path();
         if path.extension().is_some_and(|extension| extension == "py")
             && let Ok(bytes) = std::fs::read(&path)
-            && let Ok(source) = tocopo_graph::decode(&bytes)
+            && let Ok(source) = tocopo_python::decode(&bytes)
         {
             files.push(File { path: path.display().to_string(), source: source.into(), ..File::default() });
         }
@@ -70,7 +70,7 @@ pub fn sample(files: &[File], task: Task, count: usize) -> Result<Vec<Snippet>> 
             return Snippet::new(&function);
         }
         // Such a task needs the function prepared, as with a hole for its exception.
-        let draw = Draw { rng: &mut rng, buggy: false, dense: None, habits: None, other: &mut || None };
+        let draw = Draw { rng: &mut rng, buggy: false, dense: None, prior: None, other: &mut || None };
         let exercise = task.suits(&function).then(|| task.exercise(&function, draw))??;
         Snippet::new(&Function::parse(&exercise.source).ok()?)
     };

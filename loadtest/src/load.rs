@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use tocopo_tasks::Task;
+use tocopo_rules::Task;
 
 use crate::driver::{Bounds, Load, drive};
 use crate::functions;

@@ -11,7 +11,7 @@ use rand::distr::weighted::WeightedIndex;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tocopo_api::{Input, PredictRequest};
-use tocopo_tasks::Task;
+use tocopo_rules::Task;
 
 use crate::driver::{Call, Traffic};
 use crate::expected::Expected;

@@ -7,10 +7,11 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tocopo_manifest::{Description, Prior};
+use tocopo_storage::{StoreError, parse_versioned, replace_file};
 
-use crate::bundle::Prior;
 use crate::probe::Probe;
-use crate::{Array, Description, StoreError, Vocabulary, Weights, parse_versioned, write_atomically};
+use crate::{Array, Vocabulary, Weights};
 
 pub const FORMAT: u32 = 1;
 const OPTIMIZER_PREFIX: &str = "optimizer/";
@@ -74,7 +75,7 @@ impl<H: Kind> Checkpoint<H> {
             let metadata = HashMap::from([(H::KEY.to_owned(), serde_json::to_string(&self.header)?)]);
             Ok(safetensors::serialize(views, Some(metadata))?)
         };
-        write_atomically(path, &encode().map_err(|error| StoreError::damaged(path, error))?)
+        replace_file(path, &encode().map_err(|error| StoreError::damaged(path, error))?)
     }
 
     pub fn load(path: &Path) -> Result<Self, StoreError> {

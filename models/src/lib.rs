@@ -6,7 +6,6 @@
 mod array;
 pub mod bundle;
 pub mod checkpoint;
-mod description;
 pub mod feed;
 pub mod infiller;
 pub mod network;
@@ -14,14 +13,11 @@ pub mod onnx;
 mod ops;
 pub mod probe;
 mod search;
-mod stored;
 mod vocabulary;
 
-pub use array::{Array, Weights};
-pub use description::{Architecture, Description, Encoder, GraphSchema};
-pub use ops::{LAYER_NORM_EPSILON, Ops, Parameter, ParameterKind, check_weights, parameters};
-pub use search::{Backend, Query, search};
-pub use stored::{StoreError, parse_versioned, write_atomically};
-pub use vocabulary::{
+pub use self::array::{Array, Weights};
+pub use self::ops::{LAYER_NORM_EPSILON, Ops, Parameter, ParameterKind, check_weights, parameters};
+pub use self::search::{Backend, SearchInput, search};
+pub use self::vocabulary::{
     Choice, Encoded, Mechanisms, PIECE_LENGTH, Vocabulary, VocabularyCounts, VocabularyLimits,
 };

@@ -1,7 +1,7 @@
 //! A fixed exercise of every part of the network, for comparing two backends.
 
 use serde::{Deserialize, Serialize};
-use tocopo_example::{Element, Graph};
+use tocopo_graph::{Element, Graph};
 
 use crate::feed::{Batch, Step};
 use crate::{Backend, Choice, Encoded};

@@ -1,14 +1,11 @@
 //! Beam search, held to what each task's grammar allows.
 
 use rustc_hash::FxHashMap;
-use tocopo_example::{DONE, Element, Grammar, Hypothesis, Origin};
+use tocopo_graph::{DONE, Element, Grammar, Hypothesis, Origin};
+use tocopo_manifest::{Architecture, MAX_TREE_STEPS};
 
 use crate::feed::{Batch, Feed, Step};
-use crate::{Architecture, Choice, Encoded, Vocabulary};
-
-/// Every pass of the decoder takes all of a search's steps so far. Long outputs get a narrower beam,
-/// so that there are never more than this.
-pub(crate) const MAX_TREE_STEPS: usize = 1600;
+use crate::{Choice, Encoded, Vocabulary};
 
 /// Runs the two halves of the network.
 pub trait Backend {
@@ -22,7 +19,7 @@ pub trait Backend {
     fn decode(&mut self, memory: &Self::Memory, feed: &Feed) -> Result<Vec<f32>, Self::Error>;
 }
 
-pub struct Query<'a> {
+pub struct SearchInput<'a> {
     pub graph: &'a Encoded,
     pub grammar: &'a dyn Grammar,
     /// How many unfinished outputs are kept at each step.
@@ -30,7 +27,10 @@ pub struct Query<'a> {
 }
 
 /// For each query, the finished outputs that the search met, likeliest first.
-pub fn search<B: Backend>(backend: &mut B, queries: &[Query]) -> Result<Vec<Vec<Hypothesis>>, B::Error> {
+pub fn search<B: Backend>(
+    backend: &mut B,
+    queries: &[SearchInput],
+) -> Result<Vec<Vec<Hypothesis>>, B::Error> {
     let (vocabulary, architecture) = (backend.vocabulary(), backend.architecture());
     let batch = Batch::new(queries.iter().map(|query| query.graph).collect(), &vocabulary, architecture);
     let memory = backend.encode(&batch.encoder_feed())?;
@@ -40,6 +40,7 @@ pub fn search<B: Backend>(backend: &mut B, queries: &[Query]) -> Result<Vec<Vec<
         .map(|query| Beam {
             query,
             vocabulary: &vocabulary,
+            // Long outputs get a narrower beam.
             width: query.beam.min(MAX_TREE_STEPS / architecture.max_output),
             max_output: architecture.max_output,
             live: Vec::new(),
@@ -60,7 +61,7 @@ pub fn search<B: Backend>(backend: &mut B, queries: &[Query]) -> Result<Vec<Vec<
 }
 
 struct Beam<'a> {
-    query: &'a Query<'a>,
+    query: &'a SearchInput<'a>,
     vocabulary: &'a Vocabulary,
     width: usize,
     max_output: usize,

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use tocopo_example::{Allowed, Element, Example, Grammar, Tokens};
+use tocopo_graph::{Allowed, Element, Example, Grammar, Tokens};
+use tocopo_manifest::{Architecture, Encoder};
 use tocopo_models::feed::{Feed, Input};
 use tocopo_models::{
-    Architecture, Backend, Encoder, Mechanisms, Query, Vocabulary, VocabularyCounts, VocabularyLimits, search,
+    Backend, Mechanisms, SearchInput, Vocabulary, VocabularyCounts, VocabularyLimits, search,
 };
 
 struct Indifferent(Arc<Vocabulary>);
@@ -73,7 +74,7 @@ fn found(mechanisms: Mechanisms, beam: usize) -> Vec<(Vec<Element>, f32)> {
     counts.add(&example, false);
     let limits = VocabularyLimits { subwords: 0, hashed_subwords: 1.try_into().unwrap(), open_tokens: 0 };
     let vocabulary = counts.finish(["none", "a", "unused"], limits, &[].into(), mechanisms);
-    let query = Query { graph: &vocabulary.encode(&example.graph), grammar: &PointAndCopy, beam };
+    let query = SearchInput { graph: &vocabulary.encode(&example.graph), grammar: &PointAndCopy, beam };
     let found = search(&mut Indifferent(Arc::new(vocabulary)), &[query]).unwrap().remove(0);
     found.into_iter().map(|hypothesis| (hypothesis.output, hypothesis.probability * 16.0)).collect()
 }

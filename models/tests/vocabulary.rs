@@ -1,6 +1,6 @@
 //! How outputs are spelled from whole tokens, copies and pieces.
 
-use tocopo_example::{Element, Example, Text};
+use tocopo_graph::{Element, Example, Text};
 use tocopo_models::{Mechanisms, VocabularyCounts, VocabularyLimits};
 
 fn spelled(mechanisms: Mechanisms, element: Element) -> Option<String> {

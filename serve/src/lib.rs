@@ -1,9 +1,11 @@
-//! The server. [`service`] turns requests into answers, and knows nothing of HTTP; `http` carries them.
+//! The server: routes, limits, metrics and the playground. It never runs the code that it is sent.
+//!
+//! `service` turns each request into jobs for `inference`, and their outcomes into a response. `http` carries them.
 
 mod http;
 mod log;
-pub mod service;
+mod service;
 mod shared_cache;
 
 pub use self::http::{ApiKeys, Config, ServeError, serve};
-pub use self::log::Level;
+pub use self::service::{QUICK_FUNCTIONS, Routes};

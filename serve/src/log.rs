@@ -1,135 +1,124 @@
 //! The log: one JSON object to a line, on standard output. It never holds source code, nor a message
 //! that could quote some.
 //!
-//! Lines are written in batches by a thread of their own. If nobody reads them, they are dropped and
-//! counted, and no request waits.
+//! A thread of its own writes the lines. If nobody reads them, they are dropped and counted, and no
+//! request waits. Each `tracing` event of this crate has an `event` field, which docs/operations.md lists.
 
-use std::io::Write;
-use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::fmt;
+use std::io::{self, BufWriter, Stdout, Write};
+use std::time::{Duration, SystemTime};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::Mutex;
 use prometheus::IntCounter;
+use prometheus::core::{Collector, Desc};
+use prometheus::proto::MetricFamily;
 use serde::Serialize;
-use tocopo_api::{ErrorCode, ModelId};
-use tocopo_engine::Metrics;
+use tocopo_api::ModelId;
+use tocopo_inference::Metrics;
+use tracing::{Event, Level};
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
+use tracing_serde::fields::AsMap;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry::LookupSpan;
 
 use crate::ServeError;
 
-const INTERVAL: Duration = Duration::from_millis(50);
-const MAX_WAITING_BYTES: usize = 4 << 20;
+const MAX_WAITING_LINES: usize = 20_000;
+const BATCH_INTERVAL: Duration = Duration::from_millis(50);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::EnumString)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Level {
-    Info,
-    Warn,
-    Error,
+/// The one field that holds JSON, since `tracing` has no nested values.
+const MODELS: &str = "models";
+
+/// Starts the log for this process. Dropping the guard waits, for a second at most, until every line is written.
+pub fn start(least: Level, metrics: &Metrics) -> Result<WorkerGuard, ServeError> {
+    let queue = NonBlockingBuilder::default().lossy(true).buffered_lines_limit(MAX_WAITING_LINES);
+    let (writer, guard) = queue.finish(Batched(BufWriter::new(io::stdout())));
+    let counter = IntCounter::new("tocopo_log_dropped_total", "Log lines dropped because nobody read them.")?;
+    let dropped = DroppedLines { source: writer.error_counter(), counter, updating: Mutex::new(()) };
+    metrics.registry.register(Box::new(dropped))?;
+
+    // Libraries' own events could quote a request.
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), least);
+    let lines = tracing_subscriber::fmt::layer().event_format(JsonLine).with_writer(writer);
+    tracing_subscriber::registry().with(ours).with(lines).try_init()?;
+
+    // A panic's message can quote the text that was being read.
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!(event = "panic", location = panic.location().map(ToString::to_string));
+    }));
+    Ok(guard)
 }
 
-#[derive(Serialize)]
-#[serde(tag = "event", rename_all = "kebab-case")]
-pub enum Event<'a> {
-    Request {
-        id: &'a str,
-        method: &'a str,
-        route: &'a str,
-        status: u16,
-        seconds: f32,
-        /// The number of the caller's API key.
-        #[serde(skip_serializing_if = "Option::is_none")]
-        key: Option<usize>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        error: Option<ErrorCode>,
-    },
-    /// Some of a request's functions got the error `internal`.
-    InferenceFailed {
-        id: &'a str,
-        reason: &'a str,
-    },
-    GeneratorFailed {
-        id: &'a str,
-        reason: &'a str,
-    },
-    Loaded {
-        models: &'a [ModelId],
-    },
-    ReloadRefused {
-        reason: &'a str,
-    },
-    Panic {
-        location: &'a str,
-    },
-    Draining,
+pub fn loaded(models: &[ModelId]) {
+    tracing::info!(event = "loaded", { MODELS } = %serde_json::json!(models));
 }
 
-#[derive(Serialize)]
-struct Line<'a> {
-    time: &'a str,
-    level: Level,
-    #[serde(flatten)]
-    event: Event<'a>,
-}
+struct JsonLine;
 
-pub struct Log {
-    least: Level,
-    /// The lines that wait, and whether others are being written.
-    waiting: Mutex<(Vec<u8>, bool)>,
-    changed: Condvar,
-    dropped: IntCounter,
-}
-
-impl Log {
-    /// Also takes over the report of panics, whose messages can quote the text that was being read.
-    pub fn start(least: Level, metrics: &Metrics) -> Result<Arc<Self>, ServeError> {
-        let dropped =
-            IntCounter::new("tocopo_log_dropped_total", "Log lines dropped because nobody read them.")?;
-        let (waiting, changed) = Default::default();
-        let log = Arc::new(Self { least, waiting, changed, dropped: metrics.register(dropped)? });
-        let (writer, witness) = (log.clone(), log.clone());
-        std::thread::Builder::new().name("log".into()).spawn(move || writer.write_forever())?;
-        std::panic::set_hook(Box::new(move |panic| {
-            let location = panic.location().map(ToString::to_string).unwrap_or_default();
-            witness.write(Level::Error, Event::Panic { location: &location });
-        }));
-        Ok(log)
+impl<S, F> FormatEvent<S, F> for JsonLine
+where
+    S: tracing::Subscriber + for<'a> LookupSpan<'a>,
+    F: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(&self, _: &FmtContext<S, F>, mut writer: Writer, event: &Event) -> fmt::Result {
+        writeln!(writer, "{}", to_json(event).map_err(|_| fmt::Error)?)
     }
+}
 
-    pub fn write(&self, level: Level, event: Event) {
-        if level < self.least {
-            return;
+fn to_json(event: &Event) -> serde_json::Result<String> {
+    fn line(level: &Level, fields: impl Serialize) -> serde_json::Result<String> {
+        #[derive(Serialize)]
+        struct LogLine<T> {
+            time: String,
+            level: String,
+            #[serde(flatten)]
+            fields: T,
         }
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-        let mut line = Vec::with_capacity(256);
-        let _ = serde_json::to_writer(&mut line, &Line { time: &time, level, event });
-        line.push(b'\n');
-        let (lines, _) = &mut *self.waiting.lock();
-        if lines.is_empty() {
-            self.changed.notify_all();
-        }
-        if lines.len() < MAX_WAITING_BYTES { lines.extend(line) } else { self.dropped.inc() }
+        serde_json::to_string(&LogLine { time, level: level.as_str().to_ascii_lowercase(), fields })
+    }
+    let level = event.metadata().level();
+    if event.metadata().fields().field(MODELS).is_none() {
+        return line(level, event.field_map());
+    }
+    let mut fields = serde_json::to_value(event.field_map())?;
+    fields[MODELS] = serde_json::from_str(fields[MODELS].as_str().unwrap_or_default())?;
+    line(level, fields)
+}
+
+/// Rests after each batch of lines. Waking the log's thread for every request would slow cached ones down.
+struct Batched(BufWriter<Stdout>);
+
+impl Write for Batched {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
     }
 
-    /// Waits, for a second at most, until every line is written.
-    pub fn flush(&self) {
-        let is_busy = |(lines, writing): &mut (Vec<u8>, bool)| *writing || !lines.is_empty();
-        self.changed.wait_while_until(
-            &mut self.waiting.lock(),
-            is_busy,
-            Instant::now() + Duration::from_secs(1),
-        );
+    fn flush(&mut self) -> io::Result<()> {
+        let flushed = self.0.flush();
+        std::thread::sleep(BATCH_INTERVAL);
+        flushed
+    }
+}
+
+/// Copies the writer's own count into a metric at each scrape.
+struct DroppedLines {
+    source: ErrorCounter,
+    counter: IntCounter,
+    updating: Mutex<()>,
+}
+
+impl Collector for DroppedLines {
+    fn desc(&self) -> Vec<&Desc> {
+        self.counter.desc()
     }
 
-    fn write_forever(&self) {
-        let mut waiting = self.waiting.lock();
-        loop {
-            self.changed.wait_while(&mut waiting, |(lines, _)| lines.is_empty());
-            MutexGuard::unlocked(&mut waiting, || std::thread::sleep(INTERVAL));
-            let (lines, _) = std::mem::replace(&mut *waiting, (Vec::new(), true));
-            let _ = MutexGuard::unlocked(&mut waiting, || std::io::stdout().write_all(&lines));
-            waiting.1 = false;
-            self.changed.notify_all();
-        }
+    fn collect(&self) -> Vec<MetricFamily> {
+        let _updating = self.updating.lock();
+        self.counter.inc_by(self.source.dropped_lines() as u64 - self.counter.get());
+        self.counter.collect()
     }
 }

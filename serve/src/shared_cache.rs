@@ -8,13 +8,13 @@ use parking_lot::Mutex;
 use prometheus::{IntCounterVec, Opts};
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use redis::{FromRedisValue, Pipeline};
-use tocopo_engine::{Engine, Job, Key, Lookup, Metrics, Outcome, Subject};
-use tocopo_tasks::Answer;
+use tocopo_inference::{Engine, Job, Key, Lookup, Metrics};
+use tocopo_rules::{Answer, TaskOutcome, TaskQuery};
 
 use crate::ServeError;
 
 /// Part of every key, as is the release, whose graphs may differ from another's.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
 const TIMEOUT: Duration = Duration::from_millis(250);
@@ -42,7 +42,7 @@ impl SharedCache {
     }
 
     /// Answers those of `lookup`'s missing jobs that another replica has answered.
-    pub async fn fill(&self, engine: &Engine, lookup: &mut Lookup) {
+    pub async fn fill(&self, engine: &Engine<TaskQuery>, lookup: &mut Lookup<TaskQuery>) {
         let (keys, mut found) = (Vec::from_iter(lookup.missing().map(|(_, key)| key)), HashMap::new());
         for keys in keys.chunks(KEYS_PER_COMMAND) {
             let mut get = redis::pipe();
@@ -58,7 +58,7 @@ impl SharedCache {
     }
 
     /// Stores the outcomes of the jobs that were `missing`, in the background.
-    pub fn store(self: &Arc<Self>, missing: &[(usize, Key)], outcomes: &[Outcome]) {
+    pub fn store(self: &Arc<Self>, missing: &[(usize, Key)], outcomes: &[TaskOutcome]) {
         let answers = missing.iter().filter_map(|&(place, key)| Some((key, outcomes[place].clone().ok()?)));
         let (cache, answers) =
             (self.clone(), Vec::from_iter(answers.filter(|(_, answer)| answer.pointers.is_empty())));
@@ -93,9 +93,9 @@ fn name(key: &Key) -> String {
 }
 
 /// `None` for a value that is damaged, or that cannot be about the job's function.
-fn read(json: &[u8], job: &Job) -> Option<Answer> {
+fn read(json: &[u8], job: &Job<TaskQuery>) -> Option<Answer> {
     let answer: Answer = serde_json::from_slice(json).ok()?;
-    let source = if let Subject::Function { source, .. } = &job.subject { source } else { "" };
+    let source = if let TaskQuery::Function(query) = &job.query { &query.source } else { "" };
     let fits = answer.repairs.iter().flatten().all(|repair| source.get(repair.edit.span.range()).is_some());
     (fits && answer.pointers.is_empty()).then_some(answer)
 }

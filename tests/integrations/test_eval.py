@@ -6,7 +6,7 @@ import pytest
 from endpoints import Api, serving
 from support import DATA, ROOT, TOCOPO, need, need_data, run
 
-LIBRARY = ROOT / "fix/data/library/questions.jsonl"
+LIBRARY = ROOT / "repair/benchmarks/data/library/questions.jsonl"
 
 RIGHT = "\n    return n * 2"
 OVERFITTED = "\n    return 4"

@@ -8,8 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rand::seq::SliceRandom;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
-use tocopo_graph::Rule;
-use tocopo_tasks::Answer;
+use tocopo_rules::{Answer, Rule};
 
 use crate::corpus::Record;
 use crate::eval::{Subject, Trial};
@@ -61,12 +60,12 @@ impl Alarms {
 
     pub fn load(path: &Path) -> Result<Vec<Alarm>> {
         let json = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(tocopo_models::parse_versioned::<Self>(path, &json, FORMAT)?.alarms)
+        Ok(tocopo_storage::parse_versioned::<Self>(path, &json, FORMAT)?.alarms)
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
         std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
-        Ok(tocopo_models::write_atomically(path, &serde_json::to_vec_pretty(self)?)?)
+        Ok(tocopo_storage::replace_file(path, &serde_json::to_vec_pretty(self)?)?)
     }
 }
 

@@ -3,7 +3,6 @@
 pub mod alarms;
 pub mod corpus;
 pub mod eval;
-pub mod fixes;
 pub mod infiller;
 mod pieces;
 pub mod recipe;
@@ -26,6 +25,6 @@ fn parse_toml<T: serde::de::DeserializeOwned>(text: &str, known: u32) -> anyhow:
         format: u32,
     }
     let Versioned { format } = toml::from_str(text)?;
-    anyhow::ensure!(format <= known, "it has format {format}, and this release reads formats up to {known}");
+    tocopo_storage::check_format(format, known)?;
     Ok(toml::from_str(text)?)
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use tocopo_train::{corpus, fixes};
+use tocopo_train::corpus;
 
 use self::commands::{CORPUS, Calibrate, Eval, Examples, Infiller, Report, Screen, Train};
 
@@ -76,12 +76,12 @@ fn run(command: Command) -> Result<()> {
         Command::Infiller(infiller) => infiller.run(),
         Command::Mine { repositories, out, pointers, rebuild } => {
             let found = match rebuild {
-                Some(path) => fixes::rebuild(&repositories, &fixes::load(&path)?)?,
-                None => fixes::mine(&repositories)?,
+                Some(path) => tocopo_mining::rebuild(&repositories, &tocopo_mining::load(&path)?)?,
+                None => tocopo_mining::mine(&repositories)?,
             };
-            fixes::save(&out, &found)?;
+            tocopo_mining::save(&out, &found)?;
             println!("{} fixes in {}", found.len(), out.display());
-            pointers.map_or(Ok(()), |path| fixes::save(&path, found.iter().map(|fix| &fix.pointer)))
+            pointers.map_or(Ok(()), |path| tocopo_mining::save(&path, found.iter().map(|fix| &fix.pointer)))
         }
         Command::Eval(eval) => eval.run(),
         Command::Report(report) => report.run(),

@@ -1,19 +1,19 @@
-//! libtorch, the fused passes and ONNX Runtime compute the same network.
+//! libtorch, ONNX Runtime and our fused kernels compute the same network.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use tocopo_engine::{Device, Runtime, Sessions};
-use tocopo_example::Graph;
-use tocopo_graph::Function;
+use tocopo_graph::Graph;
+use tocopo_inference::{Device, Runtime, Sessions};
+use tocopo_manifest::{Architecture, Encoder};
+use tocopo_models::Weights;
 use tocopo_models::bundle::Bundle;
 use tocopo_models::checkpoint::{self, Checkpoint, Header};
-use tocopo_models::feed::{Batch, Step};
 use tocopo_models::probe::{self, Probe};
-use tocopo_models::{Architecture, Encoder, Weights};
-use tocopo_tasks::{Options, Task};
+use tocopo_python::Function;
+use tocopo_rules::{Options, Task};
 use tocopo_train::recipe::Recipe;
-use tocopo_train::torch::{DeviceChoice, Hardware, Model, Passes, Precision};
+use tocopo_train::torch::{DeviceChoice, Hardware, Model, Precision};
 
 fn shipped() -> Bundle {
     Bundle::load(Path::new("../models/cubert-mt")).unwrap()
@@ -147,46 +147,5 @@ fn only_the_transformer_ignores_edges() {
         let [with, without] =
             [&graph, &bare].map(|graph| probe::logits(&mut model, std::slice::from_ref(graph)).unwrap());
         assert_eq!(with == without, encoder == Encoder::Transformer, "{encoder:?}");
-    }
-}
-
-#[test]
-fn the_fused_encoder_has_the_gradients_of_autograd() {
-    let Bundle { manifest, vocabulary, .. } = shipped();
-    let (usual, vocabulary) = (manifest.description.architecture, Arc::new(vocabulary));
-    let awkward =
-        Architecture { width: 27, heads: 3, feed_forward: 41, encoder_layers: 2, decoder_layers: 2, ..usual };
-    let graphs = Vec::from_iter(graphs().iter().map(|graph| vocabulary.encode(graph)));
-    for architecture in [Architecture { encoder_layers: 2, ..usual }, awkward] {
-        let batch = Batch::new(graphs.iter().collect(), &vocabulary, architecture);
-        let steps = vec![vec![Step { after: None, choices: Vec::new() }]; graphs.len()];
-        let (feed, _) = batch.decoder_feed(&steps);
-        let weights = Model::initial_weights(architecture, &vocabulary, 1);
-        let gradients = |precision, passes: fn(&Model) -> Passes| {
-            let hardware = Hardware::choose(DeviceChoice::Cpu, precision).unwrap();
-            let model = Model::new(architecture, vocabulary.clone(), &weights, hardware).unwrap();
-            // The token and the first copies, since what stands at padding is arbitrary.
-            let loss = |memory: &_| model.logits(memory, &feed).narrow(-1, 0, 4).sin().sum(None);
-            let (_, gradients) = passes(&model).backward(&model, &batch, loss).unwrap();
-            Vec::from_iter(model.parameters.tensors.iter().zip(gradients).map(
-                |((name, (_, weight)), gradient)| {
-                    let mut sum = weight.detach().zeros_like();
-                    gradient.add_to(&mut sum);
-                    (name.clone(), sum)
-                },
-            ))
-        };
-        let expected = gradients(Precision::Single, |_| Passes::Autograd);
-        for (precision, tolerance) in [(Precision::Single, 1e-3), (Precision::Mixed, 0.15)] {
-            for ((name, found), (_, expected)) in gradients(precision, Passes::fastest).iter().zip(&expected)
-            {
-                let [error, size] = [&(found - expected), expected].map(|x| x.norm().double_value(&[]));
-                assert!(size > 0.0 || !name.starts_with("encoder"), "{name} has no gradient");
-                assert!(
-                    error <= tolerance * size + 1e-6,
-                    "{name} is off by {error} in {size}, in {precision:?}"
-                );
-            }
-        }
     }
 }

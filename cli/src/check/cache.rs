@@ -10,12 +10,13 @@ use std::time::Duration;
 use anyhow::Result;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tocopo_api::{FileReview, ModelId};
+use tocopo_api::ModelId;
 
+use crate::analyser::FileResult;
 use crate::project::Project;
 
 /// Part of the file's name, so a release never reads another format.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const EXTENSION: &str = "reviews";
 
 /// The files of other models and settings are deleted once they are this old.
@@ -25,7 +26,7 @@ const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 struct Entry {
     /// The hash of what was reviewed.
     content: String,
-    review: FileReview,
+    result: FileResult,
 }
 
 /// By the path within the project, so an edit replaces its file's entry.
@@ -46,7 +47,7 @@ impl Cache {
             env!("CARGO_PKG_VERSION"),
             build,
             project.root.to_string_lossy(),
-            &project.request,
+            &project.settings,
             model,
         );
         let path = folder
@@ -63,13 +64,13 @@ impl Cache {
         hasher.finalize().to_hex()[..32].into()
     }
 
-    pub fn get(&self, name: &str, content: &str) -> Option<FileReview> {
-        self.stored.get(name).filter(|entry| entry.content == content).map(|entry| entry.review.clone())
+    pub fn get(&self, name: &str, content: &str) -> Option<FileResult> {
+        self.stored.get(name).filter(|entry| entry.content == content).map(|entry| entry.result.clone())
     }
 
-    pub fn insert(&self, content: String, review: &FileReview) {
-        if review.error.is_none() && review.skipped.iter().all(|skipped| !skipped.code.is_transient()) {
-            self.new.lock().insert(review.path.clone(), Entry { content, review: review.clone() });
+    pub fn insert(&self, name: &str, content: String, result: &FileResult) {
+        if result.error.is_none() && result.skipped.iter().all(|skipped| !skipped.code.is_transient()) {
+            self.new.lock().insert(name.into(), Entry { content, result: result.clone() });
         }
     }
 
@@ -86,7 +87,7 @@ impl Cache {
         entries.retain(|name, _| project.root.join(name).exists());
         entries.extend(new);
         let json = serde_json::to_vec(&entries)?;
-        tocopo_models::write_atomically(&self.path, &[blake3::hash(&json).as_bytes(), &json[..]].concat())?;
+        tocopo_storage::replace_file(&self.path, &[blake3::hash(&json).as_bytes(), &json[..]].concat())?;
 
         for file in std::fs::read_dir(folder)?
             .flatten()

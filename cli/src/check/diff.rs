@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-
 use tocopo_programs::git::{self, Changes, Repository};
 
 pub struct Base {

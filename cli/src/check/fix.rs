@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
-use tocopo_graph::Edit;
+use tocopo_python::Edit;
+use tocopo_storage::replace_file;
 
-use crate::report::{Checked, frame, printable};
-use crate::source::replace_file;
+use crate::report::{CheckedFile, frame, printable};
 
 enum Decision {
     Apply,
@@ -16,7 +16,7 @@ enum Decision {
 }
 
 /// Applies the repairs that the user accepts, and takes them out of `files`. Gives their number.
-pub fn offer(files: &mut [Checked]) -> Result<usize> {
+pub fn offer(files: &mut [CheckedFile]) -> Result<usize> {
     let (mut applied, mut quit) = (0, false);
     let mut seen = HashSet::new();
     // A file that is also reached through a link is offered once.
@@ -25,7 +25,7 @@ pub fn offer(files: &mut [Checked]) -> Result<usize> {
         .filter(|file| seen.insert(file.location.canonicalize().unwrap_or(file.location.clone())))
     {
         let mut accepted = Vec::new();
-        for diagnostic in file.diagnostics()?.into_iter().filter(|diagnostic| diagnostic.has_repair) {
+        for diagnostic in file.diagnostics()?.into_iter().filter(|diagnostic| diagnostic.is_finding()) {
             if quit {
                 break;
             }
@@ -40,8 +40,8 @@ pub fn offer(files: &mut [Checked]) -> Result<usize> {
         }
         let (fingerprints, edits): (Vec<String>, Vec<Edit>) = accepted.into_iter().unzip();
         if !edits.is_empty() {
-            write(file, &edits).with_context(|| format!("cannot repair {}", printable(&file.review.path)))?;
-            file.review.leave_out(&fingerprints.iter().map(String::as_str).collect());
+            write(file, &edits).with_context(|| format!("cannot repair {}", printable(&file.path)))?;
+            file.result.leave_out(&fingerprints.iter().map(String::as_str).collect());
             applied += edits.len();
         }
     }
@@ -67,12 +67,12 @@ fn ask() -> Result<Decision> {
 }
 
 /// `edits` are in order and do not overlap, since each is in a function of its own.
-fn write(file: &Checked, edits: &[Edit]) -> Result<()> {
+fn write(file: &CheckedFile, edits: &[Edit]) -> Result<()> {
     let bytes = std::fs::read(&file.location)?;
     ensure!(
-        file.source.as_ref().is_some_and(|source| source.bytes == bytes),
+        file.content.as_ref().is_some_and(|content| content.bytes == bytes),
         "it has changed since it was checked"
     );
-    let edited = edits.iter().rev().try_fold(bytes, |bytes, edit| tocopo_graph::edit_bytes(&bytes, edit));
-    replace_file(&file.location, &edited.context("its encoding cannot hold the repair")?)
+    let edited = edits.iter().rev().try_fold(bytes, |bytes, edit| tocopo_python::edit_bytes(&bytes, edit));
+    Ok(replace_file(&file.location, &edited.context("its encoding cannot hold the repair")?)?)
 }

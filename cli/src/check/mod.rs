@@ -18,7 +18,7 @@ pub use self::diff::Base;
 use self::scan::Scan;
 use self::walk::Target;
 pub use self::walk::{find as find_files, is_foreign, is_python};
-use crate::analysis::{Analyser, AnalyserArguments};
+use crate::analyser::AnalyserArguments;
 use crate::project::{Baseline, Overrides, Projects, relative};
 use crate::report::{ExitArguments, Format, Report};
 
@@ -72,10 +72,10 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         targets.retain(|target| !target.path.exists() || base.has_changed(&target.path));
     }
 
-    let analyser = Analyser::new(&arguments.analyser)?;
+    let analyser = arguments.analyser.open()?;
     let progress = ProgressBar::new(targets.len() as u64)
         .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} files, {eta} left")?);
-    let (mut report, mut known) = (Report { model: analyser.model.clone(), files: Vec::new() }, 0);
+    let (mut report, mut known) = (Report { model: analyser.model().clone(), files: Vec::new() }, 0);
     targets.sort_by(|a, b| a.project.root.cmp(&b.project.root));
     for targets in targets.chunk_by(|a: &Target, b| a.project.root == b.project.root) {
         let project = &*targets[0].project;
@@ -84,11 +84,11 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         let cache = arguments
             .cache_folder()
             .filter(|_| standard_input.is_none())
-            .map(|folder| Cache::open(&folder, project, &analyser.model))
+            .map(|folder| Cache::open(&folder, project, analyser.model()))
             .transpose()?;
         let scan = Scan {
             project,
-            analyser: &analyser,
+            analyser: &*analyser,
             cache: cache.as_ref(),
             base: base.as_ref(),
             standard_input: standard_input.as_deref(),
@@ -108,10 +108,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     }
     progress.finish_and_clear();
     report.files.sort_by(|a, b| a.location.cmp(&b.location));
-    report
-        .files
-        .iter_mut()
-        .for_each(|file| file.review.path = relative(&file.location, &projects.current_folder));
+    report.files.iter_mut().for_each(|file| file.path = relative(&file.location, &projects.current_folder));
 
     let repaired = if arguments.fix { fix::offer(&mut report.files)? } else { 0 };
     if !arguments.fix {

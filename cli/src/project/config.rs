@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use tocopo_api::AdviceKind;
-use tocopo_graph::Rule;
+use tocopo_review::AdviceKind;
+use tocopo_rules::Rule;
+use tocopo_storage::text;
 
 const FORMAT: u32 = 1;
 
@@ -39,7 +40,7 @@ impl Config {
     pub fn in_folder(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join("pyproject.toml");
         let read = || {
-            let bytes = std::fs::read(&path)?;
+            let bytes = text::read(&path)?;
             // Another tool's template or test data need not be valid TOML.
             let text = String::from_utf8_lossy(&bytes);
             let config =
@@ -54,20 +55,13 @@ impl Config {
     }
 
     fn checked(self) -> Result<Self> {
-        ensure!(
-            self.format.is_none_or(|format| format <= FORMAT),
-            "this release reads formats up to {FORMAT}; upgrade tocopo"
-        );
+        tocopo_storage::check_format(self.format.unwrap_or(1), FORMAT)?;
         ensure!(
             self.min_confidence.is_none_or(|p| (0.0..=1.0).contains(&p)),
             "`min-confidence` must be from 0 to 1"
         );
         for rule in self.rules.iter().flatten() {
-            ensure!(
-                rule.parse::<Rule>().is_ok(),
-                "there is no rule {rule:?}; the rules are {}",
-                Rule::ALL.map(Rule::name).join(", ")
-            );
+            rule.parse::<Rule>()?;
         }
         Ok(self)
     }

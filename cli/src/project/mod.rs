@@ -11,8 +11,8 @@ use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
-use tocopo_api::{AdviceKind, ReviewRequest};
-use tocopo_graph::Rule;
+use tocopo_review::{AdviceKind, ReviewSettings};
+use tocopo_rules::Rule;
 
 pub use self::baseline::Baseline;
 use self::config::Config;
@@ -30,7 +30,7 @@ pub struct Overrides {
     rules: Option<Vec<String>>,
     /// Also gives these kinds of advice.
     #[arg(long, value_name = "KIND", value_delimiter = ',',
-          value_parser = PossibleValuesParser::new(AdviceKind::NAMES).try_map(|name| name.parse::<AdviceKind>()))]
+          value_parser = PossibleValuesParser::new(AdviceKind::ALL.map(AdviceKind::name)).try_map(|name| name.parse::<AdviceKind>()))]
     advice: Option<Vec<AdviceKind>>,
     /// Leaves out the findings in this file [default: tocopo-baseline.json, if the project has one]
     #[arg(long, value_name = "FILE")]
@@ -46,8 +46,7 @@ fn probability(text: &str) -> Result<f32, &'static str> {
 
 pub struct Project {
     pub root: PathBuf,
-    /// A request with the project's settings, and no files.
-    pub request: ReviewRequest,
+    pub settings: ReviewSettings,
     /// The configured ones, and those of the flag.
     excludes: [Gitignore; 2],
     /// A baseline that was asked for by name must exist.
@@ -59,14 +58,13 @@ impl Project {
         let overrides = &projects.overrides;
         let excludes =
             [patterns(root, &config.exclude)?, patterns(&projects.current_folder, &overrides.exclude)?];
-        let request = ReviewRequest {
+        let settings = ReviewSettings {
             rules: overrides.rules.clone().or(config.rules),
             min_confidence: overrides.min_confidence.or(config.min_confidence),
             advice: overrides.advice.clone().unwrap_or(config.advice),
-            ..ReviewRequest::default()
         };
         let named_baseline = overrides.baseline.clone().or(config.baseline.map(|path| root.join(path)));
-        Ok(Self { root: root.into(), request, excludes, named_baseline })
+        Ok(Self { root: root.into(), settings, excludes, named_baseline })
     }
 
     /// The path that fingerprints hold. It does not depend on where the command is run.

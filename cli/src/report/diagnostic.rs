@@ -1,96 +1,78 @@
-//! The one shape that every format prints, for findings and for advice.
+//! A checked file, and its diagnostics with all that a format needs to print them.
 
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tocopo_api::{Error, FileReview, Region};
+use tocopo_api::FileReview;
+use tocopo_review::Diagnostic;
 
-use crate::source::{Placed, Source};
+use crate::analyser::FileResult;
+use crate::source::{CodeText, DecodedFile, Placement};
 
-/// A file and its review.
-pub struct Checked {
+pub struct CheckedFile {
     pub location: PathBuf,
-    pub review: FileReview,
-    /// Kept only while there is something to show in it.
-    pub source: Option<Source>,
+    /// As it is printed.
+    pub path: String,
+    pub result: FileResult,
+    /// Kept only if there is something to show in it.
+    pub content: Option<FileContent>,
 }
 
-pub struct Diagnostic<'a> {
+pub struct FileContent {
+    pub bytes: Vec<u8>,
+    pub code: CodeText,
+}
+
+pub struct PlacedDiagnostic<'a> {
+    diagnostic: &'a Diagnostic,
     pub path: &'a str,
-    pub source: &'a Source,
-    pub rule: &'a str,
-    pub message: &'a str,
-    pub confidence: f32,
-    pub function: &'a str,
-    pub fingerprint: &'a str,
-    /// As the user sees it: in a notebook, within its cell.
-    pub region: Region,
-    pub placed: Placed,
-    /// A finding has one. Advice has none, and its edit is empty.
-    pub has_repair: bool,
+    pub content: &'a FileContent,
+    pub placed: Placement,
 }
 
-impl Checked {
-    pub fn new(location: &Path, review: FileReview, source: Option<Source>) -> Self {
-        Self {
-            location: location.into(),
-            source: source.filter(|_| review.fingerprints().next().is_some()),
-            review,
-        }
-    }
+impl Deref for PlacedDiagnostic<'_> {
+    type Target = Diagnostic;
 
-    pub fn failed(location: &Path, path: String, error: Error) -> Self {
-        Self::new(location, FileReview { path, error: Some(error), ..FileReview::default() }, None)
+    fn deref(&self) -> &Diagnostic {
+        self.diagnostic
+    }
+}
+
+impl CheckedFile {
+    /// A result with diagnostics needs the `file` that they are in.
+    pub fn new(location: &Path, path: String, result: FileResult, file: Option<DecodedFile>) -> Self {
+        let file = file.filter(|_| !result.diagnostics.is_empty());
+        let content =
+            file.map(|DecodedFile { bytes, text }| FileContent { bytes, code: CodeText::new(&path, text) });
+        Self { location: location.into(), path, result, content }
     }
 
     /// In the order of the file.
-    pub fn diagnostics(&self) -> Result<Vec<Diagnostic<'_>>> {
-        let Some(source) = &self.source else { return Ok(Vec::new()) };
-        let path = self.review.path.as_str();
-        let placer = source.placer();
-        let place = |region, replacement| {
-            placer(region, replacement).with_context(|| format!("a finding lies outside {path}"))
+    pub fn diagnostics(&self) -> Result<Vec<PlacedDiagnostic<'_>>> {
+        let Some(content) = &self.content else { return Ok(Vec::new()) };
+        let locator = content.code.locator();
+        let place = |diagnostic| {
+            let placed = Placement::of(diagnostic, &locator);
+            let placed = placed.with_context(|| format!("a finding lies outside {}", self.path))?;
+            Ok(PlacedDiagnostic { diagnostic, path: &self.path, content, placed })
         };
-        let mut diagnostics = Vec::new();
-        for tocopo_api::Finding { repair, function, fingerprint } in &self.review.findings {
-            let tocopo_api::Repair { rule, message, confidence, region, replacement, .. } = repair;
-            let (confidence, region, placed) = (*confidence, *region, place(*region, replacement)?);
-            diagnostics.push(Diagnostic {
-                path,
-                source,
-                rule,
-                message,
-                confidence,
-                function,
-                fingerprint,
-                region,
-                placed,
-                has_repair: true,
-            });
-        }
-        for tocopo_api::Advice { kind, message, confidence, region, function, fingerprint } in
-            &self.review.advice
-        {
-            let (rule, confidence, region, placed) = (kind.name(), *confidence, *region, place(*region, "")?);
-            diagnostics.push(Diagnostic {
-                path,
-                source,
-                rule,
-                message,
-                confidence,
-                function,
-                fingerprint,
-                region,
-                placed,
-                has_repair: false,
-            });
-        }
+        let mut diagnostics = self.result.diagnostics.iter().map(place).collect::<Result<Vec<_>>>()?;
         diagnostics.sort_by_key(|diagnostic| diagnostic.placed.in_file.span);
         Ok(diagnostics)
     }
+
+    /// As `/v1/review` would give it.
+    pub fn to_wire(&self) -> FileReview {
+        let FileResult { functions, diagnostics, skipped, error } = self.result.clone();
+        let located =
+            self.content.as_ref().map(|content| content.code.locator().findings_and_advice(diagnostics));
+        let (findings, advice) = located.unwrap_or_default();
+        FileReview { path: self.path.clone(), functions, findings, skipped, advice, error }
+    }
 }
 
-impl Diagnostic<'_> {
+impl PlacedDiagnostic<'_> {
     /// Unlike the fingerprint, it differs between two projects of one repository.
     pub fn unique_id(&self) -> String {
         blake3::hash(format!("{} {}", self.fingerprint, self.path).as_bytes()).to_hex()[..32].into()
@@ -103,7 +85,7 @@ impl Diagnostic<'_> {
 
     /// The message, with what a format that has no fields for them would lose.
     pub fn description(&self) -> String {
-        let cell = self.region.cell.map(|cell| format!("; cell {cell}, line {}", self.region.line));
+        let cell = self.cell.map(|cell| format!("; cell {cell}, line {}", self.placed.region.line));
         format!("{} ({} confident{})", self.message, self.percent(), cell.unwrap_or_default())
     }
 }

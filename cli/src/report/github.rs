@@ -1,10 +1,10 @@
 //! GitHub Actions workflow commands.
 
-use super::Diagnostic;
+use super::PlacedDiagnostic;
 
-pub fn command(diagnostic: &Diagnostic) -> String {
+pub fn command(diagnostic: &PlacedDiagnostic) -> String {
     let [start, end] = diagnostic.placed.stored_at;
-    let level = if diagnostic.has_repair { "warning" } else { "notice" };
+    let level = if diagnostic.is_finding() { "warning" } else { "notice" };
     // GitHub takes columns only within one line, and its last column is inclusive.
     let columns = if start.line == end.line {
         format!(",col={},endColumn={}", start.column, end.column - 1)

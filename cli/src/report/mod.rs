@@ -11,10 +11,11 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tocopo_api::{FileReview, ModelId, ReviewResponse};
+use tocopo_api::{ModelId, ReviewResponse};
 
-pub use self::diagnostic::{Checked, Diagnostic};
+pub use self::diagnostic::{CheckedFile, PlacedDiagnostic};
 pub use self::text::{frame, printable, printable_lines};
+use crate::analyser::FileResult;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -46,19 +47,19 @@ pub struct ExitArguments {
 
 pub struct Report {
     pub model: ModelId,
-    pub files: Vec<Checked>,
+    pub files: Vec<CheckedFile>,
 }
 
 impl Report {
-    fn reviews(&self) -> impl Iterator<Item = &FileReview> {
-        self.files.iter().map(|file| &file.review)
+    fn results(&self) -> impl Iterator<Item = &FileResult> {
+        self.files.iter().map(|file| &file.result)
     }
 
-    pub fn diagnostics(&self) -> Result<Vec<Diagnostic<'_>>> {
+    pub fn diagnostics(&self) -> Result<Vec<PlacedDiagnostic<'_>>> {
         Ok(self
             .files
             .iter()
-            .map(Checked::diagnostics)
+            .map(CheckedFile::diagnostics)
             .collect::<Result<Vec<_>>>()?
             .into_iter()
             .flatten()
@@ -76,7 +77,7 @@ impl Report {
             Format::Json => {
                 serde_json::to_string_pretty(&ReviewResponse {
                     model: self.model.clone(),
-                    files: self.reviews().cloned().collect(),
+                    files: self.files.iter().map(CheckedFile::to_wire).collect(),
                 })? + "\n"
             }
             Format::Sarif => json(sarif::log(self, &diagnostics)),
@@ -89,9 +90,9 @@ impl Report {
 
     /// Lists on standard error what was not analysed, and then the counts, with any of `more` that are not 0.
     pub fn summarise(&self, more: &[(usize, &str)]) {
-        for review in self.reviews() {
-            let path = printable(&review.path);
-            for skipped in &review.skipped {
+        for CheckedFile { path, result, .. } in &self.files {
+            let path = printable(path);
+            for skipped in &result.skipped {
                 let what = skipped
                     .function
                     .as_deref()
@@ -102,10 +103,13 @@ impl Report {
                     printable(&skipped.message)
                 );
             }
-            review.error.iter().for_each(|error| eprintln!("error: {path}: {}", printable(&error.message)));
+            result.error.iter().for_each(|error| eprintln!("error: {path}: {}", printable(&error.message)));
         }
-        let sum = |count: fn(&FileReview) -> usize| self.reviews().map(count).sum::<usize>();
-        let (advice, errors) = (sum(|review| review.advice.len()), sum(|review| review.error.iter().count()));
+        let sum = |count: fn(&FileResult) -> usize| self.results().map(count).sum::<usize>();
+        let (advice, errors) = (
+            sum(|result| result.diagnostics.len() - result.findings()),
+            sum(|result| result.error.iter().count()),
+        );
         let own = [(advice, "with advice"), (errors, "unreadable")];
         let more: String = own
             .iter()
@@ -115,26 +119,26 @@ impl Report {
             .collect();
         eprintln!(
             "{} in {}: {} analysed, {} skipped{more}.",
-            counted(sum(|review| review.findings.len()), "finding"),
+            counted(sum(FileResult::findings), "finding"),
             counted(self.files.len(), "file"),
-            counted(sum(|review| review.functions), "function"),
-            sum(|review| review.skipped.len()),
+            counted(sum(|result| result.functions), "function"),
+            sum(|result| result.skipped.len()),
         );
     }
 
     /// Advice does not count as a finding.
     pub fn exit_code(&self, arguments: &ExitArguments) -> ExitCode {
-        let has_failed = |review: &FileReview| {
-            review.error.is_some()
-                || review.skipped.iter().any(|skipped| {
+        let has_failed = |result: &FileResult| {
+            result.error.is_some()
+                || result.skipped.iter().any(|skipped| {
                     arguments.fail_on_skipped || skipped.code == tocopo_api::ErrorCode::Internal
                 })
         };
-        if self.reviews().any(has_failed) {
+        if self.results().any(has_failed) {
             ExitCode::from(2)
         } else {
             ExitCode::from(u8::from(
-                !arguments.exit_zero && self.reviews().any(|review| !review.findings.is_empty()),
+                !arguments.exit_zero && self.results().any(|result| result.findings() > 0),
             ))
         }
     }

@@ -1,16 +1,16 @@
 //! Reviewdog's diagnostic format. Its columns count UTF-8 bytes.
 
 use serde_json::{Value, json};
-use tocopo_graph::Position;
+use tocopo_python::Position;
 
-use super::Diagnostic;
+use super::PlacedDiagnostic;
 
-pub fn result(diagnostics: &[Diagnostic]) -> Value {
+pub fn result(diagnostics: &[PlacedDiagnostic]) -> Value {
     json!({"source": {"name": "tocopo"}, "diagnostics": diagnostics.iter().map(entry).collect::<Value>()})
 }
 
-fn entry(diagnostic: &Diagnostic) -> Value {
-    let (text, edit) = (diagnostic.source.text.as_str(), &diagnostic.placed.in_file);
+fn entry(diagnostic: &PlacedDiagnostic) -> Value {
+    let (text, edit) = (diagnostic.content.code.stored.as_str(), &diagnostic.placed.in_file);
     let position = |offset: usize, at: Position| {
         let bytes: usize =
             text[..offset].chars().rev().take(at.column as usize - 1).map(char::len_utf8).sum();
@@ -21,8 +21,8 @@ fn entry(diagnostic: &Diagnostic) -> Value {
     json!({
         "message": diagnostic.description(),
         "location": {"path": diagnostic.path, "range": range},
-        "severity": if diagnostic.has_repair { "WARNING" } else { "INFO" },
+        "severity": if diagnostic.is_finding() { "WARNING" } else { "INFO" },
         "code": {"value": diagnostic.rule},
-        "suggestions": Vec::from_iter(diagnostic.has_repair.then(|| json!({"range": range, "text": edit.replacement}))),
+        "suggestions": Vec::from_iter(diagnostic.is_finding().then(|| json!({"range": range, "text": edit.replacement}))),
     })
 }

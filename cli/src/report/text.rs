@@ -3,13 +3,14 @@
 use std::io::IsTerminal;
 
 use annotate_snippets::{AnnotationKind, Level, Patch, Renderer, Snippet};
-use tocopo_graph::Span;
+use tocopo_python::Span;
 
-use super::Diagnostic;
+use super::PlacedDiagnostic;
 
 /// In colour if `stream` is a terminal.
-pub fn frame(diagnostic: &Diagnostic, stream: impl IsTerminal) -> String {
-    let Diagnostic { region, placed, .. } = diagnostic;
+pub fn frame(diagnostic: &PlacedDiagnostic, stream: impl IsTerminal) -> String {
+    let placed = &diagnostic.placed;
+    let region = placed.region;
     let (text, span) = (placed.excerpt.as_str(), placed.in_excerpt.span);
     let plain = |text: &str| text.replace("\r\n", "\n").replace('\r', "\n");
     let [before, flagged, after] =
@@ -18,15 +19,19 @@ pub fn frame(diagnostic: &Diagnostic, stream: impl IsTerminal) -> String {
 
     let path =
         printable(diagnostic.path) + &region.cell.map(|cell| format!(":cell {cell}")).unwrap_or_default();
-    let label = format!("{} confident, in `{}`", diagnostic.percent(), printable(diagnostic.function));
+    let label = format!("{} confident, in `{}`", diagnostic.percent(), printable(&diagnostic.function));
     let annotated = Snippet::source(&shown)
         .line_start(region.line as usize)
         .path(path)
         .annotation(AnnotationKind::Primary.span(range.clone()).label(label));
-    let level = if diagnostic.has_repair { Level::WARNING } else { Level::NOTE };
-    let mut groups =
-        vec![level.primary_title(printable(diagnostic.message)).id(diagnostic.rule).element(annotated)];
-    if diagnostic.has_repair {
+    let level = if diagnostic.is_finding() { Level::WARNING } else { Level::NOTE };
+    let mut groups = vec![
+        level
+            .primary_title(printable(&diagnostic.message))
+            .id(printable(&diagnostic.rule))
+            .element(annotated),
+    ];
+    if diagnostic.is_finding() {
         let patched = Snippet::source(&shown)
             .line_start(region.line as usize)
             .patch(Patch::new(range, plain(&placed.in_excerpt.replacement)));
@@ -37,14 +42,15 @@ pub fn frame(diagnostic: &Diagnostic, stream: impl IsTerminal) -> String {
     if has_colour { Renderer::styled() } else { Renderer::plain() }.render(&groups)
 }
 
-pub fn line(diagnostic: &Diagnostic) -> String {
-    let Diagnostic { path, region, rule, message, .. } = diagnostic;
+pub fn line(diagnostic: &PlacedDiagnostic) -> String {
+    let region = diagnostic.placed.region;
     let place = place(region.cell, region.line);
     format!(
-        "{}:{place}:{}: {rule} {} ({})\n",
-        printable(path),
+        "{}:{place}:{}: {} {} ({})\n",
+        printable(diagnostic.path),
         region.column,
-        printable(message),
+        printable(&diagnostic.rule),
+        printable(&diagnostic.message),
         diagnostic.percent()
     )
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use crate::report::{Diagnostic, counted};
+use crate::report::{PlacedDiagnostic, counted};
 
 const MARKER: &str = "<!-- tocopo:";
 
@@ -25,9 +25,10 @@ pub struct Comment {
 }
 
 impl Comment {
-    pub fn new(diagnostic: &Diagnostic) -> Self {
-        let Diagnostic { source, placed, rule, .. } = diagnostic;
-        let (text, edit) = (source.text.as_str(), &placed.in_file);
+    pub fn new(diagnostic: &PlacedDiagnostic) -> Self {
+        let PlacedDiagnostic { content, placed, .. } = diagnostic;
+        let rule = &diagnostic.rule;
+        let (text, edit) = (content.code.stored.as_str(), &placed.in_file);
         let line = |offset: usize| 1 + text[..offset].matches('\n').count() as u32;
         let start = text[..edit.span.start].rfind('\n').map_or(0, |at| at + 1);
         let end = text[edit.span.end..].find('\n').map_or(text.len(), |length| edit.span.end + length);
@@ -36,32 +37,32 @@ impl Comment {
             .replace("\r\n", "\n");
         let repaired = repaired.strip_suffix('\r').unwrap_or(&repaired);
         // A host writes a suggestion in UTF-8, and Markdown would end a line at a lone CR.
-        let is_safe = (repaired.is_ascii() || source.bytes == text.as_bytes())
+        let is_safe = (repaired.is_ascii() || content.bytes == text.as_bytes())
             && !repaired.contains('\r')
             && repaired.len() <= MAX_SUGGESTION_BYTES;
 
-        let said = match diagnostic.has_repair {
+        let said = match diagnostic.is_finding() {
             true => format!(
                 "should {} be {}?",
                 code(&placed.excerpt[placed.in_excerpt.span.range()]),
                 code(&placed.in_excerpt.replacement)
             ),
             // Advice quotes only identifiers.
-            false => diagnostic.message.into(),
+            false => diagnostic.message.clone(),
         };
         let essence = format!(
             "{} {rule} {}",
             diagnostic.function,
             placed.excerpt.split_whitespace().collect::<String>()
         );
-        let cell = diagnostic.region.cell.map(|cell| format!(", cell {cell}")).unwrap_or_default();
+        let cell = diagnostic.cell.map(|cell| format!(", cell {cell}")).unwrap_or_default();
         Self {
             path: diagnostic.path.into(),
             lines: line(edit.span.start)..=line(edit.span.end),
             id: diagnostic.unique_id(),
             essence: blake3::hash(essence.as_bytes()).to_hex()[..16].into(),
             text: format!("**{rule}** ({} confident{cell}): {said}", diagnostic.percent()),
-            suggestion: (diagnostic.has_repair && is_safe).then(|| repaired.into()),
+            suggestion: (diagnostic.is_finding() && is_safe).then(|| repaired.into()),
         }
     }
 

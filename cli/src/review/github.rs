@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use ureq::http::Method;
+use tocopo_http::Method;
+use tocopo_storage::text;
 
 use super::http::{Api, segment};
 use super::patch::Patch;
@@ -53,8 +54,7 @@ pub struct GitHub {
 impl GitHub {
     pub fn open(arguments: Arguments, timeout: Duration) -> Result<Self> {
         let from_event = || {
-            let event: Value =
-                serde_json::from_slice(&std::fs::read(arguments.event.as_ref()?).ok()?).ok()?;
+            let event: Value = serde_json::from_slice(&text::read(arguments.event.as_ref()?).ok()?).ok()?;
             event["pull_request"]["number"].as_u64()
         };
         let number = arguments

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use ureq::http::Method;
+use tocopo_http::Method;
 
 use super::comment::markers;
 use super::http::{Api, segment};

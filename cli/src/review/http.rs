@@ -1,37 +1,21 @@
-//! A code host's REST API: its pages, and its rate limits.
+//! A code host's REST API: its pages and its refusals.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use ureq::http::{HeaderMap, Method, Request};
-
-const ATTEMPTS: u32 = 5;
-
-/// A longer wait would only hold a CI runner.
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
-
-/// What GitHub asks for when a secondary limit names no time.
-const UNSTATED_WAIT: Duration = Duration::from_secs(60);
+use tocopo_http::{Effect, HeaderMap, HttpClient, HttpRequest, HttpSettings, Method, is_rate_limited};
 
 const MAX_PAGES: usize = 1000;
-const MAX_REPLY_BYTES: u64 = 100 << 20;
 
-/// An answer that is neither success nor a passing fault.
-#[derive(Debug)]
-pub struct Refused {
-    pub status: u16,
+/// An answer that is neither success nor a rate limit.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Refused {
+    status: u16,
     message: String,
-}
-
-impl std::error::Error for Refused {}
-
-impl std::fmt::Display for Refused {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.message)
-    }
 }
 
 pub fn status_of(error: &anyhow::Error) -> Option<u16> {
@@ -46,17 +30,27 @@ pub fn segment(text: &str) -> String {
 
 pub struct Api {
     base: String,
-    token: Option<String>,
-    agent: ureq::Agent,
+    http: HttpClient,
 }
 
 impl Api {
     pub fn new(base: &str, token: Option<String>, timeout: Duration) -> Self {
-        Self {
-            base: base.trim_end_matches('/').into(),
+        let settings = HttpSettings {
             token: token.filter(|token| !token.is_empty()),
-            agent: tocopo_api::agent(timeout),
-        }
+            timeout,
+            retries: 4,
+            // A longer wait would only hold a CI runner.
+            longest_wait: Duration::from_secs(300),
+            max_reply_bytes: 100 << 20,
+            // GitHub redirects requests for a repository that was renamed.
+            follows_redirects: true,
+        };
+        let mut http = HttpClient::new(base, settings);
+        http.wait = Box::new(|wait| {
+            eprintln!("the host is busy or out of reach; waiting {:.0} s", wait.as_secs_f32().ceil());
+            std::thread::sleep(wait);
+        });
+        Self { base: base.trim_end_matches('/').into(), http }
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -78,7 +72,8 @@ impl Api {
                     .with_context(|| format!("cannot read the answer to {next}"))?,
             );
             // Only the link's query is taken, so the token never follows it to another host.
-            let links = header(&headers, "link").unwrap_or_default().split(',');
+            let links =
+                headers.get("link").and_then(|links| links.to_str().ok()).unwrap_or_default().split(',');
             let query = links
                 .filter(|link| link.contains("rel=\"next\""))
                 .find_map(|link| link.split_once('?')?.1.split_once('>'));
@@ -100,61 +95,20 @@ impl Api {
         body: Option<&Value>,
     ) -> Result<(HeaderMap, Vec<u8>)> {
         let url = format!("{}{path}", self.base);
-        let mut attempt = 0;
-        loop {
-            attempt += 1;
-            let mut request = Request::builder().method(&method).uri(&url).header("Accept", accept);
-            if let Some(token) = &self.token {
-                request = request.header("Authorization", format!("Bearer {token}"));
-            }
-            let response = match body {
-                Some(body) => {
-                    self.agent.run(request.header("Content-Type", "application/json").body(body.to_string())?)
-                }
-                None => self.agent.run(request.body(())?),
-            };
-            let (parts, mut reply) = response.with_context(|| format!("{method} {url}"))?.into_parts();
-            let reply = reply
-                .with_config()
-                .limit(MAX_REPLY_BYTES)
-                .read_to_vec()
-                .with_context(|| format!("{method} {url}"))?;
-            if parts.status.is_success() {
-                return Ok((parts.headers, reply));
-            }
-            let (status, said) = (parts.status.as_u16(), String::from_utf8_lossy(&reply));
-            let message =
-                format!("{method} {url} answered {status}: {}", said.chars().take(500).collect::<String>());
-            let wait = match status {
-                403 | 429 => rate_limit(&parts.headers)
-                    .or((status == 429 || said.contains("rate limit")).then_some(UNSTATED_WAIT)),
-                // A write that failed this way may still have happened, and must not happen twice.
-                500.. if method == Method::GET => Some(Duration::from_secs(attempt.into())),
-                _ => None,
-            };
-            let Some(wait) = wait else { return Err(Refused { status, message }.into()) };
-            ensure!(
-                attempt < ATTEMPTS && wait <= LONGEST_WAIT,
-                "{message}; try again in {} s",
-                wait.as_secs()
-            );
-            eprintln!("the host answered {status}; waiting {} s", wait.as_secs());
-            std::thread::sleep(wait);
+        let effect = if method == Method::GET { Effect::ReadOnly } else { Effect::Write };
+        let json = body.map(Value::to_string);
+        let request =
+            HttpRequest { method, url: &url, accept, json: json.as_deref().map(str::as_bytes), effect };
+        let reply = self.http.send(&request).with_context(|| format!("{} {url}", request.method))?;
+        if reply.status().is_success() {
+            let (parts, body) = reply.into_parts();
+            return Ok((parts.headers, body));
         }
+        let status = reply.status().as_u16();
+        let said: String = String::from_utf8_lossy(reply.body()).chars().take(500).collect();
+        let message = format!("{} {url} answered {status}: {said}", request.method);
+        // A rate limit can be a 403, and must not be taken for a token that may not comment.
+        ensure!(!is_rate_limited(&reply), "{message}; the rate limit is used up, so try again later");
+        Err(Refused { status, message }.into())
     }
-}
-
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
-}
-
-/// How long the headers say to wait, if they say that a limit was reached.
-fn rate_limit(headers: &HeaderMap) -> Option<Duration> {
-    let seconds = |name: &str| header(headers, name)?.parse().ok().map(Duration::from_secs);
-    let until_reset = |prefix: &str| {
-        seconds(&format!("{prefix}-remaining")).filter(Duration::is_zero)?;
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
-        Some(seconds(&format!("{prefix}-reset"))?.saturating_sub(now).saturating_add(Duration::from_secs(1)))
-    };
-    seconds("retry-after").or_else(|| until_reset("x-ratelimit")).or_else(|| until_reset("ratelimit"))
 }

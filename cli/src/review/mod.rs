@@ -10,14 +10,14 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use tocopo_programs::git::Repository;
 
 use self::comment::{Comment, summary, unsaid};
 use self::patch::Patch;
-use crate::analysis::{self, Analyser, AnalyserArguments};
+use crate::analyser::{self, AnalyserArguments, FileResult};
 use crate::project::{Overrides, Projects};
-use crate::report::{self, Checked, ExitArguments, Format, Report, counted, printable_lines};
-use crate::source::Source;
-use tocopo_programs::git::Repository;
+use crate::report::{self, CheckedFile, ExitArguments, Format, Report, counted, printable_lines};
+use crate::source::DecodedFile;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -115,7 +115,7 @@ fn review<H: Host>(host: &H, options: &Options) -> Result<ExitCode> {
 /// Reviews the files as they are at the request's head, whatever is checked out. Only the settings
 /// and the baseline come from the checkout. Also gives how many findings the baseline left out.
 fn analyse(host: &impl Host, files: &[ChangedFile], options: &Options) -> Result<(Report, usize)> {
-    let (projects, analyser) = (Projects::new(options.overrides.clone())?, Analyser::new(&options.analyser)?);
+    let (projects, analyser) = (Projects::new(options.overrides.clone())?, options.analyser.open()?);
     let repository = Repository::around(&projects.current_folder).ok();
     let root = repository.as_ref().map_or(&projects.current_folder, |repository| &repository.root);
     // The clone saves requests, where it is deep enough.
@@ -134,19 +134,19 @@ fn analyse(host: &impl Host, files: &[ChangedFile], options: &Options) -> Result
         if project.excludes(&location, false) || Path::new(&file.path).iter().any(crate::check::is_foreign) {
             continue;
         }
-        let mut one = match Source::decode(content(host.head(), &file.path)?) {
-            Err(error) => Checked::failed(&location, String::new(), error),
-            Ok(source) => {
+        let (result, decoded) = match DecodedFile::new(content(host.head(), &file.path)?) {
+            Err(error) => (FileResult::failed(error), None),
+            Ok(decoded) => {
                 let old = file.old_path.as_deref().map(|path| content(&base, path)).transpose()?;
-                let request = vec![analysis::file(project.name_of(&location), &source.text, old.as_deref())];
-                Checked::new(&location, analyser.review(&project.request, request)?.remove(0), Some(source))
+                let source = analyser::source_file(project.name_of(&location), &decoded.text, old.as_deref());
+                (analyser.review(&project.settings, vec![source])?.remove(0), Some(decoded))
             }
         };
+        let mut one = CheckedFile::new(&location, file.path.clone(), result, decoded);
         known += project.baseline()?.apply(std::slice::from_mut(&mut one));
-        one.review.path.clone_from(&file.path);
         checked.push(one);
     }
-    Ok((Report { model: analyser.model.clone(), files: checked }, known))
+    Ok((Report { model: analyser.model().clone(), files: checked }, known))
 }
 
 fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &Options) -> Result<()> {
@@ -154,7 +154,8 @@ fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &O
     if diagnostics.is_empty() {
         return Ok(());
     }
-    diagnostics.sort_by(|a, b| b.has_repair.cmp(&a.has_repair).then(b.confidence.total_cmp(&a.confidence)));
+    diagnostics
+        .sort_by(|a, b| b.is_finding().cmp(&a.is_finding()).then(b.confidence.total_cmp(&a.confidence)));
     let mut new = unsaid(diagnostics.iter().map(Comment::new).collect(), &host.earlier_comments()?);
     let open = diagnostics.len() - new.len();
     let withheld = new.split_off(options.max_comments.saturating_sub(open).min(new.len())).len();

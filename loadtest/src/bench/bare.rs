@@ -5,17 +5,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tocopo_engine::{Device, EngineError, MIN_BEAM, Runtime, Sessions, Settings};
-use tocopo_graph::Function;
+use tocopo_inference::{Device, EngineError, MIN_BEAM, Runtime, Sessions, Settings};
+use tocopo_manifest::Architecture;
 use tocopo_models::bundle::Bundle;
 use tocopo_models::feed::Feed;
-use tocopo_models::{Architecture, Backend, Encoded, Query, Vocabulary, search};
-use tocopo_tasks::{Options, Reader};
+use tocopo_models::{Backend, Encoded, SearchInput, Vocabulary, search};
+use tocopo_python::Function;
+use tocopo_rules::{Options, TaskReader};
 
 use crate::workload::Pool;
 
 /// A pool's functions as the model reads them.
-pub fn encode(pool: &Pool, vocabulary: &Vocabulary) -> Result<Vec<(Encoded, Box<dyn Reader>)>> {
+pub fn encode(pool: &Pool, vocabulary: &Vocabulary) -> Result<Vec<(Encoded, Box<dyn TaskReader>)>> {
     let questions = pool.snippets.iter().map(|snippet| {
         let question = pool.task.pose(Function::parse(&snippet.salted(0))?, &Options::default())?;
         Ok((vocabulary.encode(&question.graph), question.reader))
@@ -45,7 +46,7 @@ impl BareLoop {
         let (mut recorder, mut questions) =
             (Recorder { sessions, batches: Vec::new() }, encode(pool, &bundle.vocabulary)?);
         questions.sort_by_key(|(graph, _)| std::cmp::Reverse(graph.nodes()));
-        let queries = Vec::from_iter(questions.iter().map(|(graph, reader)| Query {
+        let queries = Vec::from_iter(questions.iter().map(|(graph, reader)| SearchInput {
             graph,
             grammar: &**reader,
             beam: MIN_BEAM,

@@ -12,9 +12,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tocopo_api::File;
-use tocopo_engine::Device;
+use tocopo_inference::Device;
 use tocopo_models::bundle::Bundle;
-use tocopo_tasks::Task;
+use tocopo_rules::Task;
 
 use self::bare::BareLoop;
 use self::process::Server;

@@ -5,10 +5,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use hyper::body::Bytes;
+use tocopo_manifest::Architecture;
 use tocopo_models::bundle::Bundle;
 use tocopo_models::feed::{Batch, Input};
-use tocopo_models::{Architecture, Choice, Encoded};
-use tocopo_tasks::{Reader, Task};
+use tocopo_models::{Choice, Encoded};
+use tocopo_rules::{Task, TaskReader};
 
 use super::process::Server;
 use super::{Bench, CLIENTS, bare};
@@ -74,7 +75,7 @@ impl Bench<'_> {
 }
 
 /// The graph in 32-bit numbers, as `serve.py` reads it.
-fn ready_graph(graph: &Encoded, reader: &dyn Reader, bundle: &Bundle) -> Bytes {
+fn ready_graph(graph: &Encoded, reader: &dyn TaskReader, bundle: &Bundle) -> Bytes {
     let one_head = Architecture { heads: 1, ..bundle.manifest.description.architecture };
     let feed = Batch::new(vec![graph], &bundle.vocabulary, one_head).encoder_feed();
     let [symbols, cells, relations] =

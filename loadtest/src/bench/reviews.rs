@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hyper::body::Bytes;
 use tocopo_api::{File, ReviewRequest};
-use tocopo_tasks::Task;
+use tocopo_rules::Task;
 
 use super::Bench;
 use crate::driver::Load;

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use tocopo_manifest::Encoder;
+
 use super::{Batch, Feed, Input, POSITION_FEATURES, SparseBias};
-use crate::{Array, Encoder};
+use crate::Array;
 
 /// A GGNN's edges come in blocks of this many, each of one relation.
 const BLOCK: usize = 64;

@@ -5,11 +5,12 @@ mod input;
 
 use std::collections::BTreeMap;
 
-use tocopo_example::{Element, NodeIndex};
+use tocopo_graph::{Element, NodeIndex};
+use tocopo_manifest::{Architecture, Encoder};
 
 pub use self::encoder::waves;
 pub use self::input::Input;
-use crate::{Architecture, Array, Choice, Encoded, Encoder, Vocabulary};
+use crate::{Array, Choice, Encoded, Vocabulary};
 
 pub const POSITION_FEATURES: usize = 16;
 

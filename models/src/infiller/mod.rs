@@ -6,13 +6,14 @@ pub mod tokenizer;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use tocopo_manifest::sha256;
+use tocopo_storage::{StoreError, parse_versioned, replace_file};
 
 pub use self::cursor::Cursor;
 use self::tokenizer::Tokenizer;
-use crate::bundle::{MANIFEST, sha256};
+use crate::bundle::MANIFEST;
 use crate::checkpoint::Kind;
 use crate::network::language::{LanguageNetwork, Shape};
-use crate::{StoreError, parse_versioned, write_atomically};
 
 pub const FORMAT: u32 = 1;
 const NETWORK: &str = "infiller.onnx";
@@ -74,11 +75,11 @@ impl Bundle {
 
     pub fn save(&self, folder: &Path) -> Result<(), StoreError> {
         std::fs::create_dir_all(folder).map_err(StoreError::io(folder))?;
-        write_atomically(&folder.join(NETWORK), &self.onnx)?;
+        replace_file(&folder.join(NETWORK), &self.onnx)?;
         let manifest =
             Manifest { format: FORMAT, sha256: sha256(&self.onnx), infiller: self.description.clone() };
         let path = folder.join(MANIFEST);
-        write_atomically(
+        replace_file(
             &path,
             &serde_json::to_vec(&manifest).map_err(|error| StoreError::damaged(&path, error))?,
         )

@@ -1,8 +1,10 @@
 //! What lies between the nodes' embeddings and the decoder. Each takes and gives `[B, N, D]`.
 
+use tocopo_manifest::Architecture;
+
 use super::layers::Layers;
 use crate::feed::Input;
-use crate::{Architecture, Ops, ParameterKind};
+use crate::{Ops, ParameterKind};
 
 /// One of a GRU's three transforms, of a node's message and its state.
 struct Gate<T> {

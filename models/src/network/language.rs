@@ -3,13 +3,14 @@
 //! In shapes, T is the new tokens, P those before them, and V the vocabulary.
 
 use serde::{Deserialize, Serialize};
+use tocopo_manifest::{Architecture, Encoder};
 
 use super::EMBEDDING_DEVIATION;
 use super::layers::Layers;
 use crate::feed::{Feed, Input, MASKED};
 use crate::infiller::Cursor;
 use crate::ops::Census;
-use crate::{Architecture, Array, Encoder, Ops, Parameter, ParameterKind};
+use crate::{Array, Ops, Parameter, ParameterKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,8 +1,10 @@
 //! The building blocks of the encoders and the decoder.
 
+use tocopo_manifest::{Architecture, Encoder};
+
 use super::{EMBEDDING_DEVIATION, KeysAndValues};
 use crate::feed::Input;
-use crate::{Architecture, Encoder, Ops, Parameter, ParameterKind};
+use crate::{Ops, Parameter, ParameterKind};
 
 /// Edge biases must grow large to matter, so they are stored smaller than they act, and learn faster.
 pub const EDGE_GAIN: f32 = 4.0;

@@ -6,10 +6,12 @@ mod encoders;
 pub mod language;
 mod layers;
 
+use tocopo_manifest::{Architecture, Encoder};
+
 pub use self::layers::EDGE_GAIN;
 use self::layers::Layers;
 use crate::feed::{Input, POSITION_FEATURES};
-use crate::{Architecture, Encoder, Ops, ParameterKind, Vocabulary};
+use crate::{Ops, ParameterKind, Vocabulary};
 
 const EMBEDDING_DEVIATION: f64 = 0.2;
 

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use tocopo_example::{DONE, Element, Example, Text, spelling};
+use tocopo_graph::{DONE, Element, Example, Text, spelling};
 
 use super::{Mechanisms, Table, Vocabulary, label_words};
 

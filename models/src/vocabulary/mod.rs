@@ -4,7 +4,7 @@ mod counts;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use tocopo_example::{Allowed, Element, Graph, NodeIndex, TASK_NODE, Text, Tokens, spelling, subwords};
+use tocopo_graph::{Allowed, Element, Graph, NodeIndex, TASK_NODE, Text, Tokens, spelling, subwords};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::counts::{VocabularyCounts, VocabularyLimits};

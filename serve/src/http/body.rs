@@ -1,5 +1,6 @@
 //! Reads request bodies within a limit for each, and a budget for all that are in progress.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use actix_web::dev::Payload;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 use tocopo_api::{Error, ErrorCode, Limits};
+use tocopo_storage::text;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
@@ -88,19 +90,17 @@ impl Bodies {
     }
 
     pub fn parse<T: DeserializeOwned>(&self, json: &[u8]) -> Result<T, Error> {
-        if json.len() > self.values && count_values(json) > self.values {
+        let invalid = |cause: &dyn Display| {
+            ErrorCode::InvalidJson.error(format!("the body is not valid JSON: {cause}"))
+        };
+        let json = text::decode(json).map_err(|error| invalid(&error))?;
+        if json.len() > self.values && count_values(json.as_bytes()) > self.values {
             let message = format!("the body has over {} JSON values; split it", self.values);
             return Err(ErrorCode::RequestTooLarge.error(message));
         }
-        // PowerShell and some editors start a file with a byte-order mark.
-        serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json)).map_err(
-            |error| match error.is_data() {
-                true => ErrorCode::InvalidRequest.error(error),
-                false => {
-                    ErrorCode::InvalidJson.error(format!("the body is not valid JSON in UTF-8: {error}"))
-                }
-            },
-        )
+        serde_json::from_str(&json).map_err(|error| {
+            if error.is_data() { ErrorCode::InvalidRequest.error(error) } else { invalid(&error) }
+        })
     }
 }
 

@@ -13,12 +13,11 @@ use actix_web::{HttpRequest, HttpResponse, ResponseError};
 use futures_util::FutureExt;
 use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, Opts, exponential_buckets};
 use tocopo_api::{Error, ErrorCode};
-use tocopo_engine::Metrics;
+use tocopo_inference::Metrics;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::failure::Dialect;
 use super::state::{Accepted, State};
-use crate::log::{Event, Level};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const SERVER_TIMING: HeaderName = HeaderName::from_static("server-timing");
@@ -116,7 +115,7 @@ impl Exchange {
     ) -> HttpResponse {
         let outcome = AssertUnwindSafe(handler(&mut self)).catch_unwind().await;
         let mut response = outcome.unwrap_or_else(|_| Err(panicked())).unwrap_or_else(|error| {
-            self.error = Some(error.code);
+            self.error = Some(error.code.clone());
             Dialect::of(self.request.path()).fail(error).error_response()
         });
         self.status = response.status().as_u16();
@@ -147,16 +146,22 @@ impl Drop for Exchange {
         let seconds = self.start.elapsed().as_secs_f64();
         state.exchanges.requests.with_label_values(&[*route, &status.to_string()]).inc();
         state.exchanges.seconds.with_label_values(&[route]).observe(seconds);
-        let level = match status {
-            ..400 if route.contains("/health/") || *route == "/metrics" => return,
-            ..400 => Level::Info,
-            500 => Level::Error,
-            _ => Level::Warn,
-        };
         let method = self.request.method().as_str();
         let method = if method.len() <= "OPTIONS".len() { method } else { "other" };
-        let (status, seconds, key, error) = (*status, seconds as f32, *key, *error);
-        state.log.write(level, Event::Request { id, method, route, status, seconds, key, error });
+        let seconds = (seconds * 1e6).round() / 1e6;
+        let error = error.as_ref().map(ToString::to_string);
+        // `tracing` needs each event's level to be a constant.
+        macro_rules! log {
+            ($level:ident) => {
+                tracing::$level!(event = "request", id, method, route, status, seconds, key, error)
+            };
+        }
+        match status {
+            ..400 if route.contains("/health/") || *route == "/metrics" => {}
+            ..400 => log!(info),
+            500 => log!(error),
+            _ => log!(warn),
+        }
     }
 }
 

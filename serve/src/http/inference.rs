@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use actix_web::HttpResponse;
 use actix_web::http::header::ContentType;
-use actix_web::web;
+use actix_web::{HttpResponse, web};
 use memchr::memmem;
 use tocopo_api::{Error, ErrorCode, TIMEOUT_HEADER};
-use tocopo_engine::{Lookup, Outcome, Refusal};
+use tocopo_graph::QueryError;
+use tocopo_inference::Lookup;
+use tocopo_rules::{TaskOutcome, TaskQuery};
 
 use super::body::Bodies;
 use super::exchange::{Exchange, panicked};
-use crate::log::{Event, Level};
 use crate::service::{Operation, QUICK_FUNCTIONS, Service, overloaded, still_wanted};
 
 /// Up to this size, handing a request to another thread costs more than reading it.
@@ -109,8 +109,8 @@ async fn compute<T: Send + 'static>(
 async fn resolve(
     exchange: &Exchange,
     service: &Arc<Service>,
-    mut lookup: Lookup,
-) -> Result<Vec<Outcome>, Error> {
+    mut lookup: Lookup<TaskQuery>,
+) -> Result<Vec<TaskOutcome>, Error> {
     let shared = exchange.state.shared_cache.as_ref();
     if let Some(shared) = shared {
         shared.fill(&service.engine, &mut lookup).await;
@@ -122,10 +122,10 @@ async fn resolve(
     if let Some(shared) = shared.filter(|_| !missing.is_empty()) {
         shared.store(&missing, &outcomes);
     }
-    if let Some(Err(Refusal::Failed(reason))) =
-        outcomes.iter().find(|outcome| matches!(outcome, Err(Refusal::Failed(_))))
+    if let Some(Err(QueryError::Internal(reason))) =
+        outcomes.iter().find(|outcome| matches!(outcome, Err(QueryError::Internal(_))))
     {
-        exchange.state.log.write(Level::Error, Event::InferenceFailed { id: &exchange.id, reason });
+        tracing::error!(event = "inference-failed", id = exchange.id, reason);
     }
     Ok(outcomes)
 }

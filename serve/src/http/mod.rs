@@ -17,15 +17,14 @@ use actix_web::web::{self, Data};
 use actix_web::{App, HttpServer};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tocopo_api::{Limits, ModelId};
-use tocopo_engine::{Engine, EngineError, Runtime, Settings};
-use tocopo_fix::propose::Infiller;
-use tocopo_models::StoreError;
+use tocopo_generate::Infiller;
+use tocopo_inference::{Engine, EngineError, Metrics, Runtime, Settings};
 use tocopo_models::bundle::Bundle;
+use tocopo_storage::StoreError;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub use self::keys::ApiKeys;
 use self::state::State;
-use crate::Level;
 use crate::service::{BrokenRoute, Routes, Service};
 
 /// Longer than proxies keep an idle connection, so that they never reuse one as we close it.
@@ -43,6 +42,8 @@ pub enum ServeError {
     Engine(#[from] EngineError),
     #[error(transparent)]
     Route(#[from] BrokenRoute),
+    #[error("cannot start the log")]
+    Log(#[from] tracing_subscriber::util::TryInitError),
     #[error("cannot use the shared cache")]
     SharedCache(#[from] redis::RedisError),
 }
@@ -62,7 +63,7 @@ pub struct Config {
     /// For `/v1/infill`, and how many of its requests may be in progress.
     pub infiller: Option<Infiller>,
     pub infills: usize,
-    pub log_level: Level,
+    pub log_level: tracing::Level,
     /// For a client that has stopped sending or reading.
     pub client_timeout: Duration,
     /// How long new requests are still served after SIGTERM, while load balancers notice.
@@ -75,8 +76,10 @@ pub fn serve(listener: TcpListener, config: Config) -> Result<(), ServeError> {
     let (address, onnxruntime, routes) =
         (listener.local_addr()?, config.onnxruntime.clone(), config.routes.clone());
     prepare_for_connections(&listener, client_timeout);
+    let metrics = Metrics::new()?;
+    let _log = crate::log::start(config.log_level, &metrics)?;
     actix_web::rt::System::new().block_on(async {
-        let (state, hangup) = (Data::new(State::new(config)?), signal(SignalKind::hangup())?);
+        let (state, hangup) = (Data::new(State::new(config, metrics)?), signal(SignalKind::hangup())?);
         let (shared, loader) = (state.clone(), state.clone());
         let server =
             HttpServer::new(move || App::new().app_data(shared.clone()).configure(routes::configure))
@@ -108,7 +111,6 @@ pub fn serve(listener: TcpListener, config: Config) -> Result<(), ServeError> {
         };
         handle.stop(matches!(outcome, Ok(Stop::Drained))).await;
         running.await.map_err(std::io::Error::other)??;
-        state.log.flush();
         outcome.map(drop)
     })
 }

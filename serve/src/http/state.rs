@@ -6,15 +6,15 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use prometheus::{IntCounterVec, IntGauge, Opts};
 use tocopo_api::{Error, ErrorCode, ModelId};
-use tocopo_engine::Metrics;
-use tocopo_fix::propose::Infiller;
+use tocopo_generate::Infiller;
+use tocopo_inference::Metrics;
 use tocopo_models::bundle::Bundle;
 use tokio::sync::{RwLock, RwLockReadGuard, Semaphore};
 
 use super::body::Bodies;
 use super::exchange::Exchanges;
 use super::{ApiKeys, BundleSource, Config, ServeError};
-use crate::log::{Event, Level, Log};
+use crate::log;
 use crate::service::Service;
 use crate::shared_cache::SharedCache;
 
@@ -24,7 +24,6 @@ pub struct State {
     pub shared_cache: Option<Arc<SharedCache>>,
     pub infiller: Option<Infiller>,
     pub infills: Arc<Semaphore>,
-    pub log: Arc<Log>,
     pub metrics: Metrics,
     pub exchanges: Exchanges,
     /// Empty while the models load.
@@ -45,8 +44,7 @@ pub struct Accepted<'a> {
 }
 
 impl State {
-    pub fn new(config: Config) -> Result<Self, ServeError> {
-        let metrics = Metrics::new()?;
+    pub fn new(config: Config, metrics: Metrics) -> Result<Self, ServeError> {
         let shared_cache = config.shared_cache.map(|url| SharedCache::new(&url, &metrics)).transpose()?;
         let reloads =
             Opts::new("tocopo_reloads_total", "Reloads of the models by result: loaded or refused.");
@@ -58,7 +56,6 @@ impl State {
             shared_cache: shared_cache.map(Arc::new),
             infiller: config.infiller,
             infills: Arc::new(Semaphore::new(config.infills)),
-            log: Log::start(config.log_level, &metrics)?,
             exchanges: Exchanges::new(&metrics)?,
             service: OnceLock::new(),
             bundles: Mutex::new(config.bundles),
@@ -91,7 +88,7 @@ impl State {
         let service = start(&self.bundles.lock()()?)?;
         let models = self.service.get_or_init(|| Arc::new(service)).model_ids();
         self.ready.set(1);
-        self.log.write(Level::Info, Event::Loaded { models: &models });
+        log::loaded(&models);
         Ok(models)
     }
 
@@ -105,8 +102,8 @@ impl State {
         };
         let outcome = reload().map_err(|error| ErrorCode::InvalidBundle.error(error));
         match &outcome {
-            Ok(()) => self.log.write(Level::Info, Event::Loaded { models: &service.model_ids() }),
-            Err(error) => self.log.write(Level::Error, Event::ReloadRefused { reason: &error.message }),
+            Ok(()) => log::loaded(&service.model_ids()),
+            Err(error) => tracing::error!(event = "reload-refused", reason = error.message),
         }
         self.reloads.with_label_values(&[if outcome.is_ok() { "loaded" } else { "refused" }]).inc();
         outcome
@@ -116,7 +113,7 @@ impl State {
     pub fn start_draining(&self) {
         self.draining.store(true, Ordering::Relaxed);
         self.ready.set(0);
-        self.log.write(Level::Info, Event::Draining);
+        tracing::info!(event = "draining");
     }
 
     /// Refuses new work for good, and waits for what was accepted.

@@ -1,13 +1,12 @@
 //! `/v1/graph`: what the model reads for one function, and where it points.
 
-use tocopo_api::{Error, ErrorCode, GraphEdge, GraphNode, GraphRequest, GraphResponse};
-use tocopo_engine::{Job, Outcome, Refusal, Subject};
-use tocopo_example::{Edge, Node};
-use tocopo_graph::{Function, MAX_NODES, Module};
-use tocopo_tasks::{Options, Task};
+use tocopo_api::{Error, ErrorCode, GraphEdge, GraphNode, GraphRequest, GraphResponse, Locator};
+use tocopo_graph::{Edge, Node, Query, QueryError};
+use tocopo_inference::Job;
+use tocopo_python::{MAX_NODES, Module};
+use tocopo_rules::{Options, Task, TaskOutcome, TaskQuery};
 
-use super::wire::{Located, model_id};
-use super::{IsWanted, Operation, Service};
+use super::{IsWanted, Operation, Service, model_id};
 
 /// The response, still without its pointers.
 pub struct Explain(GraphResponse);
@@ -16,28 +15,30 @@ impl Operation for Explain {
     type Request = GraphRequest;
     type Response = GraphResponse;
 
-    fn plan(service: &Service, request: GraphRequest, _: IsWanted) -> Result<(Self, Vec<Job>), Error> {
+    fn plan(
+        service: &Service,
+        request: GraphRequest,
+        _: IsWanted,
+    ) -> Result<(Self, Vec<Job<TaskQuery>>), Error> {
         let task = Task::from_name(&request.task).map_err(|error| ErrorCode::UnknownTask.error(error))?;
         let (model, task) = service.choose(request.model.as_deref(), &[task])?;
         service.check_source(&request.source)?;
-        let (text, module) = (Located::new(&request.source, None), Module::split(&request.source));
+        let locator = Locator::of_text(&request.source);
+        let module = Module::split(&request.source);
         let definitions = &module.definitions;
-        let started = definitions
-            .partition_point(|definition| Some(text.lines.line(definition.span.start)) <= request.line);
+        let started = definitions.partition_point(|definition| {
+            Some(locator.lines(None).line(definition.span.start)) <= request.line
+        });
         let definition = definitions.get(started.saturating_sub(1));
-        let definition =
-            definition.ok_or_else(|| ErrorCode::NoFunction.error(tocopo_graph::Problem::NoFunction))?;
+        let definition = definition
+            .ok_or_else(|| ErrorCode::NoFunction.error(tocopo_python::ParseErrorKind::NoFunction))?;
 
-        let (source, options) = (
-            &request.source[definition.span.range()],
-            Options { pointers: true, context: module.context(definition), ..Options::default() },
-        );
-        let pose = || {
-            Ok::<_, Refusal>(
-                task.pose(Function::parse_by(source, service.parse_deadline())?, &options)?.graph,
-            )
-        };
-        let graph = pose().map_err(|refusal| text.error(definition.span.start, &refusal))?;
+        let options = Options { pointers: true, context: module.context(definition), ..Options::default() };
+        let query = service.function_query(task, &request.source[definition.span.range()], options);
+        let input = query.build(&mut || {});
+        let graph = input
+            .map_err(|cause| locator.error(None, definition.span.start, &QueryError::Input(cause)))?
+            .graph;
         let node = |Node { kind, label, features }| GraphNode {
             kind: kind.into(),
             label: label.into(),
@@ -47,7 +48,7 @@ impl Operation for Explain {
         let response = GraphResponse {
             model: model_id(&model),
             function: definition.name.clone(),
-            region: text.region(definition.span),
+            region: locator.region(None, definition.span),
             nodes: graph.nodes.into_iter().map(node).collect(),
             edges: graph
                 .edges
@@ -56,19 +57,13 @@ impl Operation for Explain {
                 .collect(),
         };
         // Outputs end at their first step, so a beam as wide as any graph costs nothing.
-        let job = (!task.rules().is_empty()).then(|| Job {
-            model,
-            subject: Subject::Function { task, source: source.into(), options },
-            top_k: MAX_NODES,
-        });
+        let job = (!task.rules().is_empty()).then_some(Job { model, query, top_k: MAX_NODES });
         Ok((Self(response), Vec::from_iter(job)))
     }
 
-    fn respond(mut self, outcomes: Vec<Outcome>) -> Result<GraphResponse, Error> {
+    fn respond(mut self, outcomes: Vec<TaskOutcome>) -> Result<GraphResponse, Error> {
         for outcome in outcomes {
-            for &(node, probability) in
-                &outcome.map_err(|refusal| ErrorCode::Internal.error(refusal))?.pointers
-            {
+            for &(node, probability) in &outcome.map_err(|cause| ErrorCode::Internal.error(cause))?.pointers {
                 self.0.nodes[node as usize].pointer = Some(probability);
             }
         }

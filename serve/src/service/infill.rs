@@ -3,14 +3,14 @@
 use std::num::NonZeroUsize;
 
 use tocopo_api::{
-    Error, ErrorCode, InfillFormat, InfillRequest, InfillResponse, InfillResult, InfillStrategy, InfillTarget,
+    Error, ErrorCode, InfillFormat, InfillRequest, InfillResponse, InfillResult, InfillStrategy,
+    InfillTarget, Locator,
 };
-use tocopo_engine::Refusal;
-use tocopo_fix::propose::{Blank, Filling, Format, Infill, InfillError, Infiller, Part, Sampling, Strategy};
-use tocopo_graph::{Definition, Module};
+use tocopo_generate::{Blank, Filling, Format, Infill, InfillError, Infiller, Part, Sampling, Strategy};
+use tocopo_graph::QueryError;
+use tocopo_python::{Definition, Module};
 
 use super::Service;
-use super::wire::Located;
 
 const MARKER: &str = "__HOLE__";
 const MAX_HOLES: usize = 16;
@@ -68,10 +68,10 @@ impl Service {
             Some(InfillTarget::ReturnType) => Part::ReturnType,
             None => return marked(source, marker.as_deref().unwrap_or(MARKER)),
         };
-        let (module, located) = (Module::split(source), Located::new(source, None));
+        let (module, locator) = (Module::split(source), Locator::of_text(source));
         let is_named = |Definition { span, .. }: &&Definition| {
             line.is_none_or(|line| {
-                (located.lines.line(span.start)..=located.lines.line(span.end)).contains(&line)
+                (locator.lines(None).line(span.start)..=locator.lines(None).line(span.end)).contains(&line)
             })
         };
         let missing = || ErrorCode::NoFunction.error("there is no function there");
@@ -79,7 +79,7 @@ impl Service {
         let blank = Blank::new(part, source, definition, self.parse_deadline());
         blank
             .map(Holes::Part)
-            .map_err(|fault| located.error(definition.span.start, &Refusal::Unanalysed(fault)))
+            .map_err(|fault| locator.error(None, definition.span.start, &QueryError::Input(fault.into())))
     }
 }
 

@@ -6,10 +6,10 @@ use tocopo_api::oip::{
     BYTES, FP32, InferRequest, InferResponse, ModelMetadata, OutputTensor, TensorMetadata,
 };
 use tocopo_api::{Error, ErrorCode, Input, InputResult, Item, Malformed, PredictRequest};
-use tocopo_engine::{Job, Outcome};
-use tocopo_tasks::Task;
+use tocopo_inference::Job;
+use tocopo_rules::{Task, TaskOutcome, TaskQuery};
 
-use super::{IsWanted, Operation, Predict, Service};
+use super::{IsWanted, Operation, Predict, Service, source_tasks};
 
 const SOURCE: &str = "source";
 const DOCSTRING: &str = "docstring";
@@ -75,9 +75,12 @@ impl Operation for Infer {
         service: &Service,
         InferCall { model, request, binary }: InferCall,
         is_wanted: IsWanted,
-    ) -> Result<(Self, Vec<Job>), Error> {
+    ) -> Result<(Self, Vec<Job<TaskQuery>>), Error> {
         let named = service.named(Some(&model))?.swap_remove(0);
-        let default_task = Task::reviewing(&named.tasks).map(Task::name).or(named.task_names().next());
+        let description = &named.manifest.description;
+        let default_task =
+            Task::reviewing(&description.tasks).or(source_tasks(&named).next()).map(Task::name);
+        let default_task = default_task.or(description.graph_tasks.keys().next().map(String::as_str));
         let mut outputs = Vec::new();
         for wanted in request.outputs.iter().flatten() {
             let unknown = |_| invalid(format!("there is no output {:?}", wanted.name));
@@ -95,7 +98,7 @@ impl Operation for Infer {
         Ok((Self { predict, id: request.id, shape, outputs }, jobs))
     }
 
-    fn respond(self, outcomes: Vec<Outcome>) -> Result<InferResponse, Error> {
+    fn respond(self, outcomes: Vec<TaskOutcome>) -> Result<InferResponse, Error> {
         let response = self.predict.respond(outcomes)?;
         let fill = |output: &Output| {
             let data =
@@ -159,7 +162,7 @@ impl Service {
     pub fn metadata(&self, reference: &str) -> Result<ModelMetadata, Error> {
         let models = self.named(Some(reference))?;
         let (model, description) = (&models[0], &models[0].manifest.description);
-        let on_source = [SOURCE, DOCSTRING].into_iter().filter(|_| !model.tasks.is_empty());
+        let on_source = [SOURCE, DOCSTRING].into_iter().filter(|_| !description.tasks.is_empty());
         let inputs = on_source.chain((!description.graph_tasks.is_empty()).then_some(GRAPH));
         Ok(ModelMetadata {
             name: model.name().into(),

@@ -1,22 +1,24 @@
 //! `/v1/predict`: one task, over snippets or graphs.
 
 use tocopo_api::{
-    Alternative, Error, ErrorCode, Failure, Input, InputResult, Item, MAX_TOP_K, ModelId, OutputElement,
-    PredictRequest, PredictResponse, Prediction,
+    Alternative, Error, ErrorCode, Failure, Input, InputResult, Item, Locator, MAX_TOP_K, ModelId,
+    OutputElement, PredictRequest, PredictResponse, Prediction,
 };
-use tocopo_engine::{Job, Outcome, Subject};
-use tocopo_example::spelling::Output;
-use tocopo_example::{Element, Example, GraphTask};
-use tocopo_graph::Module;
-use tocopo_tasks::{Options, Task};
+use tocopo_graph::spelling::Output;
+use tocopo_graph::{Element, Example, Graph, GraphTask, QueryError};
+use tocopo_inference::Job;
+use tocopo_manifest::Prior;
+use tocopo_python::Module;
+use tocopo_review::prior;
+use tocopo_rules::{GraphQuery, Options, Task, TaskOutcome, TaskQuery};
 
-use super::wire::{Located, model_id};
-use super::{IsWanted, Operation, Service, still_wanted};
+use super::{IsWanted, Operation, Service, model_id, still_wanted};
 
 const DEFAULT_TOP_K: usize = 3;
 
 pub struct Predict {
     model: ModelId,
+    prior: Option<Prior>,
     /// Each that is not an error has a job.
     inputs: Vec<Result<Asked, Error>>,
 }
@@ -35,7 +37,7 @@ impl Operation for Predict {
         service: &Service,
         request: PredictRequest,
         is_wanted: IsWanted,
-    ) -> Result<(Self, Vec<Job>), Error> {
+    ) -> Result<(Self, Vec<Job<TaskQuery>>), Error> {
         let PredictRequest { task, inputs, top_k, model } = request;
         let model = service.model_for(model.as_deref(), &task)?;
         let top_k = top_k.unwrap_or(DEFAULT_TOP_K);
@@ -45,28 +47,37 @@ impl Operation for Predict {
         }
         service.check_count(inputs.len(), service.limits.items, "inputs")?;
 
+        let description = &model.manifest.description;
+        let prior = task.parse().ok().and_then(|task| prior::for_task(&model.manifest, task));
         let mut jobs = Vec::with_capacity(inputs.len());
         let mut ask = |input: Item<Input>| {
             let input = input.0.map_err(|malformed| ErrorCode::InvalidInput.error(malformed.reason))?;
-            let (asked, subject) = match model.manifest.description.graph_tasks.get(&task) {
-                Some(&limits) => read_graph(&task, limits, input)?,
+            let (asked, query) = match description.graph_tasks.get(&task) {
+                Some(&limits) => {
+                    let graph = read_graph(&task, limits, input)?;
+                    let max_output = description.architecture.max_output;
+                    (
+                        Asked::Graph,
+                        TaskQuery::Graph(GraphQuery { name: task.clone(), task: limits, max_output, graph }),
+                    )
+                }
                 None => read_snippet(service, &task, input)?,
             };
-            jobs.push(Job { model: model.clone(), subject, top_k });
+            jobs.push(Job { model: model.clone(), query, top_k });
             Ok(asked)
         };
         let inputs = inputs.into_iter().map(|input| still_wanted(is_wanted).map(|()| ask(input)));
-        Ok((Self { inputs: inputs.collect::<Result<_, _>>()?, model: model_id(&model) }, jobs))
+        Ok((Self { inputs: inputs.collect::<Result<_, _>>()?, model: model_id(&model), prior }, jobs))
     }
 
-    fn respond(self, outcomes: Vec<Outcome>) -> Result<PredictResponse, Error> {
+    fn respond(self, outcomes: Vec<TaskOutcome>) -> Result<PredictResponse, Error> {
         let mut outcomes = outcomes.into_iter();
         let result = |asked: Result<Asked, Error>| {
             let prediction = asked.and_then(|asked| {
                 let outcome = outcomes.next().expect("each input has a job");
                 match asked {
                     Asked::Snippet(source, start) => {
-                        about_snippet(&Located::new(&source, None), start, outcome)
+                        about_snippet(&Locator::of_text(&source), start, self.prior, outcome)
                     }
                     Asked::Graph => about_graph(outcome),
                 }
@@ -77,7 +88,7 @@ impl Operation for Predict {
     }
 }
 
-fn read_snippet(service: &Service, task: &str, input: Input) -> Result<(Asked, Subject), Error> {
+fn read_snippet(service: &Service, task: &str, input: Input) -> Result<(Asked, TaskQuery), Error> {
     let Input { source: Some(source), docstring, context, graph: None } = input else {
         return Err(ErrorCode::InvalidInput.error(format!("{task:?} needs `source`, and takes no `graph`")));
     };
@@ -85,28 +96,36 @@ fn read_snippet(service: &Service, task: &str, input: Input) -> Result<(Asked, S
     service.check_source(&source)?;
     let module = Module::split(&source);
     let definition = module.only_definition(service.parse_deadline());
-    let definition = definition.map_err(|fault| Located::new(&source, None).error(0, &fault.into()))?;
+    let definition = definition
+        .map_err(|fault| Locator::of_text(&source).error(None, 0, &QueryError::Input(fault.into())))?;
     let context = match context {
-        Some(tocopo_api::Context { inherits, callees }) => tocopo_graph::Context { inherits, callees },
+        Some(tocopo_api::Context { inherits, callees }) => tocopo_python::Context { inherits, callees },
         None => module.context(definition),
     };
-    let (span, options) = (definition.span, Options { docstring, context, ..Options::default() });
-    let subject = Subject::Function { task, source: source[span.range()].into(), options };
-    Ok((Asked::Snippet(source, span.start), subject))
+    let span = definition.span;
+    let options = Options { docstring, context, ..Options::default() };
+    let query = service.function_query(task, &source[span.range()], options);
+    Ok((Asked::Snippet(source, span.start), query))
 }
 
-fn read_graph(task: &str, limits: GraphTask, input: Input) -> Result<(Asked, Subject), Error> {
+fn read_graph(task: &str, limits: GraphTask, input: Input) -> Result<Graph, Error> {
     let Input { source: None, docstring: None, context: None, graph: Some(mut record) } = input else {
         return Err(ErrorCode::InvalidInput.error(format!("{task:?} needs `graph`, and takes nothing else")));
     };
     record.output.clear();
     let graph = Example::try_from(*record).map_err(|error| ErrorCode::InvalidGraph.error(error))?.graph;
     limits.check(&graph).map_err(|error| ErrorCode::GraphTooLarge.error(error))?;
-    Ok((Asked::Graph, Subject::Graph { task: task.into(), graph }))
+    Ok(graph)
 }
 
-fn about_snippet(text: &Located, start: usize, outcome: Outcome) -> Result<Prediction, Error> {
-    let answer = outcome.map_err(|refusal| text.error(start, &refusal))?;
+fn about_snippet(
+    locator: &Locator,
+    start: usize,
+    prior: Option<Prior>,
+    outcome: TaskOutcome,
+) -> Result<Prediction, Error> {
+    let answer = outcome.map_err(|cause| locator.error(None, start, &cause))?;
+    let scale = prior::scale(prior, &answer);
     Ok(Prediction {
         label: answer.label.text.clone(),
         confidence: answer.label.confidence,
@@ -117,14 +136,15 @@ fn about_snippet(text: &Located, start: usize, outcome: Outcome) -> Result<Predi
                 output: None,
             })
             .collect(),
-        repairs: (answer.repairs.as_ref())
-            .map(|repairs| repairs.iter().map(|repair| text.repair(start, repair)).collect()),
+        repairs: (answer.repairs.as_ref()).map(|repairs| {
+            repairs.iter().map(|repair| locator.repair(start, repair, repair.confidence * scale)).collect()
+        }),
         output: None,
     })
 }
 
-fn about_graph(outcome: Outcome) -> Result<Prediction, Error> {
-    let answer = outcome.map_err(|refusal| ErrorCode::Internal.error(refusal))?;
+fn about_graph(outcome: TaskOutcome) -> Result<Prediction, Error> {
+    let answer = outcome.map_err(|cause| ErrorCode::Internal.error(cause))?;
     let mut outputs = answer.outputs.iter().map(|Output { elements, probability }| {
         let words = elements.iter().map(|(element, _)| match element {
             Element::Token(text) | Element::Class(text) => text.to_string(),

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tocopo_api::{Error, ErrorCode};
-use tocopo_engine::Model;
-use tocopo_models::bundle::{Bundle, Manifest};
-use tocopo_tasks::Task;
+use tocopo_inference::Model;
+use tocopo_manifest::Manifest;
+use tocopo_models::bundle::Bundle;
+use tocopo_rules::Task;
 
 use super::Service;
 
@@ -40,7 +41,7 @@ impl Routes {
 impl Service {
     /// The model called `name`, or else the one that `task` is routed to, or else the first that has it.
     pub(super) fn model_for(&self, name: Option<&str>, task: &str) -> Result<Arc<Model>, Error> {
-        let has_task = |model: &Arc<Model>| model.task_names().any(|own| own == task);
+        let has_task = |model: &Arc<Model>| model.has_task(task);
         let name = name.or(self.routes.0.get(task).map(String::as_str));
         self.named(name)?.into_iter().find(has_task).ok_or_else(|| {
             let models = self.engine.models();
@@ -57,7 +58,7 @@ impl Service {
     /// The same for the first of `tasks` that is routed, or else that the model has.
     pub(super) fn choose(&self, name: Option<&str>, tasks: &[Task]) -> Result<(Arc<Model>, Task), Error> {
         let is_routed = |task: &&Task| name.is_none() && self.routes.0.contains_key(task.name());
-        let offered = |model: &Arc<Model>| tasks.iter().find(|task| model.tasks.contains(task));
+        let offered = |model: &Arc<Model>| tasks.iter().find(|task| model.has_task(task.name()));
         let first = self.named(name)?.iter().find_map(offered);
         // A route for a narrower task does not take a review away from a model with the wider one.
         let task = tasks.iter().find(|task| is_routed(task) || Some(*task) == first);

@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tocopo_models::bundle::{Bundle, Prior};
+use tocopo_manifest::Prior;
+use tocopo_models::bundle::Bundle;
 use tocopo_models::checkpoint::Checkpoint;
 use tocopo_tests::{Server, binary, run, standard_library, succeed};
 
@@ -102,7 +103,7 @@ fn a_tiny_model_learns_and_is_served() {
     let (mut manifest, prior) =
         (Bundle::load(&folder.join("bundle")).unwrap().manifest, Some(Prior { nodes: 40.0, exponent: 0.5 }));
     manifest.prior = prior;
-    manifest.save(&folder.join("bundle")).unwrap();
+    tocopo_models::bundle::save_manifest(&manifest, &folder.join("bundle")).unwrap();
     // One step of warm-up barely moves the weights, so what this run knows came from the bundle.
     std::fs::write(folder.join("more.toml"), RECIPE.replace("steps = 400", "steps = 1")).unwrap();
     succeed(&mut trainer(folder, "train more.toml --from bundle --out more"));

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use tocopo_models::bundle::{Bundle, Prior};
+use tocopo_manifest::Prior;
+use tocopo_mining::Fix;
+use tocopo_models::bundle::{Bundle, save_manifest};
 use tocopo_train::corpus::{self, Record, Split};
 use tocopo_train::eval::{Subject, Suite, Trial};
-use tocopo_train::fixes::{self, Fix};
 
 use super::CORPUS;
 
@@ -30,14 +31,14 @@ impl Calibrate {
             (Bundle::load(&self.bundle)?, corpus::load(&self.corpus, Split::Validation)?);
         if let Some(path) = &self.fixes {
             bundle.manifest.prior = None;
-            bundle.manifest.prior = fit_prior(bundle.clone(), &fixes::load(path)?, &records)?;
+            bundle.manifest.prior = fit_prior(bundle.clone(), &tocopo_mining::load(path)?, &records)?;
         }
         let mut manifest = bundle.manifest.clone();
         let subject = Subject::bundle(bundle)?;
         let trial = Trial::run(&*subject.predictor, subject.review_task()?, &records)?;
         manifest.calibration = trial.fit(self.alarms / 1000.0);
         print!("{}", trial.table(&manifest.calibration));
-        Ok(manifest.save(&self.bundle)?)
+        Ok(save_manifest(&manifest, &self.bundle)?)
     }
 }
 
@@ -46,7 +47,7 @@ fn fit_prior(bundle: Bundle, fixes: &[Fix], records: &[Record]) -> Result<Option
     let (task, predictor) = (subject.review_task()?, &*subject.predictor);
     let suite = Suite::of_fixes(task, fixes)?;
     let answers = predictor.predict(task, &suite.exercises)?;
-    let tried = suite.try_priors(&answers, records, &Trial::on_unmodified(predictor, task, records)?)?;
+    let tried = suite.try_priors(&answers, &Trial::on_unmodified(predictor, task, records)?)?;
     println!("odds of a bug       % of the fixes repaired, at 0.2% to 2% false alarms");
     for (Prior { nodes, exponent }, recall) in &tried {
         println!("{:<19} {:.1}", format!("(nodes / {nodes}) ^ {exponent}"), 100.0 * recall);

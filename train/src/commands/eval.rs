@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use tocopo_datasets::{Dataset, Split};
-use tocopo_example::record::escaped;
-use tocopo_example::{Element, GraphTask};
+use tocopo_graph::record::escaped;
+use tocopo_graph::{Element, GraphTask};
 use tocopo_metrics::Pair;
-use tocopo_tasks::Task;
+use tocopo_rules::Task;
 use tocopo_train::corpus::{self, Record};
 use tocopo_train::eval::{Row, Subject, Suite, Trial, graphs, great};
-use tocopo_train::fixes;
 
 use super::{CORPUS, HardwareArguments};
 
@@ -114,7 +113,10 @@ impl Eval {
             suites.push((self.split.to_string(), Suite::draw(task, &records, count)?));
         }
         if let Some(path) = &self.great {
-            Task::reviewing(&tasks).context("--great needs a task that proposes repairs")?;
+            anyhow::ensure!(
+                Task::REVIEWING.iter().any(|task| tasks.contains(task)),
+                "--great needs a task that proposes repairs"
+            );
             for &task in tasks.iter().filter(|task| Task::REVIEWING.contains(task)) {
                 suites.push(("GREAT".into(), great::suite(path, task)?));
             }
@@ -127,8 +129,11 @@ impl Eval {
 
     fn at_thresholds(&self, subject: &Subject, records: &[Record], table: &mut Table) -> Result<()> {
         let task = subject.review_task()?;
-        let real =
-            self.fixes.as_deref().map(|path| Suite::of_fixes(task, &fixes::load(path)?)).transpose()?;
+        let real = self
+            .fixes
+            .as_deref()
+            .map(|path| Suite::of_fixes(task, &tocopo_mining::load(path)?))
+            .transpose()?;
         let trial = Trial::run(&*subject.predictor, task, records)?;
         if let Some(suite) = real {
             let answers = subject.predictor.predict(task, &suite.exercises)?;

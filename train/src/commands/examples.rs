@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tocopo_datasets::{DatasetWriter, Split};
-use tocopo_example::Example;
+use tocopo_graph::Example;
 use tocopo_metrics::Metric;
-use tocopo_tasks::Task;
+use tocopo_rules::Task;
 use tocopo_train::corpus;
 use tocopo_train::eval::Suite;
 

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use maud::html;
 use tocopo_datasets::Split;
-use tocopo_graph::Rule;
 use tocopo_plot::{Markup, Points, page, plot};
+use tocopo_rules::Rule;
+use tocopo_train::corpus;
 use tocopo_train::eval::{Point, Subject, Suite, Trial};
 use tocopo_train::training::history;
-use tocopo_train::{corpus, fixes};
 
 use super::{CORPUS, HardwareArguments};
 
@@ -82,8 +82,11 @@ impl Report {
         for model in &self.model {
             let subject = Subject::named(model, || self.hardware.choose())?;
             let task = subject.review_task()?;
-            let real =
-                self.fixes.as_deref().map(|path| Suite::of_fixes(task, &fixes::load(path)?)).transpose()?;
+            let real = self
+                .fixes
+                .as_deref()
+                .map(|path| Suite::of_fixes(task, &tocopo_mining::load(path)?))
+                .transpose()?;
             let trial = Trial::run(&*subject.predictor, task, &corpus::load(&self.corpus, self.split)?)?;
             let mut add = |kind: &str, suite: &Suite, answers: &[_]| {
                 for only in task.rules().iter().copied().map(Some).chain([None]) {

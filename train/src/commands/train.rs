@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use tocopo_mining::Fix;
 use tocopo_train::alarms::{Alarm, Alarms};
-use tocopo_train::fixes::{self, Fix};
 use tocopo_train::recipe::{Recipe, Setting, Variant};
 use tocopo_train::training::{BEST, Run};
 
@@ -80,7 +80,7 @@ impl Train {
             recipe.fixes.is_some() || recipe.bugs.mined_share > 0.0,
             "the recipe has no [fixes] table and no `bugs.mined_share`, so --fixes would go unused"
         );
-        let mut fixes = fixes::load(path)?;
+        let mut fixes = tocopo_mining::load(path)?;
         let count = fixes.len();
         tocopo_train::corpus::keep_trainable(&mut fixes, &self.corpus, &self.exclude)?;
         eprintln!("{} of {count} fixes are not near-duplicates of evaluation code", fixes.len());
@@ -107,5 +107,5 @@ fn sweep(variants: &[Variant], folder: &Path, train: impl Fn(&Recipe, &Path) -> 
         println!("{score:.3}  {}  {settings}", own.display());
     }
     let (_, best, _) = results.first().context("every run of the sweep failed")?;
-    Ok(tocopo_models::write_atomically(&folder.join(BEST), &std::fs::read(best.join(BEST))?)?)
+    Ok(tocopo_storage::replace_file(&folder.join(BEST), &std::fs::read(best.join(BEST))?)?)
 }

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
-use tocopo_graph::{Function, LineIndex, Module, Problem};
-use tocopo_tasks::Task;
+use tocopo_python::{Function, LineIndex, Module, ParseErrorKind};
+use tocopo_rules::Task;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::duplicates::{NearIndex, Sketch};
@@ -59,7 +59,7 @@ pub fn build(manifest: &Path, evaluation: &[PathBuf], out: &Path) -> Result<()> 
         save(out, split, &records)?;
     }
     let summary = Summary { format: FORMAT, projects: builder.tallies };
-    Ok(tocopo_models::write_atomically(&out.join(SUMMARY), &serde_json::to_vec_pretty(&summary)?)?)
+    Ok(tocopo_storage::replace_file(&out.join(SUMMARY), &serde_json::to_vec_pretty(&summary)?)?)
 }
 
 impl Builder {
@@ -77,7 +77,9 @@ impl Builder {
             tally.undecodable_files += parsed.iter().filter(|file| file.is_none()).count();
             for function in parsed.into_iter().flatten().flatten() {
                 match function {
-                    Err(Problem::TooManyNodes | Problem::TooLong | Problem::TooDeep) => tally.too_large += 1,
+                    Err(ParseErrorKind::TooManyNodes | ParseErrorKind::TooLong | ParseErrorKind::TooDeep) => {
+                        tally.too_large += 1
+                    }
                     Err(_) => tally.unparsed += 1,
                     Ok(None) => tally.near_evaluation += 1,
                     Ok(Some((_, sketch))) if !self.seen.insert(sketch.exact) => tally.duplicates += 1,
@@ -97,11 +99,11 @@ impl Builder {
 
     /// `None` if the file cannot be decoded.
     fn file(&self, project: &str, (path, bytes): &SourceFile) -> Option<Vec<Parsed>> {
-        let text = &*tocopo_graph::decode(bytes).ok()?;
+        let text = &*tocopo_python::decode(bytes).ok()?;
         let (lines, module) = (LineIndex::new(text), Module::split(text));
         let signatures = module.signatures();
-        let parse = |definition: &tocopo_graph::Definition| {
-            let function = Function::parse(&text[definition.span]).map_err(|error| error.problem)?;
+        let parse = |definition: &tocopo_python::Definition| {
+            let function = Function::parse(&text[definition.span]).map_err(|error| error.kind)?;
             let sketch = Sketch::of(&function);
             let record = Record {
                 project: project.into(),
@@ -123,4 +125,4 @@ impl Builder {
 }
 
 /// `None` for a near-duplicate of evaluation code.
-type Parsed = Result<Option<(Record, Sketch)>, Problem>;
+type Parsed = Result<Option<(Record, Sketch)>, ParseErrorKind>;

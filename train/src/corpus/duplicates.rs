@@ -7,7 +7,7 @@
 use std::hash::{Hash, Hasher};
 
 use tocopo_datasets::duplicates::{Banding, Fingerprint, FingerprintIndex};
-use tocopo_graph::{Function, Kind};
+use tocopo_python::{Function, Kind};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 // A pair with a similarity of 0.7 shares a band with probability 1 - (1 - 0.7³)¹⁶ = 0.9988.

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
-use tocopo_graph::{Function, Module};
+use tocopo_python::{Function, Module};
+use tocopo_storage::text::read_json_lines;
 
 use super::duplicates::{NearIndex, Sketch};
-use super::read_json_lines;
 use crate::eval::great;
 
 /// A line of GREAT, HumanEval, MBPP or mined fixes.

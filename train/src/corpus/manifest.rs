@@ -5,42 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
-use tocopo_models::bundle::sha256;
+use tocopo_manifest::sha256;
+use tocopo_mining::{is_foreign, is_reserved};
+use tocopo_storage::text;
 
 use super::Split;
 
 const FORMAT: u32 = 1;
-
-/// Projects kept for outside evaluation, by the names of their distributions and of their packages.
-const RESERVED: [&str; 14] = [
-    "scrapy",
-    "beets",
-    "celery",
-    "kombu",
-    "tornado",
-    "werkzeug",
-    "fonttools",
-    "meson",
-    "mesonbuild",
-    "networkx",
-    "scikit-image",
-    "skimage",
-    "electrum",
-    "kivy",
-];
-
-/// Folders that hold copies of other projects, which may be reserved or in another split.
-const VENDORED: [&str; 9] = [
-    "vendor",
-    "vendored",
-    "extern",
-    "external",
-    "externals",
-    "third_party",
-    "thirdparty",
-    "site-packages",
-    "bundled",
-];
 
 /// With these, pip picks the same wheel on every machine.
 const WHEEL_TAGS: [&str; 6] =
@@ -80,7 +51,7 @@ pub type SourceFile = (String, Vec<u8>);
 impl Manifest {
     pub fn load(path: &Path) -> Result<Self> {
         let load = || -> Result<Self> {
-            let mut manifest: Self = crate::parse_toml(&std::fs::read_to_string(path)?, FORMAT)?;
+            let mut manifest: Self = crate::parse_toml(&text::read_to_string(path)?, FORMAT)?;
             let mut names = std::collections::BTreeSet::new();
             for project in manifest.train.iter_mut().chain(&mut manifest.validation).chain(&mut manifest.test)
             {
@@ -115,16 +86,6 @@ impl Project {
         files.retain(|(path, _)| !is_foreign(path));
         Ok(files)
     }
-}
-
-pub fn is_reserved(project: &str) -> bool {
-    RESERVED.contains(&project.to_lowercase().as_str())
-}
-
-/// Whether a file is part of a copy of another project.
-pub fn is_foreign(path: &str) -> bool {
-    let mut parts = path.split('/').map(|part| part.trim_end_matches(".py").trim_matches('_').to_lowercase());
-    parts.any(|part| is_reserved(&part) || VENDORED.contains(&part.as_str()))
 }
 
 fn read_folder(root: &Path) -> Result<Vec<SourceFile>> {

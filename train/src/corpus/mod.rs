@@ -5,25 +5,22 @@ mod duplicates;
 mod evaluation_code;
 mod manifest;
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use flate2::Compression;
-use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 use rayon::prelude::*;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use tocopo_datasets::Split;
-use tocopo_graph::Function;
-use tocopo_tasks::Task;
+use tocopo_mining::Fix;
+use tocopo_python::Function;
+use tocopo_rules::Task;
+use tocopo_storage::text::read_json_lines;
 
 pub use self::build::build;
 use self::duplicates::Sketch;
-pub(crate) use self::manifest::{is_foreign, is_reserved};
-use crate::fixes::Fix;
 
 const FORMAT: u32 = 1;
 const SUMMARY: &str = "corpus.json";
@@ -35,10 +32,10 @@ pub struct Record {
     pub line: u32,
     pub nodes: usize,
     /// The tasks that it can make exercises for.
-    pub tasks: Vec<tocopo_example::Text>,
+    pub tasks: Vec<tocopo_graph::Text>,
     pub source: String,
     #[serde(default)]
-    pub context: tocopo_graph::Context,
+    pub context: tocopo_python::Context,
 }
 
 impl Record {
@@ -65,7 +62,7 @@ pub fn load(folder: &Path, split: Split) -> Result<Vec<Record>> {
     let path = folder.join(SUMMARY);
     let json = std::fs::read(&path)
         .with_context(|| format!("cannot read {}; `tocopo-train corpus` builds it", path.display()))?;
-    tocopo_models::parse_versioned::<Summary>(&path, &json, FORMAT)?;
+    tocopo_storage::parse_versioned::<Summary>(&path, &json, FORMAT)?;
     read_json_lines(&split_path(folder, split))
 }
 
@@ -92,25 +89,5 @@ fn save(folder: &Path, split: Split, records: &[Record]) -> Result<()> {
         lines.write_all(b"\n")?;
     }
     let compressed = lines.into_inner().map_err(|error| error.into_error())?.finish()?;
-    Ok(tocopo_models::write_atomically(&split_path(folder, split), &compressed)?)
-}
-
-/// Reads a file of JSON lines, gzipped if its name says so.
-pub fn read_json_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
-    let file = BufReader::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?);
-    let reader: Box<dyn BufRead> = match path.extension() {
-        Some(extension) if extension == "gz" => Box::new(BufReader::new(GzDecoder::new(file))),
-        _ => Box::new(file),
-    };
-    let parse = |line: std::io::Result<String>| -> Result<Option<T>> {
-        let line = line?;
-        let line = line.trim_start_matches('\u{feff}').trim();
-        Ok(if line.is_empty() { None } else { Some(serde_json::from_str(line)?) })
-    };
-    let lines = reader.lines().zip(1..);
-    lines
-        .filter_map(|(line, number)| {
-            parse(line).with_context(|| format!("{}, line {number}", path.display())).transpose()
-        })
-        .collect()
+    Ok(tocopo_storage::replace_file(&split_path(folder, split), &compressed)?)
 }

@@ -1,9 +1,9 @@
 //! Fits each rule's threshold on unmodified code, where nearly every finding is a false alarm.
 
 use anyhow::Result;
-use tocopo_graph::Rule;
-use tocopo_models::bundle::{Calibration, RuleCalibration};
-use tocopo_tasks::{Answer, Exercise, Options, Repair, Task, Truth};
+use tocopo_manifest::{Calibration, RuleCalibration};
+use tocopo_review::Thresholds;
+use tocopo_rules::{Answer, Exercise, Options, Proposal, Rule, Task, Truth};
 
 use super::report::rule;
 use super::{Predictor, Score, Suite};
@@ -24,8 +24,8 @@ pub struct Trial {
     pub injected: Vec<Option<Answer>>,
 }
 
-pub(super) fn best(answer: &Option<Answer>) -> Option<&Repair> {
-    answer.as_ref()?.repairs.as_ref()?.first()
+pub(super) fn best(answer: &Option<Answer>) -> Option<&Proposal> {
+    answer.as_ref()?.best_repair()
 }
 
 impl Trial {
@@ -52,9 +52,10 @@ impl Trial {
     /// Thresholds that together flag at most `alarm_rate` of the unmodified functions.
     pub fn fit(&self, alarm_rate: f64) -> Calibration {
         let rules = self.suite.task.rules();
-        let total: f64 = rules.iter().map(|&rule| share(rule)).sum();
+        let total: f64 = rules.iter().map(|&rule| rule.weights().false_alarms).sum();
         let fit = |&rule: &Rule| {
-            let allowed = (alarm_rate * share(rule) / total * self.unmodified.len() as f64) as usize;
+            let allowed =
+                (alarm_rate * rule.weights().false_alarms / total * self.unmodified.len() as f64) as usize;
             let alarms = self.unmodified.iter().filter_map(best).filter(|best| best.rule == rule);
             let threshold = threshold(alarms.map(|best| best.confidence).collect(), allowed);
             (
@@ -82,12 +83,12 @@ impl Trial {
                 (if default { "on" } else { "off" }, interval(self.recall(rule, threshold), 1e2, 1));
             table += &format!("{:<18} {threshold:<10.4} {default:<8} {alarms:<27} {recall}\n", rule.name());
         }
-        let all =
-            self.alarms(|best| setting(best.rule).default && best.confidence >= setting(best.rule).threshold);
+        let thresholds = Thresholds::by_default(calibration, self.suite.task);
+        let all = self.alarms(|best| thresholds.admit(best.rule, best.confidence));
         table + &format!("{:<38} {} of {} functions\n", "all that are on", interval(all, 1e3, 2), all.count)
     }
 
-    fn alarms(&self, is_alarm: impl Fn(&Repair) -> bool) -> Score {
+    fn alarms(&self, is_alarm: impl Fn(&Proposal) -> bool) -> Score {
         Score::of(&Vec::from_iter(
             self.unmodified.iter().map(|answer| f64::from(best(answer).is_some_and(&is_alarm))),
         ))
@@ -116,15 +117,6 @@ pub(super) fn cutoff(alarms: &mut [f32], allowed: usize) -> f32 {
 /// The lowest that lets no more than `allowed` of these confidences through.
 fn threshold(mut alarms: Vec<f32>, allowed: usize) -> f32 {
     cutoff(&mut alarms, allowed).next_up().max(MIN_THRESHOLD)
-}
-
-/// A rule's part of the alarms allowed. Most real one-token bugs are wrong variables, and then operators.
-fn share(rule: Rule) -> f64 {
-    match rule {
-        Rule::VariableMisuse => 0.55,
-        Rule::WrongOperator => 0.25,
-        Rule::SwappedOperands | Rule::SwappedArguments => 0.1,
-    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! What each threshold would catch, and what it would cost.
 
-use tocopo_graph::Rule;
-use tocopo_tasks::{Answer, Repair};
+use tocopo_rules::{Answer, Proposal, Rule};
 
 use super::Suite;
 use super::calibrate::best;
@@ -35,7 +34,7 @@ impl Suite {
     ) -> Vec<Point> {
         let is_on = |rule: Rule| only.is_none_or(|only| rule == only);
         let confidence =
-            |answer| best(answer).filter(|best| is_on(best.rule)).map(|best: &Repair| best.confidence);
+            |answer| best(answer).filter(|best| is_on(best.rule)).map(|best: &Proposal| best.confidence);
         let bugs =
             answers.iter().enumerate().filter(|&(index, _)| rule(&self.exercises[index]).is_some_and(is_on));
         let verdict = |(index, answer): (usize, _)| {

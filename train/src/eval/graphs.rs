@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use tocopo_datasets::{Dataset, Split};
-use tocopo_example::{Element, GraphTask};
+use tocopo_graph::{Element, GraphTask};
 use tocopo_metrics::{Measure, Pair};
 
 use super::report::Baseline;

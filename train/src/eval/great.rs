@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
-use tocopo_graph::{Edit, Rule, Span};
-use tocopo_tasks::{Exercise, Injection, Options, Task, Truth};
+use tocopo_python::{Edit, Span};
+use tocopo_rules::{Exercise, Injection, Options, Rule, Task, Truth};
+use tocopo_storage::text::read_json_lines;
 
 use super::Suite;
-use crate::corpus::read_json_lines;
 
 #[derive(Deserialize)]
 struct Line {
@@ -61,11 +61,7 @@ pub fn suite(path: &Path, task: Task) -> Result<Suite> {
             .map(|&target| line.source_tokens[target].clone())
             .filter(|_| line.has_bug);
         originals.push(right.clone().map(|replacement| Edit { span, replacement }.apply(&source)));
-        let bug = line.has_bug.then(|| Injection {
-            rule: Rule::VariableMisuse,
-            span,
-            original: right.unwrap_or_default(),
-        });
+        let bug = line.has_bug.then(|| Injection { rule: Rule::VARIABLE_MISUSE, span, original: right });
         exercises.push(Exercise {
             source,
             options: Options::default(),

@@ -12,10 +12,10 @@ mod subject;
 
 use anyhow::{Result, ensure};
 use rand::seq::{IndexedRandom, SliceRandom};
-use tocopo_example::subwords;
-use tocopo_graph::Function;
+use tocopo_graph::subwords;
 use tocopo_metrics::Score;
-use tocopo_tasks::{Answer, BUGGY, CORRECT, Draw, Exercise, Task, Truth, is_scored_name};
+use tocopo_python::Function;
+use tocopo_rules::{Answer, BUGGY, CORRECT, Draw, Exercise, Task, Truth, is_scored_name};
 
 pub use self::calibrate::Trial;
 pub use self::curve::Point;
@@ -46,7 +46,7 @@ impl Suite {
                 break;
             }
             let draw =
-                Draw { rng: &mut rng, buggy: exercises.len() % 2 == 1, dense: None, habits: None, other };
+                Draw { rng: &mut rng, buggy: exercises.len() % 2 == 1, dense: None, prior: None, other };
             if let Some(mut exercise) = task
                 .exercise(&function, draw)
                 .filter(|_| task != Task::FunctionName || is_scored_name(function.name()))

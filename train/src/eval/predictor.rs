@@ -1,16 +1,19 @@
 //! The ways to get a model's answers.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use tocopo_api::{Client, Input, InputResult, OutputElement, PredictRequest, Prediction, Region};
-use tocopo_engine::{Engine, Job, MIN_BEAM, Outcome, Refusal, Subject};
-use tocopo_example::record::Record;
-use tocopo_example::{Element, Example, Graph, GraphTask};
-use tocopo_graph::{Edit, Function, LineIndex, Position, Span};
-use tocopo_models::{Query, search};
-use tocopo_tasks::{Answer, Exercise, Label, Options, Question, Repair, Task, pose_graph};
+use tocopo_api::{Client, Input, InputResult, Locator, OutputElement, PredictRequest, Prediction};
+use tocopo_graph::record::Record;
+use tocopo_graph::{Element, Example, Graph, GraphTask, ModelInput, Query, QueryError};
+use tocopo_inference::{Engine, Job, MIN_BEAM};
+use tocopo_models::{SearchInput, search};
+use tocopo_review::prior;
+use tocopo_rules::{
+    Answer, Exercise, FunctionQuery, GraphQuery, Label, Options, Proposal, Task, TaskOutcome, TaskQuery,
+};
 
 use crate::torch::Model;
 
@@ -26,86 +29,107 @@ fn best_output(answer: Option<Answer>) -> Option<Vec<Element>> {
     Some(answer?.outputs.into_iter().next()?.elements.into_iter().map(|(element, _)| element).collect())
 }
 
-impl Predictor for Model {
-    fn predict(&self, task: Task, exercises: &[Exercise]) -> Result<Vec<Option<Answer>>> {
-        let pose =
-            |exercise: &Exercise| task.pose(Function::parse(&exercise.source).ok()?, &exercise.options).ok();
-        self.answer(exercises.par_iter().map(pose).collect())
-    }
-
-    fn complete(&self, name: &str, task: GraphTask, graphs: Vec<Graph>) -> Result<Vec<Option<Vec<Element>>>> {
-        let pose = |graph| Some(pose_graph(name, task, graph, self.network.architecture.max_output));
-        Ok(self.answer(graphs.into_iter().map(pose).collect())?.into_iter().map(best_output).collect())
-    }
-}
-
-impl Model {
-    fn answer(&self, questions: Vec<Option<Question>>) -> Result<Vec<Option<Answer>>> {
-        let mut answers = vec![None; questions.len()];
-        let mut questions =
-            Vec::from_iter((0..).zip(questions).filter_map(|(index, question)| Some((index, question?))));
-        questions.sort_by_key(|(_, question)| std::cmp::Reverse(question.graph.nodes.len()));
-        let (mut batches, mut rest) = (Vec::new(), &questions[..]);
-        while let Some((_, longest)) = rest.first() {
-            let batch;
-            (batch, rest) = rest.split_at((1024 / longest.graph.nodes.len()).clamp(1, rest.len()));
-            batches.push((self.share(), batch));
-        }
-        let answer = |(mut model, batch): (Model, &[(usize, Question)])| -> Result<Vec<(usize, Answer)>> {
-            let graphs: Vec<_> =
-                batch.iter().map(|(_, question)| model.vocabulary.encode(&question.graph)).collect();
-            let queries = batch.iter().zip(&graphs).map(|((_, question), graph)| Query {
-                graph,
-                grammar: &*question.reader,
-                beam: MIN_BEAM,
-            });
-            let found = search(&mut model, &queries.collect::<Vec<_>>())?;
-            Ok(batch
-                .iter()
-                .zip(found)
-                .map(|((index, question), found)| (*index, question.reader.answer(&found, 1)))
-                .collect())
-        };
-        for (index, answer) in
-            batches.into_par_iter().map(answer).collect::<Result<Vec<_>>>()?.into_iter().flatten()
-        {
-            answers[index] = Some(answer);
-        }
-        Ok(answers)
-    }
-}
-
-/// The engine's first model.
-impl Predictor for Engine {
-    fn predict(&self, task: Task, exercises: &[Exercise]) -> Result<Vec<Option<Answer>>> {
-        let subject = |Exercise { source, options, .. }: &Exercise| Subject::Function {
+fn function_queries(task: Task, exercises: &[Exercise]) -> Vec<TaskQuery> {
+    let query = |Exercise { source, options, .. }: &Exercise| {
+        TaskQuery::Function(FunctionQuery {
             task,
             source: source.clone(),
             options: options.clone(),
-        };
-        ask_engine(self, exercises.iter().map(subject))
+            parse_limit: Duration::MAX,
+        })
+    };
+    exercises.iter().map(query).collect()
+}
+
+fn graph_queries(name: &str, task: GraphTask, max_output: usize, graphs: Vec<Graph>) -> Vec<TaskQuery> {
+    graphs
+        .into_iter()
+        .map(|graph| TaskQuery::Graph(GraphQuery { name: name.into(), task, max_output, graph }))
+        .collect()
+}
+
+/// A checkpoint has no prior.
+impl Predictor for Model {
+    fn predict(&self, task: Task, exercises: &[Exercise]) -> Result<Vec<Option<Answer>>> {
+        ask_model(self, &function_queries(task, exercises))
     }
 
-    fn complete(&self, name: &str, _: GraphTask, graphs: Vec<Graph>) -> Result<Vec<Option<Vec<Element>>>> {
-        let subjects = graphs.into_iter().map(|graph| Subject::Graph { task: name.into(), graph });
-        Ok(ask_engine(self, subjects)?.into_iter().map(best_output).collect())
+    fn complete(&self, name: &str, task: GraphTask, graphs: Vec<Graph>) -> Result<Vec<Option<Vec<Element>>>> {
+        let queries = graph_queries(name, task, self.network.architecture.max_output, graphs);
+        Ok(ask_model(self, &queries)?.into_iter().map(best_output).collect())
     }
 }
 
-fn ask_engine(engine: &Engine, subjects: impl Iterator<Item = Subject>) -> Result<Vec<Option<Answer>>> {
-    let jobs = subjects.map(|subject| Job { model: engine.models()[0].clone(), subject, top_k: 1 });
-    let answer = |outcome: Outcome| match outcome {
-        Err(failure @ Refusal::Failed(_)) => Err(failure.into()),
+/// The most nodes in one of libtorch's batches, padding included.
+const BATCH_NODES: usize = 1024;
+
+fn ask_model(model: &Model, queries: &[TaskQuery]) -> Result<Vec<Option<Answer>>> {
+    let build = |(index, query): (usize, &TaskQuery)| Some((index, query.build(&mut || {}).ok()?));
+    let mut inputs = Vec::from_par_iter(queries.par_iter().enumerate().filter_map(build));
+    inputs.sort_by_key(|(_, input)| std::cmp::Reverse(input.graph.nodes.len()));
+    let mut batches = Vec::new();
+    let mut rest = &inputs[..];
+    while let Some((_, longest)) = rest.first() {
+        let batch;
+        (batch, rest) = rest.split_at((BATCH_NODES / longest.graph.nodes.len()).clamp(1, rest.len()));
+        batches.push((model.share(), batch));
+    }
+    let answer =
+        |(mut model, batch): (Model, &[(usize, ModelInput<Answer>)])| -> Result<Vec<(usize, Answer)>> {
+            let graphs = Vec::from_iter(batch.iter().map(|(_, input)| model.vocabulary.encode(&input.graph)));
+            let searches = batch.iter().zip(&graphs);
+            let searches = searches.map(|((_, input), graph)| SearchInput {
+                graph,
+                grammar: &*input.reader,
+                beam: MIN_BEAM,
+            });
+            let found = search(&mut model, &Vec::from_iter(searches))?;
+            Ok(batch
+                .iter()
+                .zip(found)
+                .map(|((index, input), found)| (*index, input.reader.answer(&found, 1)))
+                .collect())
+        };
+    let mut answers = vec![None; queries.len()];
+    for (index, answer) in
+        batches.into_par_iter().map(answer).collect::<Result<Vec<_>>>()?.into_iter().flatten()
+    {
+        answers[index] = Some(answer);
+    }
+    Ok(answers)
+}
+
+/// The engine's first model, with the prior that a review would apply.
+impl Predictor for Engine<TaskQuery> {
+    fn predict(&self, task: Task, exercises: &[Exercise]) -> Result<Vec<Option<Answer>>> {
+        let prior = prior::for_task(&self.models()[0].manifest, task);
+        let answers = ask_engine(self, function_queries(task, exercises))?;
+        Ok(answers.into_iter().map(|answer| Some(prior::apply(prior, answer?))).collect())
+    }
+
+    fn complete(&self, name: &str, task: GraphTask, graphs: Vec<Graph>) -> Result<Vec<Option<Vec<Element>>>> {
+        let max_output = self.models()[0].manifest.description.architecture.max_output;
+        Ok(ask_engine(self, graph_queries(name, task, max_output, graphs))?
+            .into_iter()
+            .map(best_output)
+            .collect())
+    }
+}
+
+fn ask_engine(engine: &Engine<TaskQuery>, queries: Vec<TaskQuery>) -> Result<Vec<Option<Answer>>> {
+    let jobs = queries.into_iter().map(|query| Job { model: engine.models()[0].clone(), query, top_k: 1 });
+    let answer = |outcome: TaskOutcome| match outcome {
+        Err(failure @ QueryError::Internal(_)) => Err(failure.into()),
         outcome => Ok(outcome.ok().map(Arc::unwrap_or_clone)),
     };
-    engine.submit(engine.look_up(jobs.collect()))?.wait().into_iter().map(answer).collect()
+    engine.run(jobs.collect())?.into_iter().map(answer).collect()
 }
 
 /// The server's default model for the task.
 impl Predictor for Client {
     fn predict(&self, task: Task, exercises: &[Exercise]) -> Result<Vec<Option<Answer>>> {
         let input = |exercise: &Exercise| {
-            let Options { docstring, context: tocopo_graph::Context { inherits, callees }, .. } =
+            let Options { docstring, context: tocopo_python::Context { inherits, callees }, .. } =
                 exercise.options.clone();
             let context = Some(tocopo_api::Context { inherits, callees });
             Input { docstring, context, ..Input::of_source(exercise.source.clone()) }
@@ -155,19 +179,14 @@ fn ask_server(
 }
 
 fn from_wire(prediction: Prediction, source: &str) -> Result<Answer> {
-    let lines = LineIndex::new(source);
+    let locator = Locator::of_text(source);
     let repair = |repair: tocopo_api::Repair| {
-        let offset = |line, column| {
-            lines.offset(Position { line, column }).context("the server gave a position outside the source")
-        };
-        let Region { line, column, end_line, end_column, .. } = repair.region;
-        let span = Span::new(offset(line, column)?, offset(end_line, end_column)?);
+        let edit = locator.edit(&repair).context("the server gave a position outside the source")?;
         ensure!(
-            source.get(span.range()) == Some(&repair.original),
+            source[edit.span] == repair.original,
             "the server's `original` is not the text at its position"
         );
-        let edit = Edit { span, replacement: repair.replacement };
-        Ok(Repair {
+        Ok(Proposal {
             rule: repair.rule.parse()?,
             edit,
             message: repair.message,

@@ -1,13 +1,11 @@
 //! Fits how the odds of a bug grow with a function's size.
 
 use anyhow::{Result, ensure};
-use tocopo_graph::Function;
-use tocopo_models::bundle::Prior;
-use tocopo_tasks::Answer;
+use tocopo_manifest::Prior;
+use tocopo_rules::Answer;
 
 use super::Suite;
-use super::calibrate::{best, cutoff};
-use crate::corpus::Record;
+use super::calibrate::cutoff;
 
 /// Fewer say too little.
 const LEAST_BUGS: usize = 100;
@@ -26,7 +24,6 @@ impl Suite {
     pub fn try_priors(
         &self,
         answers: &[Option<Answer>],
-        records: &[Record],
         unmodified: &[Option<Answer>],
     ) -> Result<Vec<(Prior, f64)>> {
         ensure!(
@@ -34,29 +31,23 @@ impl Suite {
             "it takes {LEAST_BUGS} fixes to fit a prior, not {}",
             answers.len()
         );
-        let repaired =
-            answers.iter().zip(&self.exercises).enumerate().filter_map(|(index, (answer, exercise))| {
-                let nodes = Function::parse(&exercise.source).ok()?.tree().nodes().len();
-                self.is_repaired(index, answer.as_ref()?).then_some((answer, nodes))
-            });
-        let repaired = Vec::from_iter(repaired);
-        let unmodified = Vec::from_iter(unmodified.iter().zip(records.iter().map(|record| record.nodes)));
-        let judge = |prior: Prior| (prior, caught(prior, &repaired, &unmodified) / answers.len() as f64);
+        let answered =
+            answers.iter().enumerate().filter_map(|(index, answer)| Some((index, answer.as_ref()?)));
+        let repaired = answered.filter(|(index, answer)| self.is_repaired(*index, answer));
+        let repaired = Vec::from_iter(repaired.map(|(_, answer)| answer));
+        let judge = |prior: Prior| (prior, caught(prior, &repaired, unmodified) / answers.len() as f64);
         Ok(EXPONENTS.map(|exponent| judge(Prior { nodes: EVEN_NODES, exponent })).into())
     }
 }
 
-/// An answer, and its function's number of nodes.
-type Sized<'a> = (&'a Option<Answer>, usize);
-
 /// How many of `repaired` are above the threshold, averaged over the alarm rates.
-fn caught(prior: Prior, repaired: &[Sized], unmodified: &[Sized]) -> f64 {
-    let confidence = |&(answer, nodes): &Sized| {
-        // The engine counts the TASK node too.
-        let odds = prior.odds(nodes + 1);
-        best(&answer.clone().map(|answer| answer.with_prior(odds))).map_or(0.0, |best| best.confidence)
+fn caught(prior: Prior, repaired: &[&Answer], unmodified: &[Option<Answer>]) -> f64 {
+    let confidence = |answer: &Answer| {
+        answer
+            .best_repair()
+            .map_or(0.0, |best| best.confidence * tocopo_review::prior::scale(Some(prior), answer))
     };
-    let mut alarms = Vec::from_iter(unmodified.iter().map(confidence));
+    let mut alarms = Vec::from_iter(unmodified.iter().flatten().map(confidence));
     let count = |rate: f64| {
         let threshold = cutoff(&mut alarms, (rate * unmodified.len() as f64) as usize);
         repaired.iter().filter(|bug| confidence(bug) > threshold).count()
@@ -66,24 +57,27 @@ fn caught(prior: Prior, repaired: &[Sized], unmodified: &[Sized]) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use tocopo_graph::{Edit, Rule, Span};
-    use tocopo_tasks::{BUGGY, Label, Repair};
+    use tocopo_python::{Edit, Span};
+    use tocopo_rules::Rule;
+    use tocopo_rules::{BUGGY, Label, Proposal};
 
     use super::*;
 
     #[test]
     fn a_prior_lifts_a_long_functions_bug_over_a_short_ones_alarm() {
-        let answer = |confidence| {
+        let answer = |confidence, nodes| {
             let edit = Edit { span: Span::new(0, 1), replacement: "b".into() };
-            let repair = Repair { rule: Rule::VariableMisuse, edit, message: String::new(), confidence };
-            Some(Answer {
+            let repair = Proposal { rule: Rule::VARIABLE_MISUSE, edit, message: String::new(), confidence };
+            Answer {
+                nodes,
                 label: Label { text: BUGGY.into(), confidence },
                 repairs: Some(vec![repair]),
                 ..Answer::default()
-            })
+            }
         };
-        let (bug, alarm) = (answer(0.7), answer(0.9));
-        let count = |exponent| caught(Prior { nodes: 300.0, exponent }, &[(&bug, 300)], &[(&alarm, 10)]);
+        let bug = answer(0.7, 301);
+        let alarm = [Some(answer(0.9, 11))];
+        let count = |exponent| caught(Prior { nodes: 300.0, exponent }, &[&bug], &alarm);
         assert_eq!([0.0, 0.25, 0.5].map(count), [0.0, 0.0, 1.0]);
     }
 }

@@ -1,14 +1,14 @@
 //! Scores on real bugs, at the false-alarm rates that matter to a team.
 
 use anyhow::{Context, Result, ensure};
-use tocopo_graph::Rule;
-use tocopo_models::bundle::Calibration;
-use tocopo_tasks::{Answer, Repair, Task};
+use tocopo_manifest::Calibration;
+use tocopo_mining::Fix;
+use tocopo_review::Thresholds;
+use tocopo_rules::{Answer, Proposal, Rule, Task};
 
 use super::calibrate::{best, cutoff};
 use super::report::rule;
 use super::{Row, Score, Suite};
-use crate::fixes::Fix;
 
 /// The share of unmodified functions that the lenient threshold flags.
 const LENIENT_ALARMS: f64 = 0.01;
@@ -35,11 +35,9 @@ impl Suite {
     ) -> Vec<Row> {
         let mut alarms: Vec<f32> = unmodified.iter().filter_map(best).map(|best| best.confidence).collect();
         let lenient = cutoff(&mut alarms, (LENIENT_ALARMS * unmodified.len() as f64) as usize);
-        let is_finding = |best: &Repair| {
-            let setting = calibration.get(best.rule.name()).copied().unwrap_or_default();
-            setting.default && best.confidence >= setting.threshold
-        };
-        let row = |metric: &str, only: Option<Rule>, is_reported: &dyn Fn(&Repair) -> bool| {
+        let thresholds = Thresholds::by_default(calibration, self.task);
+        let is_finding = |best: &Proposal| thresholds.admit(best.rule, best.confidence);
+        let row = |metric: &str, only: Option<Rule>, is_reported: &dyn Fn(&Proposal) -> bool| {
             let kept = answers
                 .iter()
                 .enumerate()

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
-use tocopo_example::subwords;
-use tocopo_graph::{Function, Rule};
-use tocopo_tasks::{Answer, Exercise, Task, Truth};
+use tocopo_graph::subwords;
+use tocopo_python::Function;
+use tocopo_rules::{Answer, Exercise, Rule, Task, Truth};
 
 use super::{Score, Suite, label, subtoken_f1};
 
@@ -89,7 +89,7 @@ impl Suite {
         let chance = |exercise: &Exercise| {
             let Ok(function) = Function::parse(&exercise.source) else { return 0.0 };
             let at = |site| {
-                self.task.rules().iter().map(|&rule| function.changes(site, rule).len()).sum::<usize>()
+                self.task.rules().iter().map(|&rule| rule.repairs(&function, site).count()).sum::<usize>()
             };
             1.0 / function.tree().ids().map(at).sum::<usize>().max(1) as f64
         };

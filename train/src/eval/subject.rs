@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tocopo_api::Client;
-use tocopo_engine::{Engine, Metrics, Runtime, Settings};
-use tocopo_example::GraphTask;
-use tocopo_models::bundle::{Bundle, Calibration, Manifest, RuleCalibration};
+use tocopo_graph::GraphTask;
+use tocopo_inference::Engine;
+use tocopo_manifest::{Calibration, Manifest, RuleCalibration};
+use tocopo_models::bundle::Bundle;
 use tocopo_models::checkpoint::Checkpoint;
-use tocopo_tasks::Task;
+use tocopo_rules::{Task, TaskQuery};
 
 use super::Predictor;
 use crate::torch::{Hardware, Model};
@@ -52,7 +53,7 @@ impl Subject {
 
     pub fn bundle(bundle: Bundle) -> Result<Self> {
         let Manifest { description, calibration, .. } = bundle.manifest.clone();
-        let engine = Engine::start(&Runtime::load(None)?, &[bundle], Settings::default(), Metrics::new()?)?;
+        let engine = Engine::<TaskQuery>::local(bundle)?;
         let (tasks, graph_tasks) = (known(&description.tasks), description.graph_tasks);
         Ok(Self { predictor: Box::new(engine), tasks, graph_tasks, calibration })
     }
@@ -79,6 +80,9 @@ impl Subject {
 
     /// The task that a server would review with.
     pub fn review_task(&self) -> Result<Task> {
-        Task::reviewing(&self.tasks).context("the model has no task that proposes repairs")
+        Task::REVIEWING
+            .into_iter()
+            .find(|task| self.tasks.contains(task))
+            .context("the model has no task that proposes repairs")
     }
 }

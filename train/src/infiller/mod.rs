@@ -15,6 +15,7 @@ use tocopo_models::checkpoint::Checkpoint;
 use tocopo_models::infiller::tokenizer::{PIECE_BYTES, Tokenizer, words};
 use tocopo_models::infiller::{self, Bundle, Cursor, Description, Header};
 use tocopo_models::{Array, Weights};
+use tocopo_storage::text;
 
 use self::batches::Batches;
 pub use self::recipe::Recipe;
@@ -89,7 +90,7 @@ impl Run<'_> {
     fn functions(&self, split: Split) -> Result<Vec<String>> {
         Ok(corpus::load(self.corpus, split)?
             .par_iter()
-            .map(|record| tocopo_graph::top_level(&record.source))
+            .map(|record| tocopo_python::top_level(&record.source))
             .collect())
     }
 
@@ -100,7 +101,7 @@ impl Run<'_> {
             text: String,
         }
         let Some(path) = self.texts else { return self.functions(Split::Train) };
-        let lines: Vec<Line> = corpus::read_json_lines(path)?;
+        let lines: Vec<Line> = text::read_json_lines(path)?;
         let newest = lines
             .iter()
             .map(|line| line.format)

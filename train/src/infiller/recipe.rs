@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use tocopo_models::network::language::Shape;
+use tocopo_storage::text;
 
 use crate::recipe::{Rates, Schedule, Setting};
 
@@ -50,7 +51,7 @@ pub struct Objectives {
 impl Recipe {
     pub fn load(path: &Path, settings: &[Setting]) -> Result<Self> {
         let load = || {
-            let mut table: toml::Table = std::fs::read_to_string(path)?.parse()?;
+            let mut table: toml::Table = text::read_to_string(path)?.parse()?;
             settings.iter().try_for_each(|setting| setting.apply(&mut table))?;
             let text = table.to_string();
             let recipe = Self { text: text.clone(), ..crate::parse_toml(&text, FORMAT)? };

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
-use tocopo_models::{Architecture, Mechanisms, VocabularyLimits};
-use tocopo_tasks::Task;
+use tocopo_manifest::Architecture;
+use tocopo_models::{Mechanisms, VocabularyLimits};
+use tocopo_rules::Task;
+use tocopo_storage::text;
 
 pub use self::variants::{Setting, Variant};
 
@@ -205,7 +207,7 @@ pub enum Criterion {
 impl Recipe {
     /// The recipe with `settings` applied, once for each combination of its `sweep`.
     pub fn load(path: &Path, settings: &[Setting]) -> Result<Vec<Variant>> {
-        let load = || variants::expand(&std::fs::read_to_string(path)?, settings);
+        let load = || variants::expand(&text::read_to_string(path)?, settings);
         load().with_context(|| format!("cannot use the recipe {}", path.display()))
     }
 

@@ -4,20 +4,19 @@ mod hardware;
 mod ops;
 mod optimizer;
 mod parameters;
-mod passes;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use tch::Tensor;
+use tocopo_manifest::Architecture;
 use tocopo_models::feed::Feed;
 use tocopo_models::network::{Memory, Network};
-use tocopo_models::{Architecture, Array, Backend, Vocabulary, Weights, parameters};
+use tocopo_models::{Array, Backend, Vocabulary, Weights, parameters};
 
 pub use self::hardware::{DeviceChoice, Hardware, Precision};
 pub use self::optimizer::Optimizer;
-pub use self::parameters::{Gradient, Parameters};
-pub use self::passes::Passes;
+pub use self::parameters::Parameters;
 
 pub struct Model {
     pub network: Network,

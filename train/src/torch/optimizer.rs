@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use tch::{Kind, Tensor};
 use tocopo_models::{ParameterKind, Weights};
 
-use super::{Gradient, Hardware, Parameters, to_array};
+use super::{Hardware, Parameters, to_array};
 use crate::recipe::Rates;
 
 const MUON_MOMENTUM: f64 = 0.95;
@@ -73,15 +73,15 @@ impl Optimizer {
     }
 
     /// Takes step number `step`, from 0. `batches` has each batch's gradients, in the order of the tensors.
-    pub fn step(&mut self, batches: Vec<Vec<Gradient>>, step: u64, rate: f64) {
-        let mut gradients: Vec<Vec<Gradient>> = self.slots.iter().map(|_| Vec::new()).collect();
+    pub fn step(&mut self, batches: Vec<Vec<Tensor>>, step: u64, rate: f64) {
+        let mut gradients: Vec<Vec<Tensor>> = self.slots.iter().map(|_| Vec::new()).collect();
         for batch in batches {
             gradients.iter_mut().zip(batch).for_each(|(parts, part)| parts.push(part));
         }
         let Self { rates, precision, .. } = *self;
         self.slots.par_iter_mut().zip(gradients).with_max_len(1).for_each(|(slot, parts)| {
             let mut gradient = slot.weight.zeros_like();
-            parts.iter().for_each(|part| part.add_to(&mut gradient));
+            parts.iter().for_each(|part| gradient += part);
             match slot.kind {
                 ParameterKind::Matrix => {
                     slot.muon(&gradient, rate * rates.matrix_rate, rates.weight_decay, precision);

@@ -16,24 +16,6 @@ pub struct Parameters {
     pub tensors: BTreeMap<String, (ParameterKind, Tensor)>,
 }
 
-pub enum Gradient {
-    Whole(Tensor),
-    /// Of a table whose other rows went unused.
-    Rows {
-        numbers: Tensor,
-        rows: Tensor,
-    },
-}
-
-impl Gradient {
-    pub fn add_to(&self, sum: &mut Tensor) {
-        match self {
-            Self::Whole(whole) => *sum += whole,
-            Self::Rows { numbers, rows } => drop(sum.index_add_(0, numbers, rows)),
-        }
-    }
-}
-
 impl Parameters {
     /// Random weights for a new network.
     pub fn initial_weights(parameters: Vec<Parameter>, seed: u64) -> Weights {
@@ -83,9 +65,9 @@ impl Parameters {
     }
 
     /// In the order of the tensors.
-    pub fn gradients(&self, loss: Tensor) -> Vec<Gradient> {
+    pub fn gradients(&self, loss: Tensor) -> Vec<Tensor> {
         let tensors = Vec::from_iter(self.tensors.values().map(|(_, tensor)| tensor));
-        Tensor::run_backward(&[loss], &tensors, false, false).into_iter().map(Gradient::Whole).collect()
+        Tensor::run_backward(&[loss], &tensors, false, false)
     }
 
     pub fn ops<'a>(&'a self, feed: &'a Feed) -> impl Ops<Tensor = Tensor> + 'a {

@@ -13,7 +13,7 @@ use super::curriculum::Curriculum;
 use super::data::Data;
 use super::loss::{self, Prepared, Targets};
 use super::state::State;
-use crate::torch::{Model, Passes};
+use crate::torch::Model;
 
 const PEER: &str = "loadtest/peers/step.py";
 
@@ -52,13 +52,9 @@ impl Run<'_> {
         batches.truncate(wanted);
 
         let one_core = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
-        let mut timings = Vec::new();
-        for (name, passes) in
-            [("ours", Passes::fastest as fn(&Model) -> Passes), ("ours, unfused", |_| Passes::Autograd)]
-        {
-            let (state, steps) = (open()?, batches.chunks(per_step));
-            timings.push(one_core.install(move || time(name, state, passes, steps))?);
-        }
+        let state = open()?;
+        let steps = batches.chunks(per_step);
+        let mut timings = vec![one_core.install(move || time(state, steps))];
         timings.extend(time_peer(python, bundle, &model, &batches, per_step)?);
 
         let nodes = batches[per_step..].iter().flatten().map(Prepared::nodes).sum::<usize>() as f64;
@@ -76,25 +72,19 @@ impl Run<'_> {
     }
 }
 
-fn time(
-    name: &str,
-    mut state: State,
-    passes: fn(&Model) -> Passes,
-    steps: std::slice::Chunks<Vec<Prepared>>,
-) -> Result<Timing> {
-    let mut timing = Timing { name: name.into(), seconds: 0.0, loss: 0.0 };
+fn time(mut state: State, steps: std::slice::Chunks<Vec<Prepared>>) -> Timing {
+    let mut timing = Timing { name: "ours".into(), seconds: 0.0, loss: 0.0 };
     for (step, batches) in (0..).zip(steps) {
-        let (start, model) = (Instant::now(), &state.model);
-        let passes = passes(model);
-        let learn = |lessons: &Vec<Prepared>| loss::gradients(model, &passes, lessons, 1.0);
-        let (losses, gradients): (Vec<f64>, _) = batches.iter().map(learn).collect::<Result<_>>()?;
+        let start = Instant::now();
+        let learn = |lessons: &Vec<Prepared>| loss::gradients(&state.model, lessons, 1.0);
+        let (losses, gradients): (Vec<f64>, _) = batches.iter().map(learn).collect();
         state.optimizer.step(gradients, step, 0.01);
         match step {
             0 => timing.loss = losses.iter().sum(),
             _ => timing.seconds += start.elapsed().as_secs_f64(),
         }
     }
-    Ok(timing)
+    timing
 }
 
 /// The peer is given ready tensors.

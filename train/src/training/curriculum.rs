@@ -8,14 +8,14 @@ use rand::distr::weighted::WeightedIndex;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 use tocopo_datasets::Place;
-use tocopo_example::Lesson;
-use tocopo_graph::Function;
-use tocopo_tasks::{Draw, Exercise, Habits, Task};
+use tocopo_graph::Lesson;
+use tocopo_mining::Fix;
+use tocopo_python::Function;
+use tocopo_rules::{Draw, Exercise, MutationPrior, Task};
 
 use super::data::{Data, IndexedSet};
 use crate::alarms::{self, Alarm};
 use crate::corpus::Record;
-use crate::fixes::Fix;
 use crate::recipe::{Batches, Bugs, Mixing, Recipe, TaskPlan};
 
 /// At this many nodes, attention costs as much as the rest of the network.
@@ -28,7 +28,7 @@ pub struct Curriculum<'a> {
     pub recipe: &'a Recipe,
     pub pools: Vec<Pool<'a>>,
     pool_weights: WeightedIndex<f64>,
-    habits: Option<Habits>,
+    prior: Option<MutationPrior>,
 }
 
 /// What one task's lessons are made from.
@@ -94,8 +94,8 @@ impl<'a> Curriculum<'a> {
             Mixing::Rebalanced => pool.plan.weight,
             Mixing::Plain => pool.plan.weight * pool.batches,
         });
-        let habits = (recipe.bugs.mined_share > 0.0).then(|| habits(fixes, recipe.seed)).transpose()?;
-        Ok(Self { recipe, pool_weights: WeightedIndex::new(weights)?, pools, habits })
+        let prior = (recipe.bugs.mined_share > 0.0).then(|| fit_prior(fixes, recipe.seed)).transpose()?;
+        Ok(Self { recipe, pool_weights: WeightedIndex::new(weights)?, pools, prior })
     }
 
     pub fn batch(&self, step: u64, slot: usize) -> Result<Lessons<'a>> {
@@ -132,10 +132,10 @@ impl<'a> Curriculum<'a> {
                     _ => None,
                 };
                 let (function, reviews) = (record.function(), task == Task::Repair);
-                let habits = self.habits.as_ref().filter(|_| reviews && rng.random_bool(mined_share));
+                let prior = self.prior.as_ref().filter(|_| reviews && rng.random_bool(mined_share));
                 let tries = if reviews && (buggy || dense.is_some()) { tries.get() } else { 1 };
                 let exercise =
-                    |_| task.exercise(function.as_ref()?, Draw { buggy, rng, dense, habits, other });
+                    |_| task.exercise(function.as_ref()?, Draw { buggy, rng, dense, prior, other });
                 (task, &record.context, (0..tries).filter_map(exercise).collect())
             }
         };
@@ -148,10 +148,10 @@ impl<'a> Curriculum<'a> {
     }
 }
 
-fn habits(fixes: &[Fix], seed: u64) -> Result<Habits> {
-    let slips = Vec::from_par_iter(fixes.par_iter().filter_map(Fix::slip));
-    ensure!(!slips.is_empty(), "the recipe has a `bugs.mined_share`, and --fixes gave none to learn from");
-    Ok(Habits::fit(slips, &mut crate::rng("habits", &[seed])))
+fn fit_prior(fixes: &[Fix], seed: u64) -> Result<MutationPrior> {
+    let bugs = Vec::from_par_iter(fixes.par_iter().filter_map(Fix::real_bug));
+    ensure!(!bugs.is_empty(), "the recipe has a `bugs.mined_share`, and --fixes gave none to learn from");
+    Ok(MutationPrior::fit(bugs, &mut crate::rng("habits", &[seed])))
 }
 
 fn batch_size(length: usize, batches: Batches) -> usize {

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use tocopo_datasets::{Dataset, Place, Split, Stored};
-use tocopo_example::{Element, Example, GraphTask, Lesson};
+use tocopo_graph::{Element, Example, GraphTask, Lesson};
 use tocopo_models::Vocabulary;
 
 use super::loss::Prepared;

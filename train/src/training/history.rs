@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use tocopo_storage::text;
 
 const FILE: &str = "history.jsonl";
 const FORMAT: u32 = 1;
@@ -45,15 +46,12 @@ pub(super) fn append(
 /// Steps that a resumed run took again count once.
 pub fn read(folder: &Path) -> Result<Vec<Entry>> {
     let path = folder.join(FILE);
-    let text = std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
     let mut entries: Vec<Entry> = Vec::new();
-    for line in text.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok()) {
-        let format = line["format"].as_u64().unwrap_or(0);
-        ensure!(
-            format <= FORMAT.into(),
-            "{} has format {format}, and this release reads up to {FORMAT}",
-            path.display()
-        );
+    for line in text::lines(&path)? {
+        // A kill can cut a line short.
+        let Ok(line) = text::parse_record::<serde_json::Value>(&line?.1) else { continue };
+        let format = line["format"].as_u64().unwrap_or(0).try_into().unwrap_or(u32::MAX);
+        tocopo_storage::check_format(format, FORMAT).with_context(|| path.display().to_string())?;
         let entry: Entry =
             serde_json::from_value(line).with_context(|| format!("{} is damaged", path.display()))?;
         entries.retain(|earlier| earlier.quantity != entry.quantity || earlier.step < entry.step);

@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 use tch::{Reduction, Tensor};
-use tocopo_example::{DONE, Element, Lesson};
+use tocopo_graph::{DONE, Element, Lesson};
 use tocopo_models::feed::{Batch, Feed, MASKED, Step};
-use tocopo_models::network::Memory;
 use tocopo_models::{Array, Choice, Encoded, Vocabulary};
 
-use crate::torch::{Gradient, Model, Passes, to_array};
+use crate::torch::{Model, to_array};
 
 /// A lesson in the model's terms.
 pub struct Prepared {
@@ -102,10 +101,11 @@ impl Targets {
     }
 }
 
-/// The negative log-likelihood of each lesson, from the encoder's `memory` of their [`batch`].
-pub fn losses(model: &Model, lessons: &[Prepared], memory: &Memory<Tensor>) -> Tensor {
-    let Targets { feed, allowed, right, places } = Targets::new(&batch(model, lessons), lessons);
-    let logits = model.logits(memory, &feed);
+/// The negative log-likelihood of each lesson.
+pub fn losses(model: &Model, lessons: &[Prepared]) -> Tensor {
+    let batch = batch(model, lessons);
+    let Targets { feed, allowed, right, places } = Targets::new(&batch, lessons);
+    let logits = model.logits(&model.memory(&batch.encoder_feed()), &feed);
     let mass = |mask: &Array<f32>| log_sum_exp(&(&logits + model.parameters.hardware.tensor(mask)));
     places.add_losses(
         model,
@@ -115,25 +115,19 @@ pub fn losses(model: &Model, lessons: &[Prepared], memory: &Memory<Tensor>) -> T
 }
 
 /// The lessons' summed loss, and the gradients of `weight` times that.
-pub fn gradients(
-    model: &Model,
-    passes: &Passes,
-    lessons: &[Prepared],
-    weight: f64,
-) -> Result<(f64, Vec<Gradient>)> {
-    let weighted = |memory: &_| losses(model, lessons, memory).sum(None) * weight;
-    let (loss, gradients) = passes.backward(model, &batch(model, lessons), weighted)?;
-    Ok((loss / weight, gradients))
+pub fn gradients(model: &Model, lessons: &[Prepared], weight: f64) -> (f64, Vec<Tensor>) {
+    let loss = losses(model, lessons).sum(None);
+    (loss.double_value(&[]), model.parameters.gradients(loss * weight))
 }
 
 /// From each group, the lesson with the highest loss.
-pub fn hardest(model: &Model, passes: &Passes, groups: Vec<Vec<Prepared>>) -> Result<Vec<Prepared>> {
+pub fn hardest(model: &Model, groups: Vec<Vec<Prepared>>) -> Result<Vec<Prepared>> {
     let sizes = Vec::from_iter(groups.iter().map(Vec::len));
     let lessons = Vec::from_iter(groups.into_iter().flatten());
     if sizes.iter().all(|&size| size <= 1) {
         return Ok(lessons);
     }
-    let losses = tch::no_grad(|| losses(model, &lessons, &passes.forward(model, &batch(model, &lessons))));
+    let losses = tch::no_grad(|| losses(model, &lessons));
     let mut scored = lessons.into_iter().zip(to_array(&losses)?.data);
     let hardest = |size| scored.by_ref().take(size).max_by(|a, b| a.1.total_cmp(&b.1));
     Ok(sizes.into_iter().filter_map(hardest).map(|(lesson, _)| lesson).collect())

@@ -14,6 +14,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
+use tocopo_mining::Fix;
 
 use self::curriculum::Curriculum;
 use self::data::Data;
@@ -23,9 +24,8 @@ use self::progress::{Progress, Work};
 use self::state::State;
 use self::validation::Validator;
 use crate::alarms::Alarm;
-use crate::fixes::Fix;
 use crate::recipe::Recipe;
-use crate::torch::{Gradient, Hardware, Model, Passes};
+use crate::torch::{Hardware, Model};
 
 /// The checkpoint that a run resumes from.
 pub const LAST: &str = "last.safetensors";
@@ -71,8 +71,8 @@ impl Run<'_> {
         while state.step < steps {
             let models: Vec<Model> =
                 (0..recipe.batches.per_step.get()).map(|_| state.model.share()).collect();
-            let (step, passes) = (state.step, Passes::fastest(&state.model));
-            let learn = |(slot, model): (usize, Model)| learn(&model, &passes, &curriculum, step, slot);
+            let step = state.step;
+            let learn = |(slot, model): (usize, Model)| learn(&model, &curriculum, step, slot);
             let mut batches = Vec::new();
             for (task, work, gradients) in
                 models.into_par_iter().enumerate().with_max_len(1).map(learn).collect::<Result<Vec<_>>>()?
@@ -114,11 +114,10 @@ pub(crate) fn claim(folder: &Path) -> Result<std::fs::File> {
 /// The gradients of one batch, in the order of the model's tensors. None, if it has no usable lesson.
 fn learn<'a>(
     model: &Model,
-    passes: &Passes,
     curriculum: &Curriculum<'a>,
     step: u64,
     slot: usize,
-) -> Result<(&'a str, Work, Vec<Gradient>)> {
+) -> Result<(&'a str, Work, Vec<tch::Tensor>)> {
     let (batch, max_output) = (curriculum.batch(step, slot)?, model.network.architecture.max_output);
     let prepare = |lessons: &Vec<_>| {
         lessons
@@ -126,13 +125,13 @@ fn learn<'a>(
             .filter_map(|lesson| Prepared::new(lesson, &model.vocabulary, max_output).ok())
             .collect()
     };
-    let prepared = loss::hardest(model, passes, batch.lessons.iter().map(prepare).collect())?;
+    let prepared = loss::hardest(model, batch.lessons.iter().map(prepare).collect())?;
     let nodes = prepared.iter().map(Prepared::nodes).sum();
     let work =
         Work { loss: 0.0, examples: prepared.len(), nodes, dropped: batch.lessons.len() - prepared.len() };
     if prepared.is_empty() {
         return Ok((batch.task, work, Vec::new()));
     }
-    let (loss, gradients) = loss::gradients(model, passes, &prepared, batch.loss_weight)?;
+    let (loss, gradients) = loss::gradients(model, &prepared, batch.loss_weight);
     Ok((batch.task, Work { loss, ..work }, gradients))
 }

@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use tocopo_example::Graph;
-use tocopo_models::bundle::{Bundle, Prior};
+use tocopo_graph::Graph;
+use tocopo_manifest::{Description, GraphSchema, Prior};
+use tocopo_models::bundle::Bundle;
 use tocopo_models::checkpoint::{self, Checkpoint, Header};
 use tocopo_models::probe::{self, Probe};
-use tocopo_models::{Description, GraphSchema, Vocabulary, Weights};
+use tocopo_models::{Vocabulary, Weights};
 
 use super::curriculum::Curriculum;
 use super::data::{Data, IndexedSet};
@@ -95,15 +96,15 @@ impl State {
             graph_tasks: data.sets.iter().map(|set| (set.name.into(), set.task)).collect(),
             architecture: recipe.architecture,
             graph: GraphSchema {
-                schema: tocopo_graph::SCHEMA,
-                grammar: tocopo_graph::GRAMMAR.into(),
+                schema: tocopo_python::SCHEMA,
+                grammar: tocopo_python::GRAMMAR.into(),
                 features: vocabulary.features(),
                 edge_types: vocabulary.edge_types(),
             },
             recipe: recipe.text.clone(),
             steps: self.step,
         };
-        let graph = |source| Ok(tocopo_graph::Function::parse(source)?.graph());
+        let graph = |source| Ok(tocopo_python::Function::parse(source)?.graph());
         let first = |set: &IndexedSet| Ok(set.lesson(set.places[0].1)?.example.graph);
         let graphs = PROBE_SOURCES.into_iter().map(graph).chain(data.sets.iter().map(first));
         let graphs = graphs.collect::<Result<Vec<Graph>>>()?;
@@ -133,10 +134,10 @@ fn check_continues(stored: &Description, recipe: &Recipe) -> Result<()> {
         recipe.architecture
     );
     ensure!(
-        stored.graph.schema == tocopo_graph::SCHEMA,
+        stored.graph.schema == tocopo_python::SCHEMA,
         "it was trained on graph schema {}, not {}",
         stored.graph.schema,
-        tocopo_graph::SCHEMA
+        tocopo_python::SCHEMA
     );
     Ok(())
 }

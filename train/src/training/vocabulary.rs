@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use rayon::prelude::*;
-use tocopo_example::{Text, Tokens};
+use tocopo_graph::{Text, Tokens};
 use tocopo_models::{PIECE_LENGTH, Vocabulary, VocabularyCounts};
-use tocopo_tasks::Task;
+use tocopo_rules::Task;
 
 use super::curriculum::Curriculum;
 

@@ -4,13 +4,12 @@ use std::sync::{Arc, Weak};
 
 use anyhow::{Result, ensure};
 use tocopo_api::{ErrorCode, InfillRequest};
-use tocopo_fix::propose::{Completion, Generator, Infiller, Message, Sampling};
+use tocopo_generate::{Completion, Generator, Infiller, Message, Sampling};
 use tokio::sync::oneshot;
 
 use super::{Reply, json};
 use crate::http::exchange::{Exchange, panicked};
 use crate::http::inference::{time_limit, within};
-use crate::log::{Event, Level};
 
 pub async fn infill(exchange: &mut Exchange) -> Reply {
     within(time_limit(exchange)?, carry_out(exchange)).await
@@ -40,7 +39,7 @@ async fn carry_out(exchange: &mut Exchange) -> Reply {
     std::thread::Builder::new().spawn(work).map_err(|error| ErrorCode::Internal.error(error))?;
     json(answer.await.map_err(|_| panicked())??.map_err(|error| {
         let reason = &error.to_string();
-        state.log.write(Level::Error, Event::GeneratorFailed { id: &exchange.id, reason });
+        tracing::error!(event = "generator-failed", id = exchange.id, reason);
         ErrorCode::GeneratorFailed.error(reason)
     })?)
 }

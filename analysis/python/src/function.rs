@@ -1,0 +1,161 @@
+//! One parsed function: its tree, variables and flow.
+
+use tocopo_graph::{Graph, Text};
+
+use crate::flow::Flow;
+use crate::layout::{Layout, after_def};
+use crate::scope::Scopes;
+use crate::{
+    Context, Deadline, Kind, MAX_FUNCTION_BYTES, NodeId, ParseError, ParseErrorKind, Role, Span, Tree, build,
+    lower, parse,
+};
+
+/// The label that stands for a name which the model must not see.
+const HIDDEN: &str = "__HIDDEN__";
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub(crate) source: String,
+    pub(crate) tree: Tree,
+    pub(crate) scopes: Scopes,
+    pub(crate) flow: Flow,
+}
+
+impl Function {
+    /// Parses the text of one [`crate::Definition`]. Offsets count from its start.
+    pub fn parse(source: &str) -> Result<Self, ParseError> {
+        Self::parse_by(source, Deadline::NEVER)
+    }
+
+    pub fn parse_by(source: &str, deadline: Deadline) -> Result<Self, ParseError> {
+        if source.len() > MAX_FUNCTION_BYTES {
+            return Err(ParseErrorKind::TooLong.at(0));
+        }
+        let mut layout = Layout::scan(source);
+        // The first line has lost its indentation, so take it from the rest of the header too.
+        let header = layout.lines.iter().position(|line| after_def(layout.text(line)).is_some()).unwrap_or(0);
+        for index in 1..=header {
+            layout.plain[layout.lines[index - 1].span.end..layout.lines[index].span.start].fill(b'\n');
+            layout.lines[index].indent = 0;
+        }
+        layout.check(&layout.lines)?;
+        layout.plain.push(b'\n');
+        let concrete = parse::parse(&layout.plain, deadline)?;
+        let mut tree = lower::lower(concrete.root_node(), source, &String::from_utf8_lossy(&layout.plain))?;
+        fold_callees(&mut tree);
+        let scopes = Scopes::resolve(&tree);
+        let flow = Flow::analyse(&tree, &scopes);
+        Ok(Self { source: source.into(), tree, scopes, flow })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
+    pub fn name(&self) -> &str {
+        &self.tree[0].label
+    }
+
+    /// The function's graph. Its nodes have the indices of the tree's.
+    pub fn graph(&self) -> Graph {
+        self.graph_in(&Context::default())
+    }
+
+    /// The same nodes, with the features and edges that `context` adds.
+    pub fn graph_in(&self, context: &Context) -> Graph {
+        build::graph(self, context)
+    }
+
+    fn docstring_node(&self) -> Option<NodeId> {
+        self.tree.child(0, Role::Body).filter(|&id| self.tree[id].kind == Kind::Docstring)
+    }
+
+    /// The span of the docstring's literal, with its quotes.
+    pub fn docstring_span(&self) -> Option<Span> {
+        self.docstring_node().map(|id| self.tree[id].span)
+    }
+
+    /// The docstring as written, without its quotes.
+    pub fn docstring(&self) -> Option<&str> {
+        let literal = &self.source()[self.docstring_span()?];
+        Some(literal.trim_start_matches(char::is_alphabetic).trim_matches(['"', '\'']))
+    }
+
+    /// Takes the docstring out of the tree, as if the function had none.
+    pub fn hide_docstring(&mut self) {
+        if let Some(docstring) = self.docstring_node() {
+            remove_leaves(&mut self.tree, &[docstring]);
+            self.scopes = Scopes::resolve(&self.tree);
+            self.flow = Flow::analyse(&self.tree, &self.scopes);
+        }
+    }
+
+    /// Hides the function's name: in its header, its decorators, its strings and its calls of itself.
+    pub fn hide_name(&mut self) {
+        let name = self.tree[0].label.clone();
+        for id in self.tree.ids() {
+            let node = &self.tree[id];
+            let on_itself = |object: NodeId| matches!(&*self.tree[object].label, "self" | "cls" | "super");
+            let hidden = match node.kind {
+                Kind::Decorator | Kind::String | Kind::Docstring => {
+                    let words: Vec<&str> =
+                        node.label.split(' ').map(|word| if word == name { HIDDEN } else { word }).collect();
+                    words.join(" ").into()
+                }
+                _ if node.label != name || self.is_variable(id) => continue,
+                Kind::Function | Kind::Read => Text::const_new(HIDDEN),
+                Kind::Call
+                    if self.tree.child(id, Role::Object).is_none_or(|object| {
+                        on_itself(object) || self.tree[object].label.starts_with(char::is_uppercase)
+                    }) =>
+                {
+                    Text::const_new(HIDDEN)
+                }
+                Kind::Attribute if self.tree.child(id, Role::Object).is_some_and(on_itself) => {
+                    Text::const_new(HIDDEN)
+                }
+                _ => continue,
+            };
+            self.tree.nodes[id].label = hidden;
+        }
+    }
+
+    /// Whether the two are the same code, whatever their layout, comments and parentheses.
+    pub fn same_code(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.tree.nodes(), other.tree.nodes());
+        ours.len() == theirs.len()
+            && ours
+                .iter()
+                .zip(theirs)
+                .all(|(a, b)| (a.kind, a.role, &a.label, a.parent) == (b.kind, b.role, &b.label, b.parent))
+    }
+}
+
+/// Moves the name of a called global or built-in onto its call, as a method's name already is.
+fn fold_callees(tree: &mut Tree) {
+    let scopes = Scopes::resolve(tree);
+    let is_global_callee = |&id: &NodeId| {
+        (tree[id].kind, tree[id].role, tree[tree[id].parent].kind) == (Kind::Read, Role::Callee, Kind::Call)
+            && scopes.variable_at[id].is_none()
+    };
+    let callees: Vec<NodeId> = tree.ids().filter(is_global_callee).collect();
+    for &id in &callees {
+        let (call, label, token) = (tree[id].parent, tree[id].label.clone(), tree[id].span);
+        (tree.nodes[call].label, tree.nodes[call].token) = (label, token);
+    }
+    remove_leaves(tree, &callees);
+}
+
+/// `leaves` must be in order.
+fn remove_leaves(tree: &mut Tree, leaves: &[NodeId]) {
+    let renumbered = |id: NodeId| id - leaves.partition_point(|&leaf| leaf < id);
+    let mut ids = tree.ids();
+    tree.nodes.retain_mut(|node| {
+        (node.parent, node.end) = (renumbered(node.parent), renumbered(node.end));
+        ids.next().is_some_and(|id| leaves.binary_search(&id).is_err())
+    });
+}

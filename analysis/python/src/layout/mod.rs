@@ -1,0 +1,329 @@
+//! Python's layout rules: logical lines, their indentation, and comments.
+//!
+//! The scan also writes a *plain* copy of the text for tree-sitter, in which no offset has moved.
+//! There every logical line is one physical line (strings aside), comments are blank, and the
+//! constructs that the grammar gets wrong are disguised. It never fails: a fault is noted on its
+//! line and the scan picks up again, so that one broken function does not hide the others.
+
+mod strings;
+
+use self::strings::Strings;
+use crate::text::after_mark;
+use crate::{MAX_DEPTH, ParseError, ParseErrorKind, Span};
+
+const CONFLICT_MARKERS: [&[u8]; 4] = [b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||"];
+pub(crate) const CONFLICT: ParseErrorKind = ParseErrorKind::Syntax("merge conflict marker");
+
+#[derive(Clone, Debug)]
+pub(crate) struct Line {
+    /// From the first token to the last.
+    pub span: Span,
+    pub indent: usize,
+    pub fault: Option<ParseError>,
+}
+
+pub(crate) struct Layout {
+    pub lines: Vec<Line>,
+    /// Each comment that follows code, with the index of that code's line.
+    pub comments: Vec<(usize, Span)>,
+    pub plain: Vec<u8>,
+}
+
+impl Layout {
+    pub fn scan(text: &str) -> Self {
+        let scanner = Scanner::new(text, false).run();
+        // An unclosed triple quote turns the rest of the file inside out. Scan again, distrusting them.
+        if scanner.strings.ran_off_the_end { Scanner::new(text, true).run().layout } else { scanner.layout }
+    }
+
+    pub fn text(&self, line: &Line) -> &[u8] {
+        &self.plain[line.span.range()]
+    }
+
+    /// The first fault among `lines`, including those of indentation, which tree-sitter lets pass.
+    pub fn check(&self, lines: &[Line]) -> Result<(), ParseError> {
+        let mut levels = vec![lines.first().map_or(0, |line| line.indent)];
+        let mut opener: Option<&Line> = None;
+        for line in lines {
+            line.fault.map_or(Ok(()), Err)?;
+            let fail = |message| Err(ParseErrorKind::Syntax(message).at(line.span.start));
+            match (opener.is_some(), Some(&line.indent) > levels.last()) {
+                (true, true) => levels.push(line.indent),
+                (true, false) => return fail("expected an indented block"),
+                (false, true) => return fail("unexpected indent"),
+                (false, false) => {
+                    levels.retain(|&level| level <= line.indent);
+                    if levels.last() != Some(&line.indent) {
+                        return fail("the indentation matches no outer level");
+                    }
+                }
+            }
+            if levels.len() > MAX_DEPTH {
+                return Err(ParseErrorKind::TooDeep.at(line.span.start));
+            }
+            opener = self.text(line).ends_with(b":").then_some(line);
+        }
+        opener.map_or(Ok(()), |line| {
+            Err(ParseErrorKind::Syntax("expected an indented block").at(line.span.start))
+        })
+    }
+}
+
+/// Replaces IPython's `%magic`, `!shell` and `help?` with a number of the same length.
+pub(crate) fn mask_magics(text: &str) -> String {
+    let mut masked = text.as_bytes().to_vec();
+    let mut scanner = Scanner::new(text, false);
+    while let Some(indent) = scanner.seek_line() {
+        let line = Span::new(scanner.at, end_of_line(scanner.text, scanner.at));
+        let Some(magic) = magic_start(&text[line]) else {
+            scanner.logical_line(indent);
+            continue;
+        };
+        scanner.at = line.end;
+        while scanner.text[scanner.at - 1] == b'\\' && scanner.at < text.len() {
+            scanner.at = end_of_line(scanner.text, after_line_end(scanner.text, scanner.at));
+        }
+        let magic = &mut masked[line.start + magic..scanner.at];
+        magic.iter_mut().filter(|byte| !is_line_end(**byte)).for_each(|byte| *byte = b' ');
+        magic[0] = b'0';
+    }
+    String::from_utf8_lossy(&masked).into_owned()
+}
+
+fn magic_start(line: &str) -> Option<usize> {
+    let is_names = |text: &str| text.bytes().all(|byte| is_word(byte) || b" ,.".contains(&byte));
+    if line.starts_with(['%', '!', '?'])
+        || line.trim_end().strip_suffix('?').is_some_and(|rest| is_names(rest.trim_end_matches('?')))
+    {
+        return Some(0);
+    }
+    let (targets, value) = line.split_once('=')?;
+    let value = value.trim_start();
+    (is_names(targets) && value.starts_with(['%', '!'])).then(|| line.len() - value.len())
+}
+
+struct Scanner<'a> {
+    text: &'a [u8],
+    at: usize,
+    strings: Strings<'a>,
+    layout: Layout,
+}
+
+impl<'a> Scanner<'a> {
+    fn new(text: &'a str, wary: bool) -> Self {
+        let at = after_mark(text);
+        let text = text.as_bytes();
+        let mut plain: Vec<u8> = text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
+        plain[..at].fill(b'\n');
+        let layout = Layout { lines: Vec::new(), comments: Vec::new(), plain };
+        Self { text, at, strings: Strings::new(text, wary), layout }
+    }
+
+    fn run(mut self) -> Self {
+        while let Some(indent) = self.seek_line() {
+            self.logical_line(indent);
+        }
+        self
+    }
+
+    /// Moves to the first token of the next logical line, and gives its indentation.
+    fn seek_line(&mut self) -> Option<usize> {
+        loop {
+            let indent;
+            (self.at, indent) = indentation(self.text, self.at);
+            match *self.text.get(self.at)? {
+                b'#' => self.blank_to(end_of_line(self.text, self.at)),
+                byte if is_line_end(byte) => self.at += 1,
+                b'\\' if end_of_line(self.text, self.at) == self.at + 1 => self.blank_to(self.at + 1),
+                _ => return Some(indent),
+            }
+        }
+    }
+
+    fn blank_to(&mut self, end: usize) {
+        self.layout.plain[self.at..end].fill(b' ');
+        self.at = end;
+    }
+
+    fn logical_line(&mut self, indent: usize) {
+        let start = self.at;
+        let mut line = Line { span: Span::new(start, start), indent, fault: None };
+        if indent == 0 && CONFLICT_MARKERS.iter().any(|marker| self.text[start..].starts_with(marker)) {
+            line.fault = Some(CONFLICT.at(start));
+            self.at = end_of_line(self.text, start);
+            line.span.end = self.at;
+        } else {
+            self.tokens(&mut line);
+            disguise(&mut self.layout.plain[line.span.range()]);
+        }
+        self.layout.lines.push(line);
+    }
+
+    fn tokens(&mut self, line: &mut Line) {
+        let mut open = Vec::new();
+        // Where the line would have ended, should a bracket turn out never to close.
+        let mut retreat = None;
+        while let Some(&byte) = self.text.get(self.at) {
+            let mut fault = None;
+            let token = self.at;
+            match byte {
+                b' ' | b'\t' | b'\x0c' => self.at += 1,
+                b'#' => {
+                    let end = end_of_line(self.text, token);
+                    self.layout.comments.push((self.layout.lines.len(), Span::new(token, end)));
+                    self.blank_to(end);
+                }
+                b'\\' if self.text.get(token + 1).is_some_and(|&next| is_line_end(next)) => {
+                    self.blank_to(after_line_end(self.text, token + 1));
+                }
+                b'\n' | b'\r' => {
+                    let (next, indent) = indentation(self.text, token + 1);
+                    let code = self.text.get(next).is_some_and(|byte| !b"\r\n#)]}".contains(byte));
+                    if code && indent <= line.indent {
+                        retreat.get_or_insert((token, line.span.end));
+                    }
+                    if open.is_empty() || line.fault.is_some() || starts_definition(&self.text[next..]) {
+                        break;
+                    }
+                    self.blank_to(next);
+                }
+                _ => {
+                    fault = self.token(byte, line.indent, &mut open).err();
+                    line.span.end = self.at;
+                }
+            }
+            line.fault = line.fault.or(fault.map(|problem| problem.at(token)));
+        }
+        let Some(&bracket) = open.first() else { return };
+        line.fault.get_or_insert(ParseErrorKind::Syntax("this bracket is never closed").at(bracket));
+        if let Some((line_end, last_token)) = retreat {
+            for at in line_end..self.at {
+                self.layout.plain[at] = if self.text[at] == b'\r' { b'\n' } else { self.text[at] };
+            }
+            let kept = self.layout.comments.partition_point(|(_, comment)| comment.start < line_end);
+            self.layout.comments.truncate(kept);
+            (self.at, line.span.end) = (line_end, last_token);
+        }
+    }
+
+    fn token(&mut self, byte: u8, indent: usize, open: &mut Vec<usize>) -> Result<(), ParseErrorKind> {
+        let start = self.at;
+        self.at += 1;
+        match byte {
+            b'(' | b'[' | b'{' if open.len() == MAX_DEPTH => return Err(ParseErrorKind::TooDeep),
+            b'(' | b'[' | b'{' => open.push(start),
+            b')' | b']' | b'}' => {
+                drop(open.pop().ok_or(ParseErrorKind::Syntax("this bracket closes nothing"))?)
+            }
+            b'"' | b'\'' => {
+                let string = self.strings.end(start, indent);
+                self.at = string.unwrap_or_else(|_| end_of_line(self.text, start));
+                self.strings.alignments.drain(..).for_each(|at| self.layout.plain[at] = b'^');
+                string?;
+                // In the plain copy CRLF became two line ends, and a backslash escapes only one.
+                for at in start..self.at - 1 {
+                    if self.text[at..].starts_with(b"\r\n") {
+                        self.layout.plain[at] = b'\r';
+                    }
+                }
+            }
+            b'*' if self.is_unusual_star(start, open.last()) => self.layout.plain[start] = b'~',
+            b'\0' => return Err(ParseErrorKind::Syntax("NUL byte")),
+            _ if is_word(byte) => {
+                self.at += self.text[self.at..].iter().take_while(|&&byte| is_word(byte)).count();
+                if self.is_call_of_type(start) {
+                    self.layout.plain[start] = b'T';
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The grammar reads `type(x).a = v` and `type[x] = v` as type aliases.
+    fn is_call_of_type(&self, word: usize) -> bool {
+        &self.text[word..self.at] == b"type"
+            && matches!(self.text[self.at..].trim_ascii_start().first(), Some(b'(' | b'['))
+            && self.layout.plain[..word]
+                .iter()
+                .rfind(|byte| !b" \t\x0c".contains(byte))
+                .is_none_or(|byte| b"\n;:".contains(byte))
+    }
+
+    /// In a subscript or a tuple without brackets, the grammar lets only names be starred.
+    fn is_unusual_star(&self, star: usize, bracket: Option<&usize>) -> bool {
+        let before = self.layout.plain[..star].trim_ascii_end();
+        let word = before.rsplit(|&byte| !is_word(byte)).next().unwrap_or_default();
+        bracket.is_none_or(|&at| self.text[at] == b'[')
+            && self.text[self.at..].trim_ascii_start().first().is_some_and(|next| b"([{'\"-".contains(next))
+            && (matches!(before.last(), Some(b',' | b'=' | b'['))
+                || matches!(word, b"return" | b"yield" | b"in"))
+    }
+}
+
+/// Blanks type parameters: the grammar rejects their defaults, and graphs leave them out anyway.
+fn disguise(line: &mut [u8]) {
+    let rest = after_keyword(line, "async").unwrap_or(line);
+    let Some(rest) = ["def", "class", "type"].iter().find_map(|keyword| after_keyword(rest, keyword)) else {
+        return;
+    };
+    let name = rest.iter().take_while(|&&byte| is_word(byte)).count();
+    let rest = rest[name..].trim_ascii_start();
+    if name == 0 || !rest.starts_with(b"[") {
+        return;
+    }
+    let start = line.len() - rest.len();
+    let mut depth = 0;
+    let closes = |byte: &u8| {
+        depth += i32::from(*byte == b'[') - i32::from(*byte == b']');
+        depth == 0
+    };
+    if let Some(length) = rest.iter().position(closes) {
+        line[start..=start + length].fill(b' ');
+    }
+}
+
+/// What follows `keyword` and its spaces, if `text` starts with that word.
+pub(crate) fn after_keyword<'a>(text: &'a [u8], keyword: &str) -> Option<&'a [u8]> {
+    let rest = text.strip_prefix(keyword.as_bytes())?;
+    rest.first().is_some_and(|byte| b" \t\x0c\\".contains(byte)).then(|| rest.trim_ascii_start())
+}
+
+/// What follows `def` or `async def`.
+pub(crate) fn after_def(text: &[u8]) -> Option<&[u8]> {
+    after_keyword(after_keyword(text, "async").unwrap_or(text), "def")
+}
+
+fn starts_definition(text: &[u8]) -> bool {
+    after_def(text).or_else(|| after_keyword(text, "class")).is_some()
+}
+
+pub(crate) fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+}
+
+fn is_line_end(byte: u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+fn end_of_line(text: &[u8], from: usize) -> usize {
+    from + text[from..].iter().take_while(|&&byte| !is_line_end(byte)).count()
+}
+
+fn after_line_end(text: &[u8], line_end: usize) -> usize {
+    line_end + if text[line_end..].starts_with(b"\r\n") { 2 } else { 1 }
+}
+
+/// The offset after the white space at `at`, and the column that it reaches.
+fn indentation(text: &[u8], mut at: usize) -> (usize, usize) {
+    let mut column = 0;
+    loop {
+        column = match text.get(at) {
+            Some(b' ') => column + 1,
+            Some(b'\t') => column / 8 * 8 + 8,
+            Some(b'\x0c') => 0,
+            _ => return (at, column),
+        };
+        at += 1;
+    }
+}

@@ -1,0 +1,169 @@
+//! Splits a file or snippet into its outermost functions, by layout alone.
+//!
+//! Each function is then parsed from its own text. So its graph cannot depend on its place in the
+//! file, a syntax error stays in its function, and a cached function is never parsed.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::ops::Range;
+
+use crate::context::{Context, Signatures, has_base};
+use crate::layout::{CONFLICT, Layout, Line, after_def, after_keyword, is_word};
+use crate::outline::Outline;
+use crate::{Deadline, ParseError, ParseErrorKind, Span};
+
+// Every method has a copy of its classes' names, so absurd ones are cut short.
+const MAX_QUALIFIERS: usize = 8;
+const MAX_QUALIFIER_CHARS: usize = 120;
+
+/// An outermost function or method, with whatever is nested in it.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    /// Qualified by the enclosing classes.
+    pub name: String,
+    /// From the first decorator to the last token.
+    pub span: Span,
+    /// The offset of `def`, or of `async`.
+    pub keyword: usize,
+    pub(crate) lines: Range<usize>,
+    /// Whether its class has a base.
+    pub(crate) inherits: bool,
+}
+
+pub struct Module<'a> {
+    text: &'a str,
+    layout: Layout,
+    pub definitions: Vec<Definition>,
+    /// By line, for [`Self::statement`].
+    repeats: OnceCell<Vec<usize>>,
+}
+
+impl<'a> Module<'a> {
+    pub fn split(text: &'a str) -> Self {
+        let mut layout = Layout::scan(text);
+        // A method that was copied from its `@` on has lost the indentation of that line alone.
+        if let [first, second, ..] = &layout.lines[..]
+            && first.indent == 0
+            && layout.text(first).starts_with(b"@")
+        {
+            layout.lines[0].indent = second.indent;
+        }
+        let lines = &layout.lines;
+        let mut definitions = Vec::new();
+        let mut classes: Vec<(usize, String, bool)> = Vec::new();
+        let mut at = 0;
+        while let Some(line) = lines.get(at) {
+            let header = at;
+            at += 1;
+            if is_conflict(line) {
+                continue;
+            }
+            while classes.pop_if(|(indent, ..)| *indent >= line.indent).is_some() {}
+            if let Some(rest) = after_keyword(layout.text(line), "class") {
+                classes.push((line.indent, first_word(rest), has_base(rest)));
+            } else if let Some(rest) = after_def(layout.text(line)) {
+                let decorates =
+                    |above: &&Line| above.indent == line.indent && layout.text(above).starts_with(b"@");
+                let first = header - lines[..header].iter().rev().take_while(decorates).count();
+                at += lines[at..]
+                    .iter()
+                    .take_while(|next| next.indent > line.indent || is_conflict(next))
+                    .count();
+                while is_conflict(&lines[at - 1]) {
+                    at -= 1;
+                }
+                let scopes = classes
+                    .iter()
+                    .take(MAX_QUALIFIERS)
+                    .map(|(_, name, _)| format!("{name:.MAX_QUALIFIER_CHARS$}."));
+                definitions.push(Definition {
+                    name: scopes.chain([first_word(rest)]).collect(),
+                    span: Span::new(lines[first].span.start, lines[at - 1].span.end),
+                    keyword: line.span.start,
+                    lines: first..at,
+                    inherits: classes.last().is_some_and(|&(.., inherits)| inherits),
+                });
+            }
+        }
+        Self { text, layout, definitions, repeats: OnceCell::new() }
+    }
+
+    pub fn signatures(&self) -> Signatures {
+        Signatures::of(&self.layout, &self.definitions)
+    }
+
+    /// For more than one function, ask [`Self::signatures`] instead.
+    pub fn context(&self, definition: &Definition) -> Context {
+        self.signatures().context(self.text, definition)
+    }
+
+    /// The one function of a snippet. Imports and other code around it are allowed.
+    pub fn only_definition(&self, deadline: Deadline) -> Result<&Definition, ParseError> {
+        match (&self.definitions[..], self.check_outside(deadline)) {
+            ([_, second, ..], _) => Err(ParseErrorKind::SeveralFunctions.at(second.keyword)),
+            (_, Err(fault)) => Err(fault),
+            ([only], Ok(())) => Ok(only),
+            ([], Ok(())) => Err(ParseErrorKind::NoFunction.at(0)),
+        }
+    }
+
+    /// Checks the syntax of the code outside functions, where a fault could hide a function.
+    pub fn check_outside(&self, deadline: Deadline) -> Result<(), ParseError> {
+        Outline::new(&self.layout, &self.definitions)?.check(deadline)
+    }
+
+    /// The comments on any line of the statement at `offset`.
+    pub fn comments(&self, offset: usize) -> impl Iterator<Item = &str> {
+        let line = self.line_at(offset);
+        let comments = &self.layout.comments;
+        let first = comments.partition_point(|(owner, _)| *owner < line);
+        comments[first..]
+            .iter()
+            .take_while(move |(owner, _)| *owner == line)
+            .map(|&(_, span)| &self.text[span])
+    }
+
+    /// The statement at `offset` without its layout, and how many equal ones come before it in
+    /// functions of the same name.
+    pub fn statement(&self, offset: usize) -> (Vec<u8>, usize) {
+        let repeats = self.repeats.get_or_init(|| {
+            let (mut repeats, mut seen) = (vec![0; self.layout.lines.len()], HashMap::new());
+            for definition in &self.definitions {
+                for line in definition.lines.clone() {
+                    repeats[line] = *seen
+                        .entry((&definition.name, self.without_layout(line)))
+                        .and_modify(|count| *count += 1)
+                        .or_insert(0);
+                }
+            }
+            repeats
+        });
+        let line = self.line_at(offset);
+        (self.without_layout(line), repeats[line])
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.layout.lines.partition_point(|line| line.span.start <= offset).saturating_sub(1)
+    }
+
+    /// Leaves out what formatters change: white space, trailing commas and the kind of quote.
+    fn without_layout(&self, line: usize) -> Vec<u8> {
+        let mut text = Vec::new();
+        for &byte in
+            self.layout.text(&self.layout.lines[line]).iter().filter(|byte| !byte.is_ascii_whitespace())
+        {
+            text.pop_if(|last| *last == b',' && b")]}".contains(&byte));
+            text.push(if byte == b'\'' { b'"' } else { byte });
+        }
+        text
+    }
+}
+
+fn is_conflict(line: &Line) -> bool {
+    line.fault.is_some_and(|fault| fault.kind == CONFLICT)
+}
+
+fn first_word(text: &[u8]) -> String {
+    let length = text.iter().take_while(|&&byte| is_word(byte)).count();
+    String::from_utf8_lossy(&text[..length]).into_owned()
+}

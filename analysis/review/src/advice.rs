@@ -1,0 +1,113 @@
+//! Advice on names, exception types and docstrings: what to ask the model, and when to speak up.
+
+use serde::{Deserialize, Serialize};
+use tocopo_graph::subwords;
+use tocopo_python::{Function, Span};
+use tocopo_rules::{BUGGY, Documentation, Label, Task, broad_handlers, is_scored_name};
+
+/// How many of a function's handlers are looked at. Each costs a pass over the whole function.
+const MAX_HANDLERS: usize = 8;
+
+/// Each is named after the task that gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum AdviceKind {
+    FunctionName,
+    ExceptionType,
+    DocstringMismatch,
+}
+
+impl AdviceKind {
+    pub const ALL: [Self; 3] = [Self::FunctionName, Self::ExceptionType, Self::DocstringMismatch];
+
+    pub fn task(self) -> Task {
+        match self {
+            Self::FunctionName => Task::FunctionName,
+            Self::ExceptionType => Task::ExceptionType,
+            Self::DocstringMismatch => Task::DocstringMismatch,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.task().name()
+    }
+
+    pub fn documentation(self) -> Documentation {
+        let name = self.name();
+        match self {
+            Self::FunctionName => Documentation {
+                name,
+                summary: "The function's body suggests another name.",
+                details: "This advice is given when the model is 50% sure of a name that shares no word with the present\n\
+                          one. Tests and methods such as `__init__` are passed over.",
+                example: "def thing(path):\n    with open(path) as file:\n        return json.load(file)",
+                corrected: "def load_json(path):\n    with open(path) as file:\n        return json.load(file)",
+            },
+            Self::ExceptionType => Documentation {
+                name,
+                summary: "A handler catches everything, where one exception seems to be expected.",
+                details: "This advice is given when a handler catches everything and does not raise, and the model is 70%\n\
+                          sure of one exception. It looks at a function's first eight such handlers.",
+                example: "def to_int(text):\n    try:\n        return int(text)\n    except:\n        return None",
+                corrected: "def to_int(text):\n    try:\n        return int(text)\n    except ValueError:\n        return None",
+            },
+            Self::DocstringMismatch => Documentation {
+                name,
+                summary: "The docstring seems to describe another function.",
+                details: "This advice is given when the model is 97% sure that the docstring belongs to another function.\n\
+                          It reads the docstring's first 24 words.",
+                example: "def area(width, height):\n    \"\"\"Close the connection to the server.\"\"\"\n    return width * height",
+                corrected: "def area(width, height):\n    \"\"\"Return the area of a rectangle.\"\"\"\n    return width * height",
+            },
+        }
+    }
+
+    /// What to say about `written`, the text at the advice's span, if the model is sure of something else.
+    pub(crate) fn message(self, written: &str, answer: &Label) -> Option<String> {
+        let Label { text, confidence } = answer;
+        match self {
+            Self::FunctionName => {
+                let is_new = subwords(text).all(|word| subwords(written).all(|own| own != word));
+                (*confidence >= 0.5 && is_new && is_scored_name(text))
+                    .then(|| format!("`{written}` reads like a function called `{text}`."))
+            }
+            Self::ExceptionType => (*confidence >= 0.7)
+                .then(|| format!("This handler catches everything; `{text}` may be enough.")),
+            Self::DocstringMismatch => (*confidence >= 0.97 && text == BUGGY)
+                .then(|| "This docstring may describe another function.".into()),
+        }
+    }
+}
+
+/// A place where advice could be given.
+pub(crate) struct AdviceSite {
+    pub kind: AdviceKind,
+    /// From the start of the function.
+    pub span: Span,
+}
+
+/// The sites of the function in `source`, each with the text that its task is asked about.
+pub(crate) fn sites(source: &str, kinds: &[AdviceKind]) -> Vec<(AdviceSite, String)> {
+    // The review itself reports a function that does not parse.
+    let Some(function) = kinds.first().and_then(|_| Function::parse(source).ok()) else { return Vec::new() };
+    let mut sites = Vec::new();
+    let mut add = |kind, span, source| sites.push((AdviceSite { kind, span }, source));
+    if kinds.contains(&AdviceKind::FunctionName) && is_scored_name(function.name()) {
+        add(AdviceKind::FunctionName, function.tree()[0].token, source.into());
+    }
+    if kinds.contains(&AdviceKind::DocstringMismatch)
+        && Task::DocstringMismatch.suits(&function)
+        && let Some(span) = function.docstring_span()
+    {
+        let first_line =
+            source[span].find(['\r', '\n']).map_or(span, |length| Span::new(span.start, span.start + length));
+        add(AdviceKind::DocstringMismatch, first_line, source.into());
+    }
+    if kinds.contains(&AdviceKind::ExceptionType) {
+        for (span, with_hole) in broad_handlers(&function).into_iter().take(MAX_HANDLERS) {
+            add(AdviceKind::ExceptionType, span, with_hole);
+        }
+    }
+    sites
+}

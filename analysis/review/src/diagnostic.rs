@@ -1,0 +1,49 @@
+//! What a review gives. Offsets count from the start of the file, or in a notebook of the cell.
+
+use serde::{Deserialize, Serialize};
+use tocopo_graph::QueryError;
+use tocopo_python::Span;
+use tocopo_rules::InputError;
+
+/// A finding, or a piece of advice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    /// The name of a rule or of a kind of advice. It is text, since a newer server can know more rules.
+    pub rule: String,
+    pub message: String,
+    pub confidence: f32,
+    pub cell: Option<u32>,
+    pub span: Span,
+    /// What repairs the span. A finding has one, and advice has none.
+    pub replacement: Option<String>,
+    /// The qualified name.
+    pub function: String,
+    pub fingerprint: String,
+}
+
+impl Diagnostic {
+    pub fn is_finding(&self) -> bool {
+        self.replacement.is_some()
+    }
+}
+
+/// Code that was not analysed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Skip {
+    pub cell: Option<u32>,
+    /// That of the function's `def`, or of a fault outside any function.
+    pub offset: usize,
+    /// `None` outside any function.
+    pub function: Option<String>,
+    pub cause: QueryError<InputError>,
+    /// Where the offset in `cause` counts from.
+    pub origin: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FileReview {
+    /// How many outermost functions were analysed. Every other one that was asked for is in `skipped`.
+    pub functions: usize,
+    pub diagnostics: Vec<Diagnostic>,
+    pub skipped: Vec<Skip>,
+}

@@ -1,0 +1,26 @@
+//! What a review means: which functions to ask about, and which answers become findings.
+//!
+//! There is no I/O here, nothing asynchronous and no wire type, and positions are byte offsets. A caller
+//! makes a [`Reviewer`], plans each file, has `inference` answer the plan's queries, and finishes the plan:
+//!
+//! ```text
+//! SourceFile -> Reviewer::plan -> FilePlan::queries -> (inference) -> FilePlan::finish -> FileReview
+//! ```
+
+mod advice;
+mod changes;
+mod diagnostic;
+mod document;
+mod fingerprint;
+mod ignore;
+mod limits;
+pub mod prior;
+mod reviewer;
+mod thresholds;
+
+pub use self::advice::AdviceKind;
+pub use self::changes::{LineRange, changed_lines};
+pub use self::diagnostic::{Diagnostic, FileReview, Skip};
+pub use self::limits::{FileError, SourceLimits};
+pub use self::reviewer::{FilePlan, ReviewSettings, Reviewer, SourceFile};
+pub use self::thresholds::{SettingsError, Thresholds};

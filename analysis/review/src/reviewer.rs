@@ -1,0 +1,128 @@
+//! A review's settings, and each file's way from its source to its findings.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use tocopo_manifest::{Manifest, Prior};
+use tocopo_python::Context;
+use tocopo_rules::{FunctionQuery, Options, Task, TaskOutcome};
+
+use crate::changes::ChangedLines;
+use crate::document::Document;
+use crate::{AdviceKind, FileError, FileReview, LineRange, SettingsError, SourceLimits, Thresholds, prior};
+
+/// What a user can ask of a review.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ReviewSettings {
+    /// By default, the rules that the bundle has on.
+    pub rules: Option<Vec<String>>,
+    /// Replaces every rule's threshold.
+    pub min_confidence: Option<f32>,
+    pub advice: Vec<AdviceKind>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SourceFile {
+    /// Fingerprints hold it, and its extension tells a notebook.
+    pub path: String,
+    pub source: String,
+    /// Only the functions that these touch are analysed. `None` means all.
+    pub changed_lines: Option<Vec<LineRange>>,
+    /// The file before the change. Diagnostics that it also has are left out.
+    pub base_source: Option<String>,
+}
+
+/// One bundle's review, under one user's settings.
+pub struct Reviewer {
+    pub(crate) task: Task,
+    pub(crate) prior: Option<Prior>,
+    pub(crate) thresholds: Thresholds,
+    pub(crate) advice: Vec<AdviceKind>,
+    limits: SourceLimits,
+}
+
+impl Reviewer {
+    /// `task` is one of [`Task::REVIEWING`] that the bundle has.
+    pub fn new(
+        manifest: &Manifest,
+        task: Task,
+        settings: &ReviewSettings,
+        limits: SourceLimits,
+    ) -> Result<Self, SettingsError> {
+        Ok(Self {
+            task,
+            prior: prior::for_task(manifest, task),
+            thresholds: Thresholds::new(&manifest.calibration, task, settings)?,
+            advice: settings.advice.clone(),
+            limits,
+        })
+    }
+
+    /// Finds the functions to analyse. It parses none of them, since their answers may be cached.
+    pub fn plan(&self, file: SourceFile) -> Result<FilePlan, FileError> {
+        let SourceFile { path, source, changed_lines, base_source } = file;
+        let changed_lines = changed_lines.map(ChangedLines::new).transpose()?;
+        let mut new = Document::read(&path, source, &self.limits)?;
+        if let Some(changed_lines) = &changed_lines {
+            new.keep_touched(changed_lines);
+        }
+        // An old file that cannot be read had no findings.
+        let mut base = base_source.and_then(|source| Document::read(&path, source, &self.limits).ok());
+        if let Some(base) = &mut base {
+            base.keep_functions_of(&new);
+        }
+        Ok(FilePlan { path, new, base })
+    }
+
+    pub(crate) fn query(&self, task: Task, source: String, context: Context) -> FunctionQuery {
+        let rules = (task == self.task).then(|| self.thresholds.rules());
+        let options = Options { context, rules, ..Options::default() };
+        FunctionQuery { task, source, options, parse_limit: self.limits.parse_time }
+    }
+}
+
+/// A file whose functions wait for the model's answers.
+pub struct FilePlan {
+    path: String,
+    new: Document,
+    /// Only the functions whose names the new version also has.
+    base: Option<Document>,
+}
+
+impl FilePlan {
+    /// How many repairs each query needs: a function gives at most one finding.
+    pub const TOP_K: usize = 1;
+
+    /// How many functions the model will be asked about, in both versions.
+    pub fn functions(&self) -> usize {
+        self.new.functions() + self.base.as_ref().map_or(0, Document::functions)
+    }
+
+    /// The Python text that offsets count in: the file's, or each code cell's with its number.
+    pub fn texts(&self) -> impl Iterator<Item = (Option<u32>, &str)> {
+        self.new.texts()
+    }
+
+    pub fn queries(&mut self, reviewer: &Reviewer) -> Vec<FunctionQuery> {
+        let mut queries = Vec::with_capacity(self.functions());
+        for document in [&mut self.new].into_iter().chain(&mut self.base) {
+            document.add_queries(reviewer, &mut queries);
+        }
+        queries
+    }
+
+    /// Takes one of `outcomes` for each of [`Self::queries`], in order.
+    pub fn finish(
+        &self,
+        reviewer: &Reviewer,
+        outcomes: &mut impl Iterator<Item = TaskOutcome>,
+    ) -> FileReview {
+        let mut review = self.new.review(&self.path, reviewer, outcomes);
+        if let Some(base) = &self.base {
+            let old = base.review(&self.path, reviewer, outcomes).diagnostics;
+            let known = HashSet::<_>::from_iter(old.iter().map(|diagnostic| &diagnostic.fingerprint));
+            review.diagnostics.retain(|diagnostic| !known.contains(&diagnostic.fingerprint));
+        }
+        review
+    }
+}

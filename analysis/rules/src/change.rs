@@ -1,0 +1,67 @@
+//! One change to a function. A proposed repair and an injected bug are both one of these.
+
+use tocopo_graph::{Element, NodeIndex, Text};
+use tocopo_python::{Edit, Function, NodeId, Span};
+
+use crate::Rule;
+
+/// What to put at a site, in one of the decoder's three ways of saying things.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Candidate {
+    /// A token of the vocabulary, such as an operator.
+    Token(&'static str),
+    /// The label of another node, such as a variable's name.
+    Copy(Text),
+    /// Another node, such as the argument to trade places with.
+    Pointer(NodeId),
+}
+
+impl Candidate {
+    /// The text of a token or a copy. A pointer's is empty.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Token(token) => token,
+            Self::Copy(label) => label,
+            Self::Pointer(_) => "",
+        }
+    }
+
+    /// How the decoder says it.
+    pub(crate) fn element(&self) -> Element {
+        match self {
+            Self::Token(_) | Self::Copy(_) => Element::token(self.text()),
+            Self::Pointer(node) => Element::Pointer(*node as NodeIndex),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    pub rule: Rule,
+    pub site: NodeId,
+    pub candidate: Candidate,
+}
+
+impl Change {
+    /// One edit of the function's text. A swap spans both sides.
+    pub fn edit(&self, function: &Function) -> Edit {
+        self.rule.definition().edit(function, self.site, &self.candidate)
+    }
+
+    pub fn message(&self, function: &Function) -> String {
+        self.rule.definition().message(function, self.site, &self.candidate)
+    }
+
+    /// Whether a commit that makes this change is likelier about style than about a bug.
+    pub fn is_style_change(&self, function: &Function) -> bool {
+        self.rule.definition().is_style_change(function, self.site, &self.candidate)
+    }
+}
+
+/// The edit that puts `texts` in the places of two nodes, and keeps what is between them.
+pub(crate) fn replace_pair(function: &Function, nodes: [NodeId; 2], texts: [&str; 2]) -> Edit {
+    let source = function.source();
+    let [first, second] = nodes.map(|id| function.tree()[id].outer);
+    let span = Span::new(first.start, second.end);
+    Edit::of_code(source, span, &[texts[0], &source[first.end..second.start], texts[1]])
+}

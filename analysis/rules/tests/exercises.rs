@@ -1,0 +1,187 @@
+//! Seeded properties of every task's exercises, over modules of the local Python's standard library.
+
+use std::process::Command;
+use std::sync::LazyLock;
+
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use tocopo_graph::{Element, Graph, Hypothesis, Origin};
+use tocopo_python::{Function, Module};
+use tocopo_rules::{
+    Candidate, Change, Draw, Exercise, MutationPrior, Options, RealBug, Rule, Task, Truth, Unsuitable,
+};
+
+static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
+    let script = "import inspect, argparse, difflib, fractions, shutil\n\
+                  for m in argparse, difflib, fractions, shutil: print(inspect.getsource(m))";
+    let text = String::from_utf8(
+        Command::new("python3").args(["-X", "utf8", "-c", script]).output().unwrap().stdout,
+    )
+    .unwrap();
+    Module::split(&text)
+        .definitions
+        .iter()
+        .map(|definition| Function::parse(&text[definition.span.range()]).unwrap())
+        .collect()
+});
+
+fn exercises(task: Task, buggy: bool, dense: Option<f32>) -> Vec<(&'static Function, Exercise)> {
+    let (mut rng, mut others) = (ChaCha8Rng::seed_from_u64(1), ChaCha8Rng::seed_from_u64(2));
+    let suited: Vec<&Function> = FUNCTIONS.iter().filter(|function| task.suits(function)).collect();
+    assert!(suited.len() > 10, "{task:?}");
+    let other = &mut || suited.choose(&mut others).map(|&function| function.clone());
+    suited
+        .iter()
+        .map(|&function| {
+            (
+                function,
+                task.exercise(function, Draw { rng: &mut rng, buggy, dense, prior: None, other }).unwrap(),
+            )
+        })
+        .collect()
+}
+
+fn graph(task: Task, source: &str, options: &Options) -> Graph {
+    task.pose(Function::parse(source).unwrap(), options).unwrap().graph
+}
+
+#[test]
+fn an_example_equals_the_graph_of_its_own_text_in_a_file() {
+    for &task in Task::ALL {
+        for (_, exercise) in [(false, None), (true, None), (true, Some(0.2))]
+            .into_iter()
+            .flat_map(|(buggy, dense)| exercises(task, buggy, dense))
+        {
+            let lesson =
+                task.lesson(&exercise).unwrap_or_else(|| panic!("{task:?} cannot express {exercise:#?}"));
+            let file = format!("{}  # saved on Windows\n\nx = 1\n", exercise.source).replace('\n', "\r\n");
+            let function = &file[Module::split(&file).definitions[0].span.range()];
+            assert_eq!(lesson.example.graph, graph(task, function, &exercise.options), "{file}");
+        }
+    }
+}
+
+#[test]
+fn the_taught_output_repairs_the_bug() {
+    let mut rules = std::collections::BTreeSet::new();
+    for (original, exercise) in exercises(Task::Repair, true, None) {
+        let buggy = Function::parse(&exercise.source).unwrap();
+        assert!(!buggy.same_code(original), "{}", exercise.source);
+        let output = Task::Repair.lesson(&exercise).unwrap().example.output;
+        let answer = Task::Repair.pose(buggy, &Options::default()).unwrap().reader.answer(
+            &[Hypothesis {
+                origins: vec![Origin { probability: 1.0, copied: None }; output.len()],
+                output,
+                probability: 1.0,
+            }],
+            1,
+        );
+        let repair = &answer.repairs.unwrap()[0];
+        assert!(
+            Function::parse(&repair.edit.apply(&exercise.source)).unwrap().same_code(original),
+            "{}",
+            exercise.source
+        );
+        rules.insert(repair.rule);
+    }
+    assert_eq!(Vec::from_iter(rules), Rule::ALL);
+}
+
+#[test]
+fn a_clean_exercise_is_the_unmodified_function() {
+    for (original, exercise) in exercises(Task::Repair, false, None) {
+        assert_eq!(exercise.source, original.source());
+        assert!(matches!(&exercise.truth, Truth::Bugs { injected, .. } if injected.is_empty()));
+        assert_eq!(Task::Repair.lesson(&exercise).unwrap().example.output, [Element::token("<no-bug>")]);
+    }
+}
+
+#[test]
+fn any_change_parses_and_alters_the_code() {
+    let mut rng = ChaCha8Rng::seed_from_u64(3);
+    for function in FUNCTIONS.iter() {
+        for (site, rule) in function.tree().ids().flat_map(|site| Rule::ALL.map(|rule| (site, rule))) {
+            if let Some(change) =
+                Vec::from_iter(rule.repairs(function, site)).choose(&mut rng).filter(|_| rng.random_bool(0.2))
+            {
+                let changed = change.edit(function).apply(function.source());
+                assert!(
+                    Function::parse(&changed).is_ok_and(|changed| !changed.same_code(function)),
+                    "{change:?} in\n{changed}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn the_answer_is_hidden_from_the_model() {
+    let named = |name: &str| {
+        let source = format!(
+            "@{name}.setter\ndef {name}(self, n):\n    '{name} recurses'\n    return {name}(n) + self.{name}(n) + Base.{name}(self) + super().{name}"
+        );
+        graph(Task::FunctionName, &source, &Options::default())
+    };
+    assert_eq!(named("walk"), named("_ParseTree"));
+
+    let given = Options { docstring: Some("Adds one.".into()), ..Options::default() };
+    let own = graph(
+        Task::DocstringMismatch,
+        "def f(x):\n    '''Adds one.'''\n    return x + 1",
+        &Options::default(),
+    );
+    assert_eq!(
+        own,
+        graph(Task::DocstringMismatch, "def f(x):\n    '''Something else.'''\n    return x + 1", &given)
+    );
+    assert_eq!(own, graph(Task::DocstringMismatch, "def f(x):\n    return x + 1", &given));
+}
+
+#[test]
+fn a_task_refuses_a_function_that_lacks_its_input() {
+    let refusal = |task: Task, source| task.pose(Function::parse(source).unwrap(), &Options::default()).err();
+    assert_eq!(refusal(Task::DocstringMismatch, "def f(): pass"), Some(Unsuitable::NoDocstring));
+    assert_eq!(refusal(Task::ExceptionType, "def f(): return __HOLE__"), Some(Unsuitable::Holes(0)));
+    assert_eq!(refusal(Task::ExceptionType, "def f():\n try: g()\n except (A, __HOLE__) as e: pass"), None);
+}
+
+#[test]
+fn bugs_follow_the_prior_that_was_fitted() {
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    let real_bug = |function: &Function| {
+        let site = function.tree().ids().find(|&id| function.tree()[id].label == "==")?;
+        let mutation = Change { rule: Rule::WRONG_OPERATOR, site, candidate: Candidate::Token("<=") };
+        Some(RealBug { function: function.clone(), mutation })
+    };
+    let prior = MutationPrior::fit(FUNCTIONS.iter().filter_map(real_bug).collect(), &mut rng);
+    let function = Function::parse("def f(a, b, c):\n    if a == b:\n        return g(c, a - b)").unwrap();
+    let mut share = |prior, dense| {
+        let has_it = |_: &u32| {
+            let draw = Draw { rng: &mut rng, buggy: true, dense, prior, other: &mut || None };
+            let exercise = Task::Repair.exercise(&function, draw).unwrap();
+            assert!(Task::Repair.lesson(&exercise).is_some(), "{}", exercise.source);
+            exercise.source.contains("<=")
+        };
+        (0..100).filter(has_it).count()
+    };
+    assert!(share(None, None) < 10);
+    assert!(share(Some(&prior), None) > 70);
+    assert!(share(Some(&prior), Some(0.2)) > 40);
+}
+
+#[test]
+fn a_low_dense_rate_leaves_most_short_functions_alone() {
+    let function = Function::parse("def f(a, b): return a").unwrap();
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    let mut changed = |rate| {
+        let is_changed = |_: &u32| {
+            let draw =
+                Draw { rng: &mut rng, buggy: true, dense: Some(rate), prior: None, other: &mut || None };
+            Task::Repair.exercise(&function, draw).unwrap().source != function.source()
+        };
+        (0..400).filter(is_changed).count()
+    };
+    assert!((160..240).contains(&changed(0.12)));
+    assert!((8..36).contains(&changed(0.01)));
+}

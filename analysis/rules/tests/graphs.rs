@@ -1,0 +1,135 @@
+//! Snapshots of what the model reads. Released bundles learned these graphs, so a line may be added to
+//! a snapshot but must not change. `INSTA_UPDATE=always cargo test` writes them anew.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use tocopo_graph::Graph;
+use tocopo_python::{Function, Module};
+use tocopo_rules::{Options, Task};
+
+/// A name, a task, and a file whose last function is asked about.
+const CASES: [(&str, Task, &str); 7] = [
+    (
+        "data_flow",
+        Task::Repair,
+        "def total(items, limit):
+    for item in items:
+        if item > limit:
+            last = previous
+        previous = item
+    scaled = limit * 2
+    print(missing, last, limit)
+    missing = 0
+    return item
+    items
+",
+    ),
+    (
+        "names",
+        Task::Repair,
+        "def resize(self, new_width, new_height, *rest, **_options):
+    self.width = Size(width=new_width)
+    self.height = Size(width=new_height)
+    self.rest = rest + MAX_WIDTH + rest
+",
+    ),
+    (
+        "callees",
+        Task::Repair,
+        "def scale(width, height): pass
+class Square(Shape):
+    def grow(self, width, height):
+        return scale(height, width)
+",
+    ),
+    (
+        "syntax",
+        Task::Repair,
+        "@cached
+async def fetch(url: str, retries=3):
+    'Fetches a page.'
+    with open(url) as file:
+        pairs = {key: file[1:] for key in url if not key}
+    while 0 < retries <= 9 and (step := await url):
+        retries -= step
+    return lambda: [pairs, None]
+",
+    ),
+    (
+        "exception_type",
+        Task::ExceptionType,
+        "def number(text):
+    try:
+        return int(text)
+    except __HOLE__:
+        log('bad')
+",
+    ),
+    (
+        "docstring_mismatch",
+        Task::DocstringMismatch,
+        "def parse(line):
+    'Parses two lines.'
+    return line.split()
+",
+    ),
+    (
+        "function_name",
+        Task::FunctionName,
+        "def read_lines(path):
+    return read_lines(path.strip_suffix())
+",
+    ),
+];
+
+fn graph(task: Task, file: &str) -> Graph {
+    let module = Module::split(file);
+    let definition = module.definitions.last().unwrap();
+    let options = Options { context: module.context(definition), ..Options::default() };
+    task.pose(Function::parse(&file[definition.span]).unwrap(), &options).unwrap().graph
+}
+
+/// Each node with its features, and below it where its edges lead.
+fn render(graph: &Graph) -> String {
+    let mut text = String::new();
+    for (index, node) in (0..).zip(&graph.nodes) {
+        writeln!(text, "{index} {} {:?}: {}", node.kind, node.label, node.features.join(" ")).unwrap();
+        let mut targets = BTreeMap::<&str, Vec<u32>>::new();
+        for edge in graph.edges.iter().filter(|edge| edge.src == index) {
+            targets.entry(&edge.kind).or_default().push(edge.dst);
+        }
+        for (kind, targets) in targets {
+            writeln!(text, "    {kind} {targets:?}").unwrap();
+        }
+    }
+    text
+}
+
+#[test]
+fn graphs_are_as_they_were() {
+    for (name, task, file) in CASES {
+        insta::assert_snapshot!(name, render(&graph(task, file)), file);
+    }
+}
+
+/// A feature without its value: `reads` for `reads=2`.
+fn family(feature: &str) -> &str {
+    feature.split('=').next().unwrap()
+}
+
+#[test]
+fn the_snapshots_cover_all_that_the_shipped_model_reads() {
+    let manifest: serde_json::Value =
+        serde_json::from_str(include_str!("../../../models/cubert-mt/manifest.json")).unwrap();
+    let listed = |key: &str| {
+        BTreeSet::from_iter(
+            manifest["graph"][key].as_array().unwrap().iter().map(|name| family(name.as_str().unwrap())),
+        )
+    };
+    let graphs = CASES.map(|(_, task, file)| graph(task, file));
+    let edge_types = graphs.iter().flat_map(|graph| &graph.edges).map(|edge| edge.kind.as_str());
+    let features = graphs.iter().flat_map(|graph| &graph.nodes).flat_map(|node| &node.features);
+    assert_eq!(BTreeSet::from_iter(edge_types), listed("edge_types"));
+    assert_eq!(BTreeSet::from_iter(features.map(|feature| family(feature))), listed("features"));
+}

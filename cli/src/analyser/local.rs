@@ -1,0 +1,99 @@
+//! Reviews in this process: analysis plans each file, and the engine answers its queries.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use tocopo_api::{Limits, Locator, MAX_TOP_K, ModelId};
+use tocopo_inference::{Engine, Job};
+use tocopo_manifest::Manifest;
+use tocopo_review::{FilePlan, ReviewSettings, Reviewer, SourceFile, SourceLimits};
+use tocopo_rules::{FunctionQuery, Options, Task, TaskOutcome, TaskQuery};
+use tocopo_search::ModelRepairs;
+
+use super::{Analyser, FileResult};
+use crate::models;
+
+/// A limit would make a run's findings depend on the machine's load.
+const PARSE_TIME: Duration = Duration::MAX;
+
+pub struct LocalAnalyser {
+    /// `None` for the embedded bundle.
+    folder: Option<PathBuf>,
+    manifest: Manifest,
+    model: ModelId,
+    /// It starts when it is first needed, which in a run that is wholly cached is never.
+    engine: OnceLock<Result<Engine<TaskQuery>>>,
+}
+
+impl LocalAnalyser {
+    pub fn open(folder: Option<PathBuf>) -> Result<Self> {
+        let manifest = models::manifest(folder.as_deref())?;
+        let model = ModelId { name: manifest.description.name.clone(), version: manifest.version() };
+        Ok(Self { folder, manifest, model, engine: OnceLock::new() })
+    }
+
+    fn require(&self, task: Task) -> Result<()> {
+        let is_trained = self.manifest.description.tasks.iter().any(|name| name == task.name());
+        ensure!(is_trained, "the model {:?} was not trained for `{}`", self.model.name, task.name());
+        Ok(())
+    }
+
+    fn answer(&self, queries: Vec<FunctionQuery>, top_k: usize) -> Result<Vec<TaskOutcome>> {
+        if queries.is_empty() {
+            return Ok(Vec::new());
+        }
+        let start = || {
+            let bundle = models::load(self.folder.as_slice())?.swap_remove(0);
+            ensure!(bundle.manifest == self.manifest, "the model changed while it was being loaded");
+            Ok(Engine::local(bundle)?)
+        };
+        let engine = self.engine.get_or_init(start).as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let model = &engine.models()[0];
+        let job = |query| Job { model: model.clone(), query: TaskQuery::Function(query), top_k };
+        Ok(engine.run(queries.into_iter().map(job).collect())?)
+    }
+}
+
+impl Analyser for LocalAnalyser {
+    fn model(&self) -> &ModelId {
+        &self.model
+    }
+
+    fn review(&self, settings: &ReviewSettings, files: Vec<SourceFile>) -> Result<Vec<FileResult>> {
+        let task = Task::reviewing(&self.manifest.description.tasks).unwrap_or(Task::Repair);
+        self.require(task)?;
+        settings.advice.iter().try_for_each(|kind| self.require(kind.task()))?;
+        let limits = SourceLimits { parse_time: PARSE_TIME, ..Limits::DEFAULT.for_source() };
+        let reviewer = Reviewer::new(&self.manifest, task, settings, limits)?;
+
+        let mut plans = Vec::from_iter(files.into_iter().map(|file| reviewer.plan(file)));
+        let queries = plans.iter_mut().flatten().flat_map(|plan| plan.queries(&reviewer)).collect();
+        let mut outcomes = self.answer(queries, FilePlan::TOP_K)?.into_iter();
+        let mut finish = |plan: FilePlan| {
+            let review = plan.finish(&reviewer, &mut outcomes);
+            let locator = Locator::new(plan.texts());
+            let skipped = review.skipped.into_iter().map(|skip| locator.skipped(skip)).collect();
+            FileResult { functions: review.functions, diagnostics: review.diagnostics, skipped, error: None }
+        };
+        Ok(plans.into_iter().map(|plan| plan.map_or_else(FileResult::failed, &mut finish)).collect())
+    }
+
+    fn repairs(&self, functions: &[&str]) -> Result<Vec<ModelRepairs>> {
+        self.require(Task::Repair)?;
+        let query = |&source: &&str| FunctionQuery {
+            task: Task::Repair,
+            source: source.into(),
+            options: Options::default(),
+            parse_limit: PARSE_TIME,
+        };
+        let read = |outcome: TaskOutcome| {
+            let Ok(answer) = outcome else { return ModelRepairs::default() };
+            let repairs =
+                answer.repairs.iter().flatten().map(|repair| (repair.edit.clone(), repair.confidence));
+            ModelRepairs { clean: answer.no_bug(), repairs: repairs.collect() }
+        };
+        Ok(self.answer(functions.iter().map(query).collect(), MAX_TOP_K)?.into_iter().map(read).collect())
+    }
+}

@@ -1,0 +1,123 @@
+//! Reviews on a tocopo server, in requests that keep within its limits.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tocopo_api::{
+    Client, FileReview, Input, InputResult, Limits, Locator, MAX_TOP_K, ModelId, ModelInfo, PredictRequest,
+    ReviewRequest,
+};
+use tocopo_review::{ReviewSettings, SourceFile};
+use tocopo_rules::{CORRECT, Task};
+use tocopo_search::ModelRepairs;
+
+use super::{Analyser, FileResult};
+use crate::source::CodeText;
+
+/// The most source in one request.
+const REQUEST_BYTES: usize = 1 << 20;
+
+pub struct RemoteAnalyser {
+    client: Client,
+    model: ModelId,
+    limits: Limits,
+}
+
+impl RemoteAnalyser {
+    /// `name` is a model's `NAME` or `NAME@VERSION`. Without it, the first that can review is used.
+    pub fn connect(
+        url: &str,
+        timeout: Duration,
+        api_key: Option<String>,
+        name: Option<String>,
+    ) -> Result<Self> {
+        let client = Client::with_api_key(url, timeout, api_key);
+        let list = client.models()?;
+        let is_wanted = |model: &ModelInfo| match &name {
+            Some(name) => *name == model.name || *name == format!("{}@{}", model.name, model.version),
+            None => !model.rules.is_empty(),
+        };
+        let found = list.models.into_iter().find(is_wanted).with_context(|| match &name {
+            Some(name) => format!("{url} has no model called {name:?}"),
+            None => format!("{url} has no model that can review"),
+        })?;
+        Ok(Self { client, model: ModelId { name: found.name, version: found.version }, limits: list.limits })
+    }
+
+    /// Every request names the version, so that one run's findings come from one model.
+    fn exact_model(&self) -> Option<String> {
+        Some(format!("{}@{}", self.model.name, self.model.version))
+    }
+
+    fn send(&self, settings: &ReviewSettings, files: Vec<SourceFile>) -> Result<Vec<FileResult>> {
+        let reviews =
+            self.client.review(&ReviewRequest::new(settings, files.clone(), self.exact_model()))?.files;
+        ensure!(
+            reviews.len() == files.len(),
+            "the server reviewed {} files of {}",
+            reviews.len(),
+            files.len()
+        );
+        let read = |(review, file): (FileReview, SourceFile)| {
+            let FileReview { functions, findings, advice, skipped, error, .. } = review;
+            let code = CodeText::new(&file.path, file.source);
+            let diagnostics = code.locator().diagnostics(findings, advice);
+            let diagnostics = diagnostics.with_context(|| format!("a finding lies outside {}", file.path))?;
+            Ok(FileResult { functions, diagnostics, skipped, error })
+        };
+        reviews.into_iter().zip(files).map(read).collect()
+    }
+}
+
+impl Analyser for RemoteAnalyser {
+    fn model(&self) -> &ModelId {
+        &self.model
+    }
+
+    fn review(&self, settings: &ReviewSettings, files: Vec<SourceFile>) -> Result<Vec<FileResult>> {
+        let size = |file: &SourceFile| file.source.len() + file.base_source.as_ref().map_or(0, String::len);
+        // Escaping in JSON can make a text several times longer.
+        let budget = REQUEST_BYTES.min(self.limits.body_bytes / 4);
+        let mut results = Vec::new();
+        let mut files = files.into_iter().peekable();
+        while let Some(first) = files.next() {
+            if let Err(error) = self.limits.for_source().check_size(&first.path, &first.source) {
+                results.push(FileResult::failed(error));
+                continue;
+            }
+            let mut bytes = size(&first);
+            let mut batch = vec![first];
+            while let Some(next) =
+                files.next_if(|next| batch.len() < self.limits.items && bytes + size(next) <= budget)
+            {
+                bytes += size(&next);
+                batch.push(next);
+            }
+            results.extend(self.send(settings, batch)?);
+        }
+        Ok(results)
+    }
+
+    fn repairs(&self, functions: &[&str]) -> Result<Vec<ModelRepairs>> {
+        let mut results = Vec::new();
+        for batch in functions.chunks(self.limits.items.max(1)) {
+            let request = PredictRequest {
+                task: Task::Repair.name().into(),
+                inputs: batch.iter().map(|&function| Input::of_source(function.into()).into()).collect(),
+                top_k: Some(MAX_TOP_K),
+                model: self.exact_model(),
+            };
+            results.extend(self.client.predict(&request)?.results);
+        }
+        let read = |(result, function): (InputResult, &&str)| {
+            let InputResult::Prediction(prediction) = result else { return ModelRepairs::default() };
+            let locator = Locator::of_text(function);
+            let repairs = prediction.repairs.iter().flatten();
+            let repairs = repairs.filter_map(|repair| Some((locator.edit(repair)?, repair.confidence)));
+            let clean =
+                if prediction.label == CORRECT { prediction.confidence } else { 1.0 - prediction.confidence };
+            ModelRepairs { clean, repairs: repairs.collect() }
+        };
+        Ok(results.into_iter().zip(functions).map(read).collect())
+    }
+}

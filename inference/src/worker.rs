@@ -1,0 +1,106 @@
+//! A thread that builds graphs and runs batches of them.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Instant;
+
+use tocopo_graph::{ModelInput, Query, QueryError};
+use tocopo_models::{SearchInput, search};
+
+use crate::queue::{Lane, Prepared, Queue, Queued, Work};
+use crate::{MIN_BEAM, Metrics};
+
+pub(crate) struct Worker<Q: Query> {
+    pub queue: Arc<Queue<Q>>,
+    pub lane: Lane,
+    /// Which of a model's sessions is this worker's.
+    pub number: usize,
+    pub metrics: Metrics,
+}
+
+impl<Q: Query> Worker<Q> {
+    pub fn run(self) {
+        if self.lane == Lane::Bulk {
+            lower_priority();
+        }
+        while let Some(work) = self.queue.next(self.lane) {
+            match work {
+                Work::Prepare(turn, queued) => {
+                    let key = queued.key;
+                    match catch_panic(|| self.prepare(queued)) {
+                        Ok(prepared) => self.queue.prepared(self.lane, turn, prepared),
+                        Err(error) => self.queue.finish(key, Err(error)),
+                    }
+                }
+                Work::Infer(batch) => {
+                    self.observe(&batch);
+                    self.finish(&batch);
+                }
+            }
+        }
+    }
+
+    fn prepare(&self, queued: Queued<Q>) -> Result<Prepared<Q>, QueryError<Q::Error>> {
+        let stages = &self.metrics.stages;
+        let mut start = Instant::now();
+        let mut parsed = || {
+            stages.parse.observe(start.elapsed().as_secs_f64());
+            start = Instant::now();
+        };
+        let ModelInput { graph, reader } = queued.job.query.build(&mut parsed).map_err(QueryError::Input)?;
+        let graph = queued.job.model.vocabulary.encode(&graph);
+        stages.graph.observe(start.elapsed().as_secs_f64());
+        Ok(Prepared { queued, graph, reader })
+    }
+
+    /// A batch that fails is run again one function at a time, so that only its cause is refused.
+    fn finish(&self, batch: &[Prepared<Q>]) {
+        match (catch_panic(|| self.infer(batch)), batch) {
+            (Ok(answers), _) => (batch.iter().zip(answers))
+                .for_each(|(prepared, answer)| self.queue.finish(prepared.queued.key, Ok(Arc::new(answer)))),
+            (Err(error), [only]) => self.queue.finish(only.queued.key, Err(error)),
+            (Err(_), _) => batch.chunks(1).for_each(|alone| self.finish(alone)),
+        }
+    }
+
+    fn infer(&self, batch: &[Prepared<Q>]) -> Result<Vec<Q::Answer>, QueryError<Q::Error>> {
+        let _timer = self.metrics.stages.infer.start_timer();
+        let queries: Vec<SearchInput> = (batch.iter())
+            .map(|Prepared { queued, graph, reader }| SearchInput {
+                graph,
+                grammar: &**reader,
+                beam: queued.job.top_k.max(MIN_BEAM),
+            })
+            .collect();
+        let mut sessions = batch[0].queued.job.model.sessions[self.number].lock();
+        let found =
+            search(&mut *sessions, &queries).map_err(|error| QueryError::Internal(error.to_string()))?;
+        let answer = |(prepared, found): (&Prepared<Q>, Vec<_>)| {
+            prepared.reader.answer(&found, prepared.queued.job.top_k)
+        };
+        Ok(batch.iter().zip(found).map(answer).collect())
+    }
+
+    fn observe(&self, batch: &[Prepared<Q>]) {
+        let waits = &self.metrics.stages.queue;
+        batch.iter().for_each(|prepared| waits.observe(prepared.queued.since.elapsed().as_secs_f64()));
+        let lengths = batch.iter().map(|prepared| prepared.graph.nodes() as u64);
+        let (real, longest) = (lengths.clone().sum::<u64>(), lengths.max().unwrap_or(0));
+        self.metrics.batch_functions.observe(batch.len() as f64);
+        self.metrics.nodes.inc_by(real);
+        self.metrics.padding.inc_by(longest * batch.len() as u64 - real);
+    }
+}
+
+/// A panic costs its own work, and not the worker.
+fn catch_panic<T, E>(work: impl FnOnce() -> Result<T, QueryError<E>>) -> Result<T, QueryError<E>> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(QueryError::Internal("a worker panicked".into())))
+}
+
+/// Lowers this thread's priority, so that quick work and HTTP take its core at once. Only Linux has
+/// priorities for single threads, and without one the two lanes share the cores equally.
+fn lower_priority() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
+}

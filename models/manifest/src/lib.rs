@@ -1,0 +1,91 @@
+//! What a bundle says about its model, as plain data, so that analysis can read it without any I/O or tensors.
+
+mod description;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+pub use self::description::{Architecture, Description, Encoder, GraphSchema, MAX_TREE_STEPS};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u32,
+    #[serde(flatten)]
+    pub description: Description,
+    pub calibration: Calibration,
+    /// For the task that the model reviews with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prior: Option<Prior>,
+    /// The SHA-256 of each other file.
+    pub files: BTreeMap<String, String>,
+}
+
+/// How the odds that a function has a bug grow with its size. The network takes them to be even.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prior {
+    /// The size from which they are even.
+    pub nodes: f32,
+    pub exponent: f32,
+}
+
+impl Prior {
+    fn is_in_range(self) -> bool {
+        (1.0..=1e6).contains(&self.nodes) && self.exponent.abs() <= 4.0
+    }
+}
+
+/// By rule. Empty until a bundle is calibrated.
+pub type Calibration = BTreeMap<String, RuleCalibration>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RuleCalibration {
+    /// The least confidence that makes a finding.
+    pub threshold: f32,
+    /// Whether a review reports the rule unasked.
+    pub default: bool,
+}
+
+impl Default for RuleCalibration {
+    /// An uncalibrated rule is on, and reports what is likelier than not.
+    fn default() -> Self {
+        Self { threshold: 0.5, default: true }
+    }
+}
+
+impl Manifest {
+    /// Changes whenever the weights, the vocabulary or the calibration do.
+    pub fn version(&self) -> String {
+        let rules = self
+            .calibration
+            .iter()
+            .map(|(rule, setting)| format!("{rule} {} {}", setting.threshold, setting.default));
+        let prior = self.prior.map(|Prior { nodes, exponent }| format!("{nodes} {exponent}"));
+        let parts: Vec<String> = self.files.values().cloned().chain(rules).chain(prior).collect();
+        sha256(parts.join("\n").as_bytes())[..12].into()
+    }
+
+    pub fn rule(&self, name: &str) -> RuleCalibration {
+        self.calibration.get(name).copied().unwrap_or_default()
+    }
+
+    /// Changes whenever the network's raw answers could. A new prior or threshold leaves it as it is.
+    pub fn network_version(&self) -> String {
+        sha256(format!("{:?} {:?}", self.files, self.description.architecture).as_bytes())
+    }
+
+    /// Says what is wrong with values that no model can have.
+    pub fn check(&self) -> Result<(), String> {
+        self.description.architecture.check()?;
+        if self.prior.is_none_or(Prior::is_in_range) {
+            Ok(())
+        } else {
+            Err("its prior is out of range".into())
+        }
+    }
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}

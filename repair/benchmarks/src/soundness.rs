@@ -1,0 +1,71 @@
+//! Checks the harness itself: it must pass each reference solution, and fail broken ones.
+
+use anyhow::Result;
+use tocopo_sandbox::SandboxOptions;
+
+use crate::problem::{Language, Problem};
+use crate::sets::Source;
+use crate::{Harness, Report, SessionOptions};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    session: SessionOptions,
+    #[command(flatten)]
+    sandbox: SandboxOptions,
+}
+
+/// A row's name, its program, and whether that should pass.
+type Trial = (&'static str, fn(&Problem) -> String, bool);
+
+const PYTHON: [Trial; 4] = [
+    ("the reference passes", |problem| problem.reference.clone(), true),
+    ("a wrong answer fails", |problem| problem.wrong.clone(), false),
+    (
+        "sys.exit(0) before the tests fails",
+        |problem| format!("{}\nimport sys\nsys.exit(0)", problem.reference),
+        false,
+    ),
+    (
+        "os._exit(0) before the tests fails",
+        |problem| format!("{}\nimport os\nos._exit(0)", problem.reference),
+        false,
+    ),
+];
+
+const SQL: [Trial; 4] = [
+    PYTHON[0],
+    ("a missing row fails", |problem| problem.wrong.clone(), false),
+    ("a comment alone fails", |_| "-- SELECT 1".into(), false),
+    ("a write fails", |problem| format!("CREATE TABLE answer AS {}", problem.reference), false),
+];
+
+/// Whether every program was judged as it should be.
+pub fn run(arguments: &Arguments) -> Result<bool> {
+    let session = arguments.session.open()?;
+    let (problems, subset) = arguments.source.draw(&session, None)?;
+    let harness = Harness::open(&arguments.sandbox, session.store.clone())?;
+    let ids = problems.iter().map(|problem| problem.id.clone()).collect();
+    let (mut report, mut is_sound) = (Report::new(format!("The harness on {subset}"), ids), true);
+    let is_sql = problems.iter().any(|problem| problem.question.language == Language::Sql);
+    for (name, program, should_pass) in if is_sql { SQL } else { PYTHON } {
+        let marks = session.map(name, &problems, |problem| {
+            let program = program(problem);
+            // A reference must get through the probe too; a broken program must fail without its help.
+            Ok(if should_pass {
+                problem.judge(&harness, &program)?.1
+            } else {
+                !problem.passes(&harness, &program)?
+            })
+        })?;
+        for (problem, _) in problems.iter().zip(&marks).filter(|(_, is_as_expected)| !**is_as_expected) {
+            eprintln!("not so for problem {:?}: {name}", problem.id);
+            is_sound = false;
+        }
+        report.add(name, marks, &[]);
+    }
+    session.publish(&report)?;
+    Ok(is_sound)
+}

@@ -1,0 +1,169 @@
+//! A function's docstring or return type, as a hole to fill.
+
+use std::num::NonZeroUsize;
+use std::ops::Range;
+
+use tocopo_python::{Deadline, Definition, Function, Kind, ParseError, Role};
+
+use crate::{Filling, Infill, InfillError, Infiller};
+
+const QUOTES: &str = "\"\"\"";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Docstring,
+    ReturnType,
+}
+
+/// Source with one part of one function left blank.
+#[derive(Clone, Debug)]
+pub struct Blank {
+    part: Part,
+    /// The text before the blank, and after it.
+    pub pieces: [String; 2],
+    /// What the function had there.
+    pub original: Option<String>,
+}
+
+/// Offsets in the whole source.
+struct Header {
+    return_type: Option<Range<usize>>,
+    colon: usize,
+    body: usize,
+}
+
+impl Blank {
+    /// An error's offset counts from the definition's start.
+    pub fn new(
+        part: Part,
+        source: &str,
+        definition: &Definition,
+        deadline: Deadline,
+    ) -> Result<Self, ParseError> {
+        let (function, start) =
+            (Function::parse_by(&source[definition.span.range()], deadline)?, definition.span.start);
+        let Header { return_type, colon, body } = Header::of(&function, start);
+        let around = |range: Range<usize>, opening: &str, closing: &str| {
+            [[&source[..range.start], opening].concat(), [closing, &source[range.end..]].concat()]
+        };
+        let line_break = if source.contains("\r\n") { "\r\n" } else { "\n" };
+        let (pieces, original) = match (part, return_type, function.docstring_span()) {
+            (Part::ReturnType, Some(range), _) => (around(range.clone(), "", ""), Some(&source[range])),
+            (Part::ReturnType, None, _) => (around(colon..colon, " -> ", ""), None),
+            (Part::Docstring, _, Some(span)) => {
+                (around(span.shifted(start).range(), QUOTES, QUOTES), function.docstring())
+            }
+            (Part::Docstring, _, None) => match source[colon..body].find(['\r', '\n']) {
+                Some(length) => {
+                    let opening = [line_break, indentation(source, body), QUOTES].concat();
+                    (around(colon + length..colon + length, &opening, QUOTES), None)
+                }
+                None => {
+                    let new_line = [line_break, indentation(source, definition.keyword), "    "].concat();
+                    (
+                        around(colon + 1..body, &[&new_line, QUOTES].concat(), &[QUOTES, &new_line].concat()),
+                        None,
+                    )
+                }
+            },
+        };
+        Ok(Self { part, pieces, original: original.map(String::from) })
+    }
+
+    /// Fillings for `pieces`, each of which ends where its part must.
+    pub fn fill(&self, infiller: &Infiller, mut request: Infill) -> Result<Vec<Filling>, InfillError> {
+        match self.part {
+            Part::Docstring => request.sampling.stop.insert(0, QUOTES.into()),
+            Part::ReturnType => {
+                request.sampling.stop.insert(0, ":".into());
+                request.lines = Some(NonZeroUsize::MIN);
+            }
+        }
+        // The space after an arrow is part of the type's first token.
+        let [before, after] = &self.pieces;
+        let mut fillings = infiller.infill(&[before.trim_end_matches(' '), after], &request)?;
+        for fill in fillings.iter_mut().flat_map(|filling| &mut filling.fills) {
+            match self.part {
+                Part::ReturnType => *fill = fill.trim().into(),
+                Part::Docstring if fill.ends_with(['"', '\\']) => fill.push(' '),
+                Part::Docstring => {}
+            }
+        }
+        Ok(fillings)
+    }
+}
+
+impl Header {
+    fn of(function: &Function, start: usize) -> Self {
+        let (tree, source) = (function.tree(), function.source());
+        let first_statement = tree.child(0, Role::Body);
+        let body = first_statement.map_or(source.len(), |id| tree[id].outer.start);
+        let nodes = &tree.nodes()[1..first_statement.unwrap_or(1)];
+        let last_word = nodes.iter().map(|node| node.outer.end).fold(tree[0].token.end, usize::max).min(body);
+        // From there to the body are only punctuation and comments.
+        let (mut colon, mut offset) = (last_word, last_word);
+        for line in source[last_word..body].split_inclusive(['\r', '\n']) {
+            let code = line.split_once('#').map_or(line, |(code, _)| code);
+            colon = code.rfind(':').map_or(colon, |column| offset + column);
+            offset += line.len();
+        }
+        let annotation = tree.children(0).find(|&id| tree[id].kind == Kind::Annotation);
+        let return_type = annotation.map(|id| tree[id].outer.shifted(start).range());
+        Self { return_type, colon: start + colon, body: start + body }
+    }
+}
+
+/// Of the line that `offset` is on.
+fn indentation(source: &str, offset: usize) -> &str {
+    let line = source[..offset].rsplit(['\r', '\n']).next().unwrap_or("");
+    &line[..line.len() - line.trim_start().len()]
+}
+
+#[cfg(test)]
+mod tests {
+    use tocopo_python::Module;
+
+    use super::*;
+
+    fn check(part: Part, source: &str, blanked: &str, original: Option<&str>) {
+        let blank = Blank::new(part, source, &Module::split(source).definitions[0], Deadline::NEVER).unwrap();
+        assert_eq!((&*blank.pieces.join("§"), blank.original.as_deref()), (blanked, original));
+    }
+
+    #[test]
+    fn a_return_type_goes_before_the_headers_colon() {
+        for (source, blanked, original) in [
+            ("def f():\n    pass", "def f() -> §:\n    pass", None),
+            ("x = 'é'\ndef f(a: int = {1: 2}): pass", "x = 'é'\ndef f(a: int = {1: 2}) -> §: pass", None),
+            (
+                "def f(\n  a,  # a: b\n):  # c: d\n  # e:\n  pass",
+                "def f(\n  a,  # a: b\n) -> §:  # c: d\n  # e:\n  pass",
+                None,
+            ),
+            (
+                "@d(':')\nasync def f[T: int](*, a='#'):\n @e\n def g(): pass",
+                "@d(':')\nasync def f[T: int](*, a='#') -> §:\n @e\n def g(): pass",
+                None,
+            ),
+            ("def f(a: str) -> list[int]:\n    pass", "def f(a: str) -> §:\n    pass", Some("list[int]")),
+        ] {
+            check(Part::ReturnType, source, blanked, original);
+        }
+    }
+
+    #[test]
+    fn a_docstring_goes_first_in_the_body() {
+        for (source, blanked, original) in [
+            ("def f():  # a\n\t# b\n\tpass\n", "def f():  # a\n\t\"\"\"§\"\"\"\n\t# b\n\tpass\n", None),
+            ("def f():\r\n  pass\r\n", "def f():\r\n  \"\"\"§\"\"\"\r\n  pass\r\n", None),
+            (
+                "class A:\n  def f(a): return a",
+                "class A:\n  def f(a):\n      \"\"\"§\"\"\"\n      return a",
+                None,
+            ),
+            ("def f():\n  r'Old.'\n  pass", "def f():\n  \"\"\"§\"\"\"\n  pass", Some("Old.")),
+        ] {
+            check(Part::Docstring, source, blanked, original);
+        }
+    }
+}

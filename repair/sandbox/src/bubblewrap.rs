@@ -1,0 +1,145 @@
+//! The command line that confines a job.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::{MetadataExt, lchown};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::{Job, Limits};
+
+const NOBODY: u32 = 65534;
+
+const SYSTEM: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
+
+/// Not all of `/etc`, which holds credentials too.
+const SETTINGS: [&str; 14] = [
+    "alternatives",
+    "fonts",
+    "group",
+    "hosts",
+    "ld.so.cache",
+    "localtime",
+    "mime.types",
+    "nsswitch.conf",
+    "os-release",
+    "passwd",
+    "protocols",
+    "services",
+    "ssl/certs",
+    "timezone",
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Identity {
+    Caller,
+    /// The kernel's limit on processes does not hold for root, even in a user namespace.
+    Nobody,
+}
+
+#[derive(Clone)]
+pub struct Bubblewrap {
+    pub program: PathBuf,
+    pub identity: Identity,
+}
+
+enum Entry {
+    Memory,
+    Readable,
+    Writable(PathBuf),
+    Link(PathBuf),
+}
+
+impl Bubblewrap {
+    /// Lacks only the words to run.
+    pub fn command(&self, job: &Job, also_readable: &[PathBuf], limits: &Limits) -> Result<Command> {
+        let mut command = Command::new(&self.program);
+        command.args(["--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts"]);
+        command.args(["--unshare-cgroup-try", "--new-session", "--die-with-parent", "--as-pid-1"]);
+        command.args(["--cap-drop", "ALL"]);
+        match self.identity {
+            Identity::Caller => command.arg("--unshare-user"),
+            Identity::Nobody => command.args(["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]),
+        };
+        command.args(["--proc", "/proc", "--dev", "/dev"]);
+        let size = limits.memory_bytes.to_string();
+        for (path, entry) in layout(job, also_readable) {
+            // Left to itself, bubblewrap makes parents that only their owner can enter.
+            command.arg("--dir").arg(path.parent().unwrap_or(&path));
+            match entry {
+                Entry::Memory => command.args(["--perms", "1777", "--size", &size, "--tmpfs"]),
+                Entry::Readable => command.arg("--ro-bind").arg(&path),
+                Entry::Writable(folder) => command.arg("--bind").arg(folder),
+                Entry::Link(target) => command.arg("--symlink").arg(target),
+            };
+            command.arg(path);
+        }
+        // Root, without its capabilities, may be unable to enter a folder that it has given away.
+        let start = if self.identity == Identity::Nobody { Path::new("/") } else { &job.directory };
+        command.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir"]).arg(start);
+        // The first process of a namespace ignores most signals, so the command must not be it.
+        command.args(["--", "/bin/sh", "-c", "\"$@\"; exit $?", "sh"]);
+        if self.identity == Identity::Nobody {
+            for mount in &job.writable {
+                give_away(&mount.folder)
+                    .with_context(|| format!("cannot prepare {}", mount.folder.display()))?;
+            }
+            // These two run with the right to change users, so the job's PATH must not choose them.
+            let find =
+                |name| tocopo_programs::find(name).with_context(|| format!("`{name}` is not on the PATH"));
+            command.arg(find("setpriv")?).args([format!("--reuid={NOBODY}"), format!("--regid={NOBODY}")]);
+            // In a user namespace of its own, each run's processes are counted apart.
+            command.args(["--clear-groups", "--inh-caps=-all"]);
+            command.arg(find("unshare")?).args(["--user", "--map-current-user"]);
+            command.arg("--wd").arg(&job.directory);
+        }
+        Ok(command)
+    }
+}
+
+/// The sandbox's file system, with each folder before what is in it.
+fn layout(job: &Job, also_readable: &[PathBuf]) -> BTreeMap<PathBuf, Entry> {
+    let mut entries = BTreeMap::from(["/tmp", "/dev/shm"].map(|path| (path.into(), Entry::Memory)));
+    let system = SYSTEM.iter().map(PathBuf::from).chain(SETTINGS.map(|name| Path::new("/etc").join(name)));
+    let is_covered = |path: &Path| job.writable.iter().any(|mount| path.starts_with(&mount.seen_at));
+    let mut links = BTreeMap::new();
+    for path in system.chain(job.readable.iter().chain(also_readable).cloned()) {
+        let Ok(real) = path.canonicalize() else { continue };
+        // What the job has its own copy of must not be hidden by the original.
+        if !is_covered(&real) {
+            entries.insert(real.clone(), Entry::Readable);
+        }
+        if real != path && !path.components().any(|part| part == std::path::Component::ParentDir) {
+            links.insert(path, real);
+        }
+    }
+    entries.extend(job.shared.iter().map(|path| (path.clone(), Entry::Readable)));
+    for mount in &job.writable {
+        entries.insert(mount.seen_at.clone(), Entry::Writable(mount.folder.clone()));
+    }
+    for (path, target) in links {
+        let is_there = |above| entries.get(above).is_some_and(|entry| !matches!(entry, Entry::Memory));
+        if !path.ancestors().any(is_there) {
+            entries.insert(path, Entry::Link(target));
+        }
+    }
+    entries
+}
+
+/// Follows no link.
+fn give_away(folder: &Path) -> std::io::Result<()> {
+    let mut pending = vec![folder.to_owned()];
+    while let Some(path) = pending.pop() {
+        let metadata = path.symlink_metadata()?;
+        if metadata.uid() != NOBODY {
+            lchown(&path, Some(NOBODY), Some(NOBODY))?;
+        }
+        if metadata.is_dir() {
+            for entry in path.read_dir()? {
+                pending.push(entry?.path());
+            }
+        }
+    }
+    Ok(())
+}

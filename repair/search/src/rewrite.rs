@@ -1,0 +1,165 @@
+//! Where no small repair passes, a generator writes the suspect statements anew and debugs its attempts.
+
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use tocopo_generate::{Infill, InfillError, Infiller, Sampling};
+use tocopo_python::{Edit, LineIndex, Span};
+use tocopo_refine::{Debugger, Request, Verdict, markdown};
+
+use crate::SearchOptions;
+use crate::candidates::Candidate;
+use crate::judge::{Judge, report};
+use crate::suspects::Suspect;
+
+const TOKENS_PER_LINE: usize = 64;
+const MAX_REPLY_TOKENS: usize = 2048;
+const TEMPERATURE: f32 = 0.8;
+
+pub struct Rewriter<'a> {
+    pub infiller: &'a Infiller,
+    pub options: &'a SearchOptions,
+}
+
+/// A statement to write anew, to the end of its last line.
+struct Hole<'a> {
+    suspect: &'a Suspect,
+    span: Span,
+    lines: usize,
+}
+
+impl Rewriter<'_> {
+    pub fn run(&self, suspects: &[Suspect], candidates: &[Candidate], judge: &mut Judge) -> Result<()> {
+        let mut attempts: Vec<(&Suspect, Edit)> = Vec::new();
+        for hole in holes(suspects, candidates).into_iter().take(self.options.holes) {
+            let fills = self.fill(&hole)?;
+            for edit in &fills {
+                if judge.check(hole.suspect, edit)? == Verdict::Passed {
+                    return Ok(());
+                }
+            }
+            // Each function is debugged once: from its first usable fill, or else as it stands.
+            if !attempts.iter().any(|(known, _)| std::ptr::eq(*known, hole.suspect)) {
+                let usable =
+                    fills.into_iter().find(|edit| hole.suspect.file.patch(hole.suspect.span, edit).is_ok());
+                let unchanged =
+                    Edit { span: hole.span, replacement: hole.suspect.file.text[hole.span.range()].into() };
+                attempts.push((hole.suspect, usable.unwrap_or(unchanged)));
+            }
+        }
+        for (suspect, edit) in attempts {
+            if judge.proved.is_none() && self.options.turns > 0 && self.infiller.generator.can_chat() {
+                self.debug(suspect, &edit, judge)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn fill(&self, hole: &Hole) -> Result<Vec<Edit>> {
+        let (text, count) = (&hole.suspect.file.text, self.options.samples.get());
+        let temperature = if count == 1 { 0.0 } else { TEMPERATURE };
+        let sampling = Sampling { count, temperature, ..greedy(TOKENS_PER_LINE * hole.lines) };
+        let lines = NonZeroUsize::new(hole.lines);
+        let request = Infill { lines, ..Infill::new(self.infiller.best_strategy(), sampling) };
+        let mut fillings =
+            match self.infiller.infill(&[&text[..hole.span.start], &text[hole.span.end..]], &request) {
+                Err(InfillError::NoRoom { .. }) => Vec::new(),
+                other => other?,
+            };
+        fillings
+            .sort_by(|a, b| b.log_probability.unwrap_or(0.0).total_cmp(&a.log_probability.unwrap_or(0.0)));
+        let fills =
+            fillings.into_iter().flat_map(|filling| filling.fills).filter(|fill| !fill.trim().is_empty());
+        Ok(fills.map(|fill| Edit { span: hole.span, replacement: fill.trim_end().into() }).collect())
+    }
+
+    fn debug(&self, suspect: &Suspect, attempt: &Edit, judge: &mut Judge) -> Result<()> {
+        let (text, span) = (&suspect.file.text, suspect.span);
+        let margin = Margin::of(text, span);
+        let code =
+            [&text[span.start..attempt.span.start], &attempt.replacement, &text[attempt.span.end..span.end]];
+        let request = format!(
+            "This function in {} may have a bug:\n{}\nThe tests report:\n{}\n\
+             Fix the function. Keep its name, docstring and assertions.",
+            suspect.file.path.display(),
+            markdown::fence("python", &margin.remove(suspect.text())),
+            markdown::fence("", &report(judge.first)),
+        );
+        let debugger = Debugger {
+            generator: &*self.infiller.generator,
+            feedback: self.options.feedback,
+            turns: self.options.turns,
+            sampling: greedy((128 + suspect.text().len() / 2).min(MAX_REPLY_TOKENS)),
+        };
+        let check = |code: &str| judge.check(suspect, &Edit { span, replacement: margin.restore(code) });
+        debugger.debug(
+            Request { text: &request, language: "python" },
+            &margin.remove(&code.concat()),
+            check,
+        )?;
+        Ok(())
+    }
+}
+
+fn greedy(max_tokens: usize) -> Sampling {
+    Sampling { top_p: 0.95, ..Sampling::greedy(max_tokens) }
+}
+
+/// Likeliest first. The bug is of no kind that our model mends, so its doubts only raise a statement a little.
+fn holes<'a>(suspects: &'a [Suspect], candidates: &[Candidate]) -> Vec<Hole<'a>> {
+    let mut holes = Vec::new();
+    for suspect in suspects {
+        let lines = LineIndex::new(&suspect.file.text);
+        let own =
+            Vec::from_iter(candidates.iter().filter(|candidate| std::ptr::eq(candidate.suspect, suspect)));
+        for (index, (statement, weight)) in suspect.statements.iter().enumerate() {
+            if statement.is_open && *weight > 0.0 {
+                let doubt: f64 = own.iter().filter(|one| one.statement == index).map(|one| one.score).sum();
+                let whole = lines.whole_lines(statement.span);
+                // From the margin, since models are trained on tokens that begin with their spaces.
+                let start = if whole.start < suspect.span.start { statement.span.start } else { whole.start };
+                let hole = Hole {
+                    suspect,
+                    span: Span::new(start, whole.end.min(suspect.span.end)),
+                    lines: statement.lines.clone().count(),
+                };
+                holes.push((weight + doubt.min(*weight), hole));
+            }
+        }
+    }
+    holes.sort_by(|a, b| b.0.total_cmp(&a.0));
+    holes.into_iter().map(|(_, hole)| hole).collect()
+}
+
+/// A generator sees a method at the margin, and with plain line ends.
+struct Margin<'a> {
+    indent: &'a str,
+    line_end: &'a str,
+    /// The function's lines that lack its indentation, as those in a string may.
+    outdented: Vec<&'a str>,
+}
+
+impl<'a> Margin<'a> {
+    fn of(text: &'a str, function: Span) -> Self {
+        let before = &text[..function.start];
+        let indent = &before[before.trim_end_matches([' ', '\t']).len()..];
+        let line_end = if text[function.range()].contains("\r\n") { "\r\n" } else { "\n" };
+        let outdented =
+            text[function.range()].lines().skip(1).filter(|line| !line.starts_with(indent)).collect();
+        Self { indent, line_end, outdented }
+    }
+
+    fn remove(&self, code: &str) -> String {
+        code.lines().flat_map(|line| [line.strip_prefix(self.indent).unwrap_or(line), "\n"]).collect()
+    }
+
+    /// Without the first line's indentation, which is outside a function's span.
+    fn restore(&self, code: &str) -> String {
+        let own = &code[..code.len() - code.trim_start_matches([' ', '\t']).len()];
+        let indented = |line: &str| match line.strip_prefix(own).unwrap_or(line) {
+            rest if rest.is_empty() || self.outdented.contains(&rest) => rest.into(),
+            rest => format!("{}{rest}", self.indent),
+        };
+        Vec::from_iter(code.lines().map(indented)).join(self.line_end).trim().into()
+    }
+}

@@ -1,0 +1,139 @@
+//! Runs the test command on a copy of the tree, with the probe in it.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tocopo_sandbox::{Ending, Job, Mount, Outcome, Sandbox, needed_by, scratch};
+
+use crate::Project;
+use crate::copy::{TreeCopy, remove};
+use crate::patch::Patch;
+use crate::trace::Trace;
+
+const PROBE: [(&str, &str); 4] = [
+    ("sitecustomize.py", include_str!("probe/sitecustomize.py")),
+    ("tocopo_pytest.py", include_str!("probe/tocopo_pytest.py")),
+    ("tocopo_probe-0.dist-info/METADATA", "Metadata-Version: 2.1\nName: tocopo-probe\nVersion: 0\n"),
+    ("tocopo_probe-0.dist-info/entry_points.txt", "[pytest11]\ntocopo = tocopo_pytest\n"),
+];
+
+/// How much of a run's output is shown.
+const TAIL_LINES: usize = 25;
+const TAIL_LINE_CHARS: usize = 200;
+
+pub struct Runner<'a> {
+    sandbox: &'a Sandbox,
+    job: Job,
+    copy: TreeCopy,
+    probe: PathBuf,
+    pub runs: usize,
+    _scratch: tempfile::TempDir,
+}
+
+pub struct Run {
+    pub outcome: Outcome,
+    pub trace: Trace,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(sandbox: &'a Sandbox, project: &Project) -> Result<Self> {
+        let (scratch, root) = (scratch()?, &project.root);
+        let folder = scratch.path().join("copy");
+        let copy = TreeCopy::new(root, folder.clone(), sandbox.is_confined())?;
+        let probe = scratch.path().join("probe");
+        // In the place of the original, the copy is what an editable install or an absolute path leads to.
+        let seen_at = if sandbox.is_confined() { root.clone() } else { folder.clone() };
+        let users_path = sandbox.variable("PYTHONPATH").filter(|path| !path.is_empty());
+        let users_path = Vec::from_iter(users_path.into_iter().flat_map(std::env::split_paths));
+        let mut readable = installations(project, &copy.shared);
+        readable.extend(users_path.iter().filter(|folder| folder.is_absolute()).cloned());
+        let environment = [
+            ("PYTHONPATH", std::env::join_paths([&probe].into_iter().chain(&users_path))?),
+            ("TOCOPO_PROBE", probe.clone().into()),
+            ("TOCOPO_ROOT", seen_at.clone().into()),
+            ("TOCOPO_ORIGINAL", root.into()),
+        ];
+        let job = Job {
+            command: ["/bin/sh", "-c", "--", &keeping_probe(&project.command)].map(OsString::from).into(),
+            directory: seen_at.join(project.directory.strip_prefix(root)?),
+            writable: vec![
+                Mount { folder, seen_at },
+                Mount { folder: probe.clone(), seen_at: probe.clone() },
+            ],
+            readable,
+            shared: copy.shared.clone(),
+            environment: environment.map(|(name, value)| (name.into(), value)).into(),
+        };
+        Ok(Self { sandbox, job, copy, probe, runs: 0, _scratch: scratch })
+    }
+
+    /// Tracing records each line that runs, and is several times slower.
+    pub fn run(&mut self, patch: Option<&Patch>, is_traced: bool) -> Result<Run> {
+        self.copy.restore()?;
+        if let Some(patch) = patch {
+            self.copy.edit(&patch.path, &patch.after)?;
+        }
+        self.install_probe().context("cannot write the probe")?;
+        let mut job = self.job.clone();
+        job.environment.extend(is_traced.then(|| ("TOCOPO_TRACE".into(), "1".into())));
+        self.runs += 1;
+        Ok(Run { outcome: self.sandbox.run(&job)?, trace: Trace::read(&self.probe)? })
+    }
+
+    fn install_probe(&self) -> std::io::Result<()> {
+        remove(&self.probe)?;
+        PROBE.iter().try_for_each(|(name, text)| {
+            let path = self.probe.join(name);
+            std::fs::create_dir_all(path.parent().unwrap_or(&self.probe))?;
+            std::fs::write(path, text)
+        })
+    }
+}
+
+impl Run {
+    /// The first failure, on one line.
+    pub fn summary(&self) -> String {
+        let ending = self.outcome.ending;
+        // A flood can end before it is noticed, and a failure after it is then beside the point.
+        match self.trace.failures().next().filter(|_| ending != Ending::TooMuchOutput) {
+            Some(("", Some(error))) => error.into(),
+            Some((name, Some(error))) => format!("{name}: {error}"),
+            Some((name, None)) => format!("{name} {ending}"),
+            None => format!("the command {ending}"),
+        }
+    }
+
+    pub fn tail(&self) -> String {
+        let lines = Vec::from_iter(self.outcome.stdout.lines().chain(self.outcome.stderr.lines()));
+        let last = &lines[lines.len().saturating_sub(TAIL_LINES)..];
+        Vec::from_iter(last.iter().map(|line| format!("{line:.TAIL_LINE_CHARS$}"))).join("\n")
+    }
+}
+
+/// A command that sets `PYTHONPATH` would drop the probe from it.
+fn keeping_probe(command: &str) -> String {
+    let with_probe = |word: &str| match word.strip_prefix("PYTHONPATH=") {
+        Some(value) => format!("PYTHONPATH=${{TOCOPO_PROBE}}:{value}"),
+        None => word.into(),
+    };
+    command.split_inclusive([' ', '\t', '\n', ';', '&', '(']).map(with_probe).collect()
+}
+
+/// What is needed by the programs that the command names or may start.
+fn installations(project: &Project, environments: &[PathBuf]) -> Vec<PathBuf> {
+    let words = project.command.split(|letter: char| letter.is_whitespace() || ";&|()'\"".contains(letter));
+    let locate = |word: &str| match word.contains('/') {
+        true => Some(project.directory.join(word)).filter(|path| is_in_bin(path)),
+        false => tocopo_programs::find(word),
+    };
+    let named = words.chain(["python3", "python", "pytest"]).filter_map(locate);
+    let programs: BTreeSet<_> =
+        named.chain(environments.iter().map(|folder| folder.join("bin/python"))).collect();
+    programs.iter().flat_map(|program| needed_by(program)).collect()
+}
+
+fn is_in_bin(path: &Path) -> bool {
+    path.parent().is_some_and(|folder| folder.ends_with("bin") || folder.ends_with("shims"))
+}

@@ -1,0 +1,78 @@
+//! `/v1/review`: the findings in whole files. What a review means is in `tocopo_review`.
+
+use std::collections::BTreeMap;
+
+use tocopo_api::{Error, ErrorCode, File, FileReview, Item, Locator, ModelId, ReviewRequest, ReviewResponse};
+use tocopo_inference::Job;
+use tocopo_review::{FilePlan, Reviewer};
+use tocopo_rules::{Task, TaskOutcome, TaskQuery};
+
+use super::{IsWanted, Operation, Service, model_id, still_wanted};
+
+pub struct Review {
+    model: ModelId,
+    reviewer: Reviewer,
+    /// Each by its path.
+    files: Vec<(String, Result<FilePlan, Error>)>,
+}
+
+impl Operation for Review {
+    type Request = ReviewRequest;
+    type Response = ReviewResponse;
+
+    fn plan(
+        service: &Service,
+        request: ReviewRequest,
+        is_wanted: IsWanted,
+    ) -> Result<(Self, Vec<Job<TaskQuery>>), Error> {
+        let (model, task) = service.choose(request.model.as_deref(), &Task::REVIEWING)?;
+        let settings = request.settings();
+        let reviewer = Reviewer::new(&model.manifest, task, &settings, service.limits.for_source())?;
+        service.check_count(request.files.len(), service.limits.items, "files")?;
+
+        // The reviewing model gives advice too, unless the advice's task is routed to another.
+        let mut models = BTreeMap::from([(task, model.clone())]);
+        for task in settings.advice.iter().map(|kind| kind.task()) {
+            let is_own = model.has_task(task.name()) && !service.routes.0.contains_key(task.name());
+            let adviser = || service.model_for(request.model.as_deref(), task.name());
+            models.insert(task, if is_own { model.clone() } else { adviser()? });
+        }
+
+        let plan = |file: Item<File>| match file.0 {
+            Ok(file) => (file.path.clone(), reviewer.plan(file.into()).map_err(Error::from)),
+            Err(malformed) => {
+                (malformed.path.unwrap_or_default(), Err(ErrorCode::InvalidInput.error(malformed.reason)))
+            }
+        };
+        let files = request.files.into_iter().map(|file| still_wanted(is_wanted).map(|()| plan(file)));
+        let mut files = files.collect::<Result<Vec<_>, _>>()?;
+        let functions = files.iter().flat_map(|(_, plan)| plan).map(FilePlan::functions).sum();
+        service.check_count(functions, service.limits.functions, "functions")?;
+
+        let mut jobs = Vec::with_capacity(functions);
+        for plan in files.iter_mut().flat_map(|(_, plan)| plan) {
+            still_wanted(is_wanted)?;
+            jobs.extend(plan.queries(&reviewer).into_iter().map(|query| Job {
+                model: models[&query.task].clone(),
+                query: TaskQuery::Function(query),
+                top_k: FilePlan::TOP_K,
+            }));
+        }
+        Ok((Self { model: model_id(&model), reviewer, files }, jobs))
+    }
+
+    fn respond(self, outcomes: Vec<TaskOutcome>) -> Result<ReviewResponse, Error> {
+        let outcomes = &mut outcomes.into_iter();
+        let finish = |(path, plan): (String, Result<FilePlan, Error>)| match plan {
+            Err(error) => FileReview { path, error: Some(error), ..FileReview::default() },
+            Ok(plan) => {
+                let review = plan.finish(&self.reviewer, outcomes);
+                let locator = Locator::new(plan.texts());
+                let (findings, advice) = locator.findings_and_advice(review.diagnostics);
+                let skipped = review.skipped.into_iter().map(|skip| locator.skipped(skip)).collect();
+                FileReview { path, functions: review.functions, findings, skipped, advice, error: None }
+            }
+        };
+        Ok(ReviewResponse { model: self.model, files: self.files.into_iter().map(finish).collect() })
+    }
+}

@@ -1,0 +1,39 @@
+//! CuBERT's five classification tasks: a Python function and its label on each line.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Deserialize;
+use tocopo_graph::{Element, Example, Graph, Text};
+use tocopo_storage::text;
+
+use crate::entry::{self, Entries};
+use crate::lex::python;
+use crate::shapes::Shapes;
+
+#[derive(Deserialize)]
+struct Labelled {
+    function: String,
+    docstring: Option<String>,
+    label: Text,
+    #[serde(default)]
+    info: String,
+}
+
+pub fn read(path: &Path) -> Result<Entries> {
+    Ok(entry::each(text::lines(path)?, |line| Ok(convert(text::parse_record(line)?).into())))
+}
+
+fn convert(Labelled { function, docstring, label, info }: Labelled) -> Example {
+    let mut graph = Graph::default();
+    let function = python::tokens(&function);
+    match docstring {
+        None => graph.add_nodes("TOKEN", ["[CLS]"].into_iter().chain(function).chain(["[SEP]"])),
+        Some(docstring) => {
+            let words = python::words(&docstring);
+            graph.add_nodes("DOCSTRING", ["[CLS]_"].into_iter().chain(words).chain(["[SEP]_"]));
+            graph.add_nodes("TOKEN", function.into_iter().chain(["[SEP]_"]))
+        }
+    };
+    Example { graph, output: vec![Element::Class(label)], provenance: info, task: None }
+}
