@@ -44,7 +44,10 @@ impl Client {
             max_reply_bytes: 1 << 30,
             follows_redirects: true,
         };
-        Self { base: url.trim_end_matches('/').into(), http: HttpClient::new(url, settings) }
+        Self {
+            base: url.trim_end_matches('/').into(),
+            http: HttpClient::new(url, settings),
+        }
     }
 
     pub fn predict(&self, request: &PredictRequest) -> Result<PredictResponse, ClientError> {
@@ -64,22 +67,33 @@ impl Client {
     }
 
     fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T, ClientError> {
-        self.call(path, Some(&serde_json::to_vec(body).expect("a request is plain data")))
+        self.call(
+            path,
+            Some(&serde_json::to_vec(body).expect("a request is plain data")),
+        )
     }
 
     fn call<T: DeserializeOwned>(&self, path: &str, json: Option<&[u8]>) -> Result<T, ClientError> {
         let url = format!("{}{path}", self.base);
         let reply = self.http.send(&HttpRequest::read_only(&url, json));
-        let reply = reply.map_err(|cause| ClientError::Transport { url: url.clone(), cause })?;
+        let reply = reply.map_err(|cause| ClientError::Transport {
+            url: url.clone(),
+            cause,
+        })?;
         let status = reply.status().as_u16();
         let body = reply.into_body();
-        let unexpected = |_| ClientError::Unexpected { url: url.clone(), status };
+        let unexpected = |_| ClientError::Unexpected {
+            url: url.clone(),
+            status,
+        };
         match status {
             200 => serde_json::from_slice(&body).map_err(unexpected),
             401 | 403 => Err(ClientError::Unauthorised { url, status }),
             _ => Err(ClientError::Refused {
                 status,
-                error: serde_json::from_slice::<Failure>(&body).map_err(unexpected)?.error,
+                error: serde_json::from_slice::<Failure>(&body)
+                    .map_err(unexpected)?
+                    .error,
             }),
         }
     }

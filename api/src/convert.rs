@@ -20,8 +20,19 @@ impl Limits {
 
 impl ReviewRequest {
     pub fn new(settings: &ReviewSettings, files: Vec<SourceFile>, model: Option<String>) -> Self {
-        let file = |SourceFile { path, source, changed_lines, base_source }| {
-            File { path, source, changed_lines, base_source }.into()
+        let file = |SourceFile {
+                        path,
+                        source,
+                        changed_lines,
+                        base_source,
+                    }| {
+            File {
+                path,
+                source,
+                changed_lines,
+                base_source,
+            }
+            .into()
         };
         let advice = settings.advice.iter().map(|kind| match kind {
             review::AdviceKind::FunctionName => AdviceKind::FunctionName,
@@ -52,8 +63,20 @@ impl ReviewRequest {
 }
 
 impl From<File> for SourceFile {
-    fn from(File { path, source, changed_lines, base_source }: File) -> Self {
-        Self { path, source, changed_lines, base_source }
+    fn from(
+        File {
+            path,
+            source,
+            changed_lines,
+            base_source,
+        }: File,
+    ) -> Self {
+        Self {
+            path,
+            source,
+            changed_lines,
+            base_source,
+        }
     }
 }
 

@@ -72,9 +72,13 @@ impl ToSchema for ErrorCode {}
 
 impl PartialSchema for ErrorCode {
     fn schema() -> RefOr<Schema> {
-        let known = Self::VARIANTS.split_last().map(|(_unknown, known)| known.iter().copied());
+        let known = Self::VARIANTS
+            .split_last()
+            .map(|(_unknown, known)| known.iter().copied());
         let schema = ObjectBuilder::new().schema_type(Type::String).enum_values(known);
-        schema.description(Some("Codes are stable. New ones may be added.")).into()
+        schema
+            .description(Some("Codes are stable. New ones may be added."))
+            .into()
     }
 }
 
@@ -92,7 +96,10 @@ impl ErrorCode {
     }
 
     pub fn error(self, message: impl ToString) -> Error {
-        Error { code: self, message: message.to_string() }
+        Error {
+            code: self,
+            message: message.to_string(),
+        }
     }
 }
 

@@ -35,12 +35,21 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Item<T> {
         let raw = Box::<RawValue>::deserialize(deserializer)?;
         Ok(Self(serde_json::from_str(raw.get()).map_err(|error| {
             // The position would count from this element, not from the start of the body.
-            let reason = error
-                .to_string()
-                .replace(&format!(" at line {} column {}", error.line(), error.column()), "");
-            let reason =
-                if error.is_syntax() { format!("a string is not valid Unicode ({reason})") } else { reason };
-            Malformed { path: serde_json::from_str::<Named>(raw.get()).ok().map(|named| named.path), reason }
+            let reason = error.to_string().replace(
+                &format!(" at line {} column {}", error.line(), error.column()),
+                "",
+            );
+            let reason = if error.is_syntax() {
+                format!("a string is not valid Unicode ({reason})")
+            } else {
+                reason
+            };
+            Malformed {
+                path: serde_json::from_str::<Named>(raw.get())
+                    .ok()
+                    .map(|named| named.path),
+                reason,
+            }
         })))
     }
 }

@@ -16,7 +16,12 @@ pub struct Locator<'a>(BTreeMap<Option<u32>, (&'a str, OnceCell<LineIndex<'a>>)>
 impl<'a> Locator<'a> {
     /// Each text is a cell with its number, or the whole of a plain file.
     pub fn new(texts: impl IntoIterator<Item = (Option<u32>, &'a str)>) -> Self {
-        Self(texts.into_iter().map(|(cell, text)| (cell, (text, OnceCell::new()))).collect())
+        Self(
+            texts
+                .into_iter()
+                .map(|(cell, text)| (cell, (text, OnceCell::new())))
+                .collect(),
+        )
     }
 
     pub fn of_text(text: &'a str) -> Self {
@@ -36,14 +41,29 @@ impl<'a> Locator<'a> {
 
     pub fn region(&self, cell: Option<u32>, span: Span) -> Region {
         let [start, end] = [span.start, span.end].map(|offset| self.lines(cell).position(offset));
-        Region { cell, line: start.line, column: start.column, end_line: end.line, end_column: end.column }
+        Region {
+            cell,
+            line: start.line,
+            column: start.column,
+            end_line: end.line,
+            end_column: end.column,
+        }
     }
 
     /// The inverse of [`Self::region`]. `None` if the region is not in the texts.
     pub fn span(&self, region: Region) -> Option<Span> {
-        let lines = self.0.contains_key(&region.cell).then(|| self.lines(region.cell))?;
-        let start = lines.offset(Position { line: region.line, column: region.column })?;
-        let end = lines.offset(Position { line: region.end_line, column: region.end_column })?;
+        let lines = self
+            .0
+            .contains_key(&region.cell)
+            .then(|| self.lines(region.cell))?;
+        let start = lines.offset(Position {
+            line: region.line,
+            column: region.column,
+        })?;
+        let end = lines.offset(Position {
+            line: region.end_line,
+            column: region.end_column,
+        })?;
         (start <= end).then_some(Span::new(start, end))
     }
 
@@ -62,23 +82,52 @@ impl<'a> Locator<'a> {
 
     /// The edit that a server's repair stands for. `None` if it does not fit the text.
     pub fn edit(&self, repair: &Repair) -> Option<Edit> {
-        Some(Edit { span: self.span(repair.region)?, replacement: repair.replacement.clone() })
+        Some(Edit {
+            span: self.span(repair.region)?,
+            replacement: repair.replacement.clone(),
+        })
     }
 
     /// The findings and the advice among `diagnostics`.
     pub fn findings_and_advice(&self, diagnostics: Vec<Diagnostic>) -> (Vec<Finding>, Vec<Advice>) {
         let mut findings = Vec::new();
         let mut advice = Vec::new();
-        for Diagnostic { rule, message, confidence, cell, span, replacement, function, fingerprint } in
-            diagnostics
+        for Diagnostic {
+            rule,
+            message,
+            confidence,
+            cell,
+            span,
+            replacement,
+            function,
+            fingerprint,
+        } in diagnostics
         {
             let region = self.region(cell, span);
             if let Some(replacement) = replacement {
                 let original = self.text(cell)[span].into();
-                let repair = Repair { rule, message, confidence, region, original, replacement };
-                findings.push(Finding { repair, function, fingerprint });
+                let repair = Repair {
+                    rule,
+                    message,
+                    confidence,
+                    region,
+                    original,
+                    replacement,
+                };
+                findings.push(Finding {
+                    repair,
+                    function,
+                    fingerprint,
+                });
             } else {
-                advice.push(Advice { kind: rule, message, confidence, region, function, fingerprint });
+                advice.push(Advice {
+                    kind: rule,
+                    message,
+                    confidence,
+                    region,
+                    function,
+                    fingerprint,
+                });
             }
         }
         (findings, advice)
@@ -86,20 +135,33 @@ impl<'a> Locator<'a> {
 
     /// The inverse of [`Self::findings_and_advice`]. `None` if one of them is not in the texts.
     pub fn diagnostics(&self, findings: Vec<Finding>, advice: Vec<Advice>) -> Option<Vec<Diagnostic>> {
-        let findings = findings.into_iter().map(|Finding { repair, function, fingerprint }| {
-            Some(Diagnostic {
-                span: self.span(repair.region)?,
-                cell: repair.region.cell,
-                rule: repair.rule,
-                message: repair.message,
-                confidence: repair.confidence,
-                replacement: Some(repair.replacement),
-                function,
-                fingerprint,
-            })
-        });
-        let advice =
-            advice.into_iter().map(|Advice { kind, message, confidence, region, function, fingerprint }| {
+        let findings = findings.into_iter().map(
+            |Finding {
+                 repair,
+                 function,
+                 fingerprint,
+             }| {
+                Some(Diagnostic {
+                    span: self.span(repair.region)?,
+                    cell: repair.region.cell,
+                    rule: repair.rule,
+                    message: repair.message,
+                    confidence: repair.confidence,
+                    replacement: Some(repair.replacement),
+                    function,
+                    fingerprint,
+                })
+            },
+        );
+        let advice = advice.into_iter().map(
+            |Advice {
+                 kind,
+                 message,
+                 confidence,
+                 region,
+                 function,
+                 fingerprint,
+             }| {
                 Some(Diagnostic {
                     span: self.span(region)?,
                     cell: region.cell,
@@ -110,13 +172,29 @@ impl<'a> Locator<'a> {
                     function,
                     fingerprint,
                 })
-            });
+            },
+        );
         findings.chain(advice).collect()
     }
 
-    pub fn skipped(&self, Skip { cell, offset, function, cause, origin }: Skip) -> Skipped {
+    pub fn skipped(
+        &self,
+        Skip {
+            cell,
+            offset,
+            function,
+            cause,
+            origin,
+        }: Skip,
+    ) -> Skipped {
         let Error { code, message } = self.error(cell, origin, &cause);
-        Skipped { cell, line: self.lines(cell).line(offset), function, code, message }
+        Skipped {
+            cell,
+            line: self.lines(cell).line(offset),
+            function,
+            code,
+            message,
+        }
     }
 
     /// Why the function that starts at `origin` has no answer.

@@ -38,7 +38,10 @@ struct Document;
 pub fn openapi() -> utoipa::openapi::OpenApi {
     let mut document = Document::openapi();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("key", bearer);
+    document
+        .components
+        .get_or_insert_default()
+        .add_security_scheme("key", bearer);
     document
 }
 

@@ -57,7 +57,10 @@ pub struct Context {
 
 impl Input {
     pub fn of_source(source: String) -> Self {
-        Self { source: Some(source), ..Self::default() }
+        Self {
+            source: Some(source),
+            ..Self::default()
+        }
     }
 }
 
@@ -115,18 +118,34 @@ pub struct OutputElement {
 
 impl OutputElement {
     pub fn new(element: &Element, origin: Origin) -> Self {
-        let own = Self { probability: origin.probability, ..Self::default() };
+        let own = Self {
+            probability: origin.probability,
+            ..Self::default()
+        };
         match record::escaped(element) {
-            Element::Token(text) => Self { token: Some(text.into()), copy: origin.copied, ..own },
-            Element::Class(name) => Self { class: Some(name.into()), ..own },
-            Element::Pointer(node) => Self { pointer: Some(node), ..own },
+            Element::Token(text) => Self {
+                token: Some(text.into()),
+                copy: origin.copied,
+                ..own
+            },
+            Element::Class(name) => Self {
+                class: Some(name.into()),
+                ..own
+            },
+            Element::Pointer(node) => Self {
+                pointer: Some(node),
+                ..own
+            },
         }
     }
 
     pub fn element(&self) -> Option<Element> {
         let token = self.token.as_deref().map(Element::token);
         let class = self.class.as_deref().map(|name| Element::Class(name.into()));
-        token.or(class).or(self.pointer.map(Element::Pointer)).map(record::unescaped)
+        token
+            .or(class)
+            .or(self.pointer.map(Element::Pointer))
+            .map(record::unescaped)
     }
 }
 

@@ -86,7 +86,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 impl Arguments {
     fn root(&self, current: &Path) -> Result<PathBuf> {
         let Some(named) = &self.root else {
-            let root = git::root_of(current).filter(|root| !holds_home(root)).unwrap_or(current);
+            let root = git::root_of(current)
+                .filter(|root| !holds_home(root))
+                .unwrap_or(current);
             ensure!(
                 !holds_home(root),
                 "{} holds your home folder, all of which the tests could read. Run this in the project's \
@@ -95,37 +97,69 @@ impl Arguments {
             );
             return Ok(root.into());
         };
-        let root = named.canonicalize().with_context(|| format!("cannot read {}", named.display()))?;
-        ensure!(current.starts_with(&root), "the current folder is not inside --root {}", named.display());
+        let root = named
+            .canonicalize()
+            .with_context(|| format!("cannot read {}", named.display()))?;
+        ensure!(
+            current.starts_with(&root),
+            "the current folder is not inside --root {}",
+            named.display()
+        );
         Ok(root)
     }
 
     /// What `tocopo check` would check there, by real path.
     fn editable(&self, root: &Path, projects: &Projects) -> Result<HashSet<PathBuf>> {
         for path in &self.paths {
-            let real = path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
-            ensure!(real.starts_with(root), "{} is outside the project, {}", path.display(), root.display());
+            let real = path
+                .canonicalize()
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            ensure!(
+                real.starts_with(root),
+                "{} is outside the project, {}",
+                path.display(),
+                root.display()
+            );
         }
-        let named = if self.paths.is_empty() { &[root.into()][..] } else { &self.paths };
+        let named = if self.paths.is_empty() {
+            &[root.into()][..]
+        } else {
+            &self.paths
+        };
         let targets = find_files(named, projects)?.targets;
-        Ok(targets.iter().filter_map(|target| target.path.canonicalize().ok()).collect())
+        Ok(targets
+            .iter()
+            .filter_map(|target| target.path.canonicalize().ok())
+            .collect())
     }
 
     /// The exit code says whether the tests pass in the tree as it is left.
     fn conclude(&self, Report { finding, runs }: &Report, root: &Path) -> Result<ExitCode> {
-        let (after, mut diff) = (counted(*runs, "run"), Vec::new());
+        let after = counted(*runs, "run");
+        let mut diff = Vec::new();
         let (status, code, summary) = match finding {
             Finding::AlreadyPassing => ("passing", 0, "The tests already pass.".into()),
             Finding::NotRepaired(output) => {
-                eprintln!("{}", printable_lines(&format!("The tests' output ends:\n{output}")));
+                eprintln!(
+                    "{}",
+                    printable_lines(&format!("The tests' output ends:\n{output}"))
+                );
                 ("failing", 1, format!("No patch passed, in {after}."))
             }
             Finding::Repaired(patch) => {
                 diff = patch.diff(root.strip_prefix(git::root_of(root).unwrap_or(root))?);
                 if self.apply {
-                    ("applied", 0, format!("Applied a patch that passes, found in {after}."))
+                    (
+                        "applied",
+                        0,
+                        format!("Applied a patch that passes, found in {after}."),
+                    )
                 } else {
-                    ("found", 1, format!("Found a patch that passes, in {after}. Apply it with --apply."))
+                    (
+                        "found",
+                        1,
+                        format!("Found a patch that passes, in {after}. Apply it with --apply."),
+                    )
                 }
             }
         };
@@ -137,7 +171,10 @@ impl Arguments {
             Format::Diff => print_diff(&diff)?,
             Format::Json => {
                 let patch = (!diff.is_empty()).then(|| String::from_utf8_lossy(&diff));
-                print(&format!("{}\n", serde_json::json!({"status": status, "runs": runs, "patch": patch})))?;
+                print(&format!(
+                    "{}\n",
+                    serde_json::json!({"status": status, "runs": runs, "patch": patch})
+                ))?;
             }
         }
         eprintln!("{summary}");
@@ -147,17 +184,31 @@ impl Arguments {
 
 fn earlier(base: &Base, path: &Path) -> Option<String> {
     let bytes = base.has_changed(path).then(|| base.old_content(path).ok())??;
-    Some(tocopo_python::decode(&bytes.unwrap_or_default()).ok()?.into_owned())
+    Some(
+        tocopo_python::decode(&bytes.unwrap_or_default())
+            .ok()?
+            .into_owned(),
+    )
 }
 
 fn apply(patch: &Patch, root: &Path) -> Result<()> {
     let path = root.join(&patch.path);
     let is_unchanged = std::fs::read(&path).is_ok_and(|bytes| bytes == patch.before);
-    ensure!(is_unchanged, "{} has changed since the tests ran, so the patch was not applied", path.display());
+    ensure!(
+        is_unchanged,
+        "{} has changed since the tests ran, so the patch was not applied",
+        path.display()
+    );
     replace_file(&path, &patch.after)?;
     // Python would trust bytecode of the same size and second.
     let stem = format!("{}.", path.file_stem().unwrap_or_default().display());
-    for cached in path.with_file_name("__pycache__").read_dir().into_iter().flatten().flatten() {
+    for cached in path
+        .with_file_name("__pycache__")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
         if cached.file_name().to_string_lossy().starts_with(&stem) {
             let _ = std::fs::remove_file(cached.path());
         }
@@ -178,7 +229,9 @@ fn print_diff(diff: &[u8]) -> Result<()> {
 
 /// The first signal ends the tests, so that the copy is removed. A second exits at once.
 fn clean_up_on_signal() -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_io()
+        .build()?;
     let (mut interrupts, mut terminations) = {
         let _context = runtime.enter();
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)

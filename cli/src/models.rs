@@ -8,7 +8,10 @@ use tocopo_storage::StoreError;
 
 const EMBEDDED: [(&str, &[u8]); 4] = [
     (MANIFEST, include_bytes!("../../models/cubert-mt/manifest.json")),
-    (VOCABULARY, include_bytes!("../../models/cubert-mt/vocabulary.json")),
+    (
+        VOCABULARY,
+        include_bytes!("../../models/cubert-mt/vocabulary.json"),
+    ),
     (ENCODER, include_bytes!("../../models/cubert-mt/encoder.onnx")),
     (DECODER, include_bytes!("../../models/cubert-mt/decoder.onnx")),
 ];
@@ -21,7 +24,9 @@ pub fn load(folders: &[PathBuf]) -> Result<Vec<Bundle>, StoreError> {
     }
     let file = |name: &str| {
         let found = EMBEDDED.iter().find(|(file, _)| *file == name);
-        found.map(|&(_, bytes)| bytes.into()).ok_or(std::io::ErrorKind::NotFound.into())
+        found
+            .map(|&(_, bytes)| bytes.into())
+            .ok_or(std::io::ErrorKind::NotFound.into())
     };
     Ok(vec![Bundle::read(Path::new(EMBEDDED_NAME), file)?])
 }

@@ -31,14 +31,19 @@ pub struct Arguments {
 
 /// The rules, and then the kinds of advice.
 pub fn all() -> impl Iterator<Item = Documentation> {
-    Rule::ALL.map(Rule::documentation).into_iter().chain(AdviceKind::ALL.map(AdviceKind::documentation))
+    Rule::ALL
+        .map(Rule::documentation)
+        .into_iter()
+        .chain(AdviceKind::ALL.map(AdviceKind::documentation))
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let text = match all().find(|documentation| arguments.name.as_deref() == Some(documentation.name)) {
         Some(documentation) => format!("# {}\n\n{}", documentation.name, documentation.markdown()),
         None if arguments.all => page(),
-        None => all().map(|Documentation { name, summary, .. }| format!("{name:<20} {summary}\n")).collect(),
+        None => all()
+            .map(|Documentation { name, summary, .. }| format!("{name:<20} {summary}\n"))
+            .collect(),
     };
     print(&text).map(|()| ExitCode::SUCCESS)
 }

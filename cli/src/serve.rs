@@ -91,14 +91,25 @@ struct LimitArguments {
     #[arg(long, env = "TOCOPO_MAX_INFILLS", default_value = "4")]
     max_infills: NonZeroU16,
     /// How long a client may stop sending or reading.
-    #[arg(long, env = "TOCOPO_CLIENT_TIMEOUT", value_name = "SECONDS", default_value = "30")]
+    #[arg(
+        long,
+        env = "TOCOPO_CLIENT_TIMEOUT",
+        value_name = "SECONDS",
+        default_value = "30"
+    )]
     client_timeout: NonZeroU16,
 }
 
 #[derive(clap::Args)]
 struct Access {
     /// Callers must send one of these as a bearer token. Separate them with commas.
-    #[arg(long, env = "TOCOPO_API_KEYS", value_name = "KEYS", value_delimiter = ',', hide_env_values = true)]
+    #[arg(
+        long,
+        env = "TOCOPO_API_KEYS",
+        value_name = "KEYS",
+        value_delimiter = ',',
+        hide_env_values = true
+    )]
     api_keys: Vec<String>,
     /// A file of further keys, one to a line.
     #[arg(long, env = "TOCOPO_API_KEYS_FILE", value_name = "FILE")]
@@ -115,12 +126,19 @@ impl Access {
         if let Some(path) = &self.api_keys_file {
             let text = text::read_to_string(path)?;
             let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-            ensure!(lines.clone().next().is_some(), "{} holds no API key", path.display());
+            ensure!(
+                lines.clone().next().is_some(),
+                "{} holds no API key",
+                path.display()
+            );
             keys.extend(lines.map(String::from));
         }
         for (number, key) in (1..).zip(&keys) {
             let is_token = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
-            ensure!(is_token, "API key {number} must be printable ASCII without spaces, and not empty");
+            ensure!(
+                is_token,
+                "API key {number} must be printable ASCII without spaces, and not empty"
+            );
         }
         ensure!(
             self.rate_limit.is_none() || !keys.is_empty(),
@@ -133,8 +151,9 @@ impl Access {
 fn routes(arguments: &[String]) -> Result<Routes> {
     let mut routes = Routes::default();
     for argument in arguments.iter().filter(|argument| !argument.is_empty()) {
-        let (task, model) =
-            argument.split_once('=').with_context(|| format!("{argument:?} is not TASK=MODEL"))?;
+        let (task, model) = argument
+            .split_once('=')
+            .with_context(|| format!("{argument:?} is not TASK=MODEL"))?;
         ensure!(
             routes.0.insert(task.trim().into(), model.trim().into()).is_none(),
             "{task:?} is routed twice"

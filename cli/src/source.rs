@@ -11,7 +11,10 @@ pub struct DecodedFile {
 
 impl DecodedFile {
     pub fn new(bytes: Vec<u8>) -> Result<Self, FileError> {
-        Ok(Self { text: tocopo_python::decode(&bytes)?.into_owned(), bytes })
+        Ok(Self {
+            text: tocopo_python::decode(&bytes)?.into_owned(),
+            bytes,
+        })
     }
 }
 
@@ -24,12 +27,18 @@ pub struct CodeText {
 impl CodeText {
     pub fn new(path: &str, stored: String) -> Self {
         let cells = tocopo_python::is_notebook(path).then(|| tocopo_python::cells(&stored).ok());
-        Self { cells: cells.flatten().unwrap_or_default(), stored }
+        Self {
+            cells: cells.flatten().unwrap_or_default(),
+            stored,
+        }
     }
 
     /// With no cell, it gives positions in the text as it is stored.
     pub fn locator(&self) -> Locator<'_> {
-        let cells = self.cells.iter().map(|cell| (Some(cell.number), cell.text.as_str()));
+        let cells = self
+            .cells
+            .iter()
+            .map(|cell| (Some(cell.number), cell.text.as_str()));
         Locator::new(cells.chain([(None, self.stored.as_str())]))
     }
 }
@@ -50,10 +59,15 @@ impl Placement {
     /// Advice gets an empty edit. `None` if the diagnostic's place cannot be found in a notebook's JSON.
     pub fn of(diagnostic: &Diagnostic, locator: &Locator) -> Option<Self> {
         let Diagnostic { cell, span, .. } = *diagnostic;
-        let edit = Edit { span, replacement: diagnostic.replacement.clone().unwrap_or_default() };
+        let edit = Edit {
+            span,
+            replacement: diagnostic.replacement.clone().unwrap_or_default(),
+        };
         let whole = locator.lines(cell).whole_lines(span);
-        let in_excerpt =
-            Edit { span: Span::new(span.start - whole.start, span.end - whole.start), ..edit.clone() };
+        let in_excerpt = Edit {
+            span: Span::new(span.start - whole.start, span.end - whole.start),
+            ..edit.clone()
+        };
         let in_file = match cell {
             Some(number) => tocopo_python::edit_in_json(locator.text(None), number, &edit)?,
             None => edit,

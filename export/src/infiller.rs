@@ -25,17 +25,24 @@ pub fn freeze(Checkpoint { header, weights, .. }: &Checkpoint<Header>) -> Result
             recorder.output(value, &name, &["batch", "heads", "head_width", "all"]);
         }
     }
-    Ok(Bundle { description: header.description.clone(), onnx: recorder.finish("infiller") })
+    Ok(Bundle {
+        description: header.description.clone(),
+        onnx: recorder.finish("infiller"),
+    })
 }
 
 /// Checks that ONNX Runtime computes what the trainer did, on all tokens at once and a few at a time.
 /// Gives the largest difference.
 pub fn verify(bundle: &Bundle, (tokens, expected): &(Vec<u32>, Vec<f32>), runtime: &Runtime) -> Result<f32> {
-    ensure!(!tokens.is_empty(), "the checkpoint has nothing to verify the bundle against");
-    let (mut session, mut difference) =
-        (InfillerSession::new(runtime, bundle, bundle.description.rope_base)?, 0f32);
+    ensure!(
+        !tokens.is_empty(),
+        "the checkpoint has nothing to verify the bundle against"
+    );
+    let mut session = InfillerSession::new(runtime, bundle, bundle.description.rope_base)?;
+    let mut difference = 0f32;
     for size in [tokens.len(), 3, 1] {
-        let (mut logits, mut past) = (Vec::new(), Past::default());
+        let mut logits = Vec::new();
+        let mut past = Past::default();
         for tokens in tokens.chunks(size) {
             (logits, past) = session.read(&past, tokens)?;
         }

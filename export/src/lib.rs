@@ -25,22 +25,34 @@ pub fn freeze(checkpoint: &Checkpoint) -> Result<Bundle> {
     let network = Network::new(header.description.architecture, &header.vocabulary);
     check_weights(&parameters(&network), weights).map_err(anyhow::Error::msg)?;
 
-    let (mut encoder, mut decoder) = (Recorder::new(weights), Recorder::new(weights));
+    let mut encoder = Recorder::new(weights);
+    let mut decoder = Recorder::new(weights);
     let encoded = network.encode(&mut encoder);
     let mut hand_over = |value: &str, name: &str, axes: &[&str]| {
         encoder.output(value, name, axes);
         decoder.float_input(name, axes)
     };
     let nodes = hand_over(&encoded.nodes, "memory", &["batch", "nodes", "width"]);
-    let layers = encoded.layers.iter().enumerate().map(|(layer, encoded)| KeysAndValues {
-        keys: hand_over(&encoded.keys, &format!("keys.{layer}"), &["batch", "heads", "head_width", "nodes"]),
-        values: hand_over(
-            &encoded.values,
-            &format!("values.{layer}"),
-            &["batch", "heads", "nodes", "head_width"],
-        ),
-    });
-    let memory = Memory { nodes, layers: layers.collect() };
+    let layers = encoded
+        .layers
+        .iter()
+        .enumerate()
+        .map(|(layer, encoded)| KeysAndValues {
+            keys: hand_over(
+                &encoded.keys,
+                &format!("keys.{layer}"),
+                &["batch", "heads", "head_width", "nodes"],
+            ),
+            values: hand_over(
+                &encoded.values,
+                &format!("values.{layer}"),
+                &["batch", "heads", "nodes", "head_width"],
+            ),
+        });
+    let memory = Memory {
+        nodes,
+        layers: layers.collect(),
+    };
     let logits = network.decode(&mut decoder, &memory);
     decoder.output(&logits, LOGITS, &["batch", "steps", "choices"]);
     let mut bundle = Bundle::new(
@@ -56,12 +68,18 @@ pub fn freeze(checkpoint: &Checkpoint) -> Result<Bundle> {
 /// Checks that ONNX Runtime computes what the trainer did, in a padded batch and one graph at a time,
 /// with our fused operators and without. Gives the largest difference.
 pub fn verify(bundle: &Bundle, probe: &Probe, runtime: &Runtime) -> Result<f32> {
-    ensure!(!probe.graphs.is_empty(), "the checkpoint has nothing to verify the bundle against");
+    ensure!(
+        !probe.graphs.is_empty(),
+        "the checkpoint has nothing to verify the bundle against"
+    );
     let mut largest = 0f32;
     for (device, tolerance) in [(Device::CpuUnfused, TOLERANCE), (Device::Cpu, FUSED_TOLERANCE)] {
         let mut sessions = Sessions::new(runtime, bundle, device)?;
         for size in [probe.graphs.len(), 1] {
-            let batches = probe.graphs.chunks(size).map(|graphs| probe::logits(&mut sessions, graphs));
+            let batches = probe
+                .graphs
+                .chunks(size)
+                .map(|graphs| probe::logits(&mut sessions, graphs));
             let difference =
                 probe::difference(&batches.collect::<Result<Vec<_>, _>>()?.concat(), &probe.logits);
             ensure!(
@@ -82,8 +100,14 @@ pub fn weights(bundle: &Bundle) -> Result<Weights> {
 fn weights_in(files: &[&[u8]]) -> Result<Weights> {
     let mut weights = Weights::new();
     for &file in files {
-        let graph = onnx::Model::decode(file)?.graph.context("an ONNX file has no graph")?;
-        for tensor in graph.initializers.iter().filter(|tensor| tensor.data_type == onnx::FLOAT16) {
+        let graph = onnx::Model::decode(file)?
+            .graph
+            .context("an ONNX file has no graph")?;
+        for tensor in graph
+            .initializers
+            .iter()
+            .filter(|tensor| tensor.data_type == onnx::FLOAT16)
+        {
             weights.insert(tensor.name.clone(), tensor.to_array());
         }
     }

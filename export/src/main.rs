@@ -19,7 +19,12 @@ struct Arguments {
     out: PathBuf,
 }
 
-fn export(Arguments { checkpoint: path, out }: &Arguments) -> Result<()> {
+fn export(
+    Arguments {
+        checkpoint: path,
+        out,
+    }: &Arguments,
+) -> Result<()> {
     let (name, version, difference) = if let Some(checkpoint) = Checkpoint::load_if_own(path)? {
         let bundle = infiller::freeze(&checkpoint)?;
         let difference = infiller::verify(&bundle, &checkpoint.header.probe, &Runtime::load(None)?)?;
@@ -30,7 +35,11 @@ fn export(Arguments { checkpoint: path, out }: &Arguments) -> Result<()> {
         let bundle = tocopo_export::freeze(&checkpoint)?;
         let difference = tocopo_export::verify(&bundle, &checkpoint.header.probe, &Runtime::load(None)?)?;
         bundle.save(out)?;
-        (checkpoint.header.description.name, bundle.manifest.version(), difference)
+        (
+            checkpoint.header.description.name,
+            bundle.manifest.version(),
+            difference,
+        )
     };
     println!(
         "wrote {name} {version} to {}; its logits are within {difference:.1e} of the trainer's",

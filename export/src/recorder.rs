@@ -12,7 +12,10 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(weights: &'a Weights) -> Self {
-        Self { weights, graph: Graph::default() }
+        Self {
+            weights,
+            graph: Graph::default(),
+        }
     }
 
     pub fn float_input(&mut self, name: &str, axes: &[&str]) -> String {
@@ -31,12 +34,18 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn finish(self, name: &str) -> Vec<u8> {
-        let graph = Some(Graph { name: name.into(), ..self.graph });
+        let graph = Some(Graph {
+            name: name.into(),
+            ..self.graph
+        });
         Model {
             ir_version: onnx::IR_VERSION,
             producer: "tocopo-export".into(),
             graph,
-            opsets: vec![Opset { version: onnx::OPSET, ..Opset::default() }],
+            opsets: vec![Opset {
+                version: onnx::OPSET,
+                ..Opset::default()
+            }],
         }
         .encode_to_vec()
     }
@@ -56,7 +65,12 @@ impl<'a> Recorder<'a> {
 
     fn constant(&mut self, data_type: i32, shape: Vec<i64>, data: Vec<u8>) -> String {
         let name = format!("constant_{}", self.graph.initializers.len());
-        self.graph.initializers.push(Tensor { shape, data_type, name: name.clone(), data });
+        self.graph.initializers.push(Tensor {
+            shape,
+            data_type,
+            name: name.clone(),
+            data,
+        });
         name
     }
 
@@ -74,15 +88,25 @@ impl Ops for Recorder<'_> {
 
     /// Stored in half precision. The runtime folds the cast away when it loads the graph.
     fn parameter(&mut self, parameter: Parameter) -> String {
-        self.graph.initializers.push(Tensor::half(&parameter.name, &self.weights[&parameter.name]));
-        self.node("Cast", &[&parameter.name], &[Attribute::of_integer("to", onnx::FLOAT.into())])
+        self.graph
+            .initializers
+            .push(Tensor::half(&parameter.name, &self.weights[&parameter.name]));
+        self.node(
+            "Cast",
+            &[&parameter.name],
+            &[Attribute::of_integer("to", onnx::FLOAT.into())],
+        )
     }
 
     fn input(&mut self, input: Input) -> String {
         let (name, axes) = input.signature();
         self.graph.inputs.push(Value::new(
             name,
-            if input.is_float() { onnx::FLOAT } else { onnx::INT64 },
+            if input.is_float() {
+                onnx::FLOAT
+            } else {
+                onnx::INT64
+            },
             axes,
         ));
         name.into()
@@ -151,8 +175,13 @@ impl Ops for Recorder<'_> {
     }
 
     fn bag(&mut self, table: &String, ids: &String) -> String {
-        let (rows, axes) = (self.rows(table, ids), self.integers(&[-2]));
-        self.node("ReduceSum", &[&rows, &axes], &[Attribute::of_integer("keepdims", 0)])
+        let rows = self.rows(table, ids);
+        let axes = self.integers(&[-2]);
+        self.node(
+            "ReduceSum",
+            &[&rows, &axes],
+            &[Attribute::of_integer("keepdims", 0)],
+        )
     }
 
     fn sum_rows(&mut self, like: &String, ids: &String, rows: &String) -> String {
@@ -160,16 +189,24 @@ impl Ops for Recorder<'_> {
         let zeros = self.node("ConstantOfShape", &[&shape], &[]);
         let zeros = self.node("Flatten", &[&zeros], &[Attribute::of_integer("axis", -1)]);
         let ids = self.reshape(ids, &[-1, 1]);
-        let sums = self.node("ScatterND", &[&zeros, &ids, rows], &[Attribute::of_text("reduction", "add")]);
+        let sums = self.node(
+            "ScatterND",
+            &[&zeros, &ids, rows],
+            &[Attribute::of_text("reduction", "add")],
+        );
         self.node("Reshape", &[&sums, &shape], &[])
     }
 
     /// On a CPU, `ScatterElements` adds in order on one thread, so the result is the same every time.
     fn add_sparse(&mut self, x: String, cells: &String, table: &String, slots: &String) -> String {
-        let (shape, flat) = (self.node("Shape", &[&x], &[]), self.reshape(&x, &[-1]));
+        let shape = self.node("Shape", &[&x], &[]);
+        let flat = self.reshape(&x, &[-1]);
         let values = self.node("GatherElements", &[table, slots], &[]);
-        let sums =
-            self.node("ScatterElements", &[&flat, cells, &values], &[Attribute::of_text("reduction", "add")]);
+        let sums = self.node(
+            "ScatterElements",
+            &[&flat, cells, &values],
+            &[Attribute::of_text("reduction", "add")],
+        );
         self.node("Reshape", &[&sums, &shape], &[])
     }
 }

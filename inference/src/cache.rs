@@ -15,7 +15,12 @@ impl<Q: Query> AnswerCache<Q> {
             let owned = outcome.as_ref().map_or(0, |answer| Q::heap_bytes(answer));
             (ENTRY_BYTES + owned).try_into().unwrap_or(u32::MAX)
         };
-        Self(moka::sync::Cache::builder().max_capacity(bytes).weigher(weigh).build())
+        Self(
+            moka::sync::Cache::builder()
+                .max_capacity(bytes)
+                .weigher(weigh)
+                .build(),
+        )
     }
 
     pub fn get(&self, key: &Key) -> Option<Outcome<Q>> {

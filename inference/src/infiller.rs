@@ -28,35 +28,49 @@ pub struct Past {
 impl InfillerSession {
     pub fn new(runtime: &Runtime, bundle: &Bundle, rope_base: f32) -> Result<Self, EngineError> {
         let session = open(runtime, &bundle.onnx, Device::CpuUnfused)?;
-        Ok(Self { session, network: bundle.description.network(), rope_base })
+        Ok(Self {
+            session,
+            network: bundle.description.network(),
+            rope_base,
+        })
     }
 
     /// Reads `tokens` after `past`. Gives the logits that follow each, one after another.
     pub fn read(&mut self, past: &Past, tokens: &[u32]) -> Result<(Vec<f32>, Past), EngineError> {
         let shape = self.network.shape;
         let names = |tense| (0..shape.layers).flat_map(move |layer| cache_names(tense, layer));
-        let ids =
-            Array { shape: vec![1, tokens.len()], data: tokens.iter().map(|&token| token.into()).collect() };
-        let (feed, past_names) =
-            (shape.feed(ids, past.cursor, self.rope_base), Vec::from_iter(names("past")));
+        let ids = Array {
+            shape: vec![1, tokens.len()],
+            data: tokens.iter().map(|&token| token.into()).collect(),
+        };
+        let feed = shape.feed(ids, past.cursor, self.rope_base);
+        let past_names = Vec::from_iter(names("past"));
         let mut inputs = inputs(&feed)?;
         for (index, name) in past_names.iter().enumerate() {
             let empty =
                 || TensorRef::<f32>::from_array_view(([1, shape.heads, shape.head_width(), 0], &[][..]));
             inputs.push((
                 name,
-                if let Some(tensor) = past.tensors.get(index) { tensor.into() } else { empty()?.into() },
+                if let Some(tensor) = past.tensors.get(index) {
+                    tensor.into()
+                } else {
+                    empty()?.into()
+                },
             ));
         }
         let mut outputs = self.session.run(inputs)?;
         let mut take = |name: &str| {
-            outputs.remove(name).ok_or_else(|| EngineError::Onnx(format!("there is no output `{name}`")))
+            outputs
+                .remove(name)
+                .ok_or_else(|| EngineError::Onnx(format!("there is no output `{name}`")))
         };
         let logits = take(LOGITS)?.try_extract_tensor::<f32>()?.1.to_vec();
         if logits.len() != tokens.len() * self.network.tokens {
             return Err(EngineError::Onnx("the network does not fit its tokenizer".into()));
         }
-        let tensors = names("present").map(|name| take(&name)).collect::<Result<_, _>>()?;
+        let tensors = names("present")
+            .map(|name| take(&name))
+            .collect::<Result<_, _>>()?;
         let mut cursor = past.cursor;
         tokens.iter().for_each(|&token| _ = cursor.advance(token));
         Ok((logits, Past { cursor, tensors }))

@@ -89,7 +89,11 @@ impl Default for Settings {
 impl Settings {
     /// The lane of each worker.
     fn lanes(&self) -> Vec<Lane> {
-        let lanes = if self.bulk_above.is_some() { &[Lane::Quick, Lane::Bulk][..] } else { &[Lane::Quick] };
+        let lanes = if self.bulk_above.is_some() {
+            &[Lane::Quick, Lane::Bulk][..]
+        } else {
+            &[Lane::Quick]
+        };
         lanes.repeat(self.workers.get())
     }
 }
@@ -109,7 +113,11 @@ impl<Q: Query> Engine<Q> {
         settings: Settings,
         metrics: Metrics,
     ) -> Result<Self, EngineError> {
-        let queue = Arc::new(Queue::new(settings, AnswerCache::new(settings.cache_bytes), metrics.clone()));
+        let queue = Arc::new(Queue::new(
+            settings,
+            AnswerCache::new(settings.cache_bytes),
+            metrics.clone(),
+        ));
         let mut engine = Self {
             runtime: runtime.clone(),
             settings,
@@ -119,32 +127,50 @@ impl<Q: Query> Engine<Q> {
         };
         engine.load(bundles)?;
         for (number, lane) in settings.lanes().into_iter().enumerate() {
-            let (queue, metrics) = (engine.queue.clone(), metrics.clone());
-            let worker = Worker { queue, lane, number, metrics };
-            engine
-                .workers
-                .push(std::thread::Builder::new().name(format!("infer-{number}")).spawn(|| worker.run())?);
+            let queue = engine.queue.clone();
+            let metrics = metrics.clone();
+            let worker = Worker {
+                queue,
+                lane,
+                number,
+                metrics,
+            };
+            engine.workers.push(
+                std::thread::Builder::new()
+                    .name(format!("infer-{number}"))
+                    .spawn(|| worker.run())?,
+            );
         }
         Ok(engine)
     }
 
     /// An engine for one model in this process. Its queue has no bound, so it is never overloaded.
     pub fn local(bundle: Bundle) -> Result<Self, EngineError> {
-        let settings = Settings { queue: usize::MAX, ..Settings::default() };
+        let settings = Settings {
+            queue: usize::MAX,
+            ..Settings::default()
+        };
         Self::start(&Runtime::load(None)?, &[bundle], settings, Metrics::new()?)
     }
 
     /// Replaces all the models, or none. A job holds on to its model, so work in progress is not touched.
     pub fn load(&self, bundles: &[Bundle]) -> Result<(), EngineError> {
-        let (old, mut new) = (self.models(), Vec::<Arc<Model>>::new());
+        let old = self.models();
+        let mut new = Vec::<Arc<Model>>::new();
         for bundle in bundles {
             let model = match old.iter().find(|model| model.manifest == bundle.manifest) {
                 Some(unchanged) => unchanged.clone(),
                 None => Arc::new(Model::new(&self.runtime, bundle, &self.settings, Q::SCHEMA)?),
             };
-            if new.iter().any(|other| (other.name(), &other.version) == (model.name(), &model.version)) {
+            if new
+                .iter()
+                .any(|other| (other.name(), &other.version) == (model.name(), &model.version))
+            {
                 let reason = "another has the same name and version".into();
-                return Err(EngineError::Model { name: model.name().into(), reason });
+                return Err(EngineError::Model {
+                    name: model.name().into(),
+                    reason,
+                });
             }
             new.push(model);
         }

@@ -49,7 +49,10 @@ impl Metrics {
             "Functions in each batch.",
             exponential_buckets(1.0, 2.0, 8),
         )?;
-        let nodes = Opts::new("tocopo_batch_nodes_total", "Nodes sent to the model: real ones, and padding.");
+        let nodes = Opts::new(
+            "tocopo_batch_nodes_total",
+            "Nodes sent to the model: real ones, and padding.",
+        );
         let lookups = Opts::new(
             "tocopo_cache_lookups_total",
             "Functions by result: hit, joined (equal work was in flight) or miss.",
@@ -61,7 +64,14 @@ impl Metrics {
             ["split", "parse", "graph", "queue", "infer", "respond"]
                 .map(|name| stages.with_label_values(&[name]));
         Ok(Self {
-            stages: Stages { split, parse, graph, queue, infer, respond },
+            stages: Stages {
+                split,
+                parse,
+                graph,
+                queue,
+                infer,
+                respond,
+            },
             dropped: register(
                 &registry,
                 IntCounter::new(
@@ -71,7 +81,10 @@ impl Metrics {
             )?,
             failed: register(
                 &registry,
-                IntCounter::new("tocopo_failed_functions_total", "Functions that got the error `internal`.")?,
+                IntCounter::new(
+                    "tocopo_failed_functions_total",
+                    "Functions that got the error `internal`.",
+                )?,
             )?,
             batch_functions: register(&registry, Histogram::with_opts(batches)?)?,
             nodes: nodes.with_label_values(&["real"]),

@@ -28,7 +28,10 @@ impl Model {
         schema: u32,
     ) -> Result<Self, EngineError> {
         let manifest = bundle.manifest.clone();
-        let refuse = |reason: String| EngineError::Model { name: manifest.description.name.clone(), reason };
+        let refuse = |reason: String| EngineError::Model {
+            name: manifest.description.name.clone(),
+            reason,
+        };
         let learned = manifest.description.graph.schema;
         if learned != schema && !manifest.description.tasks.is_empty() {
             return Err(refuse(format!(
@@ -41,7 +44,12 @@ impl Model {
             smoke_test(&mut sessions).map(|()| Mutex::new(sessions))
         };
         Ok(Self {
-            sessions: settings.lanes().into_iter().map(open).collect::<Result<_, _>>().map_err(refuse)?,
+            sessions: settings
+                .lanes()
+                .into_iter()
+                .map(open)
+                .collect::<Result<_, _>>()
+                .map_err(refuse)?,
             version: manifest.version(),
             network_version: manifest.network_version(),
             vocabulary: bundle.vocabulary.clone(),

@@ -58,7 +58,10 @@ pub(crate) struct Waiter<Q: Query> {
 
 impl<Q: Query> Pending<Q> {
     pub(crate) fn complete(outcomes: Gathered<Q>) -> Self {
-        Self { gathered: Arc::new(Mutex::new(outcomes)), claim: None }
+        Self {
+            gathered: Arc::new(Mutex::new(outcomes)),
+            claim: None,
+        }
     }
 
     /// Also gives a way to make a waiter for each place that is still empty.
@@ -68,9 +71,21 @@ impl<Q: Query> Pending<Q> {
         keys: HashSet<Key>,
     ) -> (Self, impl Fn(usize) -> Waiter<Q>) {
         let (sender, complete) = oneshot::channel();
-        let pending = Self { claim: Some(Claim { queue, keys, complete }), ..Self::complete(outcomes) };
-        let (gathered, sender) = (Arc::downgrade(&pending.gathered), Arc::new(sender));
-        (pending, move |place| Waiter { gathered: gathered.clone(), place, _keeps_open: sender.clone() })
+        let pending = Self {
+            claim: Some(Claim {
+                queue,
+                keys,
+                complete,
+            }),
+            ..Self::complete(outcomes)
+        };
+        let gathered = Arc::downgrade(&pending.gathered);
+        let sender = Arc::new(sender);
+        (pending, move |place| Waiter {
+            gathered: gathered.clone(),
+            place,
+            _keeps_open: sender.clone(),
+        })
     }
 
     pub async fn outcomes(mut self) -> Vec<Outcome<Q>> {
@@ -90,7 +105,11 @@ impl<Q: Query> Pending<Q> {
 
     fn take(self) -> Vec<Outcome<Q>> {
         let stopped = || Err(QueryError::Internal("the engine has stopped".into()));
-        self.gathered.lock().drain(..).map(|outcome| outcome.unwrap_or_else(stopped)).collect()
+        self.gathered
+            .lock()
+            .drain(..)
+            .map(|outcome| outcome.unwrap_or_else(stopped))
+            .collect()
     }
 }
 

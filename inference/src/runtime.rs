@@ -28,10 +28,18 @@ impl Runtime {
 
     fn open(library: Option<&Path>) -> Result<Self, EngineError> {
         let named = || {
-            let values = ["TOCOPO_ONNXRUNTIME", "ORT_DYLIB_PATH"].into_iter().filter_map(std::env::var_os);
-            values.map(PathBuf::from).find(|path| !path.as_os_str().is_empty())
+            let values = ["TOCOPO_ONNXRUNTIME", "ORT_DYLIB_PATH"]
+                .into_iter()
+                .filter_map(std::env::var_os);
+            values
+                .map(PathBuf::from)
+                .find(|path| !path.as_os_str().is_empty())
         };
-        let library = match library.map(Path::to_owned).or_else(named).or_else(beside_executable) {
+        let library = match library
+            .map(Path::to_owned)
+            .or_else(named)
+            .or_else(beside_executable)
+        {
             Some(library) => library,
             None => pinned().map_err(|error| {
                 EngineError::Runtime(format!(
@@ -51,11 +59,16 @@ fn pinned() -> anyhow::Result<PathBuf> {
     if library.exists() {
         return Ok(library);
     }
-    eprintln!("fetching ONNX Runtime {VERSION} with pip, into {}", cache.display());
+    eprintln!(
+        "fetching ONNX Runtime {VERSION} with pip, into {}",
+        cache.display()
+    );
     let unpacked = std::fs::create_dir_all(&cache).and_then(|()| tempfile::tempdir_in(&cache));
     let unpacked = unpacked.with_context(|| cache.display().to_string())?;
     let mut pip = tocopo_programs::pip("install")?;
-    pip.args(["--no-compile", "--target"]).arg(unpacked.path()).arg(format!("onnxruntime=={VERSION}"));
+    pip.args(["--no-compile", "--target"])
+        .arg(unpacked.path())
+        .arg(format!("onnxruntime=={VERSION}"));
     tocopo_programs::output(&mut pip).context("pip failed")?;
     let found = in_packages(unpacked.path()).context("the wheel holds no libonnxruntime")?;
     // A rename, so that another process sees all of the library or none.
@@ -66,7 +79,9 @@ fn pinned() -> anyhow::Result<PathBuf> {
 /// A wheel puts us in an environment's `bin`, and the `onnxruntime` that we depend on in its `lib`.
 fn beside_executable() -> Option<PathBuf> {
     let executable = std::env::current_exe().ok()?.canonicalize().ok()?;
-    let pythons = std::fs::read_dir(executable.parent()?.with_file_name("lib")).ok()?.flatten();
+    let pythons = std::fs::read_dir(executable.parent()?.with_file_name("lib"))
+        .ok()?
+        .flatten();
     pythons
         .flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.path().join(name)))
         .find_map(|packages| in_packages(&packages))
@@ -74,7 +89,9 @@ fn beside_executable() -> Option<PathBuf> {
 
 /// The library in a folder of installed Python packages.
 fn in_packages(packages: &Path) -> Option<PathBuf> {
-    let mut files = std::fs::read_dir(packages.join("onnxruntime/capi")).ok()?.flatten();
+    let mut files = std::fs::read_dir(packages.join("onnxruntime/capi"))
+        .ok()?
+        .flatten();
     files
         .find(|file| file.file_name().to_string_lossy().starts_with("libonnxruntime."))
         .map(|file| file.path())

@@ -33,7 +33,9 @@ impl Sessions {
     pub fn new(runtime: &Runtime, bundle: &Bundle, device: Device) -> Result<Self, EngineError> {
         let architecture = bundle.manifest.description.architecture;
         let open = |onnx: &[u8]| {
-            let fused = (device == Device::Cpu).then(|| fused::fuse(onnx, architecture.heads)).flatten();
+            let fused = (device == Device::Cpu)
+                .then(|| fused::fuse(onnx, architecture.heads))
+                .flatten();
             open(runtime, fused.as_deref().unwrap_or(onnx), device)
         };
         Ok(Self {
@@ -57,7 +59,10 @@ pub(crate) fn open(runtime: &Runtime, onnx: &[u8], device: Device) -> Result<Ses
         Device::Cpu => builder.with_operators(fused::domain()?)?,
         Device::CpuUnfused => builder,
         Device::Cuda => builder
-            .with_execution_providers([ort::ep::CUDA::default().with_tf32(false).build().error_on_failure()])
+            .with_execution_providers([ort::ep::CUDA::default()
+                .with_tf32(false)
+                .build()
+                .error_on_failure()])
             .map_err(|error| EngineError::Cuda(error.to_string()))?,
     };
     Ok(builder.commit_from_memory(onnx)?)
@@ -65,10 +70,16 @@ pub(crate) fn open(runtime: &Runtime, onnx: &[u8], device: Device) -> Result<Ses
 
 pub(crate) fn inputs(feed: &Feed) -> Result<Vec<(&str, SessionInputValue<'_>)>, EngineError> {
     let floats = feed.floats.iter().map(|(input, array)| {
-        Ok((input.signature().0, TensorRef::from_array_view((&array.shape[..], &array.data[..]))?.into()))
+        Ok((
+            input.signature().0,
+            TensorRef::from_array_view((&array.shape[..], &array.data[..]))?.into(),
+        ))
     });
     let integers = feed.integers.iter().map(|(input, array)| {
-        Ok((input.signature().0, TensorRef::from_array_view((&array.shape[..], &array.data[..]))?.into()))
+        Ok((
+            input.signature().0,
+            TensorRef::from_array_view((&array.shape[..], &array.data[..]))?.into(),
+        ))
     });
     floats.chain(integers).collect()
 }
@@ -90,10 +101,18 @@ impl Backend for Sessions {
         let outputs = self.encoder.run(inputs(feed)?)?;
         // With the wrong number, every edge would land in another cell and nothing would fail.
         let heads = self.architecture.heads;
-        if outputs.get("keys.0").is_none_or(|keys| keys.shape().get(1) != Some(&(heads as i64))) {
-            return Err(EngineError::Onnx(format!("the encoder does not have the manifest's {heads} heads")));
+        if outputs
+            .get("keys.0")
+            .is_none_or(|keys| keys.shape().get(1) != Some(&(heads as i64)))
+        {
+            return Err(EngineError::Onnx(format!(
+                "the encoder does not have the manifest's {heads} heads"
+            )));
         }
-        Ok(outputs.into_iter().map(|(name, value)| (name.into(), value)).collect())
+        Ok(outputs
+            .into_iter()
+            .map(|(name, value)| (name.into(), value))
+            .collect())
     }
 
     fn decode(&mut self, memory: &Self::Memory, feed: &Feed) -> Result<Vec<f32>, EngineError> {

@@ -50,7 +50,11 @@ impl<Q: Query> Worker<Q> {
         let ModelInput { graph, reader } = queued.job.query.build(&mut parsed).map_err(QueryError::Input)?;
         let graph = queued.job.model.vocabulary.encode(&graph);
         stages.graph.observe(start.elapsed().as_secs_f64());
-        Ok(Prepared { queued, graph, reader })
+        Ok(Prepared {
+            queued,
+            graph,
+            reader,
+        })
     }
 
     /// A batch that fails is run again one function at a time, so that only its cause is refused.
@@ -66,11 +70,17 @@ impl<Q: Query> Worker<Q> {
     fn infer(&self, batch: &[Prepared<Q>]) -> Result<Vec<Q::Answer>, QueryError<Q::Error>> {
         let _timer = self.metrics.stages.infer.start_timer();
         let queries: Vec<SearchInput> = (batch.iter())
-            .map(|Prepared { queued, graph, reader }| SearchInput {
-                graph,
-                grammar: &**reader,
-                beam: queued.job.top_k.max(MIN_BEAM),
-            })
+            .map(
+                |Prepared {
+                     queued,
+                     graph,
+                     reader,
+                 }| SearchInput {
+                    graph,
+                    grammar: &**reader,
+                    beam: queued.job.top_k.max(MIN_BEAM),
+                },
+            )
             .collect();
         let mut sessions = batch[0].queued.job.model.sessions[self.number].lock();
         let found =
@@ -83,9 +93,12 @@ impl<Q: Query> Worker<Q> {
 
     fn observe(&self, batch: &[Prepared<Q>]) {
         let waits = &self.metrics.stages.queue;
-        batch.iter().for_each(|prepared| waits.observe(prepared.queued.since.elapsed().as_secs_f64()));
+        batch
+            .iter()
+            .for_each(|prepared| waits.observe(prepared.queued.since.elapsed().as_secs_f64()));
         let lengths = batch.iter().map(|prepared| prepared.graph.nodes() as u64);
-        let (real, longest) = (lengths.clone().sum::<u64>(), lengths.max().unwrap_or(0));
+        let real = lengths.clone().sum::<u64>();
+        let longest = lengths.max().unwrap_or(0);
         self.metrics.batch_functions.observe(batch.len() as f64);
         self.metrics.nodes.inc_by(real);
         self.metrics.padding.inc_by(longest * batch.len() as u64 - real);

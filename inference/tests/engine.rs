@@ -17,7 +17,10 @@ struct PickNode(u32);
 
 impl Grammar for PickNode {
     fn next(&self, prefix: &[Element]) -> Option<Allowed> {
-        prefix.is_empty().then(|| Allowed { pointers: (0..self.0).collect(), ..Allowed::default() })
+        prefix.is_empty().then(|| Allowed {
+            pointers: (0..self.0).collect(),
+            ..Allowed::default()
+        })
     }
 }
 
@@ -45,7 +48,10 @@ impl Query for PickNode {
         for node in 0..self.0 {
             graph.add_node("node", node.to_string(), Vec::new());
         }
-        Ok(ModelInput { graph, reader: Box::new(self.clone()) })
+        Ok(ModelInput {
+            graph,
+            reader: Box::new(self.clone()),
+        })
     }
 
     fn heap_bytes(_: &f32) -> usize {
@@ -64,21 +70,37 @@ fn a_new_prior_or_threshold_needs_no_new_inference() {
     let ask = |nodes| {
         let model = engine.models()[0].clone();
         let version = model.version.clone();
-        let answer =
-            *engine.run(vec![Job { model, query: PickNode(nodes), top_k: 1 }]).unwrap().remove(0).unwrap();
+        let answer = *engine
+            .run(vec![Job {
+                model,
+                query: PickNode(nodes),
+                top_k: 1,
+            }])
+            .unwrap()
+            .remove(0)
+            .unwrap();
         (version, answer, GRAPHS_BUILT.load(Ordering::Relaxed))
     };
     let (first_version, first_answer, built) = ask(3);
-    assert!(built == 1 && (0.33..1.0).contains(&first_answer), "{first_answer}");
+    assert!(
+        built == 1 && (0.33..1.0).contains(&first_answer),
+        "{first_answer}"
+    );
 
     bundle.manifest.prior = None;
-    bundle.manifest.calibration.insert("variable-misuse".into(), RuleCalibration::default());
+    bundle
+        .manifest
+        .calibration
+        .insert("variable-misuse".into(), RuleCalibration::default());
     engine.load(std::slice::from_ref(&bundle)).unwrap();
     let (version, answer, built) = ask(3);
     assert!(version != first_version && answer == first_answer && built == 1);
     assert_eq!(ask(4).2, 2);
 
-    bundle.manifest.files.insert("encoder.onnx".into(), "the hash of other weights".into());
+    bundle
+        .manifest
+        .files
+        .insert("encoder.onnx".into(), "the hash of other weights".into());
     engine.load(&[bundle]).unwrap();
     assert_eq!(ask(3).2, 3);
 }

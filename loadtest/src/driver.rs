@@ -63,7 +63,12 @@ pub async fn drive(target: &Target, mut traffic: Traffic, load: Load, bounds: Bo
     match load {
         Load::Concurrency(clients) => {
             let calls = RefCell::new(std::iter::repeat_with(traffic).take(bounds.requests));
-            let next = || calls.borrow_mut().next().filter(|_| start.elapsed() < bounds.time);
+            let next = || {
+                calls
+                    .borrow_mut()
+                    .next()
+                    .filter(|_| start.elapsed() < bounds.time)
+            };
             let client = async || {
                 let mut records = Vec::new();
                 while let Some(call) = next() {
@@ -71,20 +76,31 @@ pub async fn drive(target: &Target, mut traffic: Traffic, load: Load, bounds: Bo
                 }
                 records
             };
-            join_all((0..clients).map(|_| client())).await.into_iter().flatten().collect()
+            join_all((0..clients).map(|_| client()))
+                .await
+                .into_iter()
+                .flatten()
+                .collect()
         }
         Load::Rate(rate) => {
-            let (mut arrivals, mut sent, mut records) =
-                (schedule(start, rate, bounds), JoinSet::new(), Vec::new());
-            let (target, connections) = (Arc::new(target.clone()), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+            let mut arrivals = schedule(start, rate, bounds);
+            let mut sent = JoinSet::new();
+            let mut records = Vec::new();
+            let target = Arc::new(target.clone());
+            let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
             while let Some(due) = arrivals.recv().await {
                 let connection = connections.clone().acquire_owned().await;
                 if due.elapsed() > target.timeout {
                     let verdict = Verdict::Failed("it timed out waiting for a connection".into());
-                    records.push(Record { answered: start.elapsed(), latency: due.elapsed(), verdict });
+                    records.push(Record {
+                        answered: start.elapsed(),
+                        latency: due.elapsed(),
+                        verdict,
+                    });
                     continue;
                 }
-                let (target, call) = (target.clone(), traffic());
+                let target = target.clone();
+                let call = traffic();
                 sent.spawn(async move {
                     let _connection = connection;
                     send(&target, call, start, due).await
@@ -103,7 +119,8 @@ pub async fn drive(target: &Target, mut traffic: Traffic, load: Load, bounds: Bo
 fn schedule(start: Instant, rate: f64, bounds: Bounds) -> mpsc::UnboundedReceiver<Instant> {
     let (sender, receiver) = mpsc::unbounded_channel();
     std::thread::spawn(move || {
-        let (mut rng, mut seconds) = (ChaCha8Rng::seed_from_u64(0), 0.0);
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        let mut seconds = 0.0;
         for _ in 0..bounds.requests {
             let due = start + Duration::from_secs_f64(seconds);
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
@@ -118,16 +135,21 @@ fn schedule(start: Instant, rate: f64, bounds: Bounds) -> mpsc::UnboundedReceive
 
 async fn send(target: &Target, call: Call, start: Instant, due: Instant) -> Record {
     let reply = target.post(call.body).await;
-    let (answered, latency) = (start.elapsed(), due.elapsed());
+    let answered = start.elapsed();
+    let latency = due.elapsed();
     let verdict = match (reply, call.expected) {
         (Ok((StatusCode::OK, _)), None) => Verdict::Right { functions: 1 },
-        (Ok((StatusCode::OK, body)), Some(expected)) if is_right(&body, &expected) => {
-            Verdict::Right { functions: expected.len() }
-        }
+        (Ok((StatusCode::OK, body)), Some(expected)) if is_right(&body, &expected) => Verdict::Right {
+            functions: expected.len(),
+        },
         (Ok((StatusCode::OK, body)), Some(_)) => Verdict::Wrong(describe(StatusCode::OK, &body)),
         (Ok((StatusCode::TOO_MANY_REQUESTS, _)), _) => Verdict::Refused,
         (Ok((status, body)), _) => Verdict::Failed(describe(status, &body)),
         (Err(error), _) => Verdict::Failed(format!("{error:#}")),
     };
-    Record { answered, latency, verdict }
+    Record {
+        answered,
+        latency,
+        verdict,
+    }
 }

@@ -18,12 +18,18 @@ pub fn files(folder: &Path) -> Result<Vec<File>> {
         .filter_entry(|entry| entry.file_name() != "site-packages");
     let mut files = Vec::new();
     for entry in walk.build() {
-        let path = entry.with_context(|| format!("cannot read {}", folder.display()))?.into_path();
+        let path = entry
+            .with_context(|| format!("cannot read {}", folder.display()))?
+            .into_path();
         if path.extension().is_some_and(|extension| extension == "py")
             && let Ok(bytes) = std::fs::read(&path)
             && let Ok(source) = tocopo_python::decode(&bytes)
         {
-            files.push(File { path: path.display().to_string(), source: source.into(), ..File::default() });
+            files.push(File {
+                path: path.display().to_string(),
+                source: source.into(),
+                ..File::default()
+            });
         }
     }
     files.shuffle(&mut ChaCha8Rng::seed_from_u64(0));
@@ -42,9 +48,13 @@ impl Snippet {
     /// `None` for a function on one line.
     fn new(function: &Function) -> Option<Self> {
         let first = function.tree()[function.tree().child(0, Role::Body)?].span;
-        let (header, body) =
-            function.source().split_at(LineIndex::new(function.source()).whole_lines(first).start);
-        let snippet = Self { header: header.into(), body: body.into() };
+        let (header, body) = function
+            .source()
+            .split_at(LineIndex::new(function.source()).whole_lines(first).start);
+        let snippet = Self {
+            header: header.into(),
+            body: body.into(),
+        };
         (!header.is_empty() && Function::parse(&snippet.salted(0)).ok()?.same_code(function))
             .then_some(snippet)
     }
@@ -60,7 +70,10 @@ pub fn sample(files: &[File], task: Task, count: usize) -> Result<Vec<Snippet>> 
     let mut sources: Vec<&str> = Vec::new();
     for File { source, .. } in files {
         sources.extend(
-            Module::split(source).definitions.iter().map(|definition| &source[definition.span.range()]),
+            Module::split(source)
+                .definitions
+                .iter()
+                .map(|definition| &source[definition.span.range()]),
         );
     }
     sources.shuffle(&mut rng);
@@ -70,11 +83,22 @@ pub fn sample(files: &[File], task: Task, count: usize) -> Result<Vec<Snippet>> 
             return Snippet::new(&function);
         }
         // Such a task needs the function prepared, as with a hole for its exception.
-        let draw = Draw { rng: &mut rng, buggy: false, dense: None, prior: None, other: &mut || None };
+        let draw = Draw {
+            rng: &mut rng,
+            buggy: false,
+            dense: None,
+            prior: None,
+            other: &mut || None,
+        };
         let exercise = task.suits(&function).then(|| task.exercise(&function, draw))??;
         Snippet::new(&Function::parse(&exercise.source).ok()?)
     };
     let snippets: Vec<Snippet> = sources.into_iter().filter_map(input).take(count).collect();
-    ensure!(!snippets.is_empty(), "no function in the {} Python files suits `{}`", files.len(), task.name());
+    ensure!(
+        !snippets.is_empty(),
+        "no function in the {} Python files suits `{}`",
+        files.len(),
+        task.name()
+    );
     Ok(snippets)
 }

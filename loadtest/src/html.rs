@@ -16,9 +16,11 @@ pub fn page(report: &Report) -> Result<String> {
     for run in &report.runs {
         let title = |what| format!("{}: {what}", run.name);
         // The last second is not a whole one.
-        let seconds = (1..)
-            .map(f64::from)
-            .zip(run.timeline[..run.timeline.len() - 1].iter().map(|&count| count as f64));
+        let seconds = (1..).map(f64::from).zip(
+            run.timeline[..run.timeline.len() - 1]
+                .iter()
+                .map(|&count| count as f64),
+        );
         plots.push(plot(
             &title("throughput"),
             ["seconds", "functions a second"],
@@ -27,8 +29,11 @@ pub fn page(report: &Report) -> Result<String> {
         let points =
             |Latencies { p50, p90, p99, max }| vec![(50.0, p50), (90.0, p90), (99.0, p99), (100.0, max)];
         let lines = [("right answers", run.latency_ms), ("429s", run.refusal_ms)];
-        let lines =
-            Vec::from_iter(lines.into_iter().filter_map(|(name, times)| Some((name, points(times?)))));
+        let lines = Vec::from_iter(
+            lines
+                .into_iter()
+                .filter_map(|(name, times)| Some((name, points(times?)))),
+        );
         plots.push(plot(&title("latency"), ["percentile", "ms"], &lines)?);
     }
     let body = html! {
@@ -55,8 +60,10 @@ fn by_rate(runs: &[Summary]) -> Result<[Markup; 2]> {
         points
     };
     let offered = "requests a second, offered";
-    let latency =
-        [("p50", line(|run| Some(run.latency_ms?.p50))), ("p99", line(|run| Some(run.latency_ms?.p99)))];
+    let latency = [
+        ("p50", line(|run| Some(run.latency_ms?.p50))),
+        ("p99", line(|run| Some(run.latency_ms?.p99))),
+    ];
     let throughput = [("right answers", line(|run| Some(run.requests_per_second)))];
     Ok([
         plot("Throughput by rate", [offered, "requests a second"], &throughput)?,

@@ -75,7 +75,10 @@ pub struct Sweep {
 
 fn number(text: &str, least: f64, most: f64) -> Result<f64> {
     let number = text.parse()?;
-    ensure!((least..=most).contains(&number), "it must be from {least} to {most}");
+    ensure!(
+        (least..=most).contains(&number),
+        "it must be from {least} to {most}"
+    );
     Ok(number)
 }
 
@@ -95,10 +98,15 @@ fn weighted_task(text: &str) -> Result<(Task, f64)> {
 impl Common {
     async fn prepare(&self) -> Result<(Target, Arc<Workload>)> {
         let mut target = Target::new(&self.url, PREDICT)?;
-        (target.api_key, target.timeout) = (self.api_key.clone(), Duration::from_secs_f64(self.timeout));
+        target.api_key = self.api_key.clone();
+        target.timeout = Duration::from_secs_f64(self.timeout);
         let files = functions::files(&self.sources)?;
         let pool = |&(task, weight)| {
-            Ok(Pool::new(task, weight, functions::sample(&files, task, self.functions.get())?))
+            Ok(Pool::new(
+                task,
+                weight,
+                functions::sample(&files, task, self.functions.get())?,
+            ))
         };
         let workload = Workload::learn(&target, self.tasks.iter().map(pool).collect::<Result<_>>()?).await?;
         eprintln!("learned the answers; the load starts");
@@ -106,7 +114,10 @@ impl Common {
     }
 
     async fn run(&self, name: &str, (target, workload): &(Target, Arc<Workload>), load: Load) -> Summary {
-        let bounds = Bounds { time: Duration::from_secs_f64(self.seconds), requests: self.requests.get() };
+        let bounds = Bounds {
+            time: Duration::from_secs_f64(self.seconds),
+            requests: self.requests.get(),
+        };
         let traffic = workload.traffic(self.inputs.get().into(), self.cache_hits);
         Summary::new(name, load, drive(target, traffic, load, bounds).await)
     }
@@ -114,25 +125,38 @@ impl Common {
 
 impl Run {
     pub async fn measure(&self) -> Result<Report> {
-        let load = self.rate.map_or(Load::Concurrency(self.concurrency.get().into()), Load::Rate);
+        let load = self
+            .rate
+            .map_or(Load::Concurrency(self.concurrency.get().into()), Load::Rate);
         let run = self.common.run("run", &self.common.prepare().await?, load).await;
-        Ok(Report { runs: vec![run], ..Report::default() })
+        Ok(Report {
+            runs: vec![run],
+            ..Report::default()
+        })
     }
 }
 
 impl Sweep {
     /// Bisects between nothing and what the server does for many patient clients.
     pub async fn measure(&self) -> Result<Report> {
-        let (prepared, mut report) = (self.common.prepare().await?, Report::default());
+        let prepared = self.common.prepare().await?;
+        let mut report = Report::default();
         let peak = report.add_run(self.common.run("peak", &prepared, Load::Concurrency(64)).await);
-        let (mut low, mut high) = (0.0, 1.1 * peak.requests_per_second);
+        let mut low = 0.0;
+        let mut high = 1.1 * peak.requests_per_second;
         for step in (1..=self.steps.get()).filter(|_| peak.right > 0) {
             let rate = f64::midpoint(low, high);
-            let run =
-                report.add_run(self.common.run(&format!("step {step}"), &prepared, Load::Rate(rate)).await);
+            let run = report.add_run(
+                self.common
+                    .run(&format!("step {step}"), &prepared, Load::Rate(rate))
+                    .await,
+            );
             let holds = run.p99() <= self.p99_ms && run.refused == 0 && run.first_problem.is_none();
             *(if holds { &mut low } else { &mut high }) = rate;
         }
-        Ok(Report { highest_rate: Some(low), ..report })
+        Ok(Report {
+            highest_rate: Some(low),
+            ..report
+        })
     }
 }

@@ -39,8 +39,16 @@ enum Command {
 
 fn run(command: Command) -> Result<ExitCode> {
     let files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: files.maximum,
+            ..files
+        },
+    );
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let (report, outputs) = match &command {
         Command::Run(run) => (runtime.block_on(run.measure())?, &run.common.outputs),
         Command::Sweep(sweep) => (runtime.block_on(sweep.measure())?, &sweep.common.outputs),
@@ -49,7 +57,9 @@ fn run(command: Command) -> Result<ExitCode> {
     };
     report.write(outputs)?;
     let has_problem = report.runs.iter().any(|run| run.first_problem.is_some());
-    Ok(ExitCode::from(u8::from(has_problem || report.highest_rate == Some(0.0))))
+    Ok(ExitCode::from(u8::from(
+        has_problem || report.highest_rate == Some(0.0),
+    )))
 }
 
 fn main() -> ExitCode {

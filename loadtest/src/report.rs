@@ -52,7 +52,12 @@ impl Report {
     }
 
     pub fn add_ratio(&mut self, measure: &str, ours: f64, against: &str, theirs: f64) {
-        self.ratios.push(Ratio { measure: measure.into(), against: against.into(), ours, theirs });
+        self.ratios.push(Ratio {
+            measure: measure.into(),
+            against: against.into(),
+            ours,
+            theirs,
+        });
     }
 
     pub fn tables(&self) -> Vec<Table> {
@@ -64,13 +69,23 @@ impl Report {
             };
             let counts = [run.right, run.wrong, run.refused, run.failed].map(|count| count.to_string());
             let rates = [run.requests_per_second, run.functions_per_second].map(|rate| format!("{rate:.0}"));
-            let (times, refusals) = (run.latency_ms, run.refusal_ms);
-            let times =
-                [times.map(|t| t.p50), times.map(|t| t.p99), times.map(|t| t.max), refusals.map(|t| t.p99)];
+            let times = run.latency_ms;
+            let refusals = run.refusal_ms;
+            let times = [
+                times.map(|t| t.p50),
+                times.map(|t| t.p99),
+                times.map(|t| t.max),
+                refusals.map(|t| t.p99),
+            ];
             let times = times.map(|time| time.map_or("-".into(), |time| format!("{time:.1}")));
             [&[run.name.clone(), load][..], &counts, &rates, &times].concat()
         };
-        let ratio = |Ratio { measure, against, ours, theirs }: &Ratio| {
+        let ratio = |Ratio {
+                         measure,
+                         against,
+                         ours,
+                         theirs,
+                     }: &Ratio| {
             vec![
                 measure.clone(),
                 format!("{ours:.1}"),
@@ -85,12 +100,20 @@ impl Report {
         let mut ratios = vec![header("measure, ours, against, theirs, ratio")];
         runs.extend(self.runs.iter().map(run));
         ratios.extend(self.ratios.iter().map(ratio));
-        [runs, ratios].into_iter().filter(|table| table.len() > 1).collect()
+        [runs, ratios]
+            .into_iter()
+            .filter(|table| table.len() > 1)
+            .collect()
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let problem =
-            |run: &Summary| Some(format!("A problem in `{}`: {}", run.name, run.first_problem.as_ref()?));
+        let problem = |run: &Summary| {
+            Some(format!(
+                "A problem in `{}`: {}",
+                run.name,
+                run.first_problem.as_ref()?
+            ))
+        };
         let highest = self
             .highest_rate
             .map(|rate| format!("The highest rate within the target is {rate:.0} requests a second."));
@@ -101,7 +124,10 @@ impl Report {
         for table in self.tables() {
             let width = |column: usize| table.iter().map(|row| row[column].len()).max().unwrap_or(0);
             for row in &table {
-                let cells = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column)));
+                let cells = row
+                    .iter()
+                    .enumerate()
+                    .map(|(column, cell)| format!("{cell:0$}", width(column)));
                 println!("{}", Vec::from_iter(cells).join("  ").trim_end());
             }
             println!();
@@ -110,7 +136,13 @@ impl Report {
         let save = |path: &PathBuf, text| {
             std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
         };
-        outputs.json.iter().try_for_each(|path| save(path, serde_json::to_string_pretty(self)?))?;
-        outputs.html.iter().try_for_each(|path| save(path, crate::html::page(self)?))
+        outputs
+            .json
+            .iter()
+            .try_for_each(|path| save(path, serde_json::to_string_pretty(self)?))?;
+        outputs
+            .html
+            .iter()
+            .try_for_each(|path| save(path, crate::html::page(self)?))
     }
 }

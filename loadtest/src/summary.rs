@@ -42,17 +42,33 @@ impl Latencies {
         let at = |percent: usize| {
             Some(1e3 * times[(times.len() * percent).div_ceil(100).checked_sub(1)?].as_secs_f64())
         };
-        Some(Self { p50: at(50)?, p90: at(90)?, p99: at(99)?, max: at(100)? })
+        Some(Self {
+            p50: at(50)?,
+            p90: at(90)?,
+            p99: at(99)?,
+            max: at(100)?,
+        })
     }
 }
 
 impl Summary {
     pub fn new(name: &str, load: Load, records: Vec<Record>) -> Self {
-        let end = records.iter().map(|record| record.answered).max().unwrap_or(Duration::from_nanos(1));
-        let (mut right, mut refused, mut wrong, mut failed) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let end = records
+            .iter()
+            .map(|record| record.answered)
+            .max()
+            .unwrap_or(Duration::from_nanos(1));
+        let mut right = Vec::new();
+        let mut refused = Vec::new();
+        let mut wrong = Vec::new();
+        let mut failed = Vec::new();
         let mut timeline = vec![0; end.as_secs() as usize + 1];
-        for Record { answered, latency, verdict } in records {
+        for Record {
+            answered,
+            latency,
+            verdict,
+        } in records
+        {
             match verdict {
                 Verdict::Right { functions } => {
                     timeline[answered.as_secs() as usize] += functions;
@@ -94,7 +110,15 @@ mod tests {
     #[test]
     fn percentiles_are_by_nearest_rank() {
         let times = (1..=200).rev().map(Duration::from_secs).collect();
-        assert_eq!(Latencies::of(times), Some(Latencies { p50: 100e3, p90: 180e3, p99: 198e3, max: 200e3 }));
+        assert_eq!(
+            Latencies::of(times),
+            Some(Latencies {
+                p50: 100e3,
+                p90: 180e3,
+                p99: 198e3,
+                max: 200e3
+            })
+        );
         assert_eq!(Latencies::of(Vec::new()), None);
     }
 }

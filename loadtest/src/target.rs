@@ -29,7 +29,9 @@ impl Target {
         connector.set_nodelay(true);
         Ok(Self {
             client: Client::builder(TokioExecutor::new()).build(connector),
-            uri: format!("{}{path}", url.trim_end_matches('/')).parse().context("the URL is not valid")?,
+            uri: format!("{}{path}", url.trim_end_matches('/'))
+                .parse()
+                .context("the URL is not valid")?,
             api_key: None,
             timeout: Duration::from_secs(600),
         })
@@ -42,10 +44,17 @@ impl Target {
         }
         let exchange = async {
             let response = self.client.request(request.body(Full::new(body))?).await?;
-            anyhow::Ok((response.status(), response.into_body().collect().await?.to_bytes()))
+            anyhow::Ok((
+                response.status(),
+                response.into_body().collect().await?.to_bytes(),
+            ))
         };
-        let reply = tokio::time::timeout(self.timeout, exchange).await.map_err(anyhow::Error::from);
-        reply.flatten().with_context(|| format!("no answer from {}", self.uri))
+        let reply = tokio::time::timeout(self.timeout, exchange)
+            .await
+            .map_err(anyhow::Error::from);
+        reply
+            .flatten()
+            .with_context(|| format!("no answer from {}", self.uri))
     }
 
     /// The body of an answer, for which it waits out up to a minute of 429s.
@@ -57,11 +66,19 @@ impl Target {
                 (status, reply) = self.post(body.clone()).await?;
             }
         }
-        ensure!(status.is_success(), "{} answered {}", self.uri, describe(status, &reply));
+        ensure!(
+            status.is_success(),
+            "{} answered {}",
+            self.uri,
+            describe(status, &reply)
+        );
         Ok(reply)
     }
 }
 
 pub fn describe(status: StatusCode, body: &[u8]) -> String {
-    format!("{status}: {:.300}", String::from_utf8_lossy(body).replace(char::is_control, " "))
+    format!(
+        "{status}: {:.300}",
+        String::from_utf8_lossy(body).replace(char::is_control, " ")
+    )
 }

@@ -35,13 +35,25 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(task: Task, weight: f64, snippets: Vec<Snippet>) -> Self {
-        Self { task, weight, snippets, expected: Vec::new() }
+        Self {
+            task,
+            weight,
+            snippets,
+            expected: Vec::new(),
+        }
     }
 
     fn body(&self, sources: impl Iterator<Item = String>) -> Bytes {
         let inputs = sources.map(|source| Input::of_source(source).into()).collect();
-        let request = PredictRequest { task: self.task.name().into(), inputs, top_k: None, model: None };
-        serde_json::to_vec(&request).expect("a request is plain data").into()
+        let request = PredictRequest {
+            task: self.task.name().into(),
+            inputs,
+            top_k: None,
+            model: None,
+        };
+        serde_json::to_vec(&request)
+            .expect("a request is plain data")
+            .into()
     }
 }
 
@@ -51,14 +63,22 @@ impl Workload {
         let seen = RandomState::new().hash_one(());
         for pool in &mut pools {
             for snippet in &pool.snippets {
-                let reply = target.fetch(pool.body([snippet.salted(seen)].into_iter())).await?;
-                pool.expected
-                    .push(Arc::new(Expected::new(&reply).context("the reply is not a tocopo server's")?));
+                let reply = target
+                    .fetch(pool.body([snippet.salted(seen)].into_iter()))
+                    .await?;
+                pool.expected.push(Arc::new(
+                    Expected::new(&reply).context("the reply is not a tocopo server's")?,
+                ));
             }
         }
         let weights =
             WeightedIndex::new(pools.iter().map(|pool| pool.weight)).context("cannot mix the tasks")?;
-        Ok(Arc::new(Self { pools, weights, seen, fresh: seen.wrapping_add(1).into() }))
+        Ok(Arc::new(Self {
+            pools,
+            weights,
+            seen,
+            fresh: seen.wrapping_add(1).into(),
+        }))
     }
 
     pub fn pools(&self) -> &[Pool] {
@@ -67,7 +87,8 @@ impl Workload {
 
     /// Requests of so many `inputs`, of which a share are `cache_hits`. They go round the functions in order.
     pub fn traffic(self: &Arc<Self>, inputs: usize, cache_hits: f64) -> Traffic {
-        let (workload, mut rng) = (self.clone(), ChaCha8Rng::seed_from_u64(0));
+        let workload = self.clone();
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
         let mut next = vec![0; self.pools.len()];
         Box::new(move || {
             let index = workload.weights.sample(&mut rng);
@@ -82,8 +103,14 @@ impl Workload {
                     fresh()
                 })
             };
-            let expected = chosen.clone().map(|number| pool.expected[number].clone()).collect();
-            Call { body: pool.body(chosen.map(source)), expected: Some(expected) }
+            let expected = chosen
+                .clone()
+                .map(|number| pool.expected[number].clone())
+                .collect();
+            Call {
+                body: pool.body(chosen.map(source)),
+                expected: Some(expected),
+            }
         })
     }
 }

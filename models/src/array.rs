@@ -11,11 +11,17 @@ pub struct Array<T> {
 
 impl<T: Clone> Array<T> {
     pub fn filled(shape: &[usize], value: T) -> Self {
-        Self { shape: shape.to_vec(), data: vec![value; shape.iter().product()] }
+        Self {
+            shape: shape.to_vec(),
+            data: vec![value; shape.iter().product()],
+        }
     }
 
     pub fn vector(data: Vec<T>) -> Self {
-        Self { shape: vec![data.len()], data }
+        Self {
+            shape: vec![data.len()],
+            data,
+        }
     }
 }
 

@@ -23,7 +23,9 @@ pub const LOGITS: &str = "logits";
 pub fn parse_manifest(folder: &Path, json: &[u8]) -> Result<Manifest, StoreError> {
     let path = folder.join(MANIFEST);
     let manifest: Manifest = parse_versioned(&path, json, FORMAT)?;
-    manifest.check().map_err(|reason| StoreError::damaged(&path, reason))?;
+    manifest
+        .check()
+        .map_err(|reason| StoreError::damaged(&path, reason))?;
     Ok(manifest)
 }
 
@@ -50,9 +52,17 @@ impl Bundle {
             prior: None,
             files: BTreeMap::new(),
         };
-        let mut bundle = Self { manifest, vocabulary, encoder: encoder.into(), decoder: decoder.into() };
-        bundle.manifest.files =
-            bundle.files().iter().map(|(name, bytes)| ((*name).into(), sha256(bytes))).collect();
+        let mut bundle = Self {
+            manifest,
+            vocabulary,
+            encoder: encoder.into(),
+            decoder: decoder.into(),
+        };
+        bundle.manifest.files = bundle
+            .files()
+            .iter()
+            .map(|(name, bytes)| ((*name).into(), sha256(bytes)))
+            .collect();
         bundle
     }
 
@@ -67,7 +77,9 @@ impl Bundle {
 
     pub fn save(&self, folder: &Path) -> Result<(), StoreError> {
         std::fs::create_dir_all(folder).map_err(StoreError::io(folder))?;
-        self.files().iter().try_for_each(|(name, bytes)| replace_file(&folder.join(name), bytes))?;
+        self.files()
+            .iter()
+            .try_for_each(|(name, bytes)| replace_file(&folder.join(name), bytes))?;
         save_manifest(&self.manifest, folder)
     }
 
@@ -80,19 +92,30 @@ impl Bundle {
         folder: &Path,
         file: impl Fn(&str) -> std::io::Result<Cow<'static, [u8]>>,
     ) -> Result<Self, StoreError> {
-        let manifest =
-            parse_manifest(folder, &file(MANIFEST).map_err(StoreError::io(&folder.join(MANIFEST)))?)?;
+        let manifest = parse_manifest(
+            folder,
+            &file(MANIFEST).map_err(StoreError::io(&folder.join(MANIFEST)))?,
+        )?;
         let verified = |name: &str| {
             let path = folder.join(name);
             let bytes = file(name).map_err(StoreError::io(&path))?;
             match manifest.files.get(name) == Some(&sha256(&bytes)) {
                 true => Ok(bytes),
-                false => Err(StoreError::damaged(&path, "its SHA-256 is not the one in the manifest")),
+                false => Err(StoreError::damaged(
+                    &path,
+                    "its SHA-256 is not the one in the manifest",
+                )),
             }
         };
         let vocabulary = serde_json::from_slice(&verified(VOCABULARY)?);
         let vocabulary = vocabulary.map_err(|error| StoreError::damaged(&folder.join(VOCABULARY), error))?;
-        let (encoder, decoder) = (verified(ENCODER)?, verified(DECODER)?);
-        Ok(Self { manifest, vocabulary, encoder, decoder })
+        let encoder = verified(ENCODER)?;
+        let decoder = verified(DECODER)?;
+        Ok(Self {
+            manifest,
+            vocabulary,
+            encoder,
+            decoder,
+        })
     }
 }

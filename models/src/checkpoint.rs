@@ -59,12 +59,22 @@ pub struct Checkpoint<H = Header> {
 
 impl<H: Kind> Checkpoint<H> {
     pub fn save(&self, path: &Path) -> Result<(), StoreError> {
-        let optimizer =
-            self.optimizer.iter().map(|(name, array)| (format!("{OPTIMIZER_PREFIX}{name}"), array));
-        let arrays = self.weights.iter().map(|(name, array)| (name.clone(), array)).chain(optimizer);
+        let optimizer = self
+            .optimizer
+            .iter()
+            .map(|(name, array)| (format!("{OPTIMIZER_PREFIX}{name}"), array));
+        let arrays = self
+            .weights
+            .iter()
+            .map(|(name, array)| (name.clone(), array))
+            .chain(optimizer);
         let raw: Vec<(String, &Array<f32>, Vec<u8>)> = arrays
             .map(|(name, array)| {
-                (name, array, array.data.iter().flat_map(|value| value.to_le_bytes()).collect())
+                (
+                    name,
+                    array,
+                    array.data.iter().flat_map(|value| value.to_le_bytes()).collect(),
+                )
             })
             .collect();
         let encode = || -> Result<Vec<u8>, Box<dyn std::error::Error>> {
@@ -79,8 +89,12 @@ impl<H: Kind> Checkpoint<H> {
     }
 
     pub fn load(path: &Path) -> Result<Self, StoreError> {
-        let other =
-            || StoreError::damaged(path, "it is not a tocopo checkpoint of the kind that is needed here");
+        let other = || {
+            StoreError::damaged(
+                path,
+                "it is not a tocopo checkpoint of the kind that is needed here",
+            )
+        };
         Self::load_if_own(path)?.ok_or_else(other)
     }
 
@@ -89,23 +103,46 @@ impl<H: Kind> Checkpoint<H> {
         let bytes = std::fs::read(path).map_err(StoreError::io(path))?;
         let damaged = |error| StoreError::damaged(path, error);
         let (_, metadata) = SafeTensors::read_metadata(&bytes).map_err(damaged)?;
-        let Some(header) = metadata.metadata().as_ref().and_then(|entries| entries.get(H::KEY)) else {
+        let Some(header) = metadata
+            .metadata()
+            .as_ref()
+            .and_then(|entries| entries.get(H::KEY))
+        else {
             return Ok(None);
         };
         let header: H = parse_versioned(path, header.as_bytes(), H::FORMAT)?;
-        header.check().map_err(|reason| StoreError::damaged(path, reason))?;
-        let (mut weights, mut optimizer) = (Weights::new(), Weights::new());
+        header
+            .check()
+            .map_err(|reason| StoreError::damaged(path, reason))?;
+        let mut weights = Weights::new();
+        let mut optimizer = Weights::new();
         for (name, view) in SafeTensors::deserialize(&bytes).map_err(damaged)?.tensors() {
             if view.dtype() != Dtype::F32 {
-                return Err(StoreError::damaged(path, format!("`{name}` is not in single precision")));
+                return Err(StoreError::damaged(
+                    path,
+                    format!("`{name}` is not in single precision"),
+                ));
             }
-            let data = view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
-            let array = Array { shape: view.shape().to_vec(), data };
+            let data = view
+                .data()
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&bytes| f32::from_le_bytes(bytes))
+                .collect();
+            let array = Array {
+                shape: view.shape().to_vec(),
+                data,
+            };
             match name.strip_prefix(OPTIMIZER_PREFIX) {
                 Some(name) => optimizer.insert(name.into(), array),
                 None => weights.insert(name, array),
             };
         }
-        Ok(Some(Self { header, weights, optimizer }))
+        Ok(Some(Self {
+            header,
+            weights,
+            optimizer,
+        }))
     }
 }

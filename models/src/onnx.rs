@@ -80,19 +80,39 @@ pub struct Attribute {
 
 impl Attribute {
     pub fn of_float(name: &str, value: f32) -> Self {
-        Self { name: name.into(), kind: 1, float: Some(value), ..Self::default() }
+        Self {
+            name: name.into(),
+            kind: 1,
+            float: Some(value),
+            ..Self::default()
+        }
     }
 
     pub fn of_integer(name: &str, value: i64) -> Self {
-        Self { name: name.into(), kind: 2, integer: Some(value), ..Self::default() }
+        Self {
+            name: name.into(),
+            kind: 2,
+            integer: Some(value),
+            ..Self::default()
+        }
     }
 
     pub fn of_text(name: &str, value: &str) -> Self {
-        Self { name: name.into(), kind: 3, text: Some(value.into()), ..Self::default() }
+        Self {
+            name: name.into(),
+            kind: 3,
+            text: Some(value.into()),
+            ..Self::default()
+        }
     }
 
     pub fn of_integers(name: &str, values: &[i64]) -> Self {
-        Self { name: name.into(), kind: 7, integers: values.into(), ..Self::default() }
+        Self {
+            name: name.into(),
+            kind: 7,
+            integers: values.into(),
+            ..Self::default()
+        }
     }
 }
 
@@ -111,7 +131,11 @@ pub struct Tensor {
 
 impl Tensor {
     pub fn half(name: &str, array: &Array<f32>) -> Self {
-        let data = array.data.iter().flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect();
+        let data = array
+            .data
+            .iter()
+            .flat_map(|&value| f16::from_f32(value).to_le_bytes())
+            .collect();
         Self {
             shape: array.shape.iter().map(|&size| size as i64).collect(),
             data_type: FLOAT16,
@@ -122,8 +146,17 @@ impl Tensor {
 
     /// The inverse of [`Self::half`].
     pub fn to_array(&self) -> Array<f32> {
-        let data = self.data.as_chunks().0.iter().map(|&bytes| f16::from_le_bytes(bytes).to_f32()).collect();
-        Array { shape: self.shape.iter().map(|&size| size as usize).collect(), data }
+        let data = self
+            .data
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&bytes| f16::from_le_bytes(bytes).to_f32())
+            .collect();
+        Array {
+            shape: self.shape.iter().map(|&size| size as usize).collect(),
+            data,
+        }
     }
 }
 
@@ -140,13 +173,24 @@ impl Value {
     /// An axis is a number, or the name of a size that varies.
     pub fn new(name: &str, element: i32, axes: &[&str]) -> Self {
         let axis = |axis: &&str| match axis.parse() {
-            Ok(size) => Axis { size: Some(size), name: None },
-            Err(_) => Axis { size: None, name: Some((*axis).into()) },
+            Ok(size) => Axis {
+                size: Some(size),
+                name: None,
+            },
+            Err(_) => Axis {
+                size: None,
+                name: Some((*axis).into()),
+            },
         };
         Self {
             name: name.into(),
             kind: Type {
-                tensor: TensorType { element, shape: Shape { axes: axes.iter().map(axis).collect() } },
+                tensor: TensorType {
+                    element,
+                    shape: Shape {
+                        axes: axes.iter().map(axis).collect(),
+                    },
+                },
             },
         }
     }

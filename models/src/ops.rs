@@ -78,17 +78,19 @@ pub fn parameters(network: &Network) -> Vec<Parameter> {
 
 /// Says what is wrong with `weights` that do not fit `parameters`.
 pub fn check_weights(parameters: &[Parameter], weights: &Weights) -> Result<(), String> {
-    parameters.iter().try_for_each(|Parameter { name, shape, .. }| match weights.get(name) {
-        None => Err(format!("the weights lack `{name}`")),
-        Some(array) if array.shape != *shape || array.data.len() != shape.iter().product::<usize>() => {
-            Err(format!(
-                "`{name}` has shape {:?} and {} values, not shape {shape:?}",
-                array.shape,
-                array.data.len()
-            ))
-        }
-        Some(_) => Ok(()),
-    })
+    parameters
+        .iter()
+        .try_for_each(|Parameter { name, shape, .. }| match weights.get(name) {
+            None => Err(format!("the weights lack `{name}`")),
+            Some(array) if array.shape != *shape || array.data.len() != shape.iter().product::<usize>() => {
+                Err(format!(
+                    "`{name}` has shape {:?} and {} values, not shape {shape:?}",
+                    array.shape,
+                    array.data.len()
+                ))
+            }
+            Some(_) => Ok(()),
+        })
 }
 
 /// Runs the network only to see which parameters it asks for.

@@ -20,14 +20,20 @@ pub fn logits<B: Backend>(backend: &mut B, graphs: &[Graph]) -> Result<Vec<Vec<f
     let steps_of = |graph: &Encoded| {
         let nodes = graph.nodes() as u32;
         let tokens = (0..vocabulary.tokens().min(16) as u32).map(Choice::Token);
-        let choices: Vec<Choice> =
-            tokens.chain((0..nodes).flat_map(|node| [Choice::Copy(node), Choice::Pointer(node)])).collect();
+        let choices: Vec<Choice> = tokens
+            .chain((0..nodes).flat_map(|node| [Choice::Copy(node), Choice::Pointer(node)]))
+            .collect();
         let afters = [
             None,
             Some((0, Element::Pointer(nodes / 2))),
             Some((1, vocabulary.element(graph, Choice::Copy(nodes / 3)))),
         ];
-        afters.map(|after| Step { after, choices: choices.clone() }).to_vec()
+        afters
+            .map(|after| Step {
+                after,
+                choices: choices.clone(),
+            })
+            .to_vec()
     };
     let steps: Vec<Vec<Step>> = encoded.iter().map(steps_of).collect();
     let batch = Batch::new(encoded.iter().collect(), &vocabulary, backend.architecture());
@@ -49,6 +55,16 @@ pub fn difference(a: &[Vec<f32>], b: &[Vec<f32>]) -> f32 {
     if !a.iter().map(Vec::len).eq(b.iter().map(Vec::len)) {
         return f32::INFINITY;
     }
-    let differences = a.iter().flatten().zip(b.iter().flatten()).map(|(a, b)| (a - b).abs());
-    differences.fold(0.0, |most, next| if next.is_nan() { f32::INFINITY } else { most.max(next) })
+    let differences = a
+        .iter()
+        .flatten()
+        .zip(b.iter().flatten())
+        .map(|(a, b)| (a - b).abs());
+    differences.fold(0.0, |most, next| {
+        if next.is_nan() {
+            f32::INFINITY
+        } else {
+            most.max(next)
+        }
+    })
 }

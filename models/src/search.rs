@@ -31,8 +31,13 @@ pub fn search<B: Backend>(
     backend: &mut B,
     queries: &[SearchInput],
 ) -> Result<Vec<Vec<Hypothesis>>, B::Error> {
-    let (vocabulary, architecture) = (backend.vocabulary(), backend.architecture());
-    let batch = Batch::new(queries.iter().map(|query| query.graph).collect(), &vocabulary, architecture);
+    let vocabulary = backend.vocabulary();
+    let architecture = backend.architecture();
+    let batch = Batch::new(
+        queries.iter().map(|query| query.graph).collect(),
+        &vocabulary,
+        architecture,
+    );
     let memory = backend.encode(&batch.encoder_feed())?;
     let mut steps = vec![Vec::new(); queries.len()];
     let mut beams: Vec<Beam> = queries
@@ -48,7 +53,15 @@ pub fn search<B: Backend>(
         })
         .collect();
     for (beam, steps) in beams.iter_mut().zip(&mut steps) {
-        beam.admit(steps, None, Hypothesis { output: Vec::new(), origins: Vec::new(), probability: 1.0 });
+        beam.admit(
+            steps,
+            None,
+            Hypothesis {
+                output: Vec::new(),
+                origins: Vec::new(),
+                probability: 1.0,
+            },
+        );
     }
     while beams.iter().any(|beam| !beam.live.is_empty()) {
         let (feed, index) = batch.decoder_feed(&steps);
@@ -78,7 +91,11 @@ impl Beam<'_> {
             // Tokens that the grammar names are always scored: a task may need each one's probability.
             let mut room = self.width + 1;
             for (element, origin) in self.rank(&choices, |choice| logit(step, choice)) {
-                if room == 0 && !element.as_token().is_some_and(|token| self.vocabulary.is_named(token)) {
+                if room == 0
+                    && !element
+                        .as_token()
+                        .is_some_and(|token| self.vocabulary.is_named(token))
+                {
                     continue;
                 }
                 let output: Vec<Element> = hypothesis.output.iter().cloned().chain([element]).collect();
@@ -86,7 +103,14 @@ impl Beam<'_> {
                     room = room.saturating_sub(1);
                     let origins = [&hypothesis.origins[..], &[origin]].concat();
                     let probability = hypothesis.probability * origin.probability;
-                    extensions.push((step, Hypothesis { output, origins, probability }));
+                    extensions.push((
+                        step,
+                        Hypothesis {
+                            output,
+                            origins,
+                            probability,
+                        },
+                    ));
                 }
             }
         }
@@ -98,43 +122,73 @@ impl Beam<'_> {
 
     /// The elements that `choices` produce, likeliest first. Each has the sum of its choices' probabilities.
     fn rank(&self, choices: &[Choice], logit: impl Fn(Choice) -> f32) -> Vec<(Element, Origin)> {
-        let highest = choices.iter().map(|&choice| logit(choice)).fold(f32::MIN, f32::max);
+        let highest = choices
+            .iter()
+            .map(|&choice| logit(choice))
+            .fold(f32::MIN, f32::max);
         let mut masses = FxHashMap::with_capacity_and_hasher(choices.len(), rustc_hash::FxBuildHasher);
         let mut total = 0.0;
         for &choice in choices {
             let mass = (logit(choice) - highest).exp();
             let element = self.vocabulary.element(self.query.graph, choice);
             let (sum, likeliest) = masses.entry(element).or_insert((0.0, (mass, choice)));
-            (*sum, total) = (*sum + mass, total + mass);
+            *sum = *sum + mass;
+            total = total + mass;
             if mass > likeliest.0 {
                 *likeliest = (mass, choice);
             }
         }
         let origin = |(element, (sum, (_, choice))): (Element, (f32, _))| {
-            let copied = if let Choice::Copy(node) = choice { Some(node) } else { None };
-            (element, Origin { probability: sum / total, copied })
+            let copied = if let Choice::Copy(node) = choice {
+                Some(node)
+            } else {
+                None
+            };
+            (
+                element,
+                Origin {
+                    probability: sum / total,
+                    copied,
+                },
+            )
         };
         let mut ranked = Vec::from_iter(masses.into_iter().map(origin));
-        ranked
-            .sort_unstable_by(|a, b| b.1.probability.total_cmp(&a.1.probability).then_with(|| a.0.cmp(&b.0)));
+        ranked.sort_unstable_by(|a, b| {
+            b.1.probability
+                .total_cmp(&a.1.probability)
+                .then_with(|| a.0.cmp(&b.0))
+        });
         ranked
     }
 
     /// Files `hypothesis` as finished, keeps it if the beam has room, or drops it.
     fn admit(&mut self, steps: &mut Vec<Step>, parent: Option<usize>, mut hypothesis: Hypothesis) {
-        let ended = hypothesis.output.pop_if(|last| last.as_token() == Some(DONE)).is_some();
+        let ended = hypothesis
+            .output
+            .pop_if(|last| last.as_token() == Some(DONE))
+            .is_some();
         hypothesis.origins.truncate(hypothesis.output.len());
-        let Some(allowed) = (!ended).then(|| self.query.grammar.next(&hypothesis.output)).flatten() else {
-            let rank = self.done.partition_point(|other| other.probability >= hypothesis.probability);
+        let Some(allowed) = (!ended)
+            .then(|| self.query.grammar.next(&hypothesis.output))
+            .flatten()
+        else {
+            let rank = self
+                .done
+                .partition_point(|other| other.probability >= hypothesis.probability);
             return self.done.insert(rank, hypothesis);
         };
         // Probabilities only fall, so this one can no longer enter the best few.
-        let beaten =
-            self.done.get(self.width).is_some_and(|other| other.probability >= hypothesis.probability);
+        let beaten = self
+            .done
+            .get(self.width)
+            .is_some_and(|other| other.probability >= hypothesis.probability);
         if !beaten && self.live.len() < self.width && hypothesis.output.len() < self.max_output {
             let after = parent.zip(hypothesis.output.last().cloned());
             self.live.push((steps.len(), hypothesis));
-            steps.push(Step { after, choices: self.vocabulary.choices(self.query.graph, &allowed) });
+            steps.push(Step {
+                after,
+                choices: self.vocabulary.choices(self.query.graph, &allowed),
+            });
         }
     }
 }

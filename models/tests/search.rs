@@ -49,12 +49,16 @@ struct PointAndCopy;
 impl Grammar for PointAndCopy {
     fn next(&self, prefix: &[Element]) -> Option<Allowed> {
         match prefix {
-            [] => {
-                Some(Allowed { tokens: Tokens::Only(vec!["none"]), copies: vec![], pointers: vec![0, 1, 2] })
-            }
-            [Element::Pointer(_)] => {
-                Some(Allowed { tokens: Tokens::Only(vec!["a"]), copies: vec![0, 1, 2], pointers: vec![] })
-            }
+            [] => Some(Allowed {
+                tokens: Tokens::Only(vec!["none"]),
+                copies: vec![],
+                pointers: vec![0, 1, 2],
+            }),
+            [Element::Pointer(_)] => Some(Allowed {
+                tokens: Tokens::Only(vec!["a"]),
+                copies: vec![0, 1, 2],
+                pointers: vec![],
+            }),
             _ => None,
         }
     }
@@ -72,11 +76,24 @@ fn found(mechanisms: Mechanisms, beam: usize) -> Vec<(Vec<Element>, f32)> {
     }
     let mut counts = VocabularyCounts::default();
     counts.add(&example, false);
-    let limits = VocabularyLimits { subwords: 0, hashed_subwords: 1.try_into().unwrap(), open_tokens: 0 };
+    let limits = VocabularyLimits {
+        subwords: 0,
+        hashed_subwords: 1.try_into().unwrap(),
+        open_tokens: 0,
+    };
     let vocabulary = counts.finish(["none", "a", "unused"], limits, &[].into(), mechanisms);
-    let query = SearchInput { graph: &vocabulary.encode(&example.graph), grammar: &PointAndCopy, beam };
-    let found = search(&mut Indifferent(Arc::new(vocabulary)), &[query]).unwrap().remove(0);
-    found.into_iter().map(|hypothesis| (hypothesis.output, hypothesis.probability * 16.0)).collect()
+    let query = SearchInput {
+        graph: &vocabulary.encode(&example.graph),
+        grammar: &PointAndCopy,
+        beam,
+    };
+    let found = search(&mut Indifferent(Arc::new(vocabulary)), &[query])
+        .unwrap()
+        .remove(0);
+    found
+        .into_iter()
+        .map(|hypothesis| (hypothesis.output, hypothesis.probability * 16.0))
+        .collect()
 }
 
 fn none() -> (Vec<Element>, f32) {
@@ -91,16 +108,40 @@ fn fix(node: u32, word: &str, sixteenths: f32) -> (Vec<Element>, f32) {
 fn probabilities_sum_over_choices_and_are_normalised_over_the_allowed() {
     assert_eq!(
         found(Mechanisms::default(), 4),
-        [none(), fix(0, "a", 3.0), fix(1, "a", 3.0), fix(0, "b", 1.0), fix(1, "b", 1.0)]
+        [
+            none(),
+            fix(0, "a", 3.0),
+            fix(1, "a", 3.0),
+            fix(0, "b", 1.0),
+            fix(1, "b", 1.0)
+        ]
     );
-    assert_eq!(found(Mechanisms::default(), 1), [none(), fix(0, "a", 3.0), fix(0, "b", 1.0)]);
+    assert_eq!(
+        found(Mechanisms::default(), 1),
+        [none(), fix(0, "a", 3.0), fix(0, "b", 1.0)]
+    );
 }
 
 #[test]
 fn tokens_stand_in_for_pointers_and_for_the_copies_that_they_can() {
-    assert_eq!(found(Mechanisms { copies: true, pointers: false }, 4), found(Mechanisms::default(), 4));
     assert_eq!(
-        found(Mechanisms { copies: false, pointers: true }, 4),
+        found(
+            Mechanisms {
+                copies: true,
+                pointers: false
+            },
+            4
+        ),
+        found(Mechanisms::default(), 4)
+    );
+    assert_eq!(
+        found(
+            Mechanisms {
+                copies: false,
+                pointers: true
+            },
+            4
+        ),
         [none(), fix(0, "a", 4.0), fix(1, "a", 4.0)]
     );
 }

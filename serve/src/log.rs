@@ -34,20 +34,34 @@ const MODELS: &str = "models";
 
 /// Starts the log for this process. Dropping the guard waits, for a second at most, until every line is written.
 pub fn start(least: Level, metrics: &Metrics) -> Result<WorkerGuard, ServeError> {
-    let queue = NonBlockingBuilder::default().lossy(true).buffered_lines_limit(MAX_WAITING_LINES);
+    let queue = NonBlockingBuilder::default()
+        .lossy(true)
+        .buffered_lines_limit(MAX_WAITING_LINES);
     let (writer, guard) = queue.finish(Batched(BufWriter::new(io::stdout())));
-    let counter = IntCounter::new("tocopo_log_dropped_total", "Log lines dropped because nobody read them.")?;
-    let dropped = DroppedLines { source: writer.error_counter(), counter, updating: Mutex::new(()) };
+    let counter = IntCounter::new(
+        "tocopo_log_dropped_total",
+        "Log lines dropped because nobody read them.",
+    )?;
+    let dropped = DroppedLines {
+        source: writer.error_counter(),
+        counter,
+        updating: Mutex::new(()),
+    };
     metrics.registry.register(Box::new(dropped))?;
 
     // Libraries' own events could quote a request.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), least);
-    let lines = tracing_subscriber::fmt::layer().event_format(JsonLine).with_writer(writer);
+    let lines = tracing_subscriber::fmt::layer()
+        .event_format(JsonLine)
+        .with_writer(writer);
     tracing_subscriber::registry().with(ours).with(lines).try_init()?;
 
     // A panic's message can quote the text that was being read.
     std::panic::set_hook(Box::new(|panic| {
-        tracing::error!(event = "panic", location = panic.location().map(ToString::to_string));
+        tracing::error!(
+            event = "panic",
+            location = panic.location().map(ToString::to_string)
+        );
     }));
     Ok(guard)
 }
@@ -78,7 +92,11 @@ fn to_json(event: &Event) -> serde_json::Result<String> {
             fields: T,
         }
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-        serde_json::to_string(&LogLine { time, level: level.as_str().to_ascii_lowercase(), fields })
+        serde_json::to_string(&LogLine {
+            time,
+            level: level.as_str().to_ascii_lowercase(),
+            fields,
+        })
     }
     let level = event.metadata().level();
     if event.metadata().fields().field(MODELS).is_none() {
@@ -118,7 +136,8 @@ impl Collector for DroppedLines {
 
     fn collect(&self) -> Vec<MetricFamily> {
         let _updating = self.updating.lock();
-        self.counter.inc_by(self.source.dropped_lines() as u64 - self.counter.get());
+        self.counter
+            .inc_by(self.source.dropped_lines() as u64 - self.counter.get());
         self.counter.collect()
     }
 }

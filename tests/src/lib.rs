@@ -9,7 +9,11 @@ use serde_json::Value;
 use tocopo_api::Client;
 
 pub fn binary(name: &str) -> Command {
-    let path = std::env::current_exe().unwrap().parent().unwrap().with_file_name(name);
+    let path = std::env::current_exe()
+        .unwrap()
+        .parent()
+        .unwrap()
+        .with_file_name(name);
     assert!(path.exists(), "{} is not built; run scripts/test", path.display());
     Command::new(path)
 }
@@ -23,7 +27,11 @@ pub struct Ran {
 pub fn run(command: &mut Command) -> Ran {
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    Ran { code: output.status.code().unwrap(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    Ran {
+        code: output.status.code().unwrap(),
+        stdout: text(&output.stdout),
+        stderr: text(&output.stderr),
+    }
 }
 
 #[track_caller]
@@ -43,7 +51,9 @@ pub fn standard_library() -> PathBuf {
 
 /// A file of public evaluation data, where that is laid beside the repository. Says so if it is not.
 pub fn public_data(name: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data").join(name);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../../shared/data")
+        .join(name);
     if path.exists() {
         return Some(path);
     }
@@ -81,8 +91,12 @@ impl Server {
     }
 
     pub fn spawn(command: &mut Command) -> Self {
-        let mut process =
-            command.env("TOCOPO_PORT", "0").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut process = command
+            .env("TOCOPO_PORT", "0")
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(process.stderr.take().unwrap())
             .lines()
             .map_while(Result::ok)
@@ -91,7 +105,14 @@ impl Server {
             .find_map(|line| Some(line.strip_prefix("serving ")?.rsplit(' ').next()?.to_owned()))
             .expect("the server did not start");
         std::thread::spawn(|| lines.for_each(drop));
-        Self { process, url, agent: ureq::Agent::config_builder().http_status_as_error(false).build().into() }
+        Self {
+            process,
+            url,
+            agent: ureq::Agent::config_builder()
+                .http_status_as_error(false)
+                .build()
+                .into(),
+        }
     }
 
     pub fn client(&self) -> Client {
@@ -103,7 +124,12 @@ impl Server {
     }
 
     pub fn post(&self, path: &str, body: impl ToString) -> Reply {
-        reply(self.agent.post(format!("{}{path}", self.url)).send(body.to_string()).unwrap())
+        reply(
+            self.agent
+                .post(format!("{}{path}", self.url))
+                .send(body.to_string())
+                .unwrap(),
+        )
     }
 
     /// The value of the series that is written as `name` in `/metrics`.
@@ -117,7 +143,10 @@ impl Server {
 }
 
 fn reply(mut response: ureq::http::Response<ureq::Body>) -> Reply {
-    let retry_after = response.headers().get("retry-after").map(|value| value.to_str().unwrap().into());
+    let retry_after = response
+        .headers()
+        .get("retry-after")
+        .map(|value| value.to_str().unwrap().into());
     Reply {
         status: response.status().as_u16(),
         retry_after,

@@ -74,7 +74,9 @@ fn round_decimals(text: &str) -> String {
             _ => piece.to_owned(),
         }
     };
-    text.split_inclusive(|character| !is_numeric(character)).map(round).collect()
+    text.split_inclusive(|character| !is_numeric(character))
+        .map(round)
+        .collect()
 }
 
 /// The values of `--output-format` in the help, so that a new format cannot go without a snapshot.
@@ -100,7 +102,10 @@ fn every_format_matches_its_snapshot() {
             "--output-format",
             &format,
         ]));
-        let printed = format!("exit code {}\n--- stdout\n{}--- stderr\n{}", ran.code, ran.stdout, ran.stderr);
+        let printed = format!(
+            "exit code {}\n--- stdout\n{}--- stderr\n{}",
+            ran.code, ran.stdout, ran.stderr
+        );
         let printed = printed.replace(concat!('"', env!("CARGO_PKG_VERSION"), '"'), "\"[version]\"");
         insta::with_settings!({ omit_expression => true, prepend_module_to_snapshot => false }, {
             insta::assert_snapshot!(format, round_decimals(&printed));

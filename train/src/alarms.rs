@@ -40,22 +40,33 @@ pub struct Alarm {
 impl Alarms {
     /// Screens a random `count` of the functions, and keeps the given `share` of those.
     pub fn screen(subject: &Subject, mut records: Vec<Record>, count: usize, share: f64) -> Result<Self> {
-        ensure!(share > 0.0 && share <= 1.0, "the share to keep must be above 0 and at most 1");
+        ensure!(
+            share > 0.0 && share <= 1.0,
+            "the share to keep must be above 0 and at most 1"
+        );
         let task = subject.review_task()?;
         records.retain(|record| record.suits(task));
         records.shuffle(&mut crate::rng("alarms", &[]));
         records.truncate(count);
-        let (mut alarms, mut screened) = (Vec::new(), 0);
+        let mut alarms = Vec::new();
+        let mut screened = 0;
         for chunk in records.chunks(CHUNK) {
             let answers = Trial::on_unmodified(&*subject.predictor, task, chunk)?;
-            alarms
-                .extend(chunk.iter().zip(answers).filter_map(|(record, answer)| Alarm::of(record, answer?)));
+            alarms.extend(
+                chunk
+                    .iter()
+                    .zip(answers)
+                    .filter_map(|(record, answer)| Alarm::of(record, answer?)),
+            );
             screened += chunk.len();
             eprintln!("{screened} of {} functions screened", records.len());
         }
         alarms.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
         alarms.truncate((share * records.len() as f64).ceil() as usize);
-        Ok(Self { format: FORMAT, alarms })
+        Ok(Self {
+            format: FORMAT,
+            alarms,
+        })
     }
 
     pub fn load(path: &Path) -> Result<Vec<Alarm>> {
@@ -65,7 +76,10 @@ impl Alarms {
 
     pub fn save(&self, path: &Path) -> Result<()> {
         std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
-        Ok(tocopo_storage::replace_file(path, &serde_json::to_vec_pretty(self)?)?)
+        Ok(tocopo_storage::replace_file(
+            path,
+            &serde_json::to_vec_pretty(self)?,
+        )?)
     }
 }
 
@@ -85,6 +99,13 @@ impl Alarm {
 
 /// The `records` that `alarms` point to.
 pub(crate) fn flagged<'a>(alarms: &[Alarm], records: &'a [Record]) -> Vec<&'a Record> {
-    let places = FxHashSet::from_iter(alarms.iter().map(|alarm| (&alarm.project, &alarm.path, alarm.line)));
-    records.iter().filter(|record| places.contains(&(&record.project, &record.path, record.line))).collect()
+    let places = FxHashSet::from_iter(
+        alarms
+            .iter()
+            .map(|alarm| (&alarm.project, &alarm.path, alarm.line)),
+    );
+    records
+        .iter()
+        .filter(|record| places.contains(&(&record.project, &record.path, record.line)))
+        .collect()
 }

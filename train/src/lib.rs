@@ -14,7 +14,10 @@ use rand_chacha::ChaCha8Rng;
 
 /// A generator that depends on nothing but `key`, so that any draw can be made again on its own.
 fn rng(purpose: &str, key: &[u64]) -> ChaCha8Rng {
-    let bytes: Vec<u8> = purpose.bytes().chain(key.iter().flat_map(|part| part.to_le_bytes())).collect();
+    let bytes: Vec<u8> = purpose
+        .bytes()
+        .chain(key.iter().flat_map(|part| part.to_le_bytes()))
+        .collect();
     ChaCha8Rng::seed_from_u64(xxhash_rust::xxh3::xxh3_64(&bytes))
 }
 

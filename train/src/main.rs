@@ -67,21 +67,32 @@ enum Command {
 
 fn run(command: Command) -> Result<()> {
     match command {
-        Command::Corpus { manifest, exclude, out } => corpus::build(&manifest, &exclude, &out),
+        Command::Corpus {
+            manifest,
+            exclude,
+            out,
+        } => corpus::build(&manifest, &exclude, &out),
         Command::Convert(convert) => convert.run(),
         Command::Examples(examples) => examples.run(),
         Command::Retrieve(retrieve) => retrieve.run(),
         Command::Screen(screen) => screen.run(),
         Command::Train(train) => train.run(),
         Command::Infiller(infiller) => infiller.run(),
-        Command::Mine { repositories, out, pointers, rebuild } => {
+        Command::Mine {
+            repositories,
+            out,
+            pointers,
+            rebuild,
+        } => {
             let found = match rebuild {
                 Some(path) => tocopo_mining::rebuild(&repositories, &tocopo_mining::load(&path)?)?,
                 None => tocopo_mining::mine(&repositories)?,
             };
             tocopo_mining::save(&out, &found)?;
             println!("{} fixes in {}", found.len(), out.display());
-            pointers.map_or(Ok(()), |path| tocopo_mining::save(&path, found.iter().map(|fix| &fix.pointer)))
+            pointers.map_or(Ok(()), |path| {
+                tocopo_mining::save(&path, found.iter().map(|fix| &fix.pointer))
+            })
         }
         Command::Eval(eval) => eval.run(),
         Command::Report(report) => report.run(),

@@ -32,28 +32,46 @@ fn torch(bundle: &Bundle, weights: &Weights, precision: Precision) -> Model {
 
 /// From 3 to over 300 nodes.
 fn graphs() -> Vec<Graph> {
-    let function =
-        |lines| format!("def f(a, b):{}", "\n    a = g(a - b, key=b.size)".repeat(lines) + "\n    pass");
-    let graph = |source: String| {
-        Task::Repair.pose(Function::parse(&source).unwrap(), &Options::default()).unwrap().graph
+    let function = |lines| {
+        format!(
+            "def f(a, b):{}",
+            "\n    a = g(a - b, key=b.size)".repeat(lines) + "\n    pass"
+        )
     };
-    [3, 0, 40, 1, 12, 2, 2].map(function).into_iter().chain(["def f(): pass".into()]).map(graph).collect()
+    let graph = |source: String| {
+        Task::Repair
+            .pose(Function::parse(&source).unwrap(), &Options::default())
+            .unwrap()
+            .graph
+    };
+    [3, 0, 40, 1, 12, 2, 2]
+        .map(function)
+        .into_iter()
+        .chain(["def f(): pass".into()])
+        .map(graph)
+        .collect()
 }
 
 #[track_caller]
 fn check_parity(bundle: &Bundle, model: &Model) {
     let graphs = graphs();
-    let alone: Vec<Vec<f32>> =
-        graphs.chunks(1).flat_map(|graph| probe::logits(&mut model.as_exported(), graph).unwrap()).collect();
+    let alone: Vec<Vec<f32>> = graphs
+        .chunks(1)
+        .flat_map(|graph| probe::logits(&mut model.as_exported(), graph).unwrap())
+        .collect();
     let [mut plain, mut fused] = [Device::CpuUnfused, Device::Cpu]
         .map(|device| Sessions::new(&Runtime::load(None).unwrap(), bundle, device).unwrap());
     let ort = |sessions: &mut Sessions, size| -> Vec<Vec<f32>> {
-        graphs.chunks(size).flat_map(|batch| probe::logits(sessions, batch).unwrap()).collect()
+        graphs
+            .chunks(size)
+            .flat_map(|batch| probe::logits(sessions, batch).unwrap())
+            .collect()
     };
     let fused_alone = ort(&mut fused, 1);
     for size in [1, 2, 3, 8] {
-        let tch =
-            graphs.chunks(size).flat_map(|batch| probe::logits(&mut model.as_exported(), batch).unwrap());
+        let tch = graphs
+            .chunks(size)
+            .flat_map(|batch| probe::logits(&mut model.as_exported(), batch).unwrap());
         for (name, logits, expected, tolerance) in [
             ("tch", tch.collect(), &alone, 5e-4),
             ("ort", ort(&mut plain, size), &alone, 5e-4),
@@ -61,7 +79,10 @@ fn check_parity(bundle: &Bundle, model: &Model) {
             ("fused, beside itself", ort(&mut fused, size), &fused_alone, 5e-4),
         ] {
             let difference = probe::difference(&logits, expected);
-            assert!(difference < tolerance, "{name}, in batches of {size}, is off by {difference}");
+            assert!(
+                difference < tolerance,
+                "{name}, in batches of {size}, is off by {difference}"
+            );
         }
     }
 }
@@ -69,16 +90,27 @@ fn check_parity(bundle: &Bundle, model: &Model) {
 #[test]
 fn on_the_shipped_weights() {
     let bundle = shipped();
-    check_parity(&bundle, &torch(&bundle, &tocopo_export::weights(&bundle).unwrap(), Precision::Single));
+    check_parity(
+        &bundle,
+        &torch(
+            &bundle,
+            &tocopo_export::weights(&bundle).unwrap(),
+            Precision::Single,
+        ),
+    );
 }
 
 #[test]
 fn on_each_encoder_and_not_on_other_weights() {
-    [Encoder::Great, Encoder::Transformer, Encoder::Ggnn].into_iter().for_each(check_encoder);
+    [Encoder::Great, Encoder::Transformer, Encoder::Ggnn]
+        .into_iter()
+        .for_each(check_encoder);
 }
 
 fn check_encoder(encoder: Encoder) {
-    let Bundle { manifest, vocabulary, .. } = shipped();
+    let Bundle {
+        manifest, vocabulary, ..
+    } = shipped();
     let mut description = manifest.description;
     description.architecture = Architecture {
         encoder,
@@ -100,15 +132,24 @@ fn check_encoder(encoder: Encoder) {
         best_task_scores: [].into(),
         prior: None,
     };
-    let bundle =
-        tocopo_export::freeze(&Checkpoint { header, weights: weights.clone(), optimizer: Weights::new() })
-            .unwrap();
+    let bundle = tocopo_export::freeze(&Checkpoint {
+        header,
+        weights: weights.clone(),
+        optimizer: Weights::new(),
+    })
+    .unwrap();
     check_parity(&bundle, &torch(&bundle, &weights, Precision::Single));
 
     let logits = probe::logits(&mut torch(&bundle, &other, Precision::Single), &graphs()).unwrap();
-    let refusal =
-        tocopo_export::verify(&bundle, &Probe { graphs: graphs(), logits }, &Runtime::load(None).unwrap())
-            .unwrap_err();
+    let refusal = tocopo_export::verify(
+        &bundle,
+        &Probe {
+            graphs: graphs(),
+            logits,
+        },
+        &Runtime::load(None).unwrap(),
+    )
+    .unwrap_err();
     assert!(refusal.to_string().contains("differ from the trainer's"));
 }
 
@@ -123,24 +164,41 @@ fn mixed_precision_is_close_to_single() {
 
 #[test]
 fn the_shipped_recipes_are_valid() {
-    let paths = |folder| std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
+    let paths = |folder| {
+        std::fs::read_dir(folder)
+            .unwrap()
+            .map(|file| file.unwrap().path())
+    };
     for path in paths("../models/recipes").filter(|path| path.is_file()) {
         assert!(!Recipe::load(&path, &[]).unwrap().is_empty());
     }
     for path in paths("../models/recipes/infiller") {
         tocopo_train::infiller::Recipe::load(&path, &[]).unwrap();
     }
-    let shipped = Recipe::load("../models/recipes/cubert-mt.toml".as_ref(), &[]).unwrap().remove(0).recipe;
+    let shipped = Recipe::load("../models/recipes/cubert-mt.toml".as_ref(), &[])
+        .unwrap()
+        .remove(0)
+        .recipe;
     assert_eq!(shipped.python_tasks().len(), Task::ALL.len());
 }
 
 #[test]
 fn only_the_transformer_ignores_edges() {
-    let Bundle { manifest, vocabulary, .. } = shipped();
+    let Bundle {
+        manifest, vocabulary, ..
+    } = shipped();
     let graph = graphs().remove(0);
-    let bare = Graph { edges: Vec::new(), ..graph.clone() };
+    let bare = Graph {
+        edges: Vec::new(),
+        ..graph.clone()
+    };
     for encoder in [Encoder::Great, Encoder::Transformer, Encoder::Ggnn] {
-        let architecture = Architecture { encoder, width: 16, heads: 4, ..manifest.description.architecture };
+        let architecture = Architecture {
+            encoder,
+            width: 16,
+            heads: 4,
+            ..manifest.description.architecture
+        };
         let weights = Model::initial_weights(architecture, &vocabulary, 1);
         let hardware = Hardware::choose(DeviceChoice::Cpu, Precision::Single).unwrap();
         let mut model = Model::new(architecture, Arc::new(vocabulary.clone()), &weights, hardware).unwrap();

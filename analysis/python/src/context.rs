@@ -38,10 +38,16 @@ impl Signatures {
     pub(crate) fn of(layout: &Layout, definitions: &[Definition]) -> Self {
         let mut signatures = Self::default();
         for definition in definitions {
-            let mut lines = layout.lines[definition.lines.clone()].iter().map(|line| layout.text(line));
+            let mut lines = layout.lines[definition.lines.clone()]
+                .iter()
+                .map(|line| layout.text(line));
             let mut names = lines.find_map(after_def).map(parameters).unwrap_or_default();
             let (class, name) = definition.name.rsplit_once('.').unwrap_or(("", &definition.name));
-            if !class.is_empty() && names.first().is_some_and(|first| first == "self" || first == "cls") {
+            if !class.is_empty()
+                && names
+                    .first()
+                    .is_some_and(|first| first == "self" || first == "cls")
+            {
                 names.remove(0);
             }
             let ways = match (class, name) {
@@ -50,7 +56,10 @@ impl Signatures {
                 _ => vec![(Reach::AnyObject, name), (Reach::Class(class.into()), name)],
             };
             for (reach, name) in ways {
-                let known = signatures.0.entry((reach, name.into())).or_insert_with(|| Some(names.clone()));
+                let known = signatures
+                    .0
+                    .entry((reach, name.into()))
+                    .or_insert_with(|| Some(names.clone()));
                 known.take_if(|known| *known != names);
             }
         }
@@ -60,8 +69,11 @@ impl Signatures {
     /// `text` is that of the file which these and `definition` are from.
     pub fn context(&self, text: &str, definition: &Definition) -> Context {
         let (class, own_name) = definition.name.rsplit_once('.').unwrap_or(("", &definition.name));
-        let (text, mut callees) = (text[definition.span].as_bytes(), BTreeMap::new());
-        for before in text.split_inclusive(|&byte| byte == b'(').filter_map(|piece| piece.strip_suffix(b"("))
+        let text = text[definition.span].as_bytes();
+        let mut callees = BTreeMap::new();
+        for before in text
+            .split_inclusive(|&byte| byte == b'(')
+            .filter_map(|piece| piece.strip_suffix(b"("))
         {
             let length = before.iter().rev().take_while(|&&byte| is_word(byte)).count();
             let (receiver, name) = before.split_at(before.len() - length);
@@ -71,23 +83,30 @@ impl Signatures {
             }
             let find = |reach| self.0.get(&(reach, name.to_string()));
             let (dot, found) = match receiver {
-                _ if receiver.ends_with(b"self.") => {
-                    (".", find(Reach::Class(class.into())).or_else(|| find(Reach::AnyObject)))
-                }
+                _ if receiver.ends_with(b"self.") => (
+                    ".",
+                    find(Reach::Class(class.into())).or_else(|| find(Reach::AnyObject)),
+                ),
                 [.., b'.'] => (".", find(Reach::AnyObject)),
                 _ => ("", find(Reach::Name)),
             };
             if let Some(names) = found.and_then(Option::as_ref).filter(|names| !names.is_empty()) {
-                callees.entry(format!("{dot}{name}")).or_insert_with(|| names.clone());
+                callees
+                    .entry(format!("{dot}{name}"))
+                    .or_insert_with(|| names.clone());
             }
         }
-        Context { inherits: definition.inherits, callees }
+        Context {
+            inherits: definition.inherits,
+            callees,
+        }
     }
 }
 
 /// The names in a header's parentheses, up to the first that has a star.
 fn parameters(header: &[u8]) -> Vec<String> {
-    let (mut depth, mut quote) = (0, None);
+    let mut depth = 0;
+    let mut quote = None;
     let inside = header.splitn(2, |&byte| byte == b'(').nth(1).unwrap_or_default();
     let parts = inside.split(|&byte| {
         match byte {
@@ -101,15 +120,28 @@ fn parameters(header: &[u8]) -> Vec<String> {
         false
     });
     let name = |part: &[u8]| {
-        let word =
-            Vec::from_iter(part.iter().copied().take_while(|&byte| is_word(byte)).take(MAX_NAME_BYTES));
+        let word = Vec::from_iter(
+            part.iter()
+                .copied()
+                .take_while(|&byte| is_word(byte))
+                .take(MAX_NAME_BYTES),
+        );
         (!word.is_empty()).then(|| String::from_utf8_lossy(&word).into_owned())
     };
-    parts.map(<[u8]>::trim_ascii).filter(|&part| part != b"/").map_while(name).take(MAX_PARAMETERS).collect()
+    parts
+        .map(<[u8]>::trim_ascii)
+        .filter(|&part| part != b"/")
+        .map_while(name)
+        .take(MAX_PARAMETERS)
+        .collect()
 }
 
 /// Whether a class's header, after its keyword, lists a base other than `object`.
 pub(crate) fn has_base(header: &[u8]) -> bool {
-    let bases = header.splitn(2, |&byte| byte == b'(').nth(1).unwrap_or(b")").trim_ascii_start();
+    let bases = header
+        .splitn(2, |&byte| byte == b'(')
+        .nth(1)
+        .unwrap_or(b")")
+        .trim_ascii_start();
     !bases.starts_with(b")") && !bases.starts_with(b"object)")
 }

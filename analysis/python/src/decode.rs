@@ -32,12 +32,14 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, DecodeError> {
 /// Makes an edit of a file's decoded text in its `bytes`, and changes no other byte.
 /// `None` if its encoding cannot hold the result.
 pub fn edit_bytes(bytes: &[u8], edit: &Edit) -> Option<Vec<u8>> {
-    let (text, encoding) = (decode(bytes).ok()?, encoding_of(bytes).ok()?);
+    let text = decode(bytes).ok()?;
+    let encoding = encoding_of(bytes).ok()?;
     let encode = |text: &str| match encoding {
         None => text.chars().map(|letter| letter as u8).collect(),
         Some(encoding) => encoding.encode(text).0.into_owned(),
     };
-    let (start, end) = (encode(text.get(..edit.span.start)?).len(), encode(text.get(..edit.span.end)?).len());
+    let start = encode(text.get(..edit.span.start)?).len();
+    let end = encode(text.get(..edit.span.end)?).len();
     let edited = [bytes.get(..start)?, &encode(&edit.replacement), bytes.get(end..)?].concat();
     (decode(&edited).ok()? == edit.apply(&text)).then_some(edited)
 }
@@ -47,10 +49,15 @@ fn encoding_of(bytes: &[u8]) -> Result<Option<&'static Encoding>, DecodeError> {
     let declared = declared_encoding(bytes).unwrap_or("utf-8");
     match declared.to_ascii_lowercase().replace('_', "-").as_str() {
         "latin-1" | "latin1" | "latin" | "l1" | "iso-8859-1" | "iso8859-1" | "iso-latin-1" => Ok(None),
-        name if ["latin-1-", "iso-8859-1-", "iso-latin-1-"].iter().any(|prefix| name.starts_with(prefix)) => {
+        name if ["latin-1-", "iso-8859-1-", "iso-latin-1-"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix)) =>
+        {
             Ok(None)
         }
-        name => by_python_name(name).map(Some).ok_or_else(|| DecodeError::UnknownEncoding(declared.into())),
+        name => by_python_name(name)
+            .map(Some)
+            .ok_or_else(|| DecodeError::UnknownEncoding(declared.into())),
     }
 }
 
@@ -76,20 +83,30 @@ fn by_python_name(name: &str) -> Option<&'static Encoding> {
 fn declared_encoding(bytes: &[u8]) -> Option<&str> {
     let mut rest = bytes;
     for _ in 0..2 {
-        let end = rest.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(rest.len());
+        let end = rest
+            .iter()
+            .position(|byte| matches!(byte, b'\n' | b'\r'))
+            .unwrap_or(rest.len());
         let line = rest[..end].trim_ascii_start();
         if !line.is_empty() && !line.starts_with(b"#") {
             return None;
         }
-        if let Some(at) = line.windows(7).position(|word| matches!(word, b"coding:" | b"coding=")) {
+        if let Some(at) = line
+            .windows(7)
+            .position(|word| matches!(word, b"coding:" | b"coding="))
+        {
             let name = line[at + 7..].trim_ascii_start();
-            let length =
-                name.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte)).count();
+            let length = name
+                .iter()
+                .take_while(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte))
+                .count();
             if length > 0 {
                 return std::str::from_utf8(&name[..length]).ok();
             }
         }
-        rest = rest[end..].strip_prefix(b"\r\n").or_else(|| rest.get(end + 1..))?;
+        rest = rest[end..]
+            .strip_prefix(b"\r\n")
+            .or_else(|| rest.get(end + 1..))?;
     }
     None
 }

@@ -26,7 +26,12 @@ impl Edit {
     }
 
     pub fn apply(&self, source: &str) -> String {
-        [&source[..self.span.start], &self.replacement, &source[self.span.end..]].concat()
+        [
+            &source[..self.span.start],
+            &self.replacement,
+            &source[self.span.end..],
+        ]
+        .concat()
     }
 }
 

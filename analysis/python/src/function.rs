@@ -33,7 +33,11 @@ impl Function {
         }
         let mut layout = Layout::scan(source);
         // The first line has lost its indentation, so take it from the rest of the header too.
-        let header = layout.lines.iter().position(|line| after_def(layout.text(line)).is_some()).unwrap_or(0);
+        let header = layout
+            .lines
+            .iter()
+            .position(|line| after_def(layout.text(line)).is_some())
+            .unwrap_or(0);
         for index in 1..=header {
             layout.plain[layout.lines[index - 1].span.end..layout.lines[index].span.start].fill(b'\n');
             layout.lines[index].indent = 0;
@@ -41,11 +45,20 @@ impl Function {
         layout.check(&layout.lines)?;
         layout.plain.push(b'\n');
         let concrete = parse::parse(&layout.plain, deadline)?;
-        let mut tree = lower::lower(concrete.root_node(), source, &String::from_utf8_lossy(&layout.plain))?;
+        let mut tree = lower::lower(
+            concrete.root_node(),
+            source,
+            &String::from_utf8_lossy(&layout.plain),
+        )?;
         fold_callees(&mut tree);
         let scopes = Scopes::resolve(&tree);
         let flow = Flow::analyse(&tree, &scopes);
-        Ok(Self { source: source.into(), tree, scopes, flow })
+        Ok(Self {
+            source: source.into(),
+            tree,
+            scopes,
+            flow,
+        })
     }
 
     pub fn source(&self) -> &str {
@@ -71,7 +84,9 @@ impl Function {
     }
 
     fn docstring_node(&self) -> Option<NodeId> {
-        self.tree.child(0, Role::Body).filter(|&id| self.tree[id].kind == Kind::Docstring)
+        self.tree
+            .child(0, Role::Body)
+            .filter(|&id| self.tree[id].kind == Kind::Docstring)
     }
 
     /// The span of the docstring's literal, with its quotes.
@@ -82,7 +97,11 @@ impl Function {
     /// The docstring as written, without its quotes.
     pub fn docstring(&self) -> Option<&str> {
         let literal = &self.source()[self.docstring_span()?];
-        Some(literal.trim_start_matches(char::is_alphabetic).trim_matches(['"', '\'']))
+        Some(
+            literal
+                .trim_start_matches(char::is_alphabetic)
+                .trim_matches(['"', '\'']),
+        )
     }
 
     /// Takes the docstring out of the tree, as if the function had none.
@@ -102,8 +121,11 @@ impl Function {
             let on_itself = |object: NodeId| matches!(&*self.tree[object].label, "self" | "cls" | "super");
             let hidden = match node.kind {
                 Kind::Decorator | Kind::String | Kind::Docstring => {
-                    let words: Vec<&str> =
-                        node.label.split(' ').map(|word| if word == name { HIDDEN } else { word }).collect();
+                    let words: Vec<&str> = node
+                        .label
+                        .split(' ')
+                        .map(|word| if word == name { HIDDEN } else { word })
+                        .collect();
                     words.join(" ").into()
                 }
                 _ if node.label != name || self.is_variable(id) => continue,
@@ -126,7 +148,8 @@ impl Function {
 
     /// Whether the two are the same code, whatever their layout, comments and parentheses.
     pub fn same_code(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.tree.nodes(), other.tree.nodes());
+        let ours = self.tree.nodes();
+        let theirs = other.tree.nodes();
         ours.len() == theirs.len()
             && ours
                 .iter()
@@ -144,8 +167,11 @@ fn fold_callees(tree: &mut Tree) {
     };
     let callees: Vec<NodeId> = tree.ids().filter(is_global_callee).collect();
     for &id in &callees {
-        let (call, label, token) = (tree[id].parent, tree[id].label.clone(), tree[id].span);
-        (tree.nodes[call].label, tree.nodes[call].token) = (label, token);
+        let call = tree[id].parent;
+        let label = tree[id].label.clone();
+        let token = tree[id].span;
+        tree.nodes[call].label = label;
+        tree.nodes[call].token = token;
     }
     remove_leaves(tree, &callees);
 }
@@ -155,7 +181,8 @@ fn remove_leaves(tree: &mut Tree, leaves: &[NodeId]) {
     let renumbered = |id: NodeId| id - leaves.partition_point(|&leaf| leaf < id);
     let mut ids = tree.ids();
     tree.nodes.retain_mut(|node| {
-        (node.parent, node.end) = (renumbered(node.parent), renumbered(node.end));
+        node.parent = renumbered(node.parent);
+        node.end = renumbered(node.end);
         ids.next().is_some_and(|id| leaves.binary_search(&id).is_err())
     });
 }

@@ -85,7 +85,12 @@ impl<'a> Module<'a> {
                 });
             }
         }
-        Self { text, layout, definitions, repeats: OnceCell::new() }
+        Self {
+            text,
+            layout,
+            definitions,
+            repeats: OnceCell::new(),
+        }
     }
 
     pub fn signatures(&self) -> Signatures {
@@ -127,7 +132,8 @@ impl<'a> Module<'a> {
     /// functions of the same name.
     pub fn statement(&self, offset: usize) -> (Vec<u8>, usize) {
         let repeats = self.repeats.get_or_init(|| {
-            let (mut repeats, mut seen) = (vec![0; self.layout.lines.len()], HashMap::new());
+            let mut repeats = vec![0; self.layout.lines.len()];
+            let mut seen = HashMap::new();
             for definition in &self.definitions {
                 for line in definition.lines.clone() {
                     repeats[line] = *seen
@@ -143,14 +149,20 @@ impl<'a> Module<'a> {
     }
 
     fn line_at(&self, offset: usize) -> usize {
-        self.layout.lines.partition_point(|line| line.span.start <= offset).saturating_sub(1)
+        self.layout
+            .lines
+            .partition_point(|line| line.span.start <= offset)
+            .saturating_sub(1)
     }
 
     /// Leaves out what formatters change: white space, trailing commas and the kind of quote.
     fn without_layout(&self, line: usize) -> Vec<u8> {
         let mut text = Vec::new();
-        for &byte in
-            self.layout.text(&self.layout.lines[line]).iter().filter(|byte| !byte.is_ascii_whitespace())
+        for &byte in self
+            .layout
+            .text(&self.layout.lines[line])
+            .iter()
+            .filter(|byte| !byte.is_ascii_whitespace())
         {
             text.pop_if(|last| *last == b',' && b")]}".contains(&byte));
             text.push(if byte == b'\'' { b'"' } else { byte });

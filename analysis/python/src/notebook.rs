@@ -8,8 +8,9 @@ use crate::layout::mask_magics;
 use crate::{Edit, Span};
 
 /// Cell magics whose body is still Python.
-const PYTHON_CELL_MAGICS: [&str; 8] =
-    ["capture", "debug", "ipytest", "prun", "python", "python3", "time", "timeit"];
+const PYTHON_CELL_MAGICS: [&str; 8] = [
+    "capture", "debug", "ipytest", "prun", "python", "python3", "time", "timeit",
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum NotebookError {
@@ -40,7 +41,9 @@ pub fn is_notebook(path: &str) -> bool {
 /// The Python cells of a notebook.
 pub fn cells(json: &str) -> Result<Vec<Cell>, NotebookError> {
     let notebook: Value = serde_json::from_str(&json[crate::text::after_mark(json)..])?;
-    let language = notebook["metadata"]["language_info"]["name"].as_str().unwrap_or("python");
+    let language = notebook["metadata"]["language_info"]["name"]
+        .as_str()
+        .unwrap_or("python");
     if !language.to_ascii_lowercase().contains("python") {
         return Err(NotebookError::Language(language.into()));
     }
@@ -57,9 +60,15 @@ pub fn cells(json: &str) -> Result<Vec<Cell>, NotebookError> {
             _ => None,
         };
         let source = source.ok_or(NotebookError::Source(number))?;
-        let magic = source.trim_start().strip_prefix("%%").and_then(|rest| rest.split_whitespace().next());
+        let magic = source
+            .trim_start()
+            .strip_prefix("%%")
+            .and_then(|rest| rest.split_whitespace().next());
         if magic.is_none_or(|name| PYTHON_CELL_MAGICS.contains(&name)) {
-            found.push(Cell { number, text: mask_magics(&source) });
+            found.push(Cell {
+                number,
+                text: mask_magics(&source),
+            });
         }
     }
     Ok(found)
@@ -73,13 +82,23 @@ pub fn edit_in_json(json: &str, number: u32, edit: &Edit) -> Option<Edit> {
         cells: Vec<std::collections::HashMap<String, &'a RawValue>>,
     }
     let notebook: Notebook = serde_json::from_str(&json[crate::text::after_mark(json)..]).ok()?;
-    let raw = notebook.cells.get((number as usize).checked_sub(1)?)?.get("source")?.get();
+    let raw = notebook
+        .cells
+        .get((number as usize).checked_sub(1)?)?
+        .get("source")?
+        .get();
     let base = raw.as_ptr() as usize - json.as_ptr() as usize;
 
     // Walks the string, or the list of strings, one character of the cell at a time.
-    let (mut at, mut offset, mut in_string, mut start) = (0, 0, false, None);
+    let mut at = 0;
+    let mut offset = 0;
+    let mut in_string = false;
+    let mut start = None;
     while let Some(letter) = raw[at..].chars().next() {
-        let written = match (letter, raw.get(at + 1..at + 4).map(str::to_ascii_lowercase).as_deref()) {
+        let written = match (
+            letter,
+            raw.get(at + 1..at + 4).map(str::to_ascii_lowercase).as_deref(),
+        ) {
             ('\\', Some("ud8" | "ud9" | "uda" | "udb")) => 12,
             ('\\', _) if raw[at + 1..].starts_with('u') => 6,
             ('\\', _) => 2,
@@ -89,8 +108,9 @@ pub fn edit_in_json(json: &str, number: u32, edit: &Edit) -> Option<Edit> {
             in_string = !in_string;
         } else if in_string {
             start = start.or((offset == edit.span.start).then_some(at));
-            offset +=
-                serde_json::from_str::<String>(&format!("\"{}\"", raw.get(at..at + written)?)).ok()?.len();
+            offset += serde_json::from_str::<String>(&format!("\"{}\"", raw.get(at..at + written)?))
+                .ok()?
+                .len();
             if offset == edit.span.end {
                 let quoted = Value::from(edit.replacement.as_str()).to_string();
                 return Some(Edit {

@@ -15,7 +15,11 @@ pub(crate) struct Outline {
 
 impl Outline {
     pub fn new(file: &Layout, definitions: &[Definition]) -> Result<Self, ParseError> {
-        let mut layout = Layout { lines: Vec::new(), comments: Vec::new(), plain: Vec::new() };
+        let mut layout = Layout {
+            lines: Vec::new(),
+            comments: Vec::new(),
+            plain: Vec::new(),
+        };
         let mut origins = Vec::new();
         let mut definitions = definitions.iter().peekable();
         let margin = file.lines.first().map_or(0, |line| line.indent);
@@ -26,11 +30,21 @@ impl Outline {
             if let (None, Some(fault)) = (definition, line.fault) {
                 return Err(fault);
             }
-            layout.plain.resize(layout.plain.len() + line.indent.saturating_sub(margin), b' ');
+            layout
+                .plain
+                .resize(layout.plain.len() + line.indent.saturating_sub(margin), b' ');
             let start = layout.plain.len();
-            layout.plain.extend(if definition.is_some() { b"pass" } else { file.text(line) });
+            layout.plain.extend(if definition.is_some() {
+                b"pass"
+            } else {
+                file.text(line)
+            });
             let span = Span::new(start, layout.plain.len());
-            layout.lines.push(Line { span, indent: line.indent, fault: None });
+            layout.lines.push(Line {
+                span,
+                indent: line.indent,
+                fault: None,
+            });
             layout.plain.push(b'\n');
             origins.push(line.span);
         }
@@ -61,7 +75,8 @@ impl Outline {
         });
         let mut pieces: Vec<Span> = Vec::new();
         for statement in statements {
-            let (start, end) = (statement[0].span.start, statement[statement.len() - 1].span.end + 1);
+            let start = statement[0].span.start;
+            let end = statement[statement.len() - 1].span.end + 1;
             match pieces.last_mut() {
                 _ if end - start > MAX_FUNCTION_BYTES => {}
                 Some(piece) if piece.end == start && end - piece.start <= PIECE_BYTES => piece.end = end,
@@ -73,9 +88,14 @@ impl Outline {
 
     /// Places a fault whose offset counts from `start` in the outline.
     fn in_file(&self, fault: ParseError, start: usize) -> ParseError {
-        let (lines, offset) = (&self.layout.lines, start + fault.offset);
-        let index = lines.partition_point(|line| line.span.start <= offset).saturating_sub(1);
+        let lines = &self.layout.lines;
+        let offset = start + fault.offset;
+        let index = lines
+            .partition_point(|line| line.span.start <= offset)
+            .saturating_sub(1);
         let origin = self.origins[index];
-        fault.kind.at(origin.end.min(origin.start + offset.saturating_sub(lines[index].span.start)))
+        fault.kind.at(origin
+            .end
+            .min(origin.start + offset.saturating_sub(lines[index].span.start)))
     }
 }

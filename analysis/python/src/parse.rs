@@ -38,7 +38,8 @@ impl Deadline {
 }
 
 pub(crate) fn parse(plain: &[u8], deadline: Deadline) -> Result<Tree, ParseError> {
-    let (mut first_error, mut spent) = (None, 0);
+    let mut first_error = None;
+    let mut spent = 0;
     let mut watch = |state: &ParseState| {
         if state.has_error() {
             first_error.get_or_insert(state.current_byte_offset());
@@ -53,7 +54,11 @@ pub(crate) fn parse(plain: &[u8], deadline: Deadline) -> Result<Tree, ParseError
     let tree = PARSER.with_borrow_mut(|parser| {
         parser.reset();
         let options = ParseOptions::new().progress_callback(&mut watch);
-        parser.parse_with_options(&mut |at, _| plain.get(at..).unwrap_or_default(), None, Some(options))
+        parser.parse_with_options(
+            &mut |at, _| plain.get(at..).unwrap_or_default(),
+            None,
+            Some(options),
+        )
     });
     match tree {
         Some(tree) if tree.root_node().has_error() => Err(INVALID.at(error_offset(tree.root_node()))),

@@ -38,14 +38,24 @@ pub(crate) struct Scopes {
 
 impl Scopes {
     pub fn resolve(tree: &Tree) -> Self {
-        let (variables, bindings) = Default::default();
-        let mut scopes = Self { variables, variable_at: Vec::new(), scope_at: vec![None], bindings };
+        let variables = Default::default();
+        let bindings = Default::default();
+        let mut scopes = Self {
+            variables,
+            variable_at: Vec::new(),
+            scope_at: vec![None],
+            bindings,
+        };
         for id in tree.ids().skip(1) {
             scopes.scope_at.push(scopes.scope_of(tree, id));
             scopes.bind(tree, id);
         }
         for (id, node) in tree.nodes().iter().enumerate() {
-            let variable = node.kind.is_name().then(|| scopes.lookup(tree, id, &node.label)).flatten();
+            let variable = node
+                .kind
+                .is_name()
+                .then(|| scopes.lookup(tree, id, &node.label))
+                .flatten();
             scopes.variable_at.push(variable);
             if let Some(variable) = variable {
                 scopes.variables[variable].occurrences.push(id);
@@ -56,7 +66,8 @@ impl Scopes {
 
     /// Needs the scopes of the nodes before `id`.
     fn scope_of(&self, tree: &Tree, id: NodeId) -> Scope {
-        let (role, parent) = (tree[id].role, tree[id].parent);
+        let role = tree[id].role;
+        let parent = tree[id].parent;
         let around = |opener: Scope| opener.and_then(|opener| self.scope_at[opener]);
         match (tree[parent].kind, role) {
             (Kind::Function | Kind::Lambda | Kind::Class, Role::Body | Role::Result | Role::Parameter) => {
@@ -70,9 +81,9 @@ impl Scopes {
             {
                 around(self.scope_at[parent])
             }
-            (Kind::Walrus, Role::Target) => {
-                self.enclosing(parent).find(|&scope| tree[scope].kind != Kind::Comprehension)
-            }
+            (Kind::Walrus, Role::Target) => self
+                .enclosing(parent)
+                .find(|&scope| tree[scope].kind != Kind::Comprehension),
             _ => self.scope_at[parent],
         }
     }
@@ -82,14 +93,20 @@ impl Scopes {
         let Some(scope) = self.scope_at[id].filter(|_| node.kind.is_name() && node.kind != Kind::Read) else {
             return;
         };
-        self.bindings.entry((scope, node.label.clone())).or_insert_with(|| match tree[node.parent].kind {
-            Kind::Global => Binding::Global,
-            Kind::Nonlocal => Binding::Nonlocal,
-            _ => {
-                self.variables.push(Variable { name: node.label.clone(), scope, occurrences: Vec::new() });
-                Binding::Local(self.variables.len() - 1)
-            }
-        });
+        self.bindings
+            .entry((scope, node.label.clone()))
+            .or_insert_with(|| match tree[node.parent].kind {
+                Kind::Global => Binding::Global,
+                Kind::Nonlocal => Binding::Nonlocal,
+                _ => {
+                    self.variables.push(Variable {
+                        name: node.label.clone(),
+                        scope,
+                        occurrences: Vec::new(),
+                    });
+                    Binding::Local(self.variables.len() - 1)
+                }
+            });
     }
 
     /// The scopes around `id`, innermost first.
@@ -113,7 +130,9 @@ impl Scopes {
 
     /// Whether `id` is in a function nested in `variable`'s scope, and so may run at any later time.
     pub fn captures(&self, tree: &Tree, id: NodeId, variable: VariableId) -> bool {
-        let mut inside = self.enclosing(id).take_while(|&scope| scope != self.variables[variable].scope);
+        let mut inside = self
+            .enclosing(id)
+            .take_while(|&scope| scope != self.variables[variable].scope);
         inside.any(|scope| matches!(tree[scope].kind, Kind::Function | Kind::Lambda))
     }
 }

@@ -62,7 +62,10 @@ impl<'a> LineIndex<'a> {
         let ends_line =
             |&at: &usize| bytes[at] == b'\n' || bytes[at] == b'\r' && bytes.get(at + 1) != Some(&b'\n');
         let later = (0..bytes.len()).filter(ends_line).map(|at| at + 1);
-        Self { text, starts: std::iter::once(after_mark(text)).chain(later).collect() }
+        Self {
+            text,
+            starts: std::iter::once(after_mark(text)).chain(later).collect(),
+        }
     }
 
     pub fn line(&self, offset: usize) -> u32 {
@@ -80,19 +83,31 @@ impl<'a> LineIndex<'a> {
 
     pub fn position(&self, offset: usize) -> Position {
         let line = self.line(offset);
-        let before = self.text.get(self.starts[line as usize - 1]..offset).unwrap_or_default();
-        Position { line, column: before.chars().count() as u32 + 1 }
+        let before = self
+            .text
+            .get(self.starts[line as usize - 1]..offset)
+            .unwrap_or_default();
+        Position {
+            line,
+            column: before.chars().count() as u32 + 1,
+        }
     }
 
     /// The inverse of [`Self::position`].
     pub fn offset(&self, position: Position) -> Option<usize> {
         let start = *self.starts.get((position.line as usize).checked_sub(1)?)?;
         let boundaries = self.text[start..].char_indices().map(|(at, _)| start + at);
-        boundaries.chain([self.text.len()]).nth((position.column as usize).checked_sub(1)?)
+        boundaries
+            .chain([self.text.len()])
+            .nth((position.column as usize).checked_sub(1)?)
     }
 }
 
 /// The offset of the first character that is not a byte-order mark.
 pub(crate) fn after_mark(text: &str) -> usize {
-    if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len_utf8() } else { 0 }
+    if text.starts_with(BYTE_ORDER_MARK) {
+        BYTE_ORDER_MARK.len_utf8()
+    } else {
+        0
+    }
 }

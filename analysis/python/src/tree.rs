@@ -190,13 +190,17 @@ impl Tree {
 
     /// The statement or clause that `id` is, or is directly part of.
     pub fn statement(&self, id: NodeId) -> NodeId {
-        self.ancestry(id).find(|&id| self[id].role.is_statement()).unwrap_or(0)
+        self.ancestry(id)
+            .find(|&id| self[id].role.is_statement())
+            .unwrap_or(0)
     }
 
     /// Whether two subtrees are the same code, whatever their layout.
     pub fn same_code(&self, a: NodeId, b: NodeId) -> bool {
-        let shape =
-            |root| self.subtree(root).map(move |id| (self[id].kind, &self[id].label, self[id].end - root));
+        let shape = |root| {
+            self.subtree(root)
+                .map(move |id| (self[id].kind, &self[id].label, self[id].end - root))
+        };
         shape(a).eq(shape(b))
     }
 }

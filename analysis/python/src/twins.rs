@@ -28,10 +28,13 @@ pub fn twins(tree: &Tree) -> Vec<Twins> {
     for id in tree.ids().rev() {
         let mut hasher = FxBuildHasher.build_hasher();
         tree[id].kind.hash(&mut hasher);
-        tree.children(id).for_each(|child| (tree[child].role, shapes[child]).hash(&mut hasher));
+        tree.children(id)
+            .for_each(|child| (tree[child].role, shapes[child]).hash(&mut hasher));
         shapes[id] = hasher.finish();
     }
-    let (mut found, mut latest, mut covered) = (Vec::new(), FxHashMap::default(), 0);
+    let mut found = Vec::new();
+    let mut latest = FxHashMap::default();
+    let mut covered = 0;
     for second in tree.ids() {
         let nodes = tree.subtree(second).len();
         if nodes >= LEAST_NODES

@@ -21,15 +21,32 @@ def outside(shape):
 
 fn context(name: &str) -> Context {
     let module = Module::split(FILE);
-    module.context(module.definitions.iter().find(|definition| definition.name == name).unwrap())
+    module.context(
+        module
+            .definitions
+            .iter()
+            .find(|definition| definition.name == name)
+            .unwrap(),
+    )
 }
 
 #[test]
 fn callees_resolve_within_the_file() {
     let Context { inherits, callees } = context("Square.grow");
-    let callees =
-        Vec::from_iter(callees.iter().map(|(name, parameters)| format!("{name}({})", parameters.join(" "))));
-    assert_eq!(callees, [".move(dx dy)", ".turn(angle)", "Shape(width height)", "scale(image factor note)"]);
+    let callees = Vec::from_iter(
+        callees
+            .iter()
+            .map(|(name, parameters)| format!("{name}({})", parameters.join(" "))),
+    );
+    assert_eq!(
+        callees,
+        [
+            ".move(dx dy)",
+            ".turn(angle)",
+            "Shape(width height)",
+            "scale(image factor note)"
+        ]
+    );
     assert!(inherits && !context("Shape.move").inherits);
     // The two `move` methods disagree.
     assert_eq!(context("outside"), Context::default());
@@ -39,7 +56,8 @@ fn callees_resolve_within_the_file() {
 fn swapped_arguments_point_at_each_other() {
     let function =
         Function::parse("def grow(self, width, height):\n    return Shape(height, width)").unwrap();
-    let (bare, graph) = (function.graph(), function.graph_in(&context("Square.grow")));
+    let bare = function.graph();
+    let graph = function.graph_in(&context("Square.grow"));
     let belongs = |graph: &tocopo_graph::Graph| {
         let edges = graph.edges.iter().filter(|edge| edge.kind == "belongs-at");
         Vec::from_iter(

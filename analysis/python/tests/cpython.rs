@@ -33,29 +33,51 @@ struct Found {
 
 fn describe(name: &str, line: u32, function: &Function) -> Found {
     let mut scopes: BTreeMap<usize, BTreeSet<String>> = BTreeMap::new();
-    for (variable, scope) in
-        function.variables().iter().map(|variable| (variable.name.as_str(), variable.scope))
+    for (variable, scope) in function
+        .variables()
+        .iter()
+        .map(|variable| (variable.name.as_str(), variable.scope))
     {
         scopes.entry(scope).or_default().insert(variable.into());
     }
     let tree = function.tree();
-    let reads = tree.ids().filter(|&id| tree[id].kind == Kind::Read && function.is_variable(id));
-    let read = reads.map(|id| tree[id].label.to_string()).filter(|name| name != "__class__").collect();
-    Found { name: name.into(), line, scopes: scopes.into_values().map(Vec::from_iter).collect(), read }
+    let reads = tree
+        .ids()
+        .filter(|&id| tree[id].kind == Kind::Read && function.is_variable(id));
+    let read = reads
+        .map(|id| tree[id].label.to_string())
+        .filter(|name| name != "__class__")
+        .collect();
+    Found {
+        name: name.into(),
+        line,
+        scopes: scopes.into_values().map(Vec::from_iter).collect(),
+        read,
+    }
 }
 
 #[test]
 fn agrees_with_cpython_on_the_standard_library() {
     let python = std::env::var("PYTHON").unwrap_or("python3".into());
-    let output = Command::new(python).arg("tests/cpython_oracle.py").output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = Command::new(python)
+        .arg("tests/cpython_oracle.py")
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 
-    let (mut compared, mut too_large, mut differences) = (0, 0, Vec::new());
+    let mut compared = 0;
+    let mut too_large = 0;
+    let mut differences = Vec::new();
     for line in String::from_utf8(output.stdout).unwrap().lines() {
         let File { path, functions } = serde_json::from_str(line).unwrap();
         let bytes = std::fs::read(&path).unwrap();
         let text = &*decode(&bytes).unwrap();
-        let (module, lines) = (Module::split(text), LineIndex::new(text));
+        let module = Module::split(text);
+        let lines = LineIndex::new(text);
         if let Err(fault) = module.check_outside(Deadline::NEVER) {
             differences.push(format!("{path}:{}: {fault}", lines.line(fault.offset)));
         }
@@ -77,7 +99,15 @@ fn agrees_with_cpython_on_the_standard_library() {
         }
     }
     println!("{compared} functions, {too_large} past a limit");
-    assert!(differences.is_empty(), "{} differences:\n{}", differences.len(), differences.join("\n"));
+    assert!(
+        differences.is_empty(),
+        "{} differences:\n{}",
+        differences.len(),
+        differences.join("\n")
+    );
     assert!(compared > 10_000, "only {compared} functions were compared");
-    assert!(too_large * 1000 <= compared, "{too_large} of {compared} functions are past a limit");
+    assert!(
+        too_large * 1000 <= compared,
+        "{too_large} of {compared} functions are past a limit"
+    );
 }

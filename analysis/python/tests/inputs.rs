@@ -20,7 +20,10 @@ def twice(x):
 
 fn functions(text: &str) -> Vec<(String, Result<Function, ParseErrorKind>)> {
     let parse = |definition: tocopo_python::Definition| {
-        (definition.name, Function::parse(&text[definition.span]).map_err(|fault| fault.kind))
+        (
+            definition.name,
+            Function::parse(&text[definition.span]).map_err(|fault| fault.kind),
+        )
     };
     Module::split(text).definitions.into_iter().map(parse).collect()
 }
@@ -33,7 +36,11 @@ fn check_same_graphs(variant: &str, clean: &str) {
             .map(|(name, function)| (name, function.unwrap().graph()))
             .collect::<Vec<_>>()
     };
-    assert_eq!(Module::split(variant).check_outside(Deadline::NEVER), Ok(()), "{variant:?}");
+    assert_eq!(
+        Module::split(variant).check_outside(Deadline::NEVER),
+        Ok(()),
+        "{variant:?}"
+    );
     assert!(!graphs(clean).is_empty());
     assert_eq!(graphs(variant), graphs(clean), "{variant:?}");
 }
@@ -42,9 +49,15 @@ fn check_same_graphs(variant: &str, clean: &str) {
 #[track_caller]
 fn check_outcomes(text: &str, expected: &[&str]) {
     let describe = |(name, function): (String, Result<Function, ParseErrorKind>)| {
-        format!("{name}: {}", function.map_or_else(|problem| problem.to_string(), |_| "ok".into()))
+        format!(
+            "{name}: {}",
+            function.map_or_else(|problem| problem.to_string(), |_| "ok".into())
+        )
     };
-    assert_eq!(functions(text).into_iter().map(describe).collect::<Vec<_>>(), expected);
+    assert_eq!(
+        functions(text).into_iter().map(describe).collect::<Vec<_>>(),
+        expected
+    );
 }
 
 #[test]
@@ -58,14 +71,19 @@ fn layout_changes_no_graph() {
         CLEAN.trim_end().into(),
         CLEAN.replace("\ndef twice", "\x0c\ndef twice"),
         CLEAN.replace("def twice", "\x0cdef twice"),
-        CLEAN.replace("        return 0", "\x0c\n# a comment at the margin\n        return 0"),
+        CLEAN.replace(
+            "        return 0",
+            "\x0c\n# a comment at the margin\n        return 0",
+        ),
         CLEAN.replace("def twice", "\\\ndef\x0ctwice"),
         CLEAN.replace("    ", "\t"),
         CLEAN.replace("    ", "  "),
         CLEAN.replace(" and ", " and \\\n"),
         CLEAN.replace(" and ", " and \\\n").replace('\n', "\r\n"),
         CLEAN.replace("scale(", "scale(  # why\n"),
-        CLEAN.replace("width * width", "((width) * width)").replace("'a'", "\"a\","),
+        CLEAN
+            .replace("width * width", "((width) * width)")
+            .replace("'a'", "\"a\","),
         CLEAN.lines().map(|line| format!("      {line}\n")).collect(),
     ] {
         check_same_graphs(&variant, CLEAN);
@@ -74,18 +92,42 @@ fn layout_changes_no_graph() {
 
 #[test]
 fn equivalent_spellings_give_one_graph() {
-    check_same_graphs("def f(\u{b5}):\n    return \u{3bc}", "def f(\u{3bc}):\n    return \u{3bc}");
-    check_same_graphs("def f[T = int, *U = *tuple[int]](x: T):\n    return x", "def f(x: T):\n    return x");
-    check_same_graphs("@a\n    @b\n    def f(x):\n        return x", "@a\n@b\ndef f(x):\n    return x");
-    check_same_graphs("def f(x, v):\n    type(x).a = v", "def f(x, v):\n    (type(x)).a = v");
+    check_same_graphs(
+        "def f(\u{b5}):\n    return \u{3bc}",
+        "def f(\u{3bc}):\n    return \u{3bc}",
+    );
+    check_same_graphs(
+        "def f[T = int, *U = *tuple[int]](x: T):\n    return x",
+        "def f(x: T):\n    return x",
+    );
+    check_same_graphs(
+        "@a\n    @b\n    def f(x):\n        return x",
+        "@a\n@b\ndef f(x):\n    return x",
+    );
+    check_same_graphs(
+        "def f(x, v):\n    type(x).a = v",
+        "def f(x, v):\n    (type(x)).a = v",
+    );
     check_same_graphs(
         "def f(g, x):\n    return [*g(x).y], *x[0]",
         "def f(g, x):\n    return [*(g(x).y)], *(x[0])",
     );
-    check_same_graphs("def f(x, v):\n    type[x].a = v", "def f(x, v):\n    (type[x]).a = v");
-    check_same_graphs("def f(x):\n    return f'{G:=10}'", "def f(x):\n    return f'{G:>10}'");
-    check_same_graphs("def f(x):\n    return *[x], *'ab', 1", "def f(x):\n    return (*[x], *'ab', 1)");
-    check_same_graphs("def f(x):\n    return 'a\\\r\nb', x", "def f(x):\n    return 'a\\\nb', x");
+    check_same_graphs(
+        "def f(x, v):\n    type[x].a = v",
+        "def f(x, v):\n    (type[x]).a = v",
+    );
+    check_same_graphs(
+        "def f(x):\n    return f'{G:=10}'",
+        "def f(x):\n    return f'{G:>10}'",
+    );
+    check_same_graphs(
+        "def f(x):\n    return *[x], *'ab', 1",
+        "def f(x):\n    return (*[x], *'ab', 1)",
+    );
+    check_same_graphs(
+        "def f(x):\n    return 'a\\\r\nb', x",
+        "def f(x):\n    return 'a\\\nb', x",
+    );
 }
 
 #[test]
@@ -107,11 +149,10 @@ fn new_syntax_is_read() {
         check_outcomes(&source, &["f: ok", "g: ok"]);
         let function = functions(&source).remove(0).1.unwrap();
         assert!(
-            function
-                .tree()
-                .ids()
-                .any(|id| function.variable_at(id).is_some_and(|x| function.may_be_bound(x, id))
-                    && function.tree()[id].label == "x"),
+            function.tree().ids().any(|id| function
+                .variable_at(id)
+                .is_some_and(|x| function.may_be_bound(x, id))
+                && function.tree()[id].label == "x"),
             "{statement}"
         );
     }
@@ -138,8 +179,15 @@ fn a_broken_function_hides_no_other() {
         let source = format!(
             "def a():\n    pass\ndef b():\n    {statement}\n@cached\ndef c():\n    \"\"\"Doc.\"\"\"\ndef d(): pass\n"
         );
-        check_outcomes(&source, &["a: ok", &format!("b: syntax error: {problem}"), "c: ok", "d: ok"]);
-        assert_eq!(Module::split(&source).check_outside(Deadline::NEVER), Ok(()), "{statement}");
+        check_outcomes(
+            &source,
+            &["a: ok", &format!("b: syntax error: {problem}"), "c: ok", "d: ok"],
+        );
+        assert_eq!(
+            Module::split(&source).check_outside(Deadline::NEVER),
+            Ok(()),
+            "{statement}"
+        );
     }
 }
 
@@ -151,8 +199,12 @@ fn a_fault_outside_functions_is_placed() {
         ("x = 1\n=======\ndef a(): pass", 2),
     ] {
         assert_eq!(
-            LineIndex::new(source)
-                .line(Module::split(source).check_outside(Deadline::NEVER).unwrap_err().offset),
+            LineIndex::new(source).line(
+                Module::split(source)
+                    .check_outside(Deadline::NEVER)
+                    .unwrap_err()
+                    .offset
+            ),
             line,
             "{source}"
         );
@@ -162,13 +214,28 @@ fn a_fault_outside_functions_is_placed() {
 #[test]
 fn extremes_are_refused() {
     for (body, problem) in [
-        (format!("return x{}", " + x".repeat(10_000)), ParseErrorKind::TooDeep),
+        (
+            format!("return x{}", " + x".repeat(10_000)),
+            ParseErrorKind::TooDeep,
+        ),
         (format!("return {}x", "-".repeat(10_000)), ParseErrorKind::TooDeep),
-        (format!("return x{}", ".a".repeat(10_000)), ParseErrorKind::TooDeep),
-        (format!("return {}x{}", "(".repeat(10_000), ")".repeat(10_000)), ParseErrorKind::TooDeep),
-        (format!("return {}", "f'{".repeat(10_000)), ParseErrorKind::TooDeep),
+        (
+            format!("return x{}", ".a".repeat(10_000)),
+            ParseErrorKind::TooDeep,
+        ),
+        (
+            format!("return {}x{}", "(".repeat(10_000), ")".repeat(10_000)),
+            ParseErrorKind::TooDeep,
+        ),
+        (
+            format!("return {}", "f'{".repeat(10_000)),
+            ParseErrorKind::TooDeep,
+        ),
         ("x = x + 1; ".repeat(1000), ParseErrorKind::TooManyNodes),
-        (format!("return '{}'", "a".repeat(1 << 20)), ParseErrorKind::TooLong),
+        (
+            format!("return '{}'", "a".repeat(1 << 20)),
+            ParseErrorKind::TooLong,
+        ),
     ] {
         check_outcomes(
             &format!("def f(x):\n    {body}\ndef g(): pass"),
@@ -182,8 +249,13 @@ fn no_cut_or_stray_character_panics() {
     let text = CLEAN.replace("'a'", "f'é{width:{height}}\\''");
     let mut parsed = 0;
     for (at, _) in text.char_indices() {
-        for stray in ["", "\\", "\"\"\"", "(", "]", "*", "\r", "\n\t", "@", "#", "def ", "😀", "\u{feff}"] {
-            for broken in [[&text[..at], stray].concat(), [&text[..at], stray, &text[at..]].concat()] {
+        for stray in [
+            "", "\\", "\"\"\"", "(", "]", "*", "\r", "\n\t", "@", "#", "def ", "😀", "\u{feff}",
+        ] {
+            for broken in [
+                [&text[..at], stray].concat(),
+                [&text[..at], stray, &text[at..]].concat(),
+            ] {
                 let _ = Module::split(&broken).check_outside(Deadline::NEVER);
                 parsed += functions(&broken)
                     .into_iter()
@@ -198,11 +270,26 @@ fn no_cut_or_stray_character_panics() {
 #[test]
 fn declared_encodings_are_honoured() {
     let last_line = |bytes: &[u8]| decode(bytes).map(|text| text.lines().last().unwrap().to_owned());
-    assert_eq!(last_line(b"# -*- coding: cp1252 -*-\n'\xe9\x80'").unwrap(), "'é€'");
-    assert_eq!(last_line(b"#!/bin/python\r\n# coding=latin-1\r\n'\xe9\x80'").unwrap(), "'é\u{80}'");
-    assert_eq!(last_line(b"# vim: set fileencoding=shift_jis :\n'\x93\xfa\x96\x7b'").unwrap(), "'日本'");
-    assert_eq!(last_line(b"x = 1\n# coding: latin-1\n'\xe9'"), Err(DecodeError::Invalid("UTF-8")));
-    assert_eq!(last_line(b"# coding: klingon\n"), Err(DecodeError::UnknownEncoding("klingon".into())));
+    assert_eq!(
+        last_line(b"# -*- coding: cp1252 -*-\n'\xe9\x80'").unwrap(),
+        "'é€'"
+    );
+    assert_eq!(
+        last_line(b"#!/bin/python\r\n# coding=latin-1\r\n'\xe9\x80'").unwrap(),
+        "'é\u{80}'"
+    );
+    assert_eq!(
+        last_line(b"# vim: set fileencoding=shift_jis :\n'\x93\xfa\x96\x7b'").unwrap(),
+        "'日本'"
+    );
+    assert_eq!(
+        last_line(b"x = 1\n# coding: latin-1\n'\xe9'"),
+        Err(DecodeError::Invalid("UTF-8"))
+    );
+    assert_eq!(
+        last_line(b"# coding: klingon\n"),
+        Err(DecodeError::UnknownEncoding("klingon".into()))
+    );
     assert_eq!(last_line(b"\x7fELF\0"), Err(DecodeError::Binary));
 }
 
@@ -211,7 +298,10 @@ fn columns_count_code_points() {
     let text = "\u{feff}a\r\n日本😀x\r\x0cy\nz";
     let lines = LineIndex::new(text);
     for (letter, line, column) in [('a', 1, 1), ('x', 2, 4), ('y', 3, 2), ('z', 4, 1)] {
-        assert_eq!(lines.position(text.find(letter).unwrap()), Position { line, column });
+        assert_eq!(
+            lines.position(text.find(letter).unwrap()),
+            Position { line, column }
+        );
         assert_eq!(lines.offset(Position { line, column }), text.find(letter));
     }
 }
@@ -223,12 +313,22 @@ fn notebooks_keep_their_python_and_their_offsets() {
         {"cell_type": "code", "source": ["%matplotlib inline\n", "n = !ls 'é\n", "len?\n", "y = (1\n", "% 2)"]},
         {"cell_type": "code", "source": "%%bash\necho $HOME"},
         {"cell_type": "code", "source": "%%time\ndef f():\n    !ls \\\n -l"}]}"##;
-    let found: Vec<(u32, String)> =
-        cells(notebook).unwrap().into_iter().map(|cell| (cell.number, cell.text)).collect();
-    let expected =
-        [(2, "0                 \nn = 0      \n0   \ny = (1\n% 2)"), (4, "0     \ndef f():\n    0    \n   ")];
+    let found: Vec<(u32, String)> = cells(notebook)
+        .unwrap()
+        .into_iter()
+        .map(|cell| (cell.number, cell.text))
+        .collect();
+    let expected = [
+        (2, "0                 \nn = 0      \n0   \ny = (1\n% 2)"),
+        (4, "0     \ndef f():\n    0    \n   "),
+    ];
     assert_eq!(found, expected.map(|(number, text)| (number, text.to_owned())));
-    assert!(cells(&notebook.replace("markdown", "Code")).unwrap_err().to_string().contains("of cell 1"));
+    assert!(
+        cells(&notebook.replace("markdown", "Code"))
+            .unwrap_err()
+            .to_string()
+            .contains("of cell 1")
+    );
 }
 
 #[test]
@@ -245,10 +345,16 @@ fn a_long_outline_is_checked_to_its_end() {
 
 #[test]
 fn parsing_stops_at_its_deadline() {
-    let (passed, body) = (Deadline::after(std::time::Duration::ZERO), "    a = b\n".repeat(200));
+    let passed = Deadline::after(std::time::Duration::ZERO);
+    let body = "    a = b\n".repeat(200);
     assert_eq!(
-        Function::parse_by(&format!("def f():\n{body}"), passed).unwrap_err().kind,
+        Function::parse_by(&format!("def f():\n{body}"), passed)
+            .unwrap_err()
+            .kind,
         ParseErrorKind::TooSlow
     );
-    assert_eq!(Module::split(&body).check_outside(passed).unwrap_err().kind, ParseErrorKind::TooSlow);
+    assert_eq!(
+        Module::split(&body).check_outside(passed).unwrap_err().kind,
+        ParseErrorKind::TooSlow
+    );
 }

@@ -90,7 +90,9 @@ pub(crate) struct AdviceSite {
 /// The sites of the function in `source`, each with the text that its task is asked about.
 pub(crate) fn sites(source: &str, kinds: &[AdviceKind]) -> Vec<(AdviceSite, String)> {
     // The review itself reports a function that does not parse.
-    let Some(function) = kinds.first().and_then(|_| Function::parse(source).ok()) else { return Vec::new() };
+    let Some(function) = kinds.first().and_then(|_| Function::parse(source).ok()) else {
+        return Vec::new();
+    };
     let mut sites = Vec::new();
     let mut add = |kind, span, source| sites.push((AdviceSite { kind, span }, source));
     if kinds.contains(&AdviceKind::FunctionName) && is_scored_name(function.name()) {
@@ -100,8 +102,9 @@ pub(crate) fn sites(source: &str, kinds: &[AdviceKind]) -> Vec<(AdviceSite, Stri
         && Task::DocstringMismatch.suits(&function)
         && let Some(span) = function.docstring_span()
     {
-        let first_line =
-            source[span].find(['\r', '\n']).map_or(span, |length| Span::new(span.start, span.start + length));
+        let first_line = source[span]
+            .find(['\r', '\n'])
+            .map_or(span, |length| Span::new(span.start, span.start + length));
         add(AdviceKind::DocstringMismatch, first_line, source.into());
     }
     if kinds.contains(&AdviceKind::ExceptionType) {

@@ -38,7 +38,12 @@ impl Document {
         limits.check_size(path, &source)?;
         let cells = tocopo_python::cells(&source)?;
         limits.check_code(&cells.iter().map(|cell| cell.text.as_str()).collect::<String>())?;
-        Ok(Self(cells.into_iter().map(|cell| Unit::new(Some(cell.number), cell.text, deadline)).collect()))
+        Ok(Self(
+            cells
+                .into_iter()
+                .map(|cell| Unit::new(Some(cell.number), cell.text, deadline))
+                .collect(),
+        ))
     }
 
     /// The lines of a notebook's JSON say little about its cells, so any change keeps all of them.
@@ -48,7 +53,8 @@ impl Document {
         }
         for unit in self.0.iter_mut().filter(|unit| unit.cell.is_none()) {
             let lines = LineIndex::new(&unit.text);
-            unit.definitions.retain(|definition| changed.touch(&lines, definition));
+            unit.definitions
+                .retain(|definition| changed.touch(&lines, definition));
         }
     }
 
@@ -57,7 +63,8 @@ impl Document {
         let definitions = other.0.iter().flat_map(|unit| &unit.definitions);
         let names: HashSet<&str> = definitions.map(|definition| definition.name.as_str()).collect();
         for unit in &mut self.0 {
-            unit.definitions.retain(|definition| names.contains(definition.name.as_str()));
+            unit.definitions
+                .retain(|definition| names.contains(definition.name.as_str()));
         }
     }
 
@@ -109,7 +116,14 @@ impl Unit {
         let module = Module::split(&text);
         let fault = module.check_outside(deadline).err();
         let signatures = module.signatures();
-        Self { cell, definitions: module.definitions, signatures, advice_sites: Vec::new(), fault, text }
+        Self {
+            cell,
+            definitions: module.definitions,
+            signatures,
+            advice_sites: Vec::new(),
+            fault,
+            text,
+        }
     }
 
     fn review(
@@ -145,12 +159,21 @@ impl Unit {
                 }),
             }
             for (site, outcome) in sites.iter().zip(&mut *outcomes) {
-                diagnostics.extend(outcome.ok().and_then(|answer| self.advice(definition, site, &answer)));
+                diagnostics.extend(
+                    outcome
+                        .ok()
+                        .and_then(|answer| self.advice(definition, site, &answer)),
+                );
             }
             for mut diagnostic in diagnostics {
-                let Diagnostic { rule, span, function, .. } = &diagnostic;
+                let Diagnostic {
+                    rule, span, function, ..
+                } = &diagnostic;
                 // A comment on the `def` covers the whole function.
-                if ![span.start, definition.keyword].iter().any(|&offset| is_ignored(&module, offset, rule)) {
+                if ![span.start, definition.keyword]
+                    .iter()
+                    .any(|&offset| is_ignored(&module, offset, rule))
+                {
                     diagnostic.fingerprint = fingerprints.next(&module, function, span.start, rule);
                     review.diagnostics.push(diagnostic);
                 }
@@ -162,16 +185,19 @@ impl Unit {
     fn finding(&self, definition: &Definition, answer: &Answer, reviewer: &Reviewer) -> Option<Diagnostic> {
         let best = answer.best_repair()?;
         let confidence = best.confidence * prior::scale(reviewer.prior, answer);
-        reviewer.thresholds.admit(best.rule, confidence).then(|| Diagnostic {
-            rule: best.rule.name().into(),
-            message: best.message.clone(),
-            confidence,
-            cell: self.cell,
-            span: best.edit.span.shifted(definition.span.start),
-            replacement: Some(best.edit.replacement.clone()),
-            function: definition.name.clone(),
-            fingerprint: String::new(),
-        })
+        reviewer
+            .thresholds
+            .admit(best.rule, confidence)
+            .then(|| Diagnostic {
+                rule: best.rule.name().into(),
+                message: best.message.clone(),
+                confidence,
+                cell: self.cell,
+                span: best.edit.span.shifted(definition.span.start),
+                replacement: Some(best.edit.replacement.clone()),
+                function: definition.name.clone(),
+                fingerprint: String::new(),
+            })
     }
 
     /// The advice at `site`, if the model is sure enough. It has no fingerprint yet.

@@ -13,7 +13,10 @@ pub(crate) struct Fingerprints<'a> {
 
 impl<'a> Fingerprints<'a> {
     pub fn new(path: &'a str) -> Self {
-        Self { path, repeats: HashMap::new() }
+        Self {
+            path,
+            repeats: HashMap::new(),
+        }
     }
 
     /// For a diagnostic at `offset`, in the function of that qualified name.
@@ -21,7 +24,12 @@ impl<'a> Fingerprints<'a> {
         let (statement, repeats) = module.statement(offset);
         let first = fingerprint(self.path, function, rule, &statement, repeats);
         // A notebook may define the same function again in another cell.
-        match *self.repeats.entry(first.clone()).and_modify(|count| *count += 1).or_insert(0) {
+        match *self
+            .repeats
+            .entry(first.clone())
+            .and_modify(|count| *count += 1)
+            .or_insert(0)
+        {
             0 => first,
             again => fingerprint(self.path, function, rule, first.as_bytes(), again),
         }
@@ -31,9 +39,13 @@ impl<'a> Fingerprints<'a> {
 /// Users store these in baselines, so the recipe must never change.
 fn fingerprint(path: &str, function: &str, rule: &str, statement: &[u8], repeats: usize) -> String {
     let mut hasher = blake3::Hasher::new();
-    for part in
-        [path.as_bytes(), function.as_bytes(), rule.as_bytes(), statement, repeats.to_string().as_bytes()]
-    {
+    for part in [
+        path.as_bytes(),
+        function.as_bytes(),
+        rule.as_bytes(),
+        statement,
+        repeats.to_string().as_bytes(),
+    ] {
         hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
     }
     hasher.finalize().to_hex()[..32].into()

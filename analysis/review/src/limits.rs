@@ -29,13 +29,28 @@ pub enum FileError {
 impl SourceLimits {
     /// Looks at the size alone, so that a client can check it before it sends the file.
     pub fn check_size(&self, path: &str, source: &str) -> Result<(), FileError> {
-        let limit = if tocopo_python::is_notebook(path) { self.notebook_bytes } else { self.code_bytes };
-        if source.len() > limit { Err(FileError::TooLarge { bytes: source.len(), limit }) } else { Ok(()) }
+        let limit = if tocopo_python::is_notebook(path) {
+            self.notebook_bytes
+        } else {
+            self.code_bytes
+        };
+        if source.len() > limit {
+            Err(FileError::TooLarge {
+                bytes: source.len(),
+                limit,
+            })
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether `code`, which is not a notebook, can be read at all.
     pub fn check_code(&self, code: &str) -> Result<(), FileError> {
         self.check_size("", code)?;
-        if code.contains('\0') { Err(DecodeError::Binary.into()) } else { Ok(()) }
+        if code.contains('\0') {
+            Err(DecodeError::Binary.into())
+        } else {
+            Ok(())
+        }
     }
 }

@@ -8,13 +8,19 @@ const LEAST_ODDS: f32 = 0.02;
 
 /// A bundle's prior is fitted for the task that it reviews with, and holds for no other.
 pub fn for_task(manifest: &Manifest, task: Task) -> Option<Prior> {
-    manifest.prior.filter(|_| Task::reviewing(&manifest.description.tasks) == Some(task))
+    manifest
+        .prior
+        .filter(|_| Task::reviewing(&manifest.description.tasks) == Some(task))
 }
 
 /// What the prior multiplies the confidence of each of a raw answer's repairs by, by Bayes' rule.
 pub fn scale(prior: Option<Prior>, answer: &Answer) -> f32 {
-    let Some(Prior { nodes, exponent }) = prior else { return 1.0 };
-    let odds = (answer.nodes as f32 / nodes).powf(exponent).clamp(LEAST_ODDS, 1.0);
+    let Some(Prior { nodes, exponent }) = prior else {
+        return 1.0;
+    };
+    let odds = (answer.nodes as f32 / nodes)
+        .powf(exponent)
+        .clamp(LEAST_ODDS, 1.0);
     let no_bug = answer.no_bug();
     odds / (no_bug + (1.0 - no_bug) * odds)
 }
@@ -22,6 +28,10 @@ pub fn scale(prior: Option<Prior>, answer: &Answer) -> f32 {
 /// Rescales a raw answer's repairs. The label keeps its even odds.
 pub fn apply(prior: Option<Prior>, mut answer: Answer) -> Answer {
     let scale = scale(prior, &answer);
-    answer.repairs.iter_mut().flatten().for_each(|repair| repair.confidence *= scale);
+    answer
+        .repairs
+        .iter_mut()
+        .flatten()
+        .for_each(|repair| repair.confidence *= scale);
     answer
 }

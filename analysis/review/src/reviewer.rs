@@ -60,7 +60,12 @@ impl Reviewer {
 
     /// Finds the functions to analyse. It parses none of them, since their answers may be cached.
     pub fn plan(&self, file: SourceFile) -> Result<FilePlan, FileError> {
-        let SourceFile { path, source, changed_lines, base_source } = file;
+        let SourceFile {
+            path,
+            source,
+            changed_lines,
+            base_source,
+        } = file;
         let changed_lines = changed_lines.map(ChangedLines::new).transpose()?;
         let mut new = Document::read(&path, source, &self.limits)?;
         if let Some(changed_lines) = &changed_lines {
@@ -76,8 +81,17 @@ impl Reviewer {
 
     pub(crate) fn query(&self, task: Task, source: String, context: Context) -> FunctionQuery {
         let rules = (task == self.task).then(|| self.thresholds.rules());
-        let options = Options { context, rules, ..Options::default() };
-        FunctionQuery { task, source, options, parse_limit: self.limits.parse_time }
+        let options = Options {
+            context,
+            rules,
+            ..Options::default()
+        };
+        FunctionQuery {
+            task,
+            source,
+            options,
+            parse_limit: self.limits.parse_time,
+        }
     }
 }
 
@@ -121,7 +135,9 @@ impl FilePlan {
         if let Some(base) = &self.base {
             let old = base.review(&self.path, reviewer, outcomes).diagnostics;
             let known = HashSet::<_>::from_iter(old.iter().map(|diagnostic| &diagnostic.fingerprint));
-            review.diagnostics.retain(|diagnostic| !known.contains(&diagnostic.fingerprint));
+            review
+                .diagnostics
+                .retain(|diagnostic| !known.contains(&diagnostic.fingerprint));
         }
         review
     }

@@ -26,23 +26,31 @@ impl Thresholds {
         task: Task,
         settings: &ReviewSettings,
     ) -> Result<Self, SettingsError> {
-        if settings.min_confidence.is_some_and(|confidence| !(0.0..=1.0).contains(&confidence)) {
+        if settings
+            .min_confidence
+            .is_some_and(|confidence| !(0.0..=1.0).contains(&confidence))
+        {
             return Err(SettingsError::MinConfidence);
         }
         let known = task.rules().iter().copied();
         let calibrated = |rule: Rule| calibration.get(rule.name()).copied().unwrap_or_default();
         let parse = |name: &String| {
-            known.clone().find(|rule| rule.name() == name).ok_or_else(|| SettingsError::UnknownRule {
-                name: name.clone(),
-                known: Vec::from_iter(known.clone().map(Rule::name)).join(", "),
-            })
+            known
+                .clone()
+                .find(|rule| rule.name() == name)
+                .ok_or_else(|| SettingsError::UnknownRule {
+                    name: name.clone(),
+                    known: Vec::from_iter(known.clone().map(Rule::name)).join(", "),
+                })
         };
         let rules: Vec<Rule> = match &settings.rules {
             Some(names) => names.iter().map(parse).collect::<Result<_, _>>()?,
             None => known.clone().filter(|&rule| calibrated(rule).default).collect(),
         };
         let threshold = |rule: Rule| settings.min_confidence.unwrap_or(calibrated(rule).threshold);
-        Ok(Self(rules.into_iter().map(|rule| (rule, threshold(rule))).collect()))
+        Ok(Self(
+            rules.into_iter().map(|rule| (rule, threshold(rule))).collect(),
+        ))
     }
 
     /// What a user with no settings gets.
@@ -56,6 +64,8 @@ impl Thresholds {
 
     /// `confidence` is after the prior.
     pub fn admit(&self, rule: Rule, confidence: f32) -> bool {
-        self.0.get(&rule).is_some_and(|&threshold| confidence >= threshold)
+        self.0
+            .get(&rule)
+            .is_some_and(|&threshold| confidence >= threshold)
     }
 }

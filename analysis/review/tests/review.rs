@@ -9,8 +9,11 @@ use tocopo_python::{Function, Kind};
 use tocopo_review::{FileReview, ReviewSettings, Reviewer, SourceFile, SourceLimits};
 use tocopo_rules::{FunctionQuery, Task, TaskOutcome, TaskQuery};
 
-const LIMITS: SourceLimits =
-    SourceLimits { code_bytes: 1000, notebook_bytes: 1000, parse_time: Duration::MAX };
+const LIMITS: SourceLimits = SourceLimits {
+    code_bytes: 1000,
+    notebook_bytes: 1000,
+    parse_time: Duration::MAX,
+};
 
 /// Each function has five syntax nodes, and so six in its graph.
 const SOURCE: &str = "def f(a, b):\n    return a\n\ndef g(a, b):\n    return a\n";
@@ -18,19 +21,44 @@ const SOURCE: &str = "def f(a, b):\n    return a\n\ndef g(a, b):\n    return a\n
 fn manifest(threshold: f32, prior: Option<Prior>) -> Manifest {
     let shipped: Manifest =
         serde_json::from_str(include_str!("../../../models/cubert-mt/manifest.json")).unwrap();
-    let calibration = [("variable-misuse".into(), RuleCalibration { threshold, default: true })].into();
-    Manifest { calibration, prior, ..shipped }
+    let calibration = [(
+        "variable-misuse".into(),
+        RuleCalibration {
+            threshold,
+            default: true,
+        },
+    )]
+    .into();
+    Manifest {
+        calibration,
+        prior,
+        ..shipped
+    }
 }
 
 /// A model that is 75% sure of a bug, and 60% sure that the last variable read should be `b`.
 fn answer(query: FunctionQuery) -> TaskOutcome {
     let source = query.source.clone();
-    let reader = TaskQuery::Function(query).build(&mut || {}).map_err(QueryError::Input)?.reader;
-    let site =
-        Function::parse(&source).unwrap().tree().nodes().iter().rposition(|node| node.kind == Kind::Read);
-    let hypothesis = |output, probability| Hypothesis { output, origins: Vec::new(), probability };
+    let reader = TaskQuery::Function(query)
+        .build(&mut || {})
+        .map_err(QueryError::Input)?
+        .reader;
+    let site = Function::parse(&source)
+        .unwrap()
+        .tree()
+        .nodes()
+        .iter()
+        .rposition(|node| node.kind == Kind::Read);
+    let hypothesis = |output, probability| Hypothesis {
+        output,
+        origins: Vec::new(),
+        probability,
+    };
     let found = [
-        hypothesis(vec![Element::Pointer(site.unwrap() as u32), Element::token("b")], 0.6),
+        hypothesis(
+            vec![Element::Pointer(site.unwrap() as u32), Element::token("b")],
+            0.6,
+        ),
         hypothesis(vec![Element::token("<no-bug>")], 0.25),
     ];
     Ok(Arc::new(reader.answer(&found, 1)))
@@ -44,41 +72,90 @@ fn review(manifest: &Manifest, file: SourceFile) -> FileReview {
 }
 
 fn file(source: &str) -> SourceFile {
-    SourceFile { path: "a.py".into(), source: source.into(), ..SourceFile::default() }
+    SourceFile {
+        path: "a.py".into(),
+        source: source.into(),
+        ..SourceFile::default()
+    }
 }
 
 /// The functions that get a finding at a threshold of 0.5.
 #[track_caller]
 fn check(file: SourceFile, expected: &[&str]) {
     let diagnostics = review(&manifest(0.5, None), file).diagnostics;
-    assert_eq!(Vec::from_iter(diagnostics.iter().map(|diagnostic| &diagnostic.function)), expected);
+    assert_eq!(
+        Vec::from_iter(diagnostics.iter().map(|diagnostic| &diagnostic.function)),
+        expected
+    );
 }
 
 #[test]
 fn the_threshold_is_compared_with_the_confidence_after_the_prior() {
-    let one_to_nine = Some(Prior { nodes: 54.0, exponent: 1.0 });
+    let one_to_nine = Some(Prior {
+        nodes: 54.0,
+        exponent: 1.0,
+    });
     let percent = |threshold, prior| {
         let diagnostics = review(&manifest(threshold, prior), file(SOURCE)).diagnostics;
-        diagnostics.first().map(|diagnostic| (100.0 * diagnostic.confidence).round())
+        diagnostics
+            .first()
+            .map(|diagnostic| (100.0 * diagnostic.confidence).round())
     };
     assert_eq!([percent(0.6, None), percent(0.61, None)], [Some(60.0), None]);
-    assert_eq!([percent(0.19, one_to_nine), percent(0.21, one_to_nine)], [Some(20.0), None]);
+    assert_eq!(
+        [percent(0.19, one_to_nine), percent(0.21, one_to_nine)],
+        [Some(20.0), None]
+    );
 }
 
 #[test]
 fn changes_and_ignore_comments_narrow_a_review() {
     check(file(SOURCE), &["f", "g"]);
-    check(SourceFile { changed_lines: Some(vec![[3, 4]]), ..file(SOURCE) }, &["g"]);
-    check(SourceFile { changed_lines: Some(vec![[3, 3], [1, 9]]), ..file(SOURCE) }, &["f", "g"]);
-    check(SourceFile { changed_lines: Some(Vec::new()), ..file(SOURCE) }, &[]);
-    check(SourceFile { base_source: Some("\n\ndef g(a,b): \n  return  a".into()), ..file(SOURCE) }, &["f"]);
-    check(file(&SOURCE.replace("g(a, b):", "g(a, b):  # tocopo: ignore[variable-misuse]")), &["f"]);
+    check(
+        SourceFile {
+            changed_lines: Some(vec![[3, 4]]),
+            ..file(SOURCE)
+        },
+        &["g"],
+    );
+    check(
+        SourceFile {
+            changed_lines: Some(vec![[3, 3], [1, 9]]),
+            ..file(SOURCE)
+        },
+        &["f", "g"],
+    );
+    check(
+        SourceFile {
+            changed_lines: Some(Vec::new()),
+            ..file(SOURCE)
+        },
+        &[],
+    );
+    check(
+        SourceFile {
+            base_source: Some("\n\ndef g(a,b): \n  return  a".into()),
+            ..file(SOURCE)
+        },
+        &["f"],
+    );
+    check(
+        file(&SOURCE.replace("g(a, b):", "g(a, b):  # tocopo: ignore[variable-misuse]")),
+        &["f"],
+    );
 }
 
 #[test]
 fn a_broken_function_is_skipped_and_spoils_no_other() {
     let source = SOURCE.replace("g(a, b):", "g(a, b)");
-    let FileReview { functions, diagnostics, skipped } = review(&manifest(0.5, None), file(&source));
+    let FileReview {
+        functions,
+        diagnostics,
+        skipped,
+    } = review(&manifest(0.5, None), file(&source));
     assert_eq!((functions, diagnostics.len(), skipped.len()), (1, 1, 1));
-    assert_eq!((skipped[0].function.as_deref(), Some(skipped[0].offset)), (Some("g"), source.find("def g")));
+    assert_eq!(
+        (skipped[0].function.as_deref(), Some(skipped[0].offset)),
+        (Some("g"), source.find("def g"))
+    );
 }

@@ -58,7 +58,10 @@ impl Answer {
             labels.reverse();
         }
         Self::ranked(
-            labels.into_iter().map(|(text, confidence)| Label { text: text.into(), confidence }),
+            labels.into_iter().map(|(text, confidence)| Label {
+                text: text.into(),
+                confidence,
+            }),
             top_k,
         )
     }
@@ -70,18 +73,29 @@ impl Answer {
     /// The probability that a bug task gives to there being no bug.
     pub fn no_bug(&self) -> f32 {
         let Label { text, confidence } = &self.label;
-        if text == CORRECT { *confidence } else { 1.0 - confidence }
+        if text == CORRECT {
+            *confidence
+        } else {
+            1.0 - confidence
+        }
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        let labels = self.alternatives.iter().map(|label| size_of::<Label>() + label.text.len());
+        let labels = self
+            .alternatives
+            .iter()
+            .map(|label| size_of::<Label>() + label.text.len());
         let repairs = self.repairs.iter().flatten();
         let repairs = repairs
             .map(|repair| size_of::<Proposal>() + repair.message.len() + repair.edit.replacement.len());
-        let outputs = self.outputs.iter().flat_map(|output| &output.elements).map(|entry| match &entry.0 {
-            Element::Token(text) | Element::Class(text) => size_of_val(entry) + text.len(),
-            Element::Pointer(_) => size_of_val(entry),
-        });
+        let outputs = self
+            .outputs
+            .iter()
+            .flat_map(|output| &output.elements)
+            .map(|entry| match &entry.0 {
+                Element::Token(text) | Element::Class(text) => size_of_val(entry) + text.len(),
+                Element::Pointer(_) => size_of_val(entry),
+            });
         self.label.text.len()
             + size_of_val(&self.outputs[..])
             + size_of_val(&self.pointers[..])

@@ -49,12 +49,16 @@ impl Change {
     }
 
     pub fn message(&self, function: &Function) -> String {
-        self.rule.definition().message(function, self.site, &self.candidate)
+        self.rule
+            .definition()
+            .message(function, self.site, &self.candidate)
     }
 
     /// Whether a commit that makes this change is likelier about style than about a bug.
     pub fn is_style_change(&self, function: &Function) -> bool {
-        self.rule.definition().is_style_change(function, self.site, &self.candidate)
+        self.rule
+            .definition()
+            .is_style_change(function, self.site, &self.candidate)
     }
 }
 
@@ -63,5 +67,9 @@ pub(crate) fn replace_pair(function: &Function, nodes: [NodeId; 2], texts: [&str
     let source = function.source();
     let [first, second] = nodes.map(|id| function.tree()[id].outer);
     let span = Span::new(first.start, second.end);
-    Edit::of_code(source, span, &[texts[0], &source[first.end..second.start], texts[1]])
+    Edit::of_code(
+        source,
+        span,
+        &[texts[0], &source[first.end..second.start], texts[1]],
+    )
 }

@@ -16,7 +16,13 @@ pub struct Documentation {
 impl Documentation {
     /// All of it but the name, in Markdown.
     pub fn markdown(&self) -> String {
-        let Self { name, summary, details, example, corrected } = self;
+        let Self {
+            name,
+            summary,
+            details,
+            example,
+            corrected,
+        } = self;
         format!(
             "{summary}\n\n```python\n{example}\n```\n\nIt should be:\n\n```python\n{corrected}\n```\n\n{details}\n\n\
              A trained model makes this judgement, and it can be wrong. If the code is right, end the statement\n\

@@ -32,7 +32,12 @@ pub struct FunctionQuery {
 impl Hash for FunctionQuery {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         // The limit decides whether there is an answer, and never which.
-        let Self { task, source, options, parse_limit: _ } = self;
+        let Self {
+            task,
+            source,
+            options,
+            parse_limit: _,
+        } = self;
         (task, source, options).hash(hasher);
     }
 }
@@ -71,16 +76,29 @@ impl Query for TaskQuery {
 
     fn build(&self, parsed: &mut dyn FnMut()) -> Result<ModelInput<Answer>, InputError> {
         match self {
-            Self::Function(FunctionQuery { task, source, options, parse_limit }) => {
+            Self::Function(FunctionQuery {
+                task,
+                source,
+                options,
+                parse_limit,
+            }) => {
                 let function = Function::parse_by(source, Deadline::after(*parse_limit));
                 parsed();
                 let TaskInput { graph, reader } = task.pose(function?, options)?;
                 Ok(ModelInput { graph, reader })
             }
-            Self::Graph(GraphQuery { name, task, max_output, graph }) => {
+            Self::Graph(GraphQuery {
+                name,
+                task,
+                max_output,
+                graph,
+            }) => {
                 let mut graph = graph.clone();
                 let grammar = task.pose(name, &mut graph, *max_output);
-                Ok(ModelInput { graph, reader: Box::new(Verbatim(grammar)) })
+                Ok(ModelInput {
+                    graph,
+                    reader: Box::new(Verbatim(grammar)),
+                })
             }
         }
     }
@@ -90,7 +108,13 @@ impl Query for TaskQuery {
     }
 
     fn is_transient(error: &InputError) -> bool {
-        matches!(error, InputError::Parse(ParseError { kind: ParseErrorKind::TooSlow, .. }))
+        matches!(
+            error,
+            InputError::Parse(ParseError {
+                kind: ParseErrorKind::TooSlow,
+                ..
+            })
+        )
     }
 }
 
@@ -110,6 +134,9 @@ impl<G: Grammar> OutputReader for Verbatim<G> {
     fn answer(&self, hypotheses: &[Hypothesis], top_k: usize) -> Answer {
         let mut outputs = spelling::read(hypotheses);
         outputs.truncate(1 + top_k);
-        Answer { outputs, ..Answer::default() }
+        Answer {
+            outputs,
+            ..Answer::default()
+        }
     }
 }

@@ -16,7 +16,11 @@ static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
     let script = "import inspect, argparse, difflib, fractions, shutil\n\
                   for m in argparse, difflib, fractions, shutil: print(inspect.getsource(m))";
     let text = String::from_utf8(
-        Command::new("python3").args(["-X", "utf8", "-c", script]).output().unwrap().stdout,
+        Command::new("python3")
+            .args(["-X", "utf8", "-c", script])
+            .output()
+            .unwrap()
+            .stdout,
     )
     .unwrap();
     Module::split(&text)
@@ -27,7 +31,8 @@ static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
 });
 
 fn exercises(task: Task, buggy: bool, dense: Option<f32>) -> Vec<(&'static Function, Exercise)> {
-    let (mut rng, mut others) = (ChaCha8Rng::seed_from_u64(1), ChaCha8Rng::seed_from_u64(2));
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    let mut others = ChaCha8Rng::seed_from_u64(2);
     let suited: Vec<&Function> = FUNCTIONS.iter().filter(|function| task.suits(function)).collect();
     assert!(suited.len() > 10, "{task:?}");
     let other = &mut || suited.choose(&mut others).map(|&function| function.clone());
@@ -36,14 +41,26 @@ fn exercises(task: Task, buggy: bool, dense: Option<f32>) -> Vec<(&'static Funct
         .map(|&function| {
             (
                 function,
-                task.exercise(function, Draw { rng: &mut rng, buggy, dense, prior: None, other }).unwrap(),
+                task.exercise(
+                    function,
+                    Draw {
+                        rng: &mut rng,
+                        buggy,
+                        dense,
+                        prior: None,
+                        other,
+                    },
+                )
+                .unwrap(),
             )
         })
         .collect()
 }
 
 fn graph(task: Task, source: &str, options: &Options) -> Graph {
-    task.pose(Function::parse(source).unwrap(), options).unwrap().graph
+    task.pose(Function::parse(source).unwrap(), options)
+        .unwrap()
+        .graph
 }
 
 #[test]
@@ -53,11 +70,16 @@ fn an_example_equals_the_graph_of_its_own_text_in_a_file() {
             .into_iter()
             .flat_map(|(buggy, dense)| exercises(task, buggy, dense))
         {
-            let lesson =
-                task.lesson(&exercise).unwrap_or_else(|| panic!("{task:?} cannot express {exercise:#?}"));
+            let lesson = task
+                .lesson(&exercise)
+                .unwrap_or_else(|| panic!("{task:?} cannot express {exercise:#?}"));
             let file = format!("{}  # saved on Windows\n\nx = 1\n", exercise.source).replace('\n', "\r\n");
             let function = &file[Module::split(&file).definitions[0].span.range()];
-            assert_eq!(lesson.example.graph, graph(task, function, &exercise.options), "{file}");
+            assert_eq!(
+                lesson.example.graph,
+                graph(task, function, &exercise.options),
+                "{file}"
+            );
         }
     }
 }
@@ -69,17 +91,29 @@ fn the_taught_output_repairs_the_bug() {
         let buggy = Function::parse(&exercise.source).unwrap();
         assert!(!buggy.same_code(original), "{}", exercise.source);
         let output = Task::Repair.lesson(&exercise).unwrap().example.output;
-        let answer = Task::Repair.pose(buggy, &Options::default()).unwrap().reader.answer(
-            &[Hypothesis {
-                origins: vec![Origin { probability: 1.0, copied: None }; output.len()],
-                output,
-                probability: 1.0,
-            }],
-            1,
-        );
+        let answer = Task::Repair
+            .pose(buggy, &Options::default())
+            .unwrap()
+            .reader
+            .answer(
+                &[Hypothesis {
+                    origins: vec![
+                        Origin {
+                            probability: 1.0,
+                            copied: None
+                        };
+                        output.len()
+                    ],
+                    output,
+                    probability: 1.0,
+                }],
+                1,
+            );
         let repair = &answer.repairs.unwrap()[0];
         assert!(
-            Function::parse(&repair.edit.apply(&exercise.source)).unwrap().same_code(original),
+            Function::parse(&repair.edit.apply(&exercise.source))
+                .unwrap()
+                .same_code(original),
             "{}",
             exercise.source
         );
@@ -93,7 +127,10 @@ fn a_clean_exercise_is_the_unmodified_function() {
     for (original, exercise) in exercises(Task::Repair, false, None) {
         assert_eq!(exercise.source, original.source());
         assert!(matches!(&exercise.truth, Truth::Bugs { injected, .. } if injected.is_empty()));
-        assert_eq!(Task::Repair.lesson(&exercise).unwrap().example.output, [Element::token("<no-bug>")]);
+        assert_eq!(
+            Task::Repair.lesson(&exercise).unwrap().example.output,
+            [Element::token("<no-bug>")]
+        );
     }
 }
 
@@ -101,9 +138,14 @@ fn a_clean_exercise_is_the_unmodified_function() {
 fn any_change_parses_and_alters_the_code() {
     let mut rng = ChaCha8Rng::seed_from_u64(3);
     for function in FUNCTIONS.iter() {
-        for (site, rule) in function.tree().ids().flat_map(|site| Rule::ALL.map(|rule| (site, rule))) {
-            if let Some(change) =
-                Vec::from_iter(rule.repairs(function, site)).choose(&mut rng).filter(|_| rng.random_bool(0.2))
+        for (site, rule) in function
+            .tree()
+            .ids()
+            .flat_map(|site| Rule::ALL.map(|rule| (site, rule)))
+        {
+            if let Some(change) = Vec::from_iter(rule.repairs(function, site))
+                .choose(&mut rng)
+                .filter(|_| rng.random_bool(0.2))
             {
                 let changed = change.edit(function).apply(function.source());
                 assert!(
@@ -125,7 +167,10 @@ fn the_answer_is_hidden_from_the_model() {
     };
     assert_eq!(named("walk"), named("_ParseTree"));
 
-    let given = Options { docstring: Some("Adds one.".into()), ..Options::default() };
+    let given = Options {
+        docstring: Some("Adds one.".into()),
+        ..Options::default()
+    };
     let own = graph(
         Task::DocstringMismatch,
         "def f(x):\n    '''Adds one.'''\n    return x + 1",
@@ -133,32 +178,70 @@ fn the_answer_is_hidden_from_the_model() {
     );
     assert_eq!(
         own,
-        graph(Task::DocstringMismatch, "def f(x):\n    '''Something else.'''\n    return x + 1", &given)
+        graph(
+            Task::DocstringMismatch,
+            "def f(x):\n    '''Something else.'''\n    return x + 1",
+            &given
+        )
     );
-    assert_eq!(own, graph(Task::DocstringMismatch, "def f(x):\n    return x + 1", &given));
+    assert_eq!(
+        own,
+        graph(Task::DocstringMismatch, "def f(x):\n    return x + 1", &given)
+    );
 }
 
 #[test]
 fn a_task_refuses_a_function_that_lacks_its_input() {
-    let refusal = |task: Task, source| task.pose(Function::parse(source).unwrap(), &Options::default()).err();
-    assert_eq!(refusal(Task::DocstringMismatch, "def f(): pass"), Some(Unsuitable::NoDocstring));
-    assert_eq!(refusal(Task::ExceptionType, "def f(): return __HOLE__"), Some(Unsuitable::Holes(0)));
-    assert_eq!(refusal(Task::ExceptionType, "def f():\n try: g()\n except (A, __HOLE__) as e: pass"), None);
+    let refusal = |task: Task, source| {
+        task.pose(Function::parse(source).unwrap(), &Options::default())
+            .err()
+    };
+    assert_eq!(
+        refusal(Task::DocstringMismatch, "def f(): pass"),
+        Some(Unsuitable::NoDocstring)
+    );
+    assert_eq!(
+        refusal(Task::ExceptionType, "def f(): return __HOLE__"),
+        Some(Unsuitable::Holes(0))
+    );
+    assert_eq!(
+        refusal(
+            Task::ExceptionType,
+            "def f():\n try: g()\n except (A, __HOLE__) as e: pass"
+        ),
+        None
+    );
 }
 
 #[test]
 fn bugs_follow_the_prior_that_was_fitted() {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
     let real_bug = |function: &Function| {
-        let site = function.tree().ids().find(|&id| function.tree()[id].label == "==")?;
-        let mutation = Change { rule: Rule::WRONG_OPERATOR, site, candidate: Candidate::Token("<=") };
-        Some(RealBug { function: function.clone(), mutation })
+        let site = function
+            .tree()
+            .ids()
+            .find(|&id| function.tree()[id].label == "==")?;
+        let mutation = Change {
+            rule: Rule::WRONG_OPERATOR,
+            site,
+            candidate: Candidate::Token("<="),
+        };
+        Some(RealBug {
+            function: function.clone(),
+            mutation,
+        })
     };
     let prior = MutationPrior::fit(FUNCTIONS.iter().filter_map(real_bug).collect(), &mut rng);
     let function = Function::parse("def f(a, b, c):\n    if a == b:\n        return g(c, a - b)").unwrap();
     let mut share = |prior, dense| {
         let has_it = |_: &u32| {
-            let draw = Draw { rng: &mut rng, buggy: true, dense, prior, other: &mut || None };
+            let draw = Draw {
+                rng: &mut rng,
+                buggy: true,
+                dense,
+                prior,
+                other: &mut || None,
+            };
             let exercise = Task::Repair.exercise(&function, draw).unwrap();
             assert!(Task::Repair.lesson(&exercise).is_some(), "{}", exercise.source);
             exercise.source.contains("<=")
@@ -176,8 +259,13 @@ fn a_low_dense_rate_leaves_most_short_functions_alone() {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
     let mut changed = |rate| {
         let is_changed = |_: &u32| {
-            let draw =
-                Draw { rng: &mut rng, buggy: true, dense: Some(rate), prior: None, other: &mut || None };
+            let draw = Draw {
+                rng: &mut rng,
+                buggy: true,
+                dense: Some(rate),
+                prior: None,
+                other: &mut || None,
+            };
             Task::Repair.exercise(&function, draw).unwrap().source != function.source()
         };
         (0..400).filter(is_changed).count()

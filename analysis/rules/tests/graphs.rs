@@ -86,15 +86,27 @@ async def fetch(url: str, retries=3):
 fn graph(task: Task, file: &str) -> Graph {
     let module = Module::split(file);
     let definition = module.definitions.last().unwrap();
-    let options = Options { context: module.context(definition), ..Options::default() };
-    task.pose(Function::parse(&file[definition.span]).unwrap(), &options).unwrap().graph
+    let options = Options {
+        context: module.context(definition),
+        ..Options::default()
+    };
+    task.pose(Function::parse(&file[definition.span]).unwrap(), &options)
+        .unwrap()
+        .graph
 }
 
 /// Each node with its features, and below it where its edges lead.
 fn render(graph: &Graph) -> String {
     let mut text = String::new();
     for (index, node) in (0..).zip(&graph.nodes) {
-        writeln!(text, "{index} {} {:?}: {}", node.kind, node.label, node.features.join(" ")).unwrap();
+        writeln!(
+            text,
+            "{index} {} {:?}: {}",
+            node.kind,
+            node.label,
+            node.features.join(" ")
+        )
+        .unwrap();
         let mut targets = BTreeMap::<&str, Vec<u32>>::new();
         for edge in graph.edges.iter().filter(|edge| edge.src == index) {
             targets.entry(&edge.kind).or_default().push(edge.dst);
@@ -124,12 +136,25 @@ fn the_snapshots_cover_all_that_the_shipped_model_reads() {
         serde_json::from_str(include_str!("../../../models/cubert-mt/manifest.json")).unwrap();
     let listed = |key: &str| {
         BTreeSet::from_iter(
-            manifest["graph"][key].as_array().unwrap().iter().map(|name| family(name.as_str().unwrap())),
+            manifest["graph"][key]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|name| family(name.as_str().unwrap())),
         )
     };
     let graphs = CASES.map(|(_, task, file)| graph(task, file));
-    let edge_types = graphs.iter().flat_map(|graph| &graph.edges).map(|edge| edge.kind.as_str());
-    let features = graphs.iter().flat_map(|graph| &graph.nodes).flat_map(|node| &node.features);
+    let edge_types = graphs
+        .iter()
+        .flat_map(|graph| &graph.edges)
+        .map(|edge| edge.kind.as_str());
+    let features = graphs
+        .iter()
+        .flat_map(|graph| &graph.nodes)
+        .flat_map(|node| &node.features);
     assert_eq!(BTreeSet::from_iter(edge_types), listed("edge_types"));
-    assert_eq!(BTreeSet::from_iter(features.map(|feature| family(feature))), listed("features"));
+    assert_eq!(
+        BTreeSet::from_iter(features.map(|feature| family(feature))),
+        listed("features")
+    );
 }

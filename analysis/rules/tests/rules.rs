@@ -5,8 +5,11 @@ use tocopo_rules::{Documentation, Rule, Task};
 
 fn marked(source: &str) -> (Function, NodeId) {
     let function = Function::parse(&source.replace('§', "")).unwrap();
-    let site =
-        function.tree().ids().rfind(|&id| Some(function.tree()[id].token.start) == source.find('§')).unwrap();
+    let site = function
+        .tree()
+        .ids()
+        .rfind(|&id| Some(function.tree()[id].token.start) == source.find('§'))
+        .unwrap();
     (function, site)
 }
 
@@ -35,9 +38,15 @@ fn a_repair_reads_a_variable_that_is_in_scope_and_bound() {
         ("def f(a):\n g = lambda p: §p\n z = 1", &["a", "g", "z"]),
         ("def f(a):\n global g\n g = 1\n return §a", &[]),
         ("def f(a, b):\n def g():\n  nonlocal a\n  a = §b", &["a", "g"]),
-        ("def f(a):\n class C:\n  k = 1\n  def m(s): return §s", &["a", "C"]),
+        (
+            "def f(a):\n class C:\n  k = 1\n  def m(s): return §s",
+            &["a", "C"],
+        ),
         ("def f(a):\n try: g()\n except E as e: return §a", &["e"]),
-        ("def f(a):\n match a:\n  case P(k=[x, *y]) as z: return §a", &["x", "y", "z"]),
+        (
+            "def f(a):\n match a:\n  case P(k=[x, *y]) as z: return §a",
+            &["x", "y", "z"],
+        ),
         ("def f(a, b):\n return f'{§a!r:>4}'", &["b"]),
         ("def f(a, b):\n return b.§a", &[]),
         ("def f(a, b):\n return g(§a=b)", &[]),
@@ -51,7 +60,11 @@ fn a_repair_reads_a_variable_that_is_in_scope_and_bound() {
 
 #[test]
 fn an_operator_stays_in_its_class_and_apart_from_its_operands() {
-    check_edits("wrong-operator", "def f(a): a §+= 1", &["-=", "*=", "/=", "//=", "%="]);
+    check_edits(
+        "wrong-operator",
+        "def f(a): a §+= 1",
+        &["-=", "*=", "/=", "//=", "%="],
+    );
     check_edits("wrong-operator", "def f(a): return 1 §not  in a", &["in"]);
     check_edits(
         "wrong-operator",
@@ -63,24 +76,40 @@ fn an_operator_stays_in_its_class_and_apart_from_its_operands() {
 
 #[test]
 fn a_swap_keeps_the_grouping_and_must_change_something() {
-    check_edits("swapped-operands", "def f(a, b): return a - b §- 1", &["1 - (a - b)"]);
+    check_edits(
+        "swapped-operands",
+        "def f(a, b): return a - b §- 1",
+        &["1 - (a - b)"],
+    );
     check_edits("swapped-operands", "def f(a, b): return a §** -b", &["(-b) ** a"]);
     check_edits("swapped-operands", "def f(a, b): return(a)§in b", &[" b in (a)"]);
     check_edits("swapped-operands", "def f(a, b): return a §* b", &[]);
     check_edits("swapped-operands", "def f(a, b): return a.x §- (a .x)", &[]);
     check_edits("swapped-arguments", "def f(a, b): print §>>a, b", &[]);
-    check_edits("swapped-arguments", "def f(a, b): g(§a, b + 1, a, *b, k=1)", &["b + 1, a"]);
+    check_edits(
+        "swapped-arguments",
+        "def f(a, b): g(§a, b + 1, a, *b, k=1)",
+        &["b + 1, a"],
+    );
 }
 
 #[test]
 fn each_rule_can_repair_and_inject_its_own_example() {
     for rule in Rule::ALL {
-        let Documentation { example, corrected, .. } = rule.documentation();
+        let Documentation {
+            example, corrected, ..
+        } = rule.documentation();
         let [buggy, right] = [example, corrected].map(|source| Function::parse(source).unwrap());
         let mut repairs = buggy.tree().ids().flat_map(|site| rule.repairs(&buggy, site));
-        assert!(repairs.any(|repair| repair.edit(&buggy).apply(example) == corrected), "{rule:?}");
+        assert!(
+            repairs.any(|repair| repair.edit(&buggy).apply(example) == corrected),
+            "{rule:?}"
+        );
         let mut mutations = right.tree().ids().flat_map(|site| rule.mutations(&right, site));
-        assert!(mutations.any(|mutation| mutation.edit(&right).apply(corrected) == example), "{rule:?}");
+        assert!(
+            mutations.any(|mutation| mutation.edit(&right).apply(corrected) == example),
+            "{rule:?}"
+        );
     }
 }
 

@@ -47,7 +47,13 @@ impl<'a> HttpRequest<'a> {
     /// A GET, or with a body a POST, that changes nothing and is answered in JSON.
     pub fn read_only(url: &'a str, json: Option<&'a [u8]>) -> Self {
         let method = if json.is_some() { Method::POST } else { Method::GET };
-        Self { method, url, accept: "application/json", json, effect: Effect::ReadOnly }
+        Self {
+            method,
+            url,
+            accept: "application/json",
+            json,
+            effect: Effect::ReadOnly,
+        }
     }
 }
 
@@ -62,7 +68,11 @@ impl HttpClient {
     /// For requests to the host of `base_url`. It trusts the system's certificates.
     pub fn new(base_url: &str, settings: HttpSettings) -> Self {
         let mut config = Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .tls_config(
+                TlsConfig::builder()
+                    .root_certs(RootCerts::PlatformVerifier)
+                    .build(),
+            )
             .user_agent(concat!("tocopo/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
             .redirect_auth_headers(RedirectAuthHeaders::SameHost)
@@ -71,10 +81,17 @@ impl HttpClient {
             config = config.max_redirects(0);
         }
         // A proxy from the environment would carry source for this machine off it.
-        if base_url.parse::<Uri>().is_ok_and(|uri| uri.host().is_some_and(is_this_machine)) {
+        if base_url
+            .parse::<Uri>()
+            .is_ok_and(|uri| uri.host().is_some_and(is_this_machine))
+        {
             config = config.proxy(None);
         }
-        Self { agent: config.build().into(), settings, wait: Box::new(std::thread::sleep) }
+        Self {
+            agent: config.build().into(),
+            settings,
+            wait: Box::new(std::thread::sleep),
+        }
     }
 
     /// The last attempt's reply, whatever its status.
@@ -82,7 +99,9 @@ impl HttpClient {
         let mut attempt = self.attempt(request);
         for retries in 0..self.settings.retries {
             let wait = retry::wait_before_retry(&attempt, request.effect, retries);
-            let Some(wait) = wait.filter(|&wait| wait <= self.settings.longest_wait) else { break };
+            let Some(wait) = wait.filter(|&wait| wait <= self.settings.longest_wait) else {
+                break;
+            };
             (self.wait)(wait);
             attempt = self.attempt(request);
         }
@@ -90,17 +109,24 @@ impl HttpClient {
     }
 
     fn attempt(&self, request: &HttpRequest) -> Result<HttpReply, HttpError> {
-        let mut head = ureq::http::Request::builder().method(&request.method).uri(request.url);
+        let mut head = ureq::http::Request::builder()
+            .method(&request.method)
+            .uri(request.url);
         head = head.header("Accept", request.accept);
         if let Some(token) = &self.settings.token {
             head = head.header("Authorization", format!("Bearer {token}"));
         }
         let response = match request.json {
-            Some(json) => self.agent.run(head.header("Content-Type", "application/json").body(json)?),
+            Some(json) => self
+                .agent
+                .run(head.header("Content-Type", "application/json").body(json)?),
             None => self.agent.run(head.body(())?),
         };
         let (parts, mut body) = response?.into_parts();
-        let body = body.with_config().limit(self.settings.max_reply_bytes).read_to_vec()?;
+        let body = body
+            .with_config()
+            .limit(self.settings.max_reply_bytes)
+            .read_to_vec()?;
         Ok(HttpReply::from_parts(parts, body))
     }
 }

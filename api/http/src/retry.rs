@@ -18,7 +18,9 @@ pub(crate) fn wait_before_retry(
     effect: Effect,
     retries: u32,
 ) -> Option<Duration> {
-    let backoff = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(retries)).min(LONGEST_BACKOFF);
+    let backoff = FIRST_BACKOFF
+        .saturating_mul(2u32.saturating_pow(retries))
+        .min(LONGEST_BACKOFF);
     let may_repeat = effect == Effect::ReadOnly;
     let reply = match attempt {
         Ok(reply) => reply,
@@ -67,8 +69,11 @@ fn requested_wait(reply: &HttpReply) -> Option<Duration> {
         let reset = UNIX_EPOCH.checked_add(seconds(header(&format!("{prefix}-reset"))?)?)?;
         Some(until(reset).saturating_add(Duration::from_secs(1)))
     };
-    let unstated =
-        || String::from_utf8_lossy(reply.body()).contains("rate limit").then_some(UNSTATED_RATE_LIMIT);
+    let unstated = || {
+        String::from_utf8_lossy(reply.body())
+            .contains("rate limit")
+            .then_some(UNSTATED_RATE_LIMIT)
+    };
     retry_after()
         .or_else(|| quota_reset("x-ratelimit"))
         .or_else(|| quota_reset("ratelimit"))
@@ -81,7 +86,10 @@ mod tests {
 
     fn reply(status: u16, headers: &[(&str, &str)], body: &str) -> Result<HttpReply, HttpError> {
         let head = ureq::http::Response::builder().status(status);
-        Ok(headers.iter().fold(head, |head, &(name, value)| head.header(name, value)).body(body.into())?)
+        Ok(headers
+            .iter()
+            .fold(head, |head, &(name, value)| head.header(name, value))
+            .body(body.into())?)
     }
 
     #[test]
@@ -91,9 +99,21 @@ mod tests {
         for (attempt, read, write) in [
             (reply(200, &[("retry-after", "7")], ""), None, None),
             (reply(404, &[], ""), None, None),
-            (reply(403, &[("x-ratelimit-remaining", "9"), ("x-ratelimit-reset", "1")], ""), None, None),
+            (
+                reply(
+                    403,
+                    &[("x-ratelimit-remaining", "9"), ("x-ratelimit-reset", "1")],
+                    "",
+                ),
+                None,
+                None,
+            ),
             (reply(403, &used_up, ""), Some(1.0), Some(1.0)),
-            (reply(403, &[], "You have exceeded a secondary rate limit"), Some(60.0), Some(60.0)),
+            (
+                reply(403, &[], "You have exceeded a secondary rate limit"),
+                Some(60.0),
+                Some(60.0),
+            ),
             (reply(429, &[("retry-after", "7")], ""), Some(7.0), Some(7.0)),
             (reply(429, &[("retry-after", "-1")], ""), Some(0.5), Some(0.5)),
             (reply(502, &[], ""), Some(0.5), None),
@@ -104,14 +124,20 @@ mod tests {
             (Err(HttpError::Timeout(ureq::Timeout::Global)), Some(0.5), None),
         ] {
             let wait = |effect| wait_before_retry(&attempt, effect, 0).map(|wait| wait.as_secs_f32());
-            assert_eq!([Effect::ReadOnly, Effect::Write].map(wait), [read, write], "{attempt:?}");
+            assert_eq!(
+                [Effect::ReadOnly, Effect::Write].map(wait),
+                [read, write],
+                "{attempt:?}"
+            );
         }
     }
 
     #[test]
     fn pauses_double_up_to_a_limit() {
         let wait = |retries| {
-            wait_before_retry(&reply(503, &[], ""), Effect::ReadOnly, retries).unwrap().as_secs_f32()
+            wait_before_retry(&reply(503, &[], ""), Effect::ReadOnly, retries)
+                .unwrap()
+                .as_secs_f32()
         };
         assert_eq!([0, 1, 2, 99].map(wait), [0.5, 1.0, 2.0, 30.0]);
     }

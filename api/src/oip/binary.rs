@@ -10,10 +10,14 @@ pub const HEADER_LENGTH: &str = "inference-header-content-length";
 
 /// A body's JSON and its binary data, given the value of [`HEADER_LENGTH`].
 pub fn split_body<'a>(body: &'a [u8], header: Option<&[u8]>) -> Result<(&'a [u8], &'a [u8]), Error> {
-    let length = header.map_or(Some(body.len()), |header| str::from_utf8(header).ok()?.parse().ok());
-    length.and_then(|length| body.split_at_checked(length)).ok_or_else(|| {
-        ErrorCode::InvalidRequest.error(format!("`{HEADER_LENGTH}` is not a length within the body"))
-    })
+    let length = header.map_or(Some(body.len()), |header| {
+        str::from_utf8(header).ok()?.parse().ok()
+    });
+    length
+        .and_then(|length| body.split_at_checked(length))
+        .ok_or_else(|| {
+            ErrorCode::InvalidRequest.error(format!("`{HEADER_LENGTH}` is not a length within the body"))
+        })
 }
 
 impl InputTensor {
@@ -28,19 +32,28 @@ impl InputTensor {
         if self.datatype != BYTES {
             return Err(invalid("must have the datatype BYTES"));
         }
-        let count = self.shape.iter().fold(1, |count: u64, &size| count.saturating_mul(size));
+        let count = self
+            .shape
+            .iter()
+            .fold(1, |count: u64, &size| count.saturating_mul(size));
         if count > limit as u64 {
             let message = format!("the request has {count} inputs, and the limit is {limit}; split it");
             return Err(ErrorCode::RequestTooLarge.error(message));
         }
         let mut elements = Vec::new();
-        match (&self.data, self.parameters.as_ref().and_then(|parameters| parameters.get("binary_data_size")))
-        {
+        match (
+            &self.data,
+            self.parameters
+                .as_ref()
+                .and_then(|parameters| parameters.get("binary_data_size")),
+        ) {
             (Some(data), None) => {
                 flatten(data, &mut elements).ok_or_else(|| invalid("must hold only strings"))?;
             }
             (None, Some(size)) => {
-                let own = size.as_u64().and_then(|size| binary.split_off(..usize::try_from(size).ok()?));
+                let own = size
+                    .as_u64()
+                    .and_then(|size| binary.split_off(..usize::try_from(size).ok()?));
                 let mut own =
                     own.ok_or_else(|| invalid("has a `binary_data_size` that the body does not hold"))?;
                 while !own.is_empty() && elements.len() as u64 <= count {

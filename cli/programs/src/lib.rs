@@ -35,9 +35,19 @@ pub fn command(name: &str) -> Result<Command> {
 
 /// Runs `command` to its end and gives its standard output. Its standard error explains a failure.
 pub fn output(command: &mut Command) -> Result<Vec<u8>> {
-    let program = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
-    let output = command.output().with_context(|| format!("cannot run {program}"))?;
-    ensure!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr).trim());
+    let program = Path::new(command.get_program())
+        .file_name()
+        .unwrap_or_default()
+        .display()
+        .to_string();
+    let output = command
+        .output()
+        .with_context(|| format!("cannot run {program}"))?;
+    ensure!(
+        output.status.success(),
+        "{program}: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
     Ok(output.stdout)
 }
 
@@ -47,7 +57,15 @@ pub fn output(command: &mut Command) -> Result<Vec<u8>> {
 pub fn pip(subcommand: &str) -> Result<Command> {
     let mut pip = command("python3")?;
     // `-E` leaves out PYTHONPATH, which CI jobs often point at the checked tree.
-    pip.args(["-E", "-m", "pip", subcommand, "--quiet", "--no-deps", "--only-binary=:all:"]);
+    pip.args([
+        "-E",
+        "-m",
+        "pip",
+        subcommand,
+        "--quiet",
+        "--no-deps",
+        "--only-binary=:all:",
+    ]);
     Ok(pip)
 }
 
@@ -61,6 +79,11 @@ pub fn cache_folder() -> Result<PathBuf> {
         std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from),
         std::env::home_dir().map(|home| home.join(".cache")),
     ];
-    let users = candidates.into_iter().flatten().find(|folder| folder.is_absolute());
-    Ok(users.context("there is no home folder; set TOCOPO_CACHE")?.join("tocopo"))
+    let users = candidates
+        .into_iter()
+        .flatten()
+        .find(|folder| folder.is_absolute());
+    Ok(users
+        .context("there is no home folder; set TOCOPO_CACHE")?
+        .join("tocopo"))
 }

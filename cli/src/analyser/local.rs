@@ -30,13 +30,31 @@ pub struct LocalAnalyser {
 impl LocalAnalyser {
     pub fn open(folder: Option<PathBuf>) -> Result<Self> {
         let manifest = models::manifest(folder.as_deref())?;
-        let model = ModelId { name: manifest.description.name.clone(), version: manifest.version() };
-        Ok(Self { folder, manifest, model, engine: OnceLock::new() })
+        let model = ModelId {
+            name: manifest.description.name.clone(),
+            version: manifest.version(),
+        };
+        Ok(Self {
+            folder,
+            manifest,
+            model,
+            engine: OnceLock::new(),
+        })
     }
 
     fn require(&self, task: Task) -> Result<()> {
-        let is_trained = self.manifest.description.tasks.iter().any(|name| name == task.name());
-        ensure!(is_trained, "the model {:?} was not trained for `{}`", self.model.name, task.name());
+        let is_trained = self
+            .manifest
+            .description
+            .tasks
+            .iter()
+            .any(|name| name == task.name());
+        ensure!(
+            is_trained,
+            "the model {:?} was not trained for `{}`",
+            self.model.name,
+            task.name()
+        );
         Ok(())
     }
 
@@ -46,12 +64,23 @@ impl LocalAnalyser {
         }
         let start = || {
             let bundle = models::load(self.folder.as_slice())?.swap_remove(0);
-            ensure!(bundle.manifest == self.manifest, "the model changed while it was being loaded");
+            ensure!(
+                bundle.manifest == self.manifest,
+                "the model changed while it was being loaded"
+            );
             Ok(Engine::local(bundle)?)
         };
-        let engine = self.engine.get_or_init(start).as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let engine = self
+            .engine
+            .get_or_init(start)
+            .as_ref()
+            .map_err(|error| anyhow!("{error:#}"))?;
         let model = &engine.models()[0];
-        let job = |query| Job { model: model.clone(), query: TaskQuery::Function(query), top_k };
+        let job = |query| Job {
+            model: model.clone(),
+            query: TaskQuery::Function(query),
+            top_k,
+        };
         Ok(engine.run(queries.into_iter().map(job).collect())?)
     }
 }
@@ -64,20 +93,42 @@ impl Analyser for LocalAnalyser {
     fn review(&self, settings: &ReviewSettings, files: Vec<SourceFile>) -> Result<Vec<FileResult>> {
         let task = Task::reviewing(&self.manifest.description.tasks).unwrap_or(Task::Repair);
         self.require(task)?;
-        settings.advice.iter().try_for_each(|kind| self.require(kind.task()))?;
-        let limits = SourceLimits { parse_time: PARSE_TIME, ..Limits::DEFAULT.for_source() };
+        settings
+            .advice
+            .iter()
+            .try_for_each(|kind| self.require(kind.task()))?;
+        let limits = SourceLimits {
+            parse_time: PARSE_TIME,
+            ..Limits::DEFAULT.for_source()
+        };
         let reviewer = Reviewer::new(&self.manifest, task, settings, limits)?;
 
         let mut plans = Vec::from_iter(files.into_iter().map(|file| reviewer.plan(file)));
-        let queries = plans.iter_mut().flatten().flat_map(|plan| plan.queries(&reviewer)).collect();
+        let queries = plans
+            .iter_mut()
+            .flatten()
+            .flat_map(|plan| plan.queries(&reviewer))
+            .collect();
         let mut outcomes = self.answer(queries, FilePlan::TOP_K)?.into_iter();
         let mut finish = |plan: FilePlan| {
             let review = plan.finish(&reviewer, &mut outcomes);
             let locator = Locator::new(plan.texts());
-            let skipped = review.skipped.into_iter().map(|skip| locator.skipped(skip)).collect();
-            FileResult { functions: review.functions, diagnostics: review.diagnostics, skipped, error: None }
+            let skipped = review
+                .skipped
+                .into_iter()
+                .map(|skip| locator.skipped(skip))
+                .collect();
+            FileResult {
+                functions: review.functions,
+                diagnostics: review.diagnostics,
+                skipped,
+                error: None,
+            }
         };
-        Ok(plans.into_iter().map(|plan| plan.map_or_else(FileResult::failed, &mut finish)).collect())
+        Ok(plans
+            .into_iter()
+            .map(|plan| plan.map_or_else(FileResult::failed, &mut finish))
+            .collect())
     }
 
     fn repairs(&self, functions: &[&str]) -> Result<Vec<ModelRepairs>> {
@@ -89,11 +140,23 @@ impl Analyser for LocalAnalyser {
             parse_limit: PARSE_TIME,
         };
         let read = |outcome: TaskOutcome| {
-            let Ok(answer) = outcome else { return ModelRepairs::default() };
-            let repairs =
-                answer.repairs.iter().flatten().map(|repair| (repair.edit.clone(), repair.confidence));
-            ModelRepairs { clean: answer.no_bug(), repairs: repairs.collect() }
+            let Ok(answer) = outcome else {
+                return ModelRepairs::default();
+            };
+            let repairs = answer
+                .repairs
+                .iter()
+                .flatten()
+                .map(|repair| (repair.edit.clone(), repair.confidence));
+            ModelRepairs {
+                clean: answer.no_bug(),
+                repairs: repairs.collect(),
+            }
         };
-        Ok(self.answer(functions.iter().map(query).collect(), MAX_TOP_K)?.into_iter().map(read).collect())
+        Ok(self
+            .answer(functions.iter().map(query).collect(), MAX_TOP_K)?
+            .into_iter()
+            .map(read)
+            .collect())
     }
 }

@@ -38,9 +38,12 @@ impl AnalyserArguments {
         let given = |value: &Option<String>| value.clone().filter(|value| !value.is_empty());
         let model = given(&self.model);
         Ok(match given(&self.server) {
-            Some(url) => {
-                Box::new(RemoteAnalyser::connect(&url, self.timeout(), given(&self.api_key), model)?)
-            }
+            Some(url) => Box::new(RemoteAnalyser::connect(
+                &url,
+                self.timeout(),
+                given(&self.api_key),
+                model,
+            )?),
             None => Box::new(LocalAnalyser::open(model.map(PathBuf::from))?),
         })
     }
@@ -74,26 +77,43 @@ pub struct FileResult {
 
 impl FileResult {
     pub fn failed(error: impl Into<Error>) -> Self {
-        Self { error: Some(error.into()), ..Self::default() }
+        Self {
+            error: Some(error.into()),
+            ..Self::default()
+        }
     }
 
     /// How many of the diagnostics are not advice.
     pub fn findings(&self) -> usize {
-        self.diagnostics.iter().filter(|diagnostic| diagnostic.is_finding()).count()
+        self.diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.is_finding())
+            .count()
     }
 
     /// Drops the diagnostics with these fingerprints, and gives their number.
     pub fn leave_out(&mut self, fingerprints: &HashSet<&str>) -> usize {
         self.diagnostics
-            .extract_if(.., |diagnostic| fingerprints.contains(diagnostic.fingerprint.as_str()))
+            .extract_if(.., |diagnostic| {
+                fingerprints.contains(diagnostic.fingerprint.as_str())
+            })
             .count()
     }
 }
 
 /// A file to review. With a `base`, only for what the change from it brought in.
 pub fn source_file(path: String, source: &str, base: Option<&[u8]>) -> SourceFile {
-    let base_source = base.and_then(|bytes| tocopo_python::decode(bytes).ok()).map(String::from);
-    let comparable = base_source.as_deref().filter(|_| !tocopo_python::is_notebook(&path));
+    let base_source = base
+        .and_then(|bytes| tocopo_python::decode(bytes).ok())
+        .map(String::from);
+    let comparable = base_source
+        .as_deref()
+        .filter(|_| !tocopo_python::is_notebook(&path));
     let changed_lines = comparable.map(|base| tocopo_review::changed_lines(base, source));
-    SourceFile { path, source: source.into(), changed_lines, base_source }
+    SourceFile {
+        path,
+        source: source.into(),
+        changed_lines,
+        base_source,
+    }
 }

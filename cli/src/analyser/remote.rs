@@ -37,11 +37,22 @@ impl RemoteAnalyser {
             Some(name) => *name == model.name || *name == format!("{}@{}", model.name, model.version),
             None => !model.rules.is_empty(),
         };
-        let found = list.models.into_iter().find(is_wanted).with_context(|| match &name {
-            Some(name) => format!("{url} has no model called {name:?}"),
-            None => format!("{url} has no model that can review"),
-        })?;
-        Ok(Self { client, model: ModelId { name: found.name, version: found.version }, limits: list.limits })
+        let found = list
+            .models
+            .into_iter()
+            .find(is_wanted)
+            .with_context(|| match &name {
+                Some(name) => format!("{url} has no model called {name:?}"),
+                None => format!("{url} has no model that can review"),
+            })?;
+        Ok(Self {
+            client,
+            model: ModelId {
+                name: found.name,
+                version: found.version,
+            },
+            limits: list.limits,
+        })
     }
 
     /// Every request names the version, so that one run's findings come from one model.
@@ -50,8 +61,10 @@ impl RemoteAnalyser {
     }
 
     fn send(&self, settings: &ReviewSettings, files: Vec<SourceFile>) -> Result<Vec<FileResult>> {
-        let reviews =
-            self.client.review(&ReviewRequest::new(settings, files.clone(), self.exact_model()))?.files;
+        let reviews = self
+            .client
+            .review(&ReviewRequest::new(settings, files.clone(), self.exact_model()))?
+            .files;
         ensure!(
             reviews.len() == files.len(),
             "the server reviewed {} files of {}",
@@ -59,11 +72,23 @@ impl RemoteAnalyser {
             files.len()
         );
         let read = |(review, file): (FileReview, SourceFile)| {
-            let FileReview { functions, findings, advice, skipped, error, .. } = review;
+            let FileReview {
+                functions,
+                findings,
+                advice,
+                skipped,
+                error,
+                ..
+            } = review;
             let code = CodeText::new(&file.path, file.source);
             let diagnostics = code.locator().diagnostics(findings, advice);
             let diagnostics = diagnostics.with_context(|| format!("a finding lies outside {}", file.path))?;
-            Ok(FileResult { functions, diagnostics, skipped, error })
+            Ok(FileResult {
+                functions,
+                diagnostics,
+                skipped,
+                error,
+            })
         };
         reviews.into_iter().zip(files).map(read).collect()
     }
@@ -103,20 +128,31 @@ impl Analyser for RemoteAnalyser {
         for batch in functions.chunks(self.limits.items.max(1)) {
             let request = PredictRequest {
                 task: Task::Repair.name().into(),
-                inputs: batch.iter().map(|&function| Input::of_source(function.into()).into()).collect(),
+                inputs: batch
+                    .iter()
+                    .map(|&function| Input::of_source(function.into()).into())
+                    .collect(),
                 top_k: Some(MAX_TOP_K),
                 model: self.exact_model(),
             };
             results.extend(self.client.predict(&request)?.results);
         }
         let read = |(result, function): (InputResult, &&str)| {
-            let InputResult::Prediction(prediction) = result else { return ModelRepairs::default() };
+            let InputResult::Prediction(prediction) = result else {
+                return ModelRepairs::default();
+            };
             let locator = Locator::of_text(function);
             let repairs = prediction.repairs.iter().flatten();
             let repairs = repairs.filter_map(|repair| Some((locator.edit(repair)?, repair.confidence)));
-            let clean =
-                if prediction.label == CORRECT { prediction.confidence } else { 1.0 - prediction.confidence };
-            ModelRepairs { clean, repairs: repairs.collect() }
+            let clean = if prediction.label == CORRECT {
+                prediction.confidence
+            } else {
+                1.0 - prediction.confidence
+            };
+            ModelRepairs {
+                clean,
+                repairs: repairs.collect(),
+            }
         };
         Ok(results.into_iter().zip(functions).map(read).collect())
     }

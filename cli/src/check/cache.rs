@@ -41,7 +41,9 @@ pub struct Cache {
 impl Cache {
     pub fn open(folder: &Path, project: &Project, model: &ModelId) -> Result<Self> {
         // Two builds of one version may differ.
-        let build = std::env::current_exe().and_then(std::fs::metadata).map_or(0, |binary| binary.len());
+        let build = std::env::current_exe()
+            .and_then(std::fs::metadata)
+            .map_or(0, |binary| binary.len());
         let identity = (
             FORMAT,
             env!("CARGO_PKG_VERSION"),
@@ -53,7 +55,11 @@ impl Cache {
         let path = folder
             .join(&blake3::hash(&serde_json::to_vec(&identity)?).to_hex()[..32])
             .with_extension(EXTENSION);
-        Ok(Self { stored: read(&path).unwrap_or_default(), path, new: Mutex::default() })
+        Ok(Self {
+            stored: read(&path).unwrap_or_default(),
+            path,
+            new: Mutex::default(),
+        })
     }
 
     pub fn key(bytes: &[u8], base: Option<&[u8]>) -> String {
@@ -65,18 +71,28 @@ impl Cache {
     }
 
     pub fn get(&self, name: &str, content: &str) -> Option<FileResult> {
-        self.stored.get(name).filter(|entry| entry.content == content).map(|entry| entry.result.clone())
+        self.stored
+            .get(name)
+            .filter(|entry| entry.content == content)
+            .map(|entry| entry.result.clone())
     }
 
     pub fn insert(&self, name: &str, content: String, result: &FileResult) {
         if result.error.is_none() && result.skipped.iter().all(|skipped| !skipped.code.is_transient()) {
-            self.new.lock().insert(name.into(), Entry { content, result: result.clone() });
+            self.new.lock().insert(
+                name.into(),
+                Entry {
+                    content,
+                    result: result.clone(),
+                },
+            );
         }
     }
 
     /// Adds this run's reviews to what the file holds by now, and drops those of deleted files.
     pub fn save(self, project: &Project) -> Result<()> {
-        let (new, folder) = (self.new.into_inner(), self.path.parent().unwrap_or(&self.path));
+        let new = self.new.into_inner();
+        let folder = self.path.parent().unwrap_or(&self.path);
         if new.is_empty() {
             return Ok(());
         }
@@ -89,11 +105,17 @@ impl Cache {
         let json = serde_json::to_vec(&entries)?;
         tocopo_storage::replace_file(&self.path, &[blake3::hash(&json).as_bytes(), &json[..]].concat())?;
 
-        for file in std::fs::read_dir(folder)?
-            .flatten()
-            .filter(|file| file.path().extension().is_some_and(|extension| extension == EXTENSION))
-        {
-            if file.metadata()?.modified()?.elapsed().is_ok_and(|age| age > MAX_AGE) {
+        for file in std::fs::read_dir(folder)?.flatten().filter(|file| {
+            file.path()
+                .extension()
+                .is_some_and(|extension| extension == EXTENSION)
+        }) {
+            if file
+                .metadata()?
+                .modified()?
+                .elapsed()
+                .is_ok_and(|age| age > MAX_AGE)
+            {
                 std::fs::remove_file(file.path())?;
             }
         }

@@ -16,7 +16,11 @@ impl Base {
     pub fn new(revision: &str, path: &Path) -> Result<Self> {
         let repository = Repository::around(path.ancestors().find(|folder| folder.is_dir()).unwrap_or(path))?;
         let commit = repository.merge_base(revision, "HEAD")?;
-        Ok(Self { changes: repository.changes(&commit)?, repository, commit })
+        Ok(Self {
+            changes: repository.changes(&commit)?,
+            repository,
+            commit,
+        })
     }
 
     /// Whether `path` is in this repository, and not in a submodule or another one.
@@ -30,11 +34,15 @@ impl Base {
 
     /// `None` for a new file.
     pub fn old_content(&self, path: &Path) -> Result<Option<Vec<u8>>> {
-        let (path, read) = (real(path), |old: &Path| self.repository.file_at(&self.commit, old));
+        let path = real(path);
+        let read = |old: &Path| self.repository.file_at(&self.commit, old);
         match self.changes.get(&path) {
             Some(old) => old.as_deref().map(read).transpose(),
             // Standard input can stand for a file that has not changed on disk.
-            None => Ok(path.strip_prefix(&self.repository.root).ok().and_then(|old| read(old).ok())),
+            None => Ok(path
+                .strip_prefix(&self.repository.root)
+                .ok()
+                .and_then(|old| read(old).ok())),
         }
     }
 }
@@ -42,5 +50,7 @@ impl Base {
 /// Git knows a file by its folder's real path.
 fn real(path: &Path) -> PathBuf {
     let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
-    folder.zip(path.file_name()).map_or(path.into(), |(folder, name)| folder.join(name))
+    folder
+        .zip(path.file_name())
+        .map_or(path.into(), |(folder, name)| folder.join(name))
 }

@@ -17,7 +17,8 @@ enum Decision {
 
 /// Applies the repairs that the user accepts, and takes them out of `files`. Gives their number.
 pub fn offer(files: &mut [CheckedFile]) -> Result<usize> {
-    let (mut applied, mut quit) = (0, false);
+    let mut applied = 0;
+    let mut quit = false;
     let mut seen = HashSet::new();
     // A file that is also reached through a link is offered once.
     for file in files
@@ -25,7 +26,11 @@ pub fn offer(files: &mut [CheckedFile]) -> Result<usize> {
         .filter(|file| seen.insert(file.location.canonicalize().unwrap_or(file.location.clone())))
     {
         let mut accepted = Vec::new();
-        for diagnostic in file.diagnostics()?.into_iter().filter(|diagnostic| diagnostic.is_finding()) {
+        for diagnostic in file
+            .diagnostics()?
+            .into_iter()
+            .filter(|diagnostic| diagnostic.is_finding())
+        {
             if quit {
                 break;
             }
@@ -41,7 +46,8 @@ pub fn offer(files: &mut [CheckedFile]) -> Result<usize> {
         let (fingerprints, edits): (Vec<String>, Vec<Edit>) = accepted.into_iter().unzip();
         if !edits.is_empty() {
             write(file, &edits).with_context(|| format!("cannot repair {}", printable(&file.path)))?;
-            file.result.leave_out(&fingerprints.iter().map(String::as_str).collect());
+            file.result
+                .leave_out(&fingerprints.iter().map(String::as_str).collect());
             applied += edits.len();
         }
     }
@@ -70,9 +76,17 @@ fn ask() -> Result<Decision> {
 fn write(file: &CheckedFile, edits: &[Edit]) -> Result<()> {
     let bytes = std::fs::read(&file.location)?;
     ensure!(
-        file.content.as_ref().is_some_and(|content| content.bytes == bytes),
+        file.content
+            .as_ref()
+            .is_some_and(|content| content.bytes == bytes),
         "it has changed since it was checked"
     );
-    let edited = edits.iter().rev().try_fold(bytes, |bytes, edit| tocopo_python::edit_bytes(&bytes, edit));
-    Ok(replace_file(&file.location, &edited.context("its encoding cannot hold the repair")?)?)
+    let edited = edits
+        .iter()
+        .rev()
+        .try_fold(bytes, |bytes, edit| tocopo_python::edit_bytes(&bytes, edit));
+    Ok(replace_file(
+        &file.location,
+        &edited.context("its encoding cannot hold the repair")?,
+    )?)
 }

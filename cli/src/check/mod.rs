@@ -27,7 +27,13 @@ pub struct Arguments {
     /// Files and folders; `-` is standard input.
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
-    #[arg(long, env = "TOCOPO_OUTPUT_FORMAT", value_enum, value_name = "FORMAT", default_value = "full")]
+    #[arg(
+        long,
+        env = "TOCOPO_OUTPUT_FORMAT",
+        value_enum,
+        value_name = "FORMAT",
+        default_value = "full"
+    )]
     output_format: Format,
     /// Reports only what changed since the merge base of REV and HEAD.
     #[arg(long, value_name = "REV")]
@@ -57,7 +63,10 @@ pub struct Arguments {
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let projects = Projects::new(arguments.overrides.clone())?;
     let standard_input = arguments.standard_input()?;
-    let walk::Found { mut targets, excluded } = walk::find(&arguments.paths, &projects)?;
+    let walk::Found {
+        mut targets,
+        excluded,
+    } = walk::find(&arguments.paths, &projects)?;
     let base = arguments
         .diff
         .as_deref()
@@ -66,21 +75,32 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let mut elsewhere = 0;
     if let Some(base) = base.as_ref().filter(|_| standard_input.is_none()) {
         // A path that does not exist stays, to be reported.
-        let (ours, others): (Vec<Target>, _) =
-            targets.into_iter().partition(|target| !target.path.exists() || base.covers(&target.path));
-        (targets, elsewhere) = (ours, others.len());
+        let (ours, others): (Vec<Target>, _) = targets
+            .into_iter()
+            .partition(|target| !target.path.exists() || base.covers(&target.path));
+        targets = ours;
+        elsewhere = others.len();
         targets.retain(|target| !target.path.exists() || base.has_changed(&target.path));
     }
 
     let analyser = arguments.analyser.open()?;
-    let progress = ProgressBar::new(targets.len() as u64)
-        .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len} files, {eta} left")?);
-    let (mut report, mut known) = (Report { model: analyser.model().clone(), files: Vec::new() }, 0);
+    let progress = ProgressBar::new(targets.len() as u64).with_style(ProgressStyle::with_template(
+        "{bar:40} {pos}/{len} files, {eta} left",
+    )?);
+    let mut report = Report {
+        model: analyser.model().clone(),
+        files: Vec::new(),
+    };
+    let mut known = 0;
     targets.sort_by(|a, b| a.project.root.cmp(&b.project.root));
     for targets in targets.chunk_by(|a: &Target, b| a.project.root == b.project.root) {
         let project = &*targets[0].project;
         let is_new = arguments.update_baseline && !project.baseline_path().exists();
-        let mut baseline = if is_new { Baseline::default() } else { project.baseline()? };
+        let mut baseline = if is_new {
+            Baseline::default()
+        } else {
+            project.baseline()?
+        };
         let cache = arguments
             .cache_folder()
             .filter(|_| standard_input.is_none())
@@ -108,9 +128,16 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     }
     progress.finish_and_clear();
     report.files.sort_by(|a, b| a.location.cmp(&b.location));
-    report.files.iter_mut().for_each(|file| file.path = relative(&file.location, &projects.current_folder));
+    report
+        .files
+        .iter_mut()
+        .for_each(|file| file.path = relative(&file.location, &projects.current_folder));
 
-    let repaired = if arguments.fix { fix::offer(&mut report.files)? } else { 0 };
+    let repaired = if arguments.fix {
+        fix::offer(&mut report.files)?
+    } else {
+        0
+    };
     if !arguments.fix {
         report.print(arguments.output_format)?;
     }
@@ -133,7 +160,10 @@ impl Arguments {
             matches!(&self.paths[..], [only] if only == Path::new("-") || only == Path::new(".")),
             "standard input cannot be checked together with other paths"
         );
-        ensure!(!self.fix, "--fix reads your answers from standard input, so it needs files");
+        ensure!(
+            !self.fix,
+            "--fix reads your answers from standard input, so it needs files"
+        );
         self.paths = vec![self.stdin_filename.clone().unwrap_or("-".into())];
         let mut bytes = Vec::new();
         std::io::stdin().read_to_end(&mut bytes)?;

@@ -31,12 +31,21 @@ pub struct Scan<'a> {
 impl Scan<'_> {
     /// Each file's path is its name within the project.
     pub fn run(&self, targets: &[Target]) -> Result<Vec<CheckedFile>> {
-        let chunks = targets.par_chunks(CHUNK).with_max_len(1).map(|chunk| self.chunk(chunk));
-        Ok(chunks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        let chunks = targets
+            .par_chunks(CHUNK)
+            .with_max_len(1)
+            .map(|chunk| self.chunk(chunk));
+        Ok(chunks
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     fn chunk(&self, targets: &[Target]) -> Result<Vec<CheckedFile>> {
-        let (mut checked, mut files, mut waiting) = (Vec::new(), Vec::new(), Vec::new());
+        let mut checked = Vec::new();
+        let mut files = Vec::new();
+        let mut waiting = Vec::new();
         for Target { path, .. } in targets {
             let name = self.project.name_of(path);
             let bytes = match self.read(path) {
@@ -46,7 +55,11 @@ impl Scan<'_> {
                     continue;
                 }
             };
-            let old = self.base.map(|base| base.old_content(path)).transpose()?.flatten();
+            let old = self
+                .base
+                .map(|base| base.old_content(path))
+                .transpose()?
+                .flatten();
             let key = Cache::key(&bytes, old.as_deref());
             let cached = self.cache.and_then(|cache| cache.get(&name, &key));
             if let Some(result) = cached.clone().filter(|result| result.diagnostics.is_empty()) {

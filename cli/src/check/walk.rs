@@ -40,7 +40,8 @@ const FOREIGN_FOLDERS: [&str; 24] = [
 ];
 
 pub fn is_python(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
+    path.extension()
+        .is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
 }
 
 pub fn is_foreign(folder: &std::ffi::OsStr) -> bool {
@@ -62,7 +63,8 @@ pub struct Found {
 }
 
 pub fn find(named: &[PathBuf], projects: &Projects) -> Result<Found> {
-    let (mut found, paths) = (Found::default(), Mutex::new(Vec::new()));
+    let mut found = Found::default();
+    let paths = Mutex::new(Vec::new());
     for path in named.iter().map(|path| projects.absolute(path)) {
         // Exclusions hold for named paths too, since pre-commit names every file.
         if projects.of(&path)?.excludes(&path, path.is_dir()) {
@@ -78,7 +80,12 @@ pub fn find(named: &[PathBuf], projects: &Projects) -> Result<Found> {
     paths.dedup();
     found.targets = paths
         .into_iter()
-        .map(|path| Ok(Target { project: projects.of(&path)?, path }))
+        .map(|path| {
+            Ok(Target {
+                project: projects.of(&path)?,
+                path,
+            })
+        })
         .collect::<Result<_>>()?;
     Ok(found)
 }
@@ -87,7 +94,9 @@ pub fn find(named: &[PathBuf], projects: &Projects) -> Result<Found> {
 fn walk(folder: &Path, projects: &Projects, paths: &Mutex<Vec<PathBuf>>) {
     // Faulty settings exclude nothing here. They are reported for the files that they govern.
     let is_excluded = |entry: &DirEntry, is_folder| {
-        projects.of(entry.path()).is_ok_and(|project| project.excludes(entry.path(), is_folder))
+        projects
+            .of(entry.path())
+            .is_ok_and(|project| project.excludes(entry.path(), is_folder))
     };
     let visit = |entry: Result<DirEntry, ignore::Error>| {
         match entry {

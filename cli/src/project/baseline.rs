@@ -30,21 +30,31 @@ struct Entry {
 
 impl Default for Baseline {
     fn default() -> Self {
-        Self { format: FORMAT, findings: BTreeSet::new() }
+        Self {
+            format: FORMAT,
+            findings: BTreeSet::new(),
+        }
     }
 }
 
 impl Baseline {
     pub fn load(path: &Path) -> Result<Self> {
         let json = std::fs::read(path).with_context(|| {
-            format!("cannot read the baseline {}; `tocopo check --update-baseline` writes it", path.display())
+            format!(
+                "cannot read the baseline {}; `tocopo check --update-baseline` writes it",
+                path.display()
+            )
         })?;
         Ok(tocopo_storage::parse_versioned(path, &json, FORMAT)?)
     }
 
     /// Takes its findings out of `files`, and gives how many there were.
     pub fn apply(&self, files: &mut [CheckedFile]) -> usize {
-        let known = self.findings.iter().map(|entry| entry.fingerprint.as_str()).collect();
+        let known = self
+            .findings
+            .iter()
+            .map(|entry| entry.fingerprint.as_str())
+            .collect();
         files.iter_mut().map(|file| file.result.leave_out(&known)).sum()
     }
 
@@ -54,17 +64,25 @@ impl Baseline {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         self.findings.retain(|entry| folder.join(&entry.path).exists());
         for CheckedFile { location, result, .. } in files.iter().filter(|file| file.result.error.is_none()) {
-            let shared = folder.ancestors().enumerate().find(|(_, above)| location.starts_with(above));
-            let name =
-                shared.map(|(ups, above)| "../".repeat(ups) + &relative(location, above)).unwrap_or_default();
+            let shared = folder
+                .ancestors()
+                .enumerate()
+                .find(|(_, above)| location.starts_with(above));
+            let name = shared
+                .map(|(ups, above)| "../".repeat(ups) + &relative(location, above))
+                .unwrap_or_default();
             self.findings.retain(|entry| entry.path != name);
-            self.findings.extend(result.diagnostics.iter().map(|diagnostic| Entry {
-                path: name.clone(),
-                function: diagnostic.function.clone(),
-                rule: diagnostic.rule.clone(),
-                fingerprint: diagnostic.fingerprint.clone(),
-            }));
+            self.findings
+                .extend(result.diagnostics.iter().map(|diagnostic| Entry {
+                    path: name.clone(),
+                    function: diagnostic.function.clone(),
+                    rule: diagnostic.rule.clone(),
+                    fingerprint: diagnostic.fingerprint.clone(),
+                }));
         }
-        Ok(replace_file(path, (serde_json::to_string_pretty(self)? + "\n").as_bytes())?)
+        Ok(replace_file(
+            path,
+            (serde_json::to_string_pretty(self)? + "\n").as_bytes(),
+        )?)
     }
 }

@@ -43,8 +43,11 @@ impl Config {
             let bytes = text::read(&path)?;
             // Another tool's template or test data need not be valid TOML.
             let text = String::from_utf8_lossy(&bytes);
-            let config =
-                if text.contains("tocopo") { toml::from_str::<Pyproject>(&text)?.tool.tocopo } else { None };
+            let config = if text.contains("tocopo") {
+                toml::from_str::<Pyproject>(&text)?.tool.tocopo
+            } else {
+                None
+            };
             config.map(Self::checked).transpose()
         };
         if path.is_file() {

@@ -41,7 +41,10 @@ pub struct Overrides {
 }
 
 fn probability(text: &str) -> Result<f32, &'static str> {
-    text.parse().ok().filter(|p| (0.0..=1.0).contains(p)).ok_or("it must be a number from 0 to 1")
+    text.parse()
+        .ok()
+        .filter(|p| (0.0..=1.0).contains(p))
+        .ok_or("it must be a number from 0 to 1")
 }
 
 pub struct Project {
@@ -56,15 +59,25 @@ pub struct Project {
 impl Project {
     fn new(root: &Path, config: Config, projects: &Projects) -> Result<Self> {
         let overrides = &projects.overrides;
-        let excludes =
-            [patterns(root, &config.exclude)?, patterns(&projects.current_folder, &overrides.exclude)?];
+        let excludes = [
+            patterns(root, &config.exclude)?,
+            patterns(&projects.current_folder, &overrides.exclude)?,
+        ];
         let settings = ReviewSettings {
             rules: overrides.rules.clone().or(config.rules),
             min_confidence: overrides.min_confidence.or(config.min_confidence),
             advice: overrides.advice.clone().unwrap_or(config.advice),
         };
-        let named_baseline = overrides.baseline.clone().or(config.baseline.map(|path| root.join(path)));
-        Ok(Self { root: root.into(), settings, excludes, named_baseline })
+        let named_baseline = overrides
+            .baseline
+            .clone()
+            .or(config.baseline.map(|path| root.join(path)));
+        Ok(Self {
+            root: root.into(),
+            settings,
+            excludes,
+            named_baseline,
+        })
     }
 
     /// The path that fingerprints hold. It does not depend on where the command is run.
@@ -74,13 +87,21 @@ impl Project {
 
     pub fn excludes(&self, path: &Path, is_folder: bool) -> bool {
         self.excludes.iter().any(|patterns| {
-            let inside = path.strip_prefix(patterns.path()).or_else(|_| path.strip_prefix(&self.root));
-            inside.is_ok_and(|inside| patterns.matched_path_or_any_parents(inside, is_folder).is_ignore())
+            let inside = path
+                .strip_prefix(patterns.path())
+                .or_else(|_| path.strip_prefix(&self.root));
+            inside.is_ok_and(|inside| {
+                patterns
+                    .matched_path_or_any_parents(inside, is_folder)
+                    .is_ignore()
+            })
         })
     }
 
     pub fn baseline_path(&self) -> PathBuf {
-        self.named_baseline.clone().unwrap_or_else(|| self.root.join(DEFAULT_BASELINE))
+        self.named_baseline
+            .clone()
+            .unwrap_or_else(|| self.root.join(DEFAULT_BASELINE))
     }
 
     pub fn baseline(&self) -> Result<Baseline> {
@@ -98,7 +119,9 @@ fn patterns(folder: &Path, lines: &[String]) -> Result<Gitignore> {
     for line in lines {
         // `./a` means what `/a` does.
         let pattern = if line.starts_with("./") { &line[1..] } else { line };
-        builder.add_line(None, pattern).with_context(|| format!("cannot exclude {line:?}"))?;
+        builder
+            .add_line(None, pattern)
+            .with_context(|| format!("cannot exclude {line:?}"))?;
     }
     Ok(builder.build()?)
 }
@@ -112,7 +135,11 @@ pub struct Projects {
 impl Projects {
     pub fn new(overrides: Overrides) -> Result<Self> {
         let current_folder = std::env::current_dir().context("cannot find the current folder")?;
-        Ok(Self { current_folder, overrides, by_folder: Mutex::default() })
+        Ok(Self {
+            current_folder,
+            overrides,
+            by_folder: Mutex::default(),
+        })
     }
 
     /// Without `.` and `..`, and without following links.
@@ -132,7 +159,11 @@ impl Projects {
     /// a repository's root, or else the current folder.
     pub fn of(&self, path: &Path) -> Result<Arc<Project>> {
         let Some(folder) = path.parent() else {
-            return Ok(Arc::new(Project::new(&self.current_folder, Config::default(), self)?));
+            return Ok(Arc::new(Project::new(
+                &self.current_folder,
+                Config::default(),
+                self,
+            )?));
         };
         if let Some(project) = self.by_folder.lock().get(folder) {
             return Ok(project.clone());
@@ -142,11 +173,19 @@ impl Projects {
                 Some(config) => Arc::new(Project::new(folder, config, self)?),
                 None => self.of(folder)?,
             };
-        Ok(self.by_folder.lock().entry(folder.into()).or_insert(project).clone())
+        Ok(self
+            .by_folder
+            .lock()
+            .entry(folder.into())
+            .or_insert(project)
+            .clone())
     }
 }
 
 /// `path` as seen from `folder` if it is inside, with forward slashes.
 pub fn relative(path: &Path, folder: &Path) -> String {
-    path.strip_prefix(folder).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    path.strip_prefix(folder)
+        .unwrap_or(path)
+        .to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/")
 }

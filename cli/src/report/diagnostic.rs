@@ -43,32 +43,65 @@ impl CheckedFile {
     /// A result with diagnostics needs the `file` that they are in.
     pub fn new(location: &Path, path: String, result: FileResult, file: Option<DecodedFile>) -> Self {
         let file = file.filter(|_| !result.diagnostics.is_empty());
-        let content =
-            file.map(|DecodedFile { bytes, text }| FileContent { bytes, code: CodeText::new(&path, text) });
-        Self { location: location.into(), path, result, content }
+        let content = file.map(|DecodedFile { bytes, text }| FileContent {
+            bytes,
+            code: CodeText::new(&path, text),
+        });
+        Self {
+            location: location.into(),
+            path,
+            result,
+            content,
+        }
     }
 
     /// In the order of the file.
     pub fn diagnostics(&self) -> Result<Vec<PlacedDiagnostic<'_>>> {
-        let Some(content) = &self.content else { return Ok(Vec::new()) };
+        let Some(content) = &self.content else {
+            return Ok(Vec::new());
+        };
         let locator = content.code.locator();
         let place = |diagnostic| {
             let placed = Placement::of(diagnostic, &locator);
             let placed = placed.with_context(|| format!("a finding lies outside {}", self.path))?;
-            Ok(PlacedDiagnostic { diagnostic, path: &self.path, content, placed })
+            Ok(PlacedDiagnostic {
+                diagnostic,
+                path: &self.path,
+                content,
+                placed,
+            })
         };
-        let mut diagnostics = self.result.diagnostics.iter().map(place).collect::<Result<Vec<_>>>()?;
+        let mut diagnostics = self
+            .result
+            .diagnostics
+            .iter()
+            .map(place)
+            .collect::<Result<Vec<_>>>()?;
         diagnostics.sort_by_key(|diagnostic| diagnostic.placed.in_file.span);
         Ok(diagnostics)
     }
 
     /// As `/v1/review` would give it.
     pub fn to_wire(&self) -> FileReview {
-        let FileResult { functions, diagnostics, skipped, error } = self.result.clone();
-        let located =
-            self.content.as_ref().map(|content| content.code.locator().findings_and_advice(diagnostics));
+        let FileResult {
+            functions,
+            diagnostics,
+            skipped,
+            error,
+        } = self.result.clone();
+        let located = self
+            .content
+            .as_ref()
+            .map(|content| content.code.locator().findings_and_advice(diagnostics));
         let (findings, advice) = located.unwrap_or_default();
-        FileReview { path: self.path.clone(), functions, findings, skipped, advice, error }
+        FileReview {
+            path: self.path.clone(),
+            functions,
+            findings,
+            skipped,
+            advice,
+            error,
+        }
     }
 }
 
@@ -85,7 +118,14 @@ impl PlacedDiagnostic<'_> {
 
     /// The message, with what a format that has no fields for them would lose.
     pub fn description(&self) -> String {
-        let cell = self.cell.map(|cell| format!("; cell {cell}, line {}", self.placed.region.line));
-        format!("{} ({} confident{})", self.message, self.percent(), cell.unwrap_or_default())
+        let cell = self
+            .cell
+            .map(|cell| format!("; cell {cell}, line {}", self.placed.region.line));
+        format!(
+            "{} ({} confident{})",
+            self.message,
+            self.percent(),
+            cell.unwrap_or_default()
+        )
     }
 }

@@ -4,14 +4,19 @@ use super::PlacedDiagnostic;
 
 pub fn command(diagnostic: &PlacedDiagnostic) -> String {
     let [start, end] = diagnostic.placed.stored_at;
-    let level = if diagnostic.is_finding() { "warning" } else { "notice" };
+    let level = if diagnostic.is_finding() {
+        "warning"
+    } else {
+        "notice"
+    };
     // GitHub takes columns only within one line, and its last column is inclusive.
     let columns = if start.line == end.line {
         format!(",col={},endColumn={}", start.column, end.column - 1)
     } else {
         String::new()
     };
-    let (file, title) = (property(diagnostic.path), property(&format!("tocopo ({})", diagnostic.rule)));
+    let file = property(diagnostic.path);
+    let title = property(&format!("tocopo ({})", diagnostic.rule));
     format!(
         "::{level} title={title},file={file},line={},endLine={}{columns}::{}\n",
         start.line,

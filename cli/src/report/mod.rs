@@ -70,9 +70,10 @@ impl Report {
         let diagnostics = self.diagnostics()?;
         let json = |value: serde_json::Value| format!("{value:#}\n");
         let text = match format {
-            Format::Full => {
-                diagnostics.iter().map(|diagnostic| frame(diagnostic, std::io::stdout()) + "\n\n").collect()
-            }
+            Format::Full => diagnostics
+                .iter()
+                .map(|diagnostic| frame(diagnostic, std::io::stdout()) + "\n\n")
+                .collect(),
             Format::Concise => diagnostics.iter().map(text::line).collect(),
             Format::Json => {
                 serde_json::to_string_pretty(&ReviewResponse {
@@ -96,20 +97,23 @@ impl Report {
                 let what = skipped
                     .function
                     .as_deref()
-                    .map_or("code outside functions".into(), |name| format!("`{}`", printable(name)));
+                    .map_or("code outside functions".into(), |name| {
+                        format!("`{}`", printable(name))
+                    });
                 eprintln!(
                     "warning: {path}:{}: skipped {what}: {}",
                     text::place(skipped.cell, skipped.line),
                     printable(&skipped.message)
                 );
             }
-            result.error.iter().for_each(|error| eprintln!("error: {path}: {}", printable(&error.message)));
+            result
+                .error
+                .iter()
+                .for_each(|error| eprintln!("error: {path}: {}", printable(&error.message)));
         }
         let sum = |count: fn(&FileResult) -> usize| self.results().map(count).sum::<usize>();
-        let (advice, errors) = (
-            sum(|result| result.diagnostics.len() - result.findings()),
-            sum(|result| result.error.iter().count()),
-        );
+        let advice = sum(|result| result.diagnostics.len() - result.findings());
+        let errors = sum(|result| result.error.iter().count());
         let own = [(advice, "with advice"), (errors, "unreadable")];
         let more: String = own
             .iter()

@@ -10,10 +10,15 @@ pub fn result(diagnostics: &[PlacedDiagnostic]) -> Value {
 }
 
 fn entry(diagnostic: &PlacedDiagnostic) -> Value {
-    let (text, edit) = (diagnostic.content.code.stored.as_str(), &diagnostic.placed.in_file);
+    let text = diagnostic.content.code.stored.as_str();
+    let edit = &diagnostic.placed.in_file;
     let position = |offset: usize, at: Position| {
-        let bytes: usize =
-            text[..offset].chars().rev().take(at.column as usize - 1).map(char::len_utf8).sum();
+        let bytes: usize = text[..offset]
+            .chars()
+            .rev()
+            .take(at.column as usize - 1)
+            .map(char::len_utf8)
+            .sum();
         json!({"line": at.line, "column": bytes + 1})
     };
     let [start, end] = diagnostic.placed.stored_at;

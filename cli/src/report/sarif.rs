@@ -6,7 +6,11 @@ use tocopo_rules::Documentation;
 
 use super::{CheckedFile, PlacedDiagnostic, Report};
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 
 pub fn log(report: &Report, diagnostics: &[PlacedDiagnostic]) -> Value {
     json!({
@@ -26,7 +30,12 @@ pub fn log(report: &Report, diagnostics: &[PlacedDiagnostic]) -> Value {
 }
 
 fn rule(documentation: Documentation) -> Value {
-    let Documentation { name, summary, details, .. } = documentation;
+    let Documentation {
+        name,
+        summary,
+        details,
+        ..
+    } = documentation;
     let help = documentation.markdown();
     json!({
         "id": name,
@@ -48,7 +57,8 @@ fn message(text: &str) -> Value {
 }
 
 fn result(diagnostic: &PlacedDiagnostic) -> Value {
-    let ([start, end], artifact) = (diagnostic.placed.stored_at, artifact(diagnostic.path));
+    let [start, end] = diagnostic.placed.stored_at;
+    let artifact = artifact(diagnostic.path);
     let region = json!({"startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column});
     let replacement =
         json!({"deletedRegion": region, "insertedContent": {"text": diagnostic.placed.in_file.replacement}});
@@ -80,5 +90,10 @@ fn notifications(file: &CheckedFile) -> impl Iterator<Item = Value> + '_ {
             ),
         )
     });
-    skipped.chain(file.result.error.iter().map(move |error| notification("error", &error.message)))
+    skipped.chain(
+        file.result
+            .error
+            .iter()
+            .map(move |error| notification("error", &error.message)),
+    )
 }

@@ -11,20 +11,33 @@ use super::PlacedDiagnostic;
 pub fn frame(diagnostic: &PlacedDiagnostic, stream: impl IsTerminal) -> String {
     let placed = &diagnostic.placed;
     let region = placed.region;
-    let (text, span) = (placed.excerpt.as_str(), placed.in_excerpt.span);
+    let text = placed.excerpt.as_str();
+    let span = placed.in_excerpt.span;
     let plain = |text: &str| text.replace("\r\n", "\n").replace('\r', "\n");
     let [before, flagged, after] =
         [Span::new(0, span.start), span, Span::new(span.end, text.len())].map(|part| plain(&text[part]));
-    let (shown, range) = (format!("{before}{flagged}{after}"), before.len()..before.len() + flagged.len());
+    let shown = format!("{before}{flagged}{after}");
+    let range = before.len()..before.len() + flagged.len();
 
-    let path =
-        printable(diagnostic.path) + &region.cell.map(|cell| format!(":cell {cell}")).unwrap_or_default();
-    let label = format!("{} confident, in `{}`", diagnostic.percent(), printable(&diagnostic.function));
+    let path = printable(diagnostic.path)
+        + &region
+            .cell
+            .map(|cell| format!(":cell {cell}"))
+            .unwrap_or_default();
+    let label = format!(
+        "{} confident, in `{}`",
+        diagnostic.percent(),
+        printable(&diagnostic.function)
+    );
     let annotated = Snippet::source(&shown)
         .line_start(region.line as usize)
         .path(path)
         .annotation(AnnotationKind::Primary.span(range.clone()).label(label));
-    let level = if diagnostic.is_finding() { Level::WARNING } else { Level::NOTE };
+    let level = if diagnostic.is_finding() {
+        Level::WARNING
+    } else {
+        Level::NOTE
+    };
     let mut groups = vec![
         level
             .primary_title(printable(&diagnostic.message))
@@ -39,7 +52,12 @@ pub fn frame(diagnostic: &PlacedDiagnostic, stream: impl IsTerminal) -> String {
     }
     let has_colour =
         stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    if has_colour { Renderer::styled() } else { Renderer::plain() }.render(&groups)
+    if has_colour {
+        Renderer::styled()
+    } else {
+        Renderer::plain()
+    }
+    .render(&groups)
 }
 
 pub fn line(diagnostic: &PlacedDiagnostic) -> String {
@@ -61,10 +79,23 @@ pub fn place(cell: Option<u32>, line: u32) -> String {
 
 /// Spelled so that it cannot steer a terminal, start a line of a log, or pass for a CI system's command.
 pub fn printable(text: &str) -> String {
-    let spell =
-        |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() };
-    let text = text.chars().map(spell).collect::<String>().replace("##[", "##\\[");
-    if text.trim_start().starts_with("::") { format!("\\{text}") } else { text }
+    let spell = |letter: char| {
+        if letter.is_control() {
+            letter.escape_default().to_string()
+        } else {
+            letter.into()
+        }
+    };
+    let text = text
+        .chars()
+        .map(spell)
+        .collect::<String>()
+        .replace("##[", "##\\[");
+    if text.trim_start().starts_with("::") {
+        format!("\\{text}")
+    } else {
+        text
+    }
 }
 
 /// The same, for a message of several lines.

@@ -28,13 +28,20 @@ impl Comment {
     pub fn new(diagnostic: &PlacedDiagnostic) -> Self {
         let PlacedDiagnostic { content, placed, .. } = diagnostic;
         let rule = &diagnostic.rule;
-        let (text, edit) = (content.code.stored.as_str(), &placed.in_file);
+        let text = content.code.stored.as_str();
+        let edit = &placed.in_file;
         let line = |offset: usize| 1 + text[..offset].matches('\n').count() as u32;
         let start = text[..edit.span.start].rfind('\n').map_or(0, |at| at + 1);
-        let end = text[edit.span.end..].find('\n').map_or(text.len(), |length| edit.span.end + length);
-        let repaired = [&text[start..edit.span.start], &edit.replacement, &text[edit.span.end..end]]
-            .concat()
-            .replace("\r\n", "\n");
+        let end = text[edit.span.end..]
+            .find('\n')
+            .map_or(text.len(), |length| edit.span.end + length);
+        let repaired = [
+            &text[start..edit.span.start],
+            &edit.replacement,
+            &text[edit.span.end..end],
+        ]
+        .concat()
+        .replace("\r\n", "\n");
         let repaired = repaired.strip_suffix('\r').unwrap_or(&repaired);
         // A host writes a suggestion in UTF-8, and Markdown would end a line at a lone CR.
         let is_safe = (repaired.is_ascii() || content.bytes == text.as_bytes())
@@ -55,7 +62,10 @@ impl Comment {
             diagnostic.function,
             placed.excerpt.split_whitespace().collect::<String>()
         );
-        let cell = diagnostic.cell.map(|cell| format!(", cell {cell}")).unwrap_or_default();
+        let cell = diagnostic
+            .cell
+            .map(|cell| format!(", cell {cell}"))
+            .unwrap_or_default();
         Self {
             path: diagnostic.path.into(),
             lines: line(edit.span.start)..=line(edit.span.end),
@@ -72,7 +82,12 @@ impl Comment {
             let fence = fence(lines, 3);
             format!("{fence}{info}\n{lines}\n{fence}\n\n")
         });
-        format!("{}\n\n{}{}", self.text, suggestion.unwrap_or_default(), self.marker())
+        format!(
+            "{}\n\n{}{}",
+            self.text,
+            suggestion.unwrap_or_default(),
+            self.marker()
+        )
     }
 
     fn marker(&self) -> String {
@@ -82,16 +97,25 @@ impl Comment {
 
 /// The markers that an earlier comment or summary of ours carries.
 pub fn markers(body: &str) -> impl Iterator<Item = &str> {
-    body.split(MARKER).skip(1).filter_map(|rest| rest.split(' ').next())
+    body.split(MARKER)
+        .skip(1)
+        .filter_map(|rest| rest.split(' ').next())
 }
 
 /// Those of `comments` that no `earlier` comment or summary has made.
 pub fn unsaid(mut comments: Vec<Comment>, earlier: &[String]) -> Vec<Comment> {
-    let mut said: HashMap<&str, &str> =
-        earlier.iter().flat_map(|body| markers(body)).filter_map(|marker| marker.split_once('/')).collect();
+    let mut said: HashMap<&str, &str> = earlier
+        .iter()
+        .flat_map(|body| markers(body))
+        .filter_map(|marker| marker.split_once('/'))
+        .collect();
     comments.retain(|comment| said.remove(comment.id.as_str()).is_none());
     // What was said and is no longer found may have moved with its file.
-    comments.retain(|comment| said.extract_if(|_, essence| *essence == comment.essence).next().is_none());
+    comments.retain(|comment| {
+        said.extract_if(|_, essence| *essence == comment.essence)
+            .next()
+            .is_none()
+    });
     comments
 }
 
@@ -121,12 +145,22 @@ pub fn summary(new: usize, listed: &[&Comment], withheld: usize) -> String {
 
 /// Longer than any run of backticks in `text`.
 fn fence(text: &str, least: usize) -> String {
-    "`".repeat(text.split(|letter| letter != '`').map(|run| run.len() + 1).fold(least, usize::max))
+    "`".repeat(
+        text.split(|letter| letter != '`')
+            .map(|run| run.len() + 1)
+            .fold(least, usize::max),
+    )
 }
 
 fn code(text: &str) -> String {
-    let line: String =
-        text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_QUOTE_CHARS).collect();
-    let (fence, padding) = (fence(&line, 1), if line.contains('`') { " " } else { "" });
+    let line: String = text
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .chars()
+        .take(MAX_QUOTE_CHARS)
+        .collect();
+    let fence = fence(&line, 1);
+    let padding = if line.contains('`') { " " } else { "" };
     format!("{fence}{padding}{line}{padding}{fence}")
 }

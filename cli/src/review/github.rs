@@ -24,7 +24,12 @@ pub struct Arguments {
     /// It needs `pull-requests: write` and `contents: read`.
     #[arg(long, env = "GITHUB_TOKEN", hide_env_values = true)]
     token: Option<String>,
-    #[arg(long, env = "GITHUB_API_URL", value_name = "URL", default_value = "https://api.github.com")]
+    #[arg(
+        long,
+        env = "GITHUB_API_URL",
+        value_name = "URL",
+        default_value = "https://api.github.com"
+    )]
     api_url: String,
     #[arg(long, env = "GITHUB_EVENT_PATH", hide = true)]
     event: Option<PathBuf>,
@@ -61,12 +66,19 @@ impl GitHub {
             .pull_request
             .or_else(from_event)
             .context("no pull request started this workflow; name one with --pull-request")?;
-        let (owner, name) =
-            arguments.repository.split_once('/').context("--repository must be OWNER/NAME")?;
+        let (owner, name) = arguments
+            .repository
+            .split_once('/')
+            .context("--repository must be OWNER/NAME")?;
         let repository = format!("/repos/{}/{}", segment(owner), segment(name));
-        let (api, path) =
-            (Api::new(&arguments.api_url, arguments.token, timeout), format!("{repository}/pulls/{number}"));
-        Ok(Self { pull_request: api.get(&path)?, api, repository, path })
+        let api = Api::new(&arguments.api_url, arguments.token, timeout);
+        let path = format!("{repository}/pulls/{number}");
+        Ok(Self {
+            pull_request: api.get(&path)?,
+            api,
+            repository,
+            path,
+        })
     }
 }
 
@@ -100,7 +112,8 @@ impl Host for GitHub {
             patch: Option<String>,
         }
         let files: Vec<File> = self.api.list(&format!("{}/files", self.path))?;
-        let (listed, changed) = (files.len(), self.pull_request.changed_files);
+        let listed = files.len();
+        let changed = self.pull_request.changed_files;
         ensure!(
             listed >= changed,
             "GitHub lists only {listed} of the {changed} changed files; use `tocopo check --diff` for a change this large"
@@ -111,7 +124,11 @@ impl Host for GitHub {
             path: file.filename,
             patch: Patch::parse(&file.patch.unwrap_or_default()),
         };
-        Ok(files.into_iter().filter(|file| file.status != "removed").map(file).collect())
+        Ok(files
+            .into_iter()
+            .filter(|file| file.status != "removed")
+            .map(file)
+            .collect())
     }
 
     fn content(&self, commit: &str, path: &str) -> Result<Vec<u8>> {
@@ -126,21 +143,29 @@ impl Host for GitHub {
         let mut bodies = Vec::new();
         for list in ["comments", "reviews"] {
             let items: Vec<Value> = self.api.list(&format!("{}/{list}", self.path))?;
-            bodies.extend(items.iter().filter_map(|item| item["body"].as_str()).map(String::from));
+            bodies.extend(
+                items
+                    .iter()
+                    .filter_map(|item| item["body"].as_str())
+                    .map(String::from),
+            );
         }
         Ok(bodies)
     }
 
     fn post(&self, summary: &str, comments: &[Inline]) -> Result<()> {
         let comment = |Inline { comment, .. }: &Inline| {
-            let (first, last) = (comment.lines.start(), comment.lines.end());
+            let first = comment.lines.start();
+            let last = comment.lines.end();
             let mut fields = json!({"path": comment.path, "body": comment.body("suggestion"), "line": last, "side": "RIGHT"});
             if first < last {
-                (fields["start_line"], fields["start_side"]) = (json!(first), json!("RIGHT"));
+                fields["start_line"] = json!(first);
+                fields["start_side"] = json!("RIGHT");
             }
             fields
         };
         let review = json!({"commit_id": self.head(), "event": "COMMENT", "body": summary, "comments": comments.iter().map(comment).collect::<Value>()});
-        self.api.write(Method::POST, &format!("{}/reviews", self.path), Some(&review))
+        self.api
+            .write(Method::POST, &format!("{}/reviews", self.path), Some(&review))
     }
 }

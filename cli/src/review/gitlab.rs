@@ -23,7 +23,12 @@ pub struct Arguments {
     /// An access token with the `api` scope. A job's own token cannot comment.
     #[arg(long, env = "GITLAB_TOKEN", hide_env_values = true)]
     token: Option<String>,
-    #[arg(long, env = "CI_API_V4_URL", value_name = "URL", default_value = "https://gitlab.com/api/v4")]
+    #[arg(
+        long,
+        env = "CI_API_V4_URL",
+        value_name = "URL",
+        default_value = "https://gitlab.com/api/v4"
+    )]
     api_url: String,
 }
 
@@ -50,15 +55,18 @@ impl GitLab {
             diff_refs: Option<DiffRefs>,
         }
         let project = format!("/projects/{}", segment(&arguments.project));
-        let (api, path) = (
-            Api::new(&arguments.api_url, arguments.token, timeout),
-            format!("{project}/merge_requests/{}", arguments.merge_request),
-        );
+        let api = Api::new(&arguments.api_url, arguments.token, timeout);
+        let path = format!("{project}/merge_requests/{}", arguments.merge_request);
         let refs = api
             .get::<MergeRequest>(&path)?
             .diff_refs
             .context("GitLab has not prepared the merge request's diff yet; run the job again")?;
-        Ok(Self { api, project, path, refs })
+        Ok(Self {
+            api,
+            project,
+            path,
+            refs,
+        })
     }
 }
 
@@ -89,17 +97,31 @@ impl Host for GitLab {
             old_path: (!diff.new_file).then_some(diff.old_path),
             patch: Patch::parse(&diff.diff),
         };
-        Ok(diffs.into_iter().filter(|diff| !diff.deleted_file).map(file).collect())
+        Ok(diffs
+            .into_iter()
+            .filter(|diff| !diff.deleted_file)
+            .map(file)
+            .collect())
     }
 
     fn content(&self, commit: &str, path: &str) -> Result<Vec<u8>> {
-        self.api
-            .bytes(&format!("{}/repository/files/{}/raw?ref={commit}", self.project, segment(path)), "*/*")
+        self.api.bytes(
+            &format!(
+                "{}/repository/files/{}/raw?ref={commit}",
+                self.project,
+                segment(path)
+            ),
+            "*/*",
+        )
     }
 
     fn earlier_comments(&self) -> Result<Vec<String>> {
         let notes: Vec<Value> = self.api.list(&format!("{}/notes", self.path))?;
-        Ok(notes.iter().filter_map(|note| note["body"].as_str()).map(String::from).collect())
+        Ok(notes
+            .iter()
+            .filter_map(|note| note["body"].as_str())
+            .map(String::from)
+            .collect())
     }
 
     /// Drafts that are published together make one review, and one notification.
@@ -111,14 +133,25 @@ impl Host for GitLab {
         }
         let drafts = format!("{}/draft_notes", self.path);
         // Those that an interrupted run left would be published twice.
-        for draft in
-            self.api.list::<Draft>(&drafts)?.iter().filter(|draft| markers(&draft.note).next().is_some())
+        for draft in self
+            .api
+            .list::<Draft>(&drafts)?
+            .iter()
+            .filter(|draft| markers(&draft.note).next().is_some())
         {
-            self.api.write(Method::DELETE, &format!("{drafts}/{}", draft.id), None)?;
+            self.api
+                .write(Method::DELETE, &format!("{drafts}/{}", draft.id), None)?;
         }
-        self.api.write(Method::POST, &drafts, Some(&json!({"note": summary})))?;
-        for Inline { comment, file, old_line } in comments {
-            let (first, last) = (comment.lines.start(), comment.lines.end());
+        self.api
+            .write(Method::POST, &drafts, Some(&json!({"note": summary})))?;
+        for Inline {
+            comment,
+            file,
+            old_line,
+        } in comments
+        {
+            let first = comment.lines.start();
+            let last = comment.lines.end();
             let mut position = json!({
                 "position_type": "text",
                 "base_sha": self.refs.base_sha, "start_sha": self.refs.start_sha, "head_sha": self.refs.head_sha,
@@ -128,8 +161,13 @@ impl Host for GitLab {
                 position["old_line"] = json!(line);
             }
             let note = comment.body(&format!("suggestion:-0+{}", last - first));
-            self.api.write(Method::POST, &drafts, Some(&json!({"note": note, "position": position})))?;
+            self.api.write(
+                Method::POST,
+                &drafts,
+                Some(&json!({"note": note, "position": position})),
+            )?;
         }
-        self.api.write(Method::POST, &format!("{drafts}/bulk_publish"), Some(&json!({})))
+        self.api
+            .write(Method::POST, &format!("{drafts}/bulk_publish"), Some(&json!({})))
     }
 }

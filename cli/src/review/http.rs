@@ -47,10 +47,16 @@ impl Api {
         };
         let mut http = HttpClient::new(base, settings);
         http.wait = Box::new(|wait| {
-            eprintln!("the host is busy or out of reach; waiting {:.0} s", wait.as_secs_f32().ceil());
+            eprintln!(
+                "the host is busy or out of reach; waiting {:.0} s",
+                wait.as_secs_f32().ceil()
+            );
             std::thread::sleep(wait);
         });
-        Self { base: base.trim_end_matches('/').into(), http }
+        Self {
+            base: base.trim_end_matches('/').into(),
+            http,
+        }
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -64,7 +70,8 @@ impl Api {
 
     /// Every page of a list.
     pub fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        let (mut items, mut next) = (Vec::new(), format!("{path}?per_page=100"));
+        let mut items = Vec::new();
+        let mut next = format!("{path}?per_page=100");
         for _ in 0..MAX_PAGES {
             let (headers, body) = self.send(Method::GET, &next, "application/json", None)?;
             items.extend(
@@ -72,8 +79,11 @@ impl Api {
                     .with_context(|| format!("cannot read the answer to {next}"))?,
             );
             // Only the link's query is taken, so the token never follows it to another host.
-            let links =
-                headers.get("link").and_then(|links| links.to_str().ok()).unwrap_or_default().split(',');
+            let links = headers
+                .get("link")
+                .and_then(|links| links.to_str().ok())
+                .unwrap_or_default()
+                .split(',');
             let query = links
                 .filter(|link| link.contains("rel=\"next\""))
                 .find_map(|link| link.split_once('?')?.1.split_once('>'));
@@ -95,11 +105,23 @@ impl Api {
         body: Option<&Value>,
     ) -> Result<(HeaderMap, Vec<u8>)> {
         let url = format!("{}{path}", self.base);
-        let effect = if method == Method::GET { Effect::ReadOnly } else { Effect::Write };
+        let effect = if method == Method::GET {
+            Effect::ReadOnly
+        } else {
+            Effect::Write
+        };
         let json = body.map(Value::to_string);
-        let request =
-            HttpRequest { method, url: &url, accept, json: json.as_deref().map(str::as_bytes), effect };
-        let reply = self.http.send(&request).with_context(|| format!("{} {url}", request.method))?;
+        let request = HttpRequest {
+            method,
+            url: &url,
+            accept,
+            json: json.as_deref().map(str::as_bytes),
+            effect,
+        };
+        let reply = self
+            .http
+            .send(&request)
+            .with_context(|| format!("{} {url}", request.method))?;
         if reply.status().is_success() {
             let (parts, body) = reply.into_parts();
             return Ok((parts.headers, body));
@@ -108,7 +130,10 @@ impl Api {
         let said: String = String::from_utf8_lossy(reply.body()).chars().take(500).collect();
         let message = format!("{} {url} answered {status}: {said}", request.method);
         // A rate limit can be a 403, and must not be taken for a token that may not comment.
-        ensure!(!is_rate_limited(&reply), "{message}; the rate limit is used up, so try again later");
+        ensure!(
+            !is_rate_limited(&reply),
+            "{message}; the rate limit is used up, so try again later"
+        );
         Err(Refused { status, message }.into())
     }
 }

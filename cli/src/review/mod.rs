@@ -115,9 +115,12 @@ fn review<H: Host>(host: &H, options: &Options) -> Result<ExitCode> {
 /// Reviews the files as they are at the request's head, whatever is checked out. Only the settings
 /// and the baseline come from the checkout. Also gives how many findings the baseline left out.
 fn analyse(host: &impl Host, files: &[ChangedFile], options: &Options) -> Result<(Report, usize)> {
-    let (projects, analyser) = (Projects::new(options.overrides.clone())?, options.analyser.open()?);
+    let projects = Projects::new(options.overrides.clone())?;
+    let analyser = options.analyser.open()?;
     let repository = Repository::around(&projects.current_folder).ok();
-    let root = repository.as_ref().map_or(&projects.current_folder, |repository| &repository.root);
+    let root = repository
+        .as_ref()
+        .map_or(&projects.current_folder, |repository| &repository.root);
     // The clone saves requests, where it is deep enough.
     let content = |commit: &str, path: &str| match repository
         .as_ref()
@@ -127,8 +130,12 @@ fn analyse(host: &impl Host, files: &[ChangedFile], options: &Options) -> Result
         None => host.content(commit, path),
     };
     let base = host.merge_base()?;
-    let (mut checked, mut known) = (Vec::new(), 0);
-    for file in files.iter().filter(|file| crate::check::is_python(Path::new(&file.path))) {
+    let mut checked = Vec::new();
+    let mut known = 0;
+    for file in files
+        .iter()
+        .filter(|file| crate::check::is_python(Path::new(&file.path)))
+    {
         let location = root.join(&file.path);
         let project = projects.of(&location)?;
         if project.excludes(&location, false) || Path::new(&file.path).iter().any(crate::check::is_foreign) {
@@ -137,16 +144,29 @@ fn analyse(host: &impl Host, files: &[ChangedFile], options: &Options) -> Result
         let (result, decoded) = match DecodedFile::new(content(host.head(), &file.path)?) {
             Err(error) => (FileResult::failed(error), None),
             Ok(decoded) => {
-                let old = file.old_path.as_deref().map(|path| content(&base, path)).transpose()?;
+                let old = file
+                    .old_path
+                    .as_deref()
+                    .map(|path| content(&base, path))
+                    .transpose()?;
                 let source = analyser::source_file(project.name_of(&location), &decoded.text, old.as_deref());
-                (analyser.review(&project.settings, vec![source])?.remove(0), Some(decoded))
+                (
+                    analyser.review(&project.settings, vec![source])?.remove(0),
+                    Some(decoded),
+                )
             }
         };
         let mut one = CheckedFile::new(&location, file.path.clone(), result, decoded);
         known += project.baseline()?.apply(std::slice::from_mut(&mut one));
         checked.push(one);
     }
-    Ok((Report { model: analyser.model().clone(), files: checked }, known))
+    Ok((
+        Report {
+            model: analyser.model().clone(),
+            files: checked,
+        },
+        known,
+    ))
 }
 
 fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &Options) -> Result<()> {
@@ -154,22 +174,35 @@ fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &O
     if diagnostics.is_empty() {
         return Ok(());
     }
-    diagnostics
-        .sort_by(|a, b| b.is_finding().cmp(&a.is_finding()).then(b.confidence.total_cmp(&a.confidence)));
-    let mut new = unsaid(diagnostics.iter().map(Comment::new).collect(), &host.earlier_comments()?);
+    diagnostics.sort_by(|a, b| {
+        b.is_finding()
+            .cmp(&a.is_finding())
+            .then(b.confidence.total_cmp(&a.confidence))
+    });
+    let mut new = unsaid(
+        diagnostics.iter().map(Comment::new).collect(),
+        &host.earlier_comments()?,
+    );
     let open = diagnostics.len() - new.len();
-    let withheld = new.split_off(options.max_comments.saturating_sub(open).min(new.len())).len();
+    let withheld = new
+        .split_off(options.max_comments.saturating_sub(open).min(new.len()))
+        .len();
     if new.is_empty() {
         eprintln!("Nothing to post: {open} said before, {withheld} over --max-comments.");
         return Ok(());
     }
 
-    let (mut inline, mut listed) = (Vec::new(), Vec::new());
+    let mut inline = Vec::new();
+    let mut listed = Vec::new();
     for comment in &new {
         let file = files.iter().find(|file| file.path == comment.path);
-        match file
-            .and_then(|file| Some(Inline { comment, file, old_line: file.patch.shows(&comment.lines)? }))
-        {
+        match file.and_then(|file| {
+            Some(Inline {
+                comment,
+                file,
+                old_line: file.patch.shows(&comment.lines)?,
+            })
+        }) {
             Some(placed) => inline.push(placed),
             None => listed.push(comment),
         }
@@ -177,7 +210,12 @@ fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &O
     let text = summary(new.len(), &listed, withheld);
     if options.dry_run {
         let place = |Inline { comment, .. }: &Inline| {
-            format!("\n\n{}:{}\n{}", comment.path, comment.lines.start(), comment.body("suggestion"))
+            format!(
+                "\n\n{}:{}\n{}",
+                comment.path,
+                comment.lines.start(),
+                comment.body("suggestion")
+            )
         };
         // Set off by a margin, so that no line of code can act as a CI system's command.
         return report::print(&format!(

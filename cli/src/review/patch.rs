@@ -15,15 +15,22 @@ struct Hunk {
 impl Patch {
     /// Reads the hunks of a unified diff. What it cannot read shows no line.
     pub fn parse(text: &str) -> Self {
-        let (mut hunks, mut old) = (Vec::<Hunk>::new(), 0u32);
+        let mut hunks = Vec::<Hunk>::new();
+        let mut old = 0u32;
         for line in text.split('\n') {
             if line.starts_with("@@") {
                 let start = |sign| {
-                    line.split(' ').find_map(|part| part.strip_prefix(sign)?.split(',').next()?.parse().ok())
+                    line.split(' ')
+                        .find_map(|part| part.strip_prefix(sign)?.split(',').next()?.parse().ok())
                 };
-                let (Some(old_start), Some(first)) = (start('-'), start('+')) else { break };
+                let (Some(old_start), Some(first)) = (start('-'), start('+')) else {
+                    break;
+                };
                 old = old_start;
-                hunks.push(Hunk { first, old_lines: Vec::new() });
+                hunks.push(Hunk {
+                    first,
+                    old_lines: Vec::new(),
+                });
             } else if let Some(hunk) = hunks.last_mut() {
                 match line.chars().next() {
                     Some('+') => hunk.old_lines.push(None),
@@ -39,7 +46,11 @@ impl Patch {
     /// If one hunk shows all of `lines`: the first one's number in the old version, unless it was added.
     pub fn shows(&self, lines: &RangeInclusive<u32>) -> Option<Option<u32>> {
         self.0.iter().find_map(|hunk| {
-            let at = |line: &u32| hunk.old_lines.get(line.checked_sub(hunk.first)? as usize).copied();
+            let at = |line: &u32| {
+                hunk.old_lines
+                    .get(line.checked_sub(hunk.first)? as usize)
+                    .copied()
+            };
             at(lines.end()).and(at(lines.start()))
         })
     }
@@ -55,7 +66,18 @@ mod tests {
             "@@ -1,3 +1,4 @@ def f(a=-9 +9):\n a\n-b\n+c\n+@@ d\n e\n@@ -9 +10 @@\n-x\n\\ No newline at end of file\n+y",
         );
         let shown = [1..=1, 2..=3, 4..=4, 5..=5, 10..=10, 4..=10, 11..=11].map(|lines| patch.shows(&lines));
-        assert_eq!(shown, [Some(Some(1)), Some(None), Some(Some(3)), None, Some(None), None, None]);
+        assert_eq!(
+            shown,
+            [
+                Some(Some(1)),
+                Some(None),
+                Some(Some(3)),
+                None,
+                Some(None),
+                None,
+                None
+            ]
+        );
         assert_eq!(Patch::parse("@@ nonsense\n+a"), Patch::default());
     }
 }

@@ -47,7 +47,11 @@ pub struct Scratch {
 impl Attention<'_> {
     /// `output` is `[B, N, D]`, and zero at padding.
     pub fn run(&self, scratch: &mut Scratch, output: &mut [f32]) {
-        Arch::new().dispatch(Run { attention: self, scratch, output });
+        Arch::new().dispatch(Run {
+            attention: self,
+            scratch,
+            output,
+        });
     }
 }
 
@@ -62,9 +66,25 @@ impl WithSimd for Run<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { attention, scratch, output } = self;
-        let &Attention { nodes, width, heads, queries, keys, values, mask, biases, cells, slots } = attention;
-        let (d, lanes) = (width / heads, VECTORS * S::F32_LANES);
+        let Self {
+            attention,
+            scratch,
+            output,
+        } = self;
+        let &Attention {
+            nodes,
+            width,
+            heads,
+            queries,
+            keys,
+            values,
+            mask,
+            biases,
+            cells,
+            slots,
+        } = attention;
+        let d = width / heads;
+        let lanes = VECTORS * S::F32_LANES;
         let mut edge = 0;
         for (graph, mask) in mask.chunks_exact(nodes).enumerate() {
             let n = mask.partition_point(|&masked| masked == 0.0);
@@ -74,12 +94,21 @@ impl WithSimd for Run<'_> {
             for head in 0..heads {
                 let origin = graph * nodes * width + head * d;
                 scratch.pack(&keys[origin..], &values[origin..], width, n, d);
-                let Scratch { keys, values, strip, scores } = scratch;
+                let Scratch {
+                    keys,
+                    values,
+                    strip,
+                    scores,
+                } = scratch;
                 for first in (0..n).step_by(lanes) {
                     let used = lanes.min(n - first);
                     for lane in 0..used {
                         let query = &queries[origin + (first + lane) * width..][..d];
-                        strip[lane..].iter_mut().step_by(lanes).zip(query).for_each(|(to, from)| *to = *from);
+                        strip[lane..]
+                            .iter_mut()
+                            .step_by(lanes)
+                            .zip(query)
+                            .for_each(|(to, from)| *to = *from);
                     }
                     multiply(simd, keys, &as_lanes::<S>(strip)[..d], as_lanes::<S>(scores));
                     for lane in 0..used {
@@ -118,10 +147,18 @@ impl Scratch {
         self.keys.resize(n.div_ceil(ROWS) * d, [0.0; ROWS]);
         self.values.resize(d.div_ceil(ROWS) * n, [0.0; ROWS]);
         for node in 0..n {
-            let (key, value) = (&keys[node * stride..][..d], &values[node * stride..][..d]);
-            self.keys[node / ROWS * d..].iter_mut().zip(key).for_each(|(to, from)| to[node % ROWS] = *from);
+            let key = &keys[node * stride..][..d];
+            let value = &values[node * stride..][..d];
+            self.keys[node / ROWS * d..]
+                .iter_mut()
+                .zip(key)
+                .for_each(|(to, from)| to[node % ROWS] = *from);
             let (whole, rest) = value.as_chunks();
-            self.values[node..].iter_mut().step_by(n).zip(whole).for_each(|(to, from)| *to = *from);
+            self.values[node..]
+                .iter_mut()
+                .step_by(n)
+                .zip(whole)
+                .for_each(|(to, from)| *to = *from);
             if !rest.is_empty() {
                 self.values[whole.len() * n + node][..rest.len()].copy_from_slice(rest);
             }
@@ -153,7 +190,8 @@ fn multiply<S: Simd>(simd: S, left: &[[f32; ROWS]], right: &[Lanes<S>], product:
 /// A softmax down each lane, but for the division. Gives the divisors.
 #[inline(always)]
 fn exponentiate<S: Simd>(simd: S, scores: &mut [Lanes<S>]) -> Lanes<S> {
-    let (mut highest, mut totals) = (scores[0], [simd.splat_f32s(0.0); VECTORS]);
+    let mut highest = scores[0];
+    let mut totals = [simd.splat_f32s(0.0); VECTORS];
     for row in &*scores {
         for v in 0..VECTORS {
             highest[v] = simd.max_f32s(highest[v], row[v]);
@@ -192,25 +230,40 @@ mod tests {
 
     /// One row of one head, by the definition.
     fn expected(attention: &Attention, graph: usize, head: usize, query: usize, n: usize) -> Vec<f32> {
-        let &Attention { nodes, width, heads, .. } = attention;
+        let &Attention {
+            nodes, width, heads, ..
+        } = attention;
         let d = width / heads;
         let at = |node: usize| (graph * nodes + node) * width + head * d;
         let weight = |key: usize| {
             let cell = (((graph * heads + head) * nodes + query) * nodes + key) as i64;
-            let edges = attention.cells.iter().zip(attention.slots).filter(|(other, _)| **other == cell);
+            let edges = attention
+                .cells
+                .iter()
+                .zip(attention.slots)
+                .filter(|(other, _)| **other == cell);
             let bias: f32 = edges.map(|(_, &slot)| attention.biases[slot as usize]).sum();
-            let dot: f32 =
-                (0..d).map(|i| attention.queries[at(query) + i] * attention.keys[at(key) + i]).sum();
+            let dot: f32 = (0..d)
+                .map(|i| attention.queries[at(query) + i] * attention.keys[at(key) + i])
+                .sum();
             f64::from(dot + bias).exp()
         };
         let weights: Vec<f64> = (0..n).map(weight).collect();
-        let mix = |i| (0..n).map(|key| weights[key] * f64::from(attention.values[at(key) + i])).sum::<f64>();
-        (0..d).map(|i| (mix(i) / weights.iter().sum::<f64>()) as f32).collect()
+        let mix = |i| {
+            (0..n)
+                .map(|key| weights[key] * f64::from(attention.values[at(key) + i]))
+                .sum::<f64>()
+        };
+        (0..d)
+            .map(|i| (mix(i) / weights.iter().sum::<f64>()) as f32)
+            .collect()
     }
 
     #[test]
     fn equals_the_definition_at_awkward_sizes() {
-        let (nodes, lengths, heads) = (37, [37, 1, 18], 2);
+        let nodes = 37;
+        let lengths = [37, 1, 18];
+        let heads = 2;
         let mut scratch = Scratch::default();
         for width in [16, 6] {
             let noise =
@@ -237,14 +290,19 @@ mod tests {
             let mut output = vec![f32::NAN; 3 * nodes * width];
             attention.run(&mut scratch, &mut output);
             for (index, got) in output.chunks(width / heads).enumerate() {
-                let (graph, query, head) = (index / heads / nodes, index / heads % nodes, index % heads);
+                let graph = index / heads / nodes;
+                let query = index / heads % nodes;
+                let head = index % heads;
                 let n = lengths[graph];
                 let want = if query < n {
                     expected(&attention, graph, head, query, n)
                 } else {
                     vec![0.0; got.len()]
                 };
-                assert!(got.iter().zip(&want).all(|(a, b)| (a - b).abs() < 1e-4), "{got:?}, not {want:?}");
+                assert!(
+                    got.iter().zip(&want).all(|(a, b)| (a - b).abs() < 1e-4),
+                    "{got:?}, not {want:?}"
+                );
             }
         }
     }

@@ -61,13 +61,19 @@ struct Matrix<const C: usize> {
 pub fn pack<const C: usize>(multiplier: impl Multiplier<C>, matrix: &[f32], columns: usize) -> Product {
     let depth = matrix.len() / columns;
     let mut pairs = vec![[0; 2]; depth / 2];
-    let mut packed =
-        Matrix { weights: vec![Aligned([[0; 2]; C]); pairs.len() * columns / C], steps: Vec::new(), depth };
+    let mut packed = Matrix {
+        weights: vec![Aligned([[0; 2]; C]); pairs.len() * columns / C],
+        steps: Vec::new(),
+        depth,
+    };
     for column in 0..columns {
         let values = Vec::from_iter(matrix[column..].iter().step_by(columns).copied());
         packed.steps.push(round(&values, &mut pairs));
         let strip = &mut packed.weights[column / C * pairs.len()..];
-        strip.iter_mut().zip(&pairs).for_each(|(weights, pair)| weights.0[column % C] = *pair);
+        strip
+            .iter_mut()
+            .zip(&pairs)
+            .for_each(|(weights, pair)| weights.0[column % C] = *pair);
     }
     let mut scratch = vec![[0; 2]; ROWS * pairs.len()];
     Box::new(move |rows, finish, output| {
@@ -88,7 +94,8 @@ impl<const C: usize> Matrix<C> {
         pairs: &mut [Pair],
         output: &mut [f32],
     ) {
-        let (columns, length) = (self.steps.len(), self.depth / 2);
+        let columns = self.steps.len();
+        let length = self.depth / 2;
         for (block, rows) in rows.chunks(ROWS * self.depth).enumerate() {
             let mut steps = [0.0; ROWS];
             for (row, values) in rows.chunks_exact(self.depth).enumerate() {
@@ -116,10 +123,15 @@ impl Finish<'_> {
         match self {
             Self::Nothing => {}
             Self::Relu => {
-                values.iter_mut().for_each(|value| *value = if *value < 0.0 { 0.0 } else { *value });
+                values
+                    .iter_mut()
+                    .for_each(|value| *value = if *value < 0.0 { 0.0 } else { *value });
             }
             Self::Add(other) => {
-                values.iter_mut().zip(&other[start..][..C]).for_each(|(value, other)| *value += other);
+                values
+                    .iter_mut()
+                    .zip(&other[start..][..C])
+                    .for_each(|(value, other)| *value += other);
             }
         }
         values
@@ -132,7 +144,9 @@ fn tile<const C: usize>(
     pairs: &[Pair],
     weights: &[Aligned<C>],
 ) -> [[i32; C]; ROWS] {
-    let (length, mut rows, mut sums) = (weights.len(), [&pairs[..0]; ROWS], [[0; C]; ROWS]);
+    let length = weights.len();
+    let mut rows = [&pairs[..0]; ROWS];
+    let mut sums = [[0; C]; ROWS];
     for row in 0..ROWS {
         rows[row] = &pairs[row * length..][..length];
     }

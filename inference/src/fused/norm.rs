@@ -7,7 +7,12 @@ use tocopo_models::LAYER_NORM_EPSILON;
 const LANES: usize = 16;
 
 pub fn normalise(rows: &[f32], gain: &[f32], bias: &[f32], output: &mut [f32]) {
-    Arch::new().dispatch(Norm { rows, gain, bias, output });
+    Arch::new().dispatch(Norm {
+        rows,
+        gain,
+        bias,
+        output,
+    });
 }
 
 /// A closure would not be inlined, and so not be compiled for the dispatched CPU.
@@ -23,10 +28,20 @@ impl WithSimd for Norm<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
-        let Self { rows, gain, bias, output } = self;
-        for (row, output) in rows.chunks_exact(gain.len()).zip(output.chunks_exact_mut(gain.len())) {
+        let Self {
+            rows,
+            gain,
+            bias,
+            output,
+        } = self;
+        for (row, output) in rows
+            .chunks_exact(gain.len())
+            .zip(output.chunks_exact_mut(gain.len()))
+        {
             let centre = mean(row, |x| x);
-            let scale = (mean(row, |x| (x - centre) * (x - centre)) + LAYER_NORM_EPSILON).sqrt().recip();
+            let scale = (mean(row, |x| (x - centre) * (x - centre)) + LAYER_NORM_EPSILON)
+                .sqrt()
+                .recip();
             for (((output, x), gain), bias) in output.iter_mut().zip(row).zip(gain).zip(bias) {
                 *output = (x - centre) * scale * gain + bias;
             }
@@ -36,7 +51,8 @@ impl WithSimd for Norm<'_> {
 
 #[inline(always)]
 pub fn mean(row: &[f32], term: impl Fn(f32) -> f32) -> f32 {
-    let ((chunks, rest), mut sums) = (row.as_chunks::<LANES>(), [0.0; LANES]);
+    let (chunks, rest) = row.as_chunks::<LANES>();
+    let mut sums = [0.0; LANES];
     for chunk in chunks {
         sums.iter_mut().zip(chunk).for_each(|(sum, &x)| *sum += term(x));
     }

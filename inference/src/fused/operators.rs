@@ -24,11 +24,31 @@ pub fn domain() -> Result<OperatorDomain> {
             Ok(contained(move |call| attention(call, heads, &mut scratch)))
         },
     };
-    let bag = Fused { name: BAG, inputs: &[Float32, Int64], kernel: |_| Ok(contained(bag)) };
-    let norm = Fused { name: NORM, inputs: &[Float32; 3], kernel: |_| Ok(contained(norm)) };
-    let plain = Fused { name: LINEAR, inputs: &[Float32; 2], kernel: |node| linear(node, Finish::Nothing) };
-    let relu = Fused { name: LINEAR_RELU, inputs: &[Float32; 2], kernel: |node| linear(node, Finish::Relu) };
-    let add = Fused { name: LINEAR_ADD, inputs: &[Float32; 3], ..plain };
+    let bag = Fused {
+        name: BAG,
+        inputs: &[Float32, Int64],
+        kernel: |_| Ok(contained(bag)),
+    };
+    let norm = Fused {
+        name: NORM,
+        inputs: &[Float32; 3],
+        kernel: |_| Ok(contained(norm)),
+    };
+    let plain = Fused {
+        name: LINEAR,
+        inputs: &[Float32; 2],
+        kernel: |node| linear(node, Finish::Nothing),
+    };
+    let relu = Fused {
+        name: LINEAR_RELU,
+        inputs: &[Float32; 2],
+        kernel: |node| linear(node, Finish::Relu),
+    };
+    let add = Fused {
+        name: LINEAR_ADD,
+        inputs: &[Float32; 3],
+        ..plain
+    };
     [attention, bag, norm, plain, relu, add]
         .into_iter()
         .try_fold(OperatorDomain::new(DOMAIN)?, OperatorDomain::add)
@@ -69,7 +89,9 @@ fn contained(mut kernel: impl FnMut(&ComputeContext) -> Result<()> + Send + 'sta
 }
 
 fn inputs(call: &ComputeContext) -> Result<Vec<ValueRef<'_>>> {
-    (0..call.num_inputs()?).map(|index| call.input(index)?.ok_or_else(|| Error::new("no input"))).collect()
+    (0..call.num_inputs()?)
+        .map(|index| call.input(index)?.ok_or_else(|| Error::new("no input")))
+        .collect()
 }
 
 fn write_output(call: &ComputeContext, shape: &[i64], write: impl FnOnce(&mut [f32])) -> Result<()> {
@@ -101,7 +123,8 @@ fn attention(call: &ComputeContext, heads: usize, scratch: &mut Scratch) -> Resu
 fn norm(call: &ComputeContext) -> Result<()> {
     let inputs = inputs(call)?;
     let (shape, rows) = inputs[0].try_extract_tensor::<f32>()?;
-    let (gain, bias) = (inputs[1].try_extract_tensor::<f32>()?.1, inputs[2].try_extract_tensor::<f32>()?.1);
+    let gain = inputs[1].try_extract_tensor::<f32>()?.1;
+    let bias = inputs[2].try_extract_tensor::<f32>()?.1;
     write_output(call, shape, |output| normalise(rows, gain, bias, output))
 }
 
@@ -109,17 +132,24 @@ fn norm(call: &ComputeContext) -> Result<()> {
 fn linear(node: &KernelContext, finish: Finish<'static>) -> Result<BoxedKernel<'static>> {
     let weights = node.constant_input::<TensorValueType<f32>>(1)?;
     let (shape, weights) = weights.try_extract_tensor::<f32>()?;
-    let (depth, columns) = (shape[0], shape[1]);
+    let depth = shape[0];
+    let columns = shape[1];
     let product = packer().and_then(|pack| pack(weights, columns as usize));
     let mut product = product.ok_or_else(|| Error::new("this processor has no integer products"))?;
     Ok(contained(move |call| {
         let inputs = inputs(call)?;
         let (shape, rows) = inputs[0].try_extract_tensor::<f32>()?;
-        let outer =
-            shape.strip_suffix(&[depth]).ok_or_else(|| Error::new("the rows do not fit the weights"))?;
-        let other = inputs.get(2).map(|other| other.try_extract_tensor::<f32>()).transpose()?;
+        let outer = shape
+            .strip_suffix(&[depth])
+            .ok_or_else(|| Error::new("the rows do not fit the weights"))?;
+        let other = inputs
+            .get(2)
+            .map(|other| other.try_extract_tensor::<f32>())
+            .transpose()?;
         let finish = other.map_or(finish, |(_, other)| Finish::Add(other));
-        write_output(call, &[outer, &[columns]].concat(), |output| product(rows, finish, output))
+        write_output(call, &[outer, &[columns]].concat(), |output| {
+            product(rows, finish, output)
+        })
     }))
 }
 
@@ -131,7 +161,10 @@ fn bag(call: &ComputeContext) -> Result<()> {
     let width = table_shape[1] as usize;
     write_output(call, &[shape[0], shape[1], table_shape[1]], |output| {
         output.fill(0.0);
-        for (sum, ids) in output.chunks_exact_mut(width).zip(ids.chunks_exact(shape[2] as usize)) {
+        for (sum, ids) in output
+            .chunks_exact_mut(width)
+            .zip(ids.chunks_exact(shape[2] as usize))
+        {
             for &id in ids.iter().filter(|&&id| id != 0) {
                 let row = &table[id as usize * width..][..width];
                 sum.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);

@@ -12,18 +12,36 @@ use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM};
 
 /// `None` for a file that our exporter did not write, which then runs as it is.
 pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
-    let mut model = Model::decode(onnx).ok().filter(|model| model.encoded_len() == onnx.len())?;
+    let mut model = Model::decode(onnx)
+        .ok()
+        .filter(|model| model.encoded_len() == onnx.len())?;
     let graph = model.graph.as_mut()?;
-    let outputs = graph.nodes.iter().filter_map(|node| Some((node.outputs.first()?.as_str(), node)));
-    let shapes = graph.initializers.iter().map(|tensor| (tensor.name.as_str(), &tensor.shape[..]));
-    let producers = Producers { nodes: outputs.collect(), shapes: shapes.collect() };
+    let outputs = graph
+        .nodes
+        .iter()
+        .filter_map(|node| Some((node.outputs.first()?.as_str(), node)));
+    let shapes = graph
+        .initializers
+        .iter()
+        .map(|tensor| (tensor.name.as_str(), &tensor.shape[..]));
+    let producers = Producers {
+        nodes: outputs.collect(),
+        shapes: shapes.collect(),
+    };
     let fused = |node: &Node| {
-        let ours = producers.attention(node, heads).or_else(|| producers.bag(node)).or_else(|| norm(node));
-        ours.or_else(|| packer().and_then(|_| producers.linear(node))).unwrap_or_else(|| node.clone())
+        let ours = producers
+            .attention(node, heads)
+            .or_else(|| producers.bag(node))
+            .or_else(|| norm(node));
+        ours.or_else(|| packer().and_then(|_| producers.linear(node)))
+            .unwrap_or_else(|| node.clone())
     };
     graph.nodes = graph.nodes.iter().map(fused).collect();
     prune(graph);
-    model.opsets.push(Opset { domain: DOMAIN.into(), version: 1 });
+    model.opsets.push(Opset {
+        domain: DOMAIN.into(),
+        version: 1,
+    });
     Some(model.encode_to_vec())
 }
 
@@ -43,7 +61,9 @@ impl<'a> Producers<'a> {
 
     /// The input of a chain of `operators`, listed from its end.
     fn through(&self, value: &'a str, operators: &[&str]) -> Option<&'a str> {
-        operators.iter().try_fold(value, |value, operator| self.inputs(value, operator).map(|[input]| input))
+        operators.iter().try_fold(value, |value, operator| {
+            self.inputs(value, operator).map(|[input]| input)
+        })
     }
 
     /// If `last` joins the heads of an attention along the encoder's edges.
@@ -56,10 +76,20 @@ impl<'a> Producers<'a> {
         let [scores, mask] = self.inputs(self.through(flat, &["Reshape"])?, "Add")?;
         let [queries, keys] = self.inputs(scores, "MatMul")?;
         let unsplit = |value| self.through(value, &["Transpose", "Reshape"]);
-        let inputs = [unsplit(queries)?, unsplit(keys)?, unsplit(values)?, mask, table, cells, slots];
+        let inputs = [
+            unsplit(queries)?,
+            unsplit(keys)?,
+            unsplit(values)?,
+            mask,
+            table,
+            cells,
+            slots,
+        ];
         let attributes = vec![Attribute::of_integer("heads", heads as i64)];
-        (cells == Input::EdgeCells.signature().0)
-            .then(|| Node { attributes, ..ours(ATTENTION, &inputs, last) })
+        (cells == Input::EdgeCells.signature().0).then(|| Node {
+            attributes,
+            ..ours(ATTENTION, &inputs, last)
+        })
     }
 
     /// If `last` is a product with weights, or the ReLU or residual sum after one.
@@ -67,9 +97,9 @@ impl<'a> Producers<'a> {
         match (&*last.operator, &last.inputs[..]) {
             ("Relu", [product]) => Some(ours(LINEAR_RELU, &self.factors(product)?, last)),
             // A constant may be broadcast, and a residual never is.
-            ("Add", [product, other]) if self.weight_shape(other).is_none() => {
-                self.factors(product).map(|[rows, weights]| ours(LINEAR_ADD, &[rows, weights, other], last))
-            }
+            ("Add", [product, other]) if self.weight_shape(other).is_none() => self
+                .factors(product)
+                .map(|[rows, weights]| ours(LINEAR_ADD, &[rows, weights, other], last)),
             _ => Some(ours(LINEAR, &self.factors(last.outputs.first()?)?, last)),
         }
     }
@@ -77,7 +107,9 @@ impl<'a> Producers<'a> {
     /// The rows and the weights that `value` is the product of, if their sizes suit our tiles.
     fn factors(&self, value: &str) -> Option<[&'a str; 2]> {
         let [rows, weights] = self.inputs(value, "MatMul")?;
-        let &[depth, columns] = self.weight_shape(weights)? else { return None };
+        let &[depth, columns] = self.weight_shape(weights)? else {
+            return None;
+        };
         let suits = depth > 0 && depth % 2 == 0 && columns > 0 && columns % COLUMN_MULTIPLE == 0;
         suits.then_some([rows, weights])
     }
@@ -87,7 +119,9 @@ impl<'a> Producers<'a> {
         let scaled = self
             .inputs(value, "Mul")
             .filter(|[_, by]| self.shapes.get(by).is_some_and(|shape| shape.is_empty()));
-        self.shapes.get(self.through(scaled.map_or(value, |[cast, _]| cast), &["Cast"])?).copied()
+        self.shapes
+            .get(self.through(scaled.map_or(value, |[cast, _]| cast), &["Cast"])?)
+            .copied()
     }
 
     /// If `last` sums the embeddings of each node's symbols.
@@ -100,7 +134,13 @@ impl<'a> Producers<'a> {
 fn norm(node: &Node) -> Option<Node> {
     let is_norm = node.operator == "LayerNormalization"
         && node.attributes == [Attribute::of_float("epsilon", LAYER_NORM_EPSILON)];
-    is_norm.then(|| ours(NORM, &Vec::from_iter(node.inputs.iter().map(String::as_str)), node))
+    is_norm.then(|| {
+        ours(
+            NORM,
+            &Vec::from_iter(node.inputs.iter().map(String::as_str)),
+            node,
+        )
+    })
 }
 
 fn ours(operator: &str, inputs: &[&str], replaced: &Node) -> Node {
@@ -121,7 +161,9 @@ fn prune(graph: &mut Graph) {
             needed.extend(node.inputs.iter().cloned());
         }
     }
-    graph.nodes.retain(|node| node.outputs.iter().any(|output| needed.contains(output)));
+    graph
+        .nodes
+        .retain(|node| node.outputs.iter().any(|output| needed.contains(output)));
     graph.initializers.retain(|tensor| needed.contains(&tensor.name));
 }
 
@@ -140,7 +182,10 @@ mod tests {
         let nodes = Model::decode(&fused[..]).unwrap().graph.unwrap().nodes;
         let count = |operator| nodes.iter().filter(|node| node.operator == operator).count();
         let layers = architecture.encoder_layers;
-        assert_eq!([ATTENTION, NORM, BAG, "Softmax", "Gather"].map(count), [layers, 2 * layers + 1, 1, 0, 0]);
+        assert_eq!(
+            [ATTENTION, NORM, BAG, "Softmax", "Gather"].map(count),
+            [layers, 2 * layers + 1, 1, 0, 0]
+        );
         assert_eq!(count("MatMul") == 0, packer().is_some());
         assert_eq!(fuse(b"not a model", 4), None);
     }

@@ -23,7 +23,9 @@ const AVX512: Packer = |matrix, columns| Some(pack(Vnni::try_new()?, matrix, col
 /// With AVX-512 and no VNNI, floats are as fast.
 pub fn packer() -> Option<Packer> {
     let has_only_avx2 = V3::is_available() && !V4::is_available();
-    Vnni::is_available().then_some(AVX512).or(has_only_avx2.then_some(AVX2))
+    Vnni::is_available()
+        .then_some(AVX512)
+        .or(has_only_avx2.then_some(AVX2))
 }
 
 impl Multiplier<16> for V3 {
@@ -31,7 +33,10 @@ impl Multiplier<16> for V3 {
     fn add_products(self, sums: [i32; 16], pair: Pair, weights: [Pair; 16]) -> [i32; 16] {
         let ([a, b], [x, y]): ([__m256i; 2], [__m256i; 2]) = (cast(sums), cast(weights));
         let pair = self.avx._mm256_set1_epi32(cast(pair));
-        let [x, y] = [self.avx2._mm256_madd_epi16(pair, x), self.avx2._mm256_madd_epi16(pair, y)];
+        let [x, y] = [
+            self.avx2._mm256_madd_epi16(pair, x),
+            self.avx2._mm256_madd_epi16(pair, y),
+        ];
         cast([self.avx2._mm256_add_epi32(a, x), self.avx2._mm256_add_epi32(b, y)])
     }
 
@@ -45,7 +50,10 @@ impl Multiplier<32> for Vnni {
     fn add_products(self, sums: [i32; 32], pair: Pair, weights: [Pair; 32]) -> [i32; 32] {
         let ([a, b], [x, y]): ([__m512i; 2], [__m512i; 2]) = (cast(sums), cast(weights));
         let pair = self.f._mm512_set1_epi32(cast(pair));
-        let [x, y] = [self.bw._mm512_madd_epi16(pair, x), self.bw._mm512_madd_epi16(pair, y)];
+        let [x, y] = [
+            self.bw._mm512_madd_epi16(pair, x),
+            self.bw._mm512_madd_epi16(pair, y),
+        ];
         cast([self.f._mm512_add_epi32(a, x), self.f._mm512_add_epi32(b, y)])
     }
 
@@ -61,16 +69,22 @@ mod tests {
 
     #[test]
     fn each_product_that_this_processor_has_is_close_to_the_exact_one() {
-        let (count, depth, columns) = (8, 70, 64);
+        let count = 8;
+        let depth = 70;
+        let columns = 64;
         let numbers =
             |count: usize| Vec::from_iter((0..count).map(|index| ((index * index % 1009) as f32).sin()));
-        let (mut rows, matrix, other) =
-            (numbers(count * depth), numbers(depth * columns), numbers(count * columns));
+        let mut rows = numbers(count * depth);
+        let matrix = numbers(depth * columns);
+        let other = numbers(count * columns);
         // Zeros, one huge value, and the row with the largest possible product.
         rows[..2 * depth].fill(0.0);
         rows[depth] = -1e9;
         (0..depth).for_each(|index| rows[2 * depth + index] = matrix[index * columns]);
-        for mut product in [AVX2, AVX512].into_iter().filter_map(|packer| packer(&matrix, columns)) {
+        for mut product in [AVX2, AVX512]
+            .into_iter()
+            .filter_map(|packer| packer(&matrix, columns))
+        {
             for finish in [Finish::Nothing, Finish::Relu, Finish::Add(&other)] {
                 let mut output = vec![f32::NAN; count * columns];
                 product(&rows, finish, &mut output);
@@ -84,7 +98,10 @@ mod tests {
                         Finish::Add(other) => exact + other[cell],
                     };
                     let length = row.iter().map(|value| value * value).sum::<f32>().sqrt();
-                    assert!((found - exact).abs() <= 4e-4 * length, "{cell}: {found}, not {exact}");
+                    assert!(
+                        (found - exact).abs() <= 4e-4 * length,
+                        "{cell}: {found}, not {exact}"
+                    );
                 }
             }
         }

@@ -95,7 +95,11 @@ pub(crate) struct Queue<Q: Query> {
 impl<Q: Query> Queue<Q> {
     pub fn new(settings: Settings, cache: AnswerCache<Q>, metrics: Metrics) -> Self {
         // Quick requests would not be quick behind as long a queue.
-        let quick = if settings.bulk_above.is_some() { settings.queue / 4 } else { settings.queue };
+        let quick = if settings.bulk_above.is_some() {
+            settings.queue / 4
+        } else {
+            settings.queue
+        };
         let lanes = [quick, settings.queue].map(|capacity| LaneState {
             schedule: Schedule::new(settings.batch_nodes),
             load: 0,
@@ -103,7 +107,11 @@ impl<Q: Query> Queue<Q> {
             shedding: false,
         });
         Self {
-            state: Mutex::new(State { lanes, flights: HashMap::new(), closed: false }),
+            state: Mutex::new(State {
+                lanes,
+                flights: HashMap::new(),
+                closed: false,
+            }),
             work_arrived: Default::default(),
             bulk_above: settings.bulk_above.unwrap_or(usize::MAX),
             cache,
@@ -112,11 +120,16 @@ impl<Q: Query> Queue<Q> {
     }
 
     pub fn look_up(&self, jobs: Vec<Job<Q>>) -> Lookup<Q> {
-        let mut lookup = Lookup { outcomes: Vec::with_capacity(jobs.len()), missing: Vec::new() };
+        let mut lookup = Lookup {
+            outcomes: Vec::with_capacity(jobs.len()),
+            missing: Vec::new(),
+        };
         for (place, job) in jobs.into_iter().enumerate() {
             let key = job.key();
             let outcome = self.cached(&key);
-            lookup.missing.extend(outcome.is_none().then_some((place, key, job)));
+            lookup
+                .missing
+                .extend(outcome.is_none().then_some((place, key, job)));
             lookup.outcomes.push(outcome);
         }
         lookup
@@ -135,12 +148,19 @@ impl<Q: Query> Queue<Q> {
 
     pub fn submit(
         self: &Arc<Self>,
-        Lookup { outcomes, mut missing }: Lookup<Q>,
+        Lookup {
+            outcomes,
+            mut missing,
+        }: Lookup<Q>,
     ) -> Result<Pending<Q>, Overloaded> {
         if missing.is_empty() {
             return Ok(Pending::complete(outcomes));
         }
-        let lane = if missing.len() > self.bulk_above { Lane::Bulk } else { Lane::Quick };
+        let lane = if missing.len() > self.bulk_above {
+            Lane::Bulk
+        } else {
+            Lane::Quick
+        };
         // Neighbours in the queue then have about the same length, and batch with little padding.
         missing.sort_by_key(|(_, _, job)| job.query.size());
         let distinct: HashSet<Key> = missing.iter().map(|(_, key, _)| *key).collect();
@@ -148,7 +168,11 @@ impl<Q: Query> Queue<Q> {
         let mut state = self.state.lock();
         let State { lanes, flights, .. } = &mut *state;
         let own = &mut lanes[lane as usize];
-        let mut counted = distinct.iter().filter(|key| !flights.contains_key(*key)).count().min(own.share());
+        let mut counted = distinct
+            .iter()
+            .filter(|key| !flights.contains_key(*key))
+            .count()
+            .min(own.share());
         if !own.has_room(counted) {
             own.shedding = true;
             return Err(Overloaded);
@@ -166,7 +190,11 @@ impl<Q: Query> Queue<Q> {
                 // It is queued in both lanes. The second to reach it finds it gone.
                 if (flight.lane, lane) == (Lane::Bulk, Lane::Quick) {
                     flight.lane = lane;
-                    queued.push(Queued { key, job, since: Instant::now() });
+                    queued.push(Queued {
+                        key,
+                        job,
+                        since: Instant::now(),
+                    });
                 }
             } else if let Some(outcome) = self.cached(&key) {
                 waiter.answer(outcome);
@@ -174,15 +202,24 @@ impl<Q: Query> Queue<Q> {
                 self.metrics.misses.inc();
                 state.flights.insert(
                     key,
-                    Flight { waiters: vec![waiter], lane, counted: (counted > 0).then_some(lane) },
+                    Flight {
+                        waiters: vec![waiter],
+                        lane,
+                        counted: (counted > 0).then_some(lane),
+                    },
                 );
                 counted = counted.saturating_sub(1);
-                queued.push(Queued { key, job, since: Instant::now() });
+                queued.push(Queued {
+                    key,
+                    job,
+                    since: Instant::now(),
+                });
             }
         }
         // Some that room was kept for may have been answered meanwhile.
         state.lanes[lane as usize].release(counted);
-        let (count, turns) = (queued.len(), state.lanes[lane as usize].schedule.turns());
+        let count = queued.len();
+        let turns = state.lanes[lane as usize].schedule.turns();
         for (number, (turn, queued)) in (1..).zip(turns.zip(queued.into_iter().rev())) {
             share_lock(&mut state, number);
             state.lanes[lane as usize].schedule.add(turn, queued);
@@ -190,7 +227,9 @@ impl<Q: Query> Queue<Q> {
         self.metrics.queue_depth.set(state.flights.len() as i64);
         drop(state);
         let work_arrived = &self.work_arrived[lane as usize];
-        (0..count).take_while(|_| work_arrived.notify_one()).for_each(drop);
+        (0..count)
+            .take_while(|_| work_arrived.notify_one())
+            .for_each(drop);
         Ok(pending)
     }
 
@@ -201,7 +240,9 @@ impl<Q: Query> Queue<Q> {
         // A few can wait for their turn to be thrown away. Many would hold on to their memory.
         if dropped > self.bulk_above {
             let State { lanes, flights, .. } = &mut *state;
-            lanes[Lane::Bulk as usize].schedule.retain(|queued| flights.contains_key(&queued.key));
+            lanes[Lane::Bulk as usize]
+                .schedule
+                .retain(|queued| flights.contains_key(&queued.key));
         }
     }
 
@@ -236,7 +277,9 @@ impl<Q: Query> Queue<Q> {
 
     /// Ends a flight that nobody waits for any more.
     fn is_wanted(&self, state: &mut State<Q>, key: &Key) -> bool {
-        let Some(flight) = state.flights.get(key) else { return false };
+        let Some(flight) = state.flights.get(key) else {
+            return false;
+        };
         let is_abandoned = flight.waiters.iter().all(Waiter::is_gone);
         if is_abandoned {
             self.metrics.dropped.inc();
@@ -247,21 +290,30 @@ impl<Q: Query> Queue<Q> {
 
     /// The caller goes on to [`Self::next`], so no other worker needs waking.
     pub fn prepared(&self, lane: Lane, turn: Turn, prepared: Prepared<Q>) {
-        let (model, nodes) = (Arc::as_ptr(&prepared.queued.job.model).addr(), prepared.graph.nodes());
-        self.state.lock().lanes[lane as usize].schedule.add_ready(turn, model, nodes, prepared);
+        let model = Arc::as_ptr(&prepared.queued.job.model).addr();
+        let nodes = prepared.graph.nodes();
+        self.state.lock().lanes[lane as usize]
+            .schedule
+            .add_ready(turn, model, nodes, prepared);
     }
 
     pub fn finish(&self, key: Key, outcome: Outcome<Q>) {
-        self.metrics.failed.inc_by(matches!(outcome, Err(QueryError::Internal(_))).into());
+        self.metrics
+            .failed
+            .inc_by(matches!(outcome, Err(QueryError::Internal(_))).into());
         // Cached first, so that a new request finds either the outcome or the flight.
         self.cache.insert(key, &outcome);
         let waiters = self.end_flight(&mut self.state.lock(), &key);
-        waiters.into_iter().for_each(|waiter| waiter.answer(outcome.clone()));
+        waiters
+            .into_iter()
+            .for_each(|waiter| waiter.answer(outcome.clone()));
     }
 
     /// Ends a flight, and gives those who wait for it.
     fn end_flight(&self, state: &mut State<Q>, key: &Key) -> Vec<Waiter<Q>> {
-        let Some(flight) = state.flights.remove(key) else { return Vec::new() };
+        let Some(flight) = state.flights.remove(key) else {
+            return Vec::new();
+        };
         if let Some(lane) = flight.counted {
             state.lanes[lane as usize].release(1);
         }

@@ -42,7 +42,13 @@ pub(crate) struct Schedule<W, R> {
 
 impl<W, R> Schedule<W, R> {
     pub fn new(batch_nodes: usize) -> Self {
-        Self { waiting: BTreeMap::new(), ready: BTreeMap::new(), round: 0, requests: 0, batch_nodes }
+        Self {
+            waiting: BTreeMap::new(),
+            ready: BTreeMap::new(),
+            round: 0,
+            requests: 0,
+            batch_nodes,
+        }
     }
 
     /// For the functions of one more request, in order.
@@ -73,8 +79,16 @@ impl<W, R> Schedule<W, R> {
         let is_overdue = |turn: &Turn| self.ready.keys().next().is_none_or(|first| turn < first);
         let has_room = self.ready.len() < LOOK_AHEAD
             && self.ready.values().map(|ready| ready.nodes).sum::<usize>() < 8 * self.batch_nodes;
-        if self.waiting.keys().next().is_some_and(|turn| has_room || is_overdue(turn)) {
-            return self.waiting.pop_first().map(|(turn, item)| Work::Prepare(turn, item));
+        if self
+            .waiting
+            .keys()
+            .next()
+            .is_some_and(|turn| has_room || is_overdue(turn))
+        {
+            return self
+                .waiting
+                .pop_first()
+                .map(|(turn, item)| Work::Prepare(turn, item));
         }
         self.batch().map(Work::Infer)
     }
@@ -90,12 +104,15 @@ impl<W, R> Schedule<W, R> {
             .map(|(&turn, ready)| (turn, ready.nodes))
             .collect();
         mates.sort_by_key(|(_, nodes)| nodes.abs_diff(leader.nodes));
-        let (mut batch, mut longest, mut real) = (vec![leader.item], leader.nodes, leader.nodes);
+        let mut batch = vec![leader.item];
+        let mut longest = leader.nodes;
+        let mut real = leader.nodes;
         for (turn, nodes) in mates {
             let padded = longest.max(nodes) * (batch.len() + 1);
             if padded <= self.batch_nodes && (real + nodes) as f64 >= (1.0 - MAX_PADDING) * padded as f64 {
                 batch.extend(self.ready.remove(&turn).map(|ready| ready.item));
-                (longest, real) = (longest.max(nodes), real + nodes);
+                longest = longest.max(nodes);
+                real = real + nodes;
             }
         }
         Some(batch)
@@ -107,7 +124,10 @@ mod tests {
     use super::*;
 
     fn request<W, R>(schedule: &mut Schedule<W, R>, items: impl IntoIterator<Item = W>) {
-        schedule.turns().zip(items).for_each(|(turn, item)| schedule.add(turn, item));
+        schedule
+            .turns()
+            .zip(items)
+            .for_each(|(turn, item)| schedule.add(turn, item));
     }
 
     /// An item is its model and its number of nodes.
@@ -131,7 +151,13 @@ mod tests {
         let batches = Vec::from_iter(std::iter::from_fn(|| next_batch(&mut schedule)));
         assert_eq!(
             batches,
-            [vec![(0, 30), (0, 31), (0, 28)], vec![(0, 500)], vec![(1, 30)], vec![(0, 5)], vec![(0, 33)]]
+            [
+                vec![(0, 30), (0, 31), (0, 28)],
+                vec![(0, 500)],
+                vec![(1, 30)],
+                vec![(0, 5)],
+                vec![(0, 33)]
+            ]
         );
     }
 

@@ -72,7 +72,13 @@ mod tests {
     #[test]
     fn names_stay_text() {
         let name = "<script>";
-        let page = page(name, plot(name, [name; 2], &[(name, vec![(0.0, 1.0), (1.0, 2.0)])]).unwrap());
-        assert_eq!((page.matches(name).count(), page.matches("&lt;script&gt;").count()), (0, 6));
+        let page = page(
+            name,
+            plot(name, [name; 2], &[(name, vec![(0.0, 1.0), (1.0, 2.0)])]).unwrap(),
+        );
+        assert_eq!(
+            (page.matches(name).count(), page.matches("&lt;script&gt;").count()),
+            (0, 6)
+        );
     }
 }

@@ -18,7 +18,9 @@ use crate::workload::Pool;
 /// A pool's functions as the model reads them.
 pub fn encode(pool: &Pool, vocabulary: &Vocabulary) -> Result<Vec<(Encoded, Box<dyn TaskReader>)>> {
     let questions = pool.snippets.iter().map(|snippet| {
-        let question = pool.task.pose(Function::parse(&snippet.salted(0))?, &Options::default())?;
+        let question = pool
+            .task
+            .pose(Function::parse(&snippet.salted(0))?, &Options::default())?;
         Ok((vocabulary.encode(&question.graph), question.reader))
     });
     questions.collect()
@@ -26,7 +28,13 @@ pub fn encode(pool: &Pool, vocabulary: &Vocabulary) -> Result<Vec<(Encoded, Box<
 
 /// The multiplications and additions in the encoder's matrix products. The decoder's are left out.
 pub fn flops(architecture: &Architecture, nodes: usize) -> usize {
-    let &Architecture { width, feed_forward, encoder_layers, decoder_layers, .. } = architecture;
+    let &Architecture {
+        width,
+        feed_forward,
+        encoder_layers,
+        decoder_layers,
+        ..
+    } = architecture;
     let layer = 4 * width * width + 2 * width * feed_forward + 2 * nodes * width;
     2 * nodes * (encoder_layers * layer + decoder_layers * 2 * width * width)
 }
@@ -43,8 +51,11 @@ impl BareLoop {
     /// Batches the functions by length, as well as a server ever could, and records what a search feeds.
     pub fn record(bundle: &Bundle, pool: &Pool) -> Result<Self> {
         let sessions = Sessions::new(&Runtime::load(None)?, bundle, Device::Cpu)?;
-        let (mut recorder, mut questions) =
-            (Recorder { sessions, batches: Vec::new() }, encode(pool, &bundle.vocabulary)?);
+        let mut recorder = Recorder {
+            sessions,
+            batches: Vec::new(),
+        };
+        let mut questions = encode(pool, &bundle.vocabulary)?;
         questions.sort_by_key(|(graph, _)| std::cmp::Reverse(graph.nodes()));
         let queries = Vec::from_iter(questions.iter().map(|(graph, reader)| SearchInput {
             graph,
@@ -58,15 +69,21 @@ impl BareLoop {
                 rest.split_at((Settings::default().batch_nodes / longest.graph.nodes()).clamp(1, rest.len()));
             search(&mut recorder, batch)?;
         }
-        Ok(Self { batches: recorder.batches, functions: queries.len() })
+        Ok(Self {
+            batches: recorder.batches,
+            functions: queries.len(),
+        })
     }
 
     /// Functions a second on all cores, over whole rounds of the batches.
     pub fn run(&self, bundle: &Bundle, device: Device, time: Duration) -> Result<f64> {
         let open = |_| Sessions::new(&Runtime::load(None)?, bundle, device);
-        let mut workers = (0..Settings::default().workers.get()).map(open).collect::<Result<Vec<_>, _>>()?;
+        let mut workers = (0..Settings::default().workers.get())
+            .map(open)
+            .collect::<Result<Vec<_>, _>>()?;
         self.round(&mut workers)?;
-        let (start, mut rounds) = (Instant::now(), 0);
+        let start = Instant::now();
+        let mut rounds = 0;
         while start.elapsed() < time {
             self.round(&mut workers)?;
             rounds += 1;
@@ -80,15 +97,19 @@ impl BareLoop {
         let work = |sessions: &mut Sessions| {
             while let Some(feeds) = self.batches.get(next.fetch_add(1, Ordering::Relaxed)) {
                 let memory = sessions.encode(&feeds[0])?;
-                feeds[1..].iter().try_for_each(|feed| sessions.decode(&memory, feed).map(drop))?;
+                feeds[1..]
+                    .iter()
+                    .try_for_each(|feed| sessions.decode(&memory, feed).map(drop))?;
             }
             Ok(())
         };
         std::thread::scope(|scope| {
             let threads = Vec::from_iter(workers.iter_mut().map(|sessions| scope.spawn(|| work(sessions))));
-            threads
-                .into_iter()
-                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            threads.into_iter().try_for_each(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
         })
     }
 }
@@ -116,7 +137,10 @@ impl Backend for Recorder {
     }
 
     fn decode(&mut self, memory: &Self::Memory, feed: &Feed) -> Result<Vec<f32>, EngineError> {
-        self.batches.last_mut().expect("a search encodes first").push(feed.clone());
+        self.batches
+            .last_mut()
+            .expect("a search encodes first")
+            .push(feed.clone());
         self.sessions.decode(memory, feed)
     }
 }

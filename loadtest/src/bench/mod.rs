@@ -70,9 +70,19 @@ enum Part {
 
 impl Arguments {
     pub async fn measure(&self) -> Result<Report> {
-        let (bundle, files) = (Bundle::load(&self.model)?, functions::files(&self.sources)?);
-        let mut bench = Bench { arguments: self, bundle, files, report: Report::default() };
-        for part in if self.only.is_empty() { clap::ValueEnum::value_variants() } else { &self.only[..] } {
+        let bundle = Bundle::load(&self.model)?;
+        let files = functions::files(&self.sources)?;
+        let mut bench = Bench {
+            arguments: self,
+            bundle,
+            files,
+            report: Report::default(),
+        };
+        for part in if self.only.is_empty() {
+            clap::ValueEnum::value_variants()
+        } else {
+            &self.only[..]
+        } {
             match part {
                 Part::Uncached => bench.uncached().await?,
                 Part::Peers => bench.peers(&self.python).await?,
@@ -102,19 +112,38 @@ impl Bench<'_> {
     fn start(&self, flags: &[&str]) -> Result<(Server, Target)> {
         let mut command = Command::new(std::env::current_exe()?.with_file_name("tocopo"));
         let server = Server::start(
-            command.args(["serve", "--port", "0", "--model"]).arg(&self.arguments.model).args(flags),
+            command
+                .args(["serve", "--port", "0", "--model"])
+                .arg(&self.arguments.model)
+                .args(flags),
         )?;
         let target = Target::new(&server.url, PREDICT)?;
         Ok((server, target))
     }
 
     async fn learn(&self, target: &Target, task: Task) -> Result<Arc<Workload>> {
-        Workload::learn(target, vec![Pool::new(task, 1.0, functions::sample(&self.files, task, FUNCTIONS)?)])
-            .await
+        Workload::learn(
+            target,
+            vec![Pool::new(
+                task,
+                1.0,
+                functions::sample(&self.files, task, FUNCTIONS)?,
+            )],
+        )
+        .await
     }
 
     async fn run_for(&self, time: Duration, target: &Target, traffic: Traffic, load: Load) -> Vec<Record> {
-        drive(target, traffic, load, Bounds { time, requests: 20_000_000 }).await
+        drive(
+            target,
+            traffic,
+            load,
+            Bounds {
+                time,
+                requests: 20_000_000,
+            },
+        )
+        .await
     }
 
     async fn run(&mut self, name: &str, target: &Target, traffic: Traffic, load: Load) -> Summary {
@@ -126,7 +155,8 @@ impl Bench<'_> {
         let (_server, target) = self.start(&[])?;
         let workload = self.learn(&target, Task::Repair).await?;
         let pool = &workload.pools()[0];
-        let (bare_loop, mut means) = (BareLoop::record(&self.bundle, pool)?, [0.0; 5]);
+        let bare_loop = BareLoop::record(&self.bundle, pool)?;
+        let mut means = [0.0; 5];
         for _ in 0..ROUNDS {
             let rates = [
                 self.run(
@@ -144,18 +174,26 @@ impl Bench<'_> {
                 bare_loop.run(&self.bundle, Device::CpuUnfused, self.time())?,
                 peers::matmul_gflops(&self.arguments.python)?,
             ];
-            means.iter_mut().zip(rates).for_each(|(mean, rate)| *mean += rate / ROUNDS as f64);
+            means
+                .iter_mut()
+                .zip(rates)
+                .for_each(|(mean, rate)| *mean += rate / ROUNDS as f64);
         }
         let [together, fused, singly, stock, matmul] = means;
-        for (measure, ours) in
-            [("Uncached, 32 to a request, functions/s", together), ("Uncached, singly, functions/s", singly)]
-        {
+        for (measure, ours) in [
+            ("Uncached, 32 to a request, functions/s", together),
+            ("Uncached, singly, functions/s", singly),
+        ] {
             self.report.add_ratio(measure, ours, "bare ort loop", stock);
-            self.report.add_ratio(measure, ours, "bare ort loop with our fused operators", fused);
+            self.report
+                .add_ratio(measure, ours, "bare ort loop with our fused operators", fused);
         }
-        let (graphs, architecture) =
-            (bare::encode(pool, &self.bundle.vocabulary)?, &self.bundle.manifest.description.architecture);
-        let flops: usize = graphs.iter().map(|(graph, _)| bare::flops(architecture, graph.nodes())).sum();
+        let graphs = bare::encode(pool, &self.bundle.vocabulary)?;
+        let architecture = &self.bundle.manifest.description.architecture;
+        let flops: usize = graphs
+            .iter()
+            .map(|(graph, _)| bare::flops(architecture, graph.nodes()))
+            .sum();
         self.report.add_ratio(
             "Useful GFLOP/s",
             together * flops as f64 / graphs.len() as f64 / 1e9,
@@ -169,12 +207,16 @@ impl Bench<'_> {
     async fn cached(&mut self) -> Result<()> {
         let (server, target) = self.start(&[])?;
         let empty = Server::start(Command::new(std::env::current_exe()?).arg("empty"))?;
-        let (nowhere, workload) =
-            (Target::new(&empty.url, PREDICT)?, self.learn(&target, Task::Repair).await?);
-        let (mut rates, mut costs) = ([0.0; 2], [0.0; 2]);
+        let nowhere = Target::new(&empty.url, PREDICT)?;
+        let workload = self.learn(&target, Task::Repair).await?;
+        let mut rates = [0.0; 2];
+        let mut costs = [0.0; 2];
         for _ in 0..ROUNDS {
             let mut same = workload.traffic(1, 1.0);
-            let unchecked: Traffic = Box::new(move || Call { expected: None, ..same() });
+            let unchecked: Traffic = Box::new(move || Call {
+                expected: None,
+                ..same()
+            });
             let sides = [
                 ("cached", &server, &target, workload.traffic(1, 1.0)),
                 ("empty route", &empty, &nowhere, unchecked),
@@ -186,7 +228,8 @@ impl Bench<'_> {
                 costs[side] += 1e6 * (server.cpu_seconds()? - before) / (run.right * ROUNDS) as f64;
             }
         }
-        self.report.add_ratio("Cached, requests/s", rates[0], "empty actix route", rates[1]);
+        self.report
+            .add_ratio("Cached, requests/s", rates[0], "empty actix route", rates[1]);
         self.report.add_ratio(
             "Cached, the server's CPU microseconds",
             costs[0],
@@ -200,20 +243,33 @@ impl Bench<'_> {
     async fn overload(&mut self) -> Result<()> {
         let (server, target) = self.start(&["--cache-bytes", "8000000"])?;
         let workload = self.learn(&target, Task::Repair).await?;
-        let before = self.run("peak", &target, workload.traffic(INPUTS, 0.0), Load::Concurrency(8)).await;
-        let (load, time) = (
-            Load::Rate(10.0 * before.requests_per_second),
-            Duration::from_secs_f64(self.arguments.overload_seconds),
-        );
+        let before = self
+            .run(
+                "peak",
+                &target,
+                workload.traffic(INPUTS, 0.0),
+                Load::Concurrency(8),
+            )
+            .await;
+        let load = Load::Rate(10.0 * before.requests_per_second);
+        let time = Duration::from_secs_f64(self.arguments.overload_seconds);
         let memory = async |after: Duration| {
             tokio::time::sleep(after).await;
             server.mebibytes("VmRSS")
         };
         let flood = self.run_for(time, &target, workload.traffic(INPUTS, 0.0), load);
         let (records, early, late) = tokio::join!(flood, memory(time / 5), memory(time));
-        let flood = self.report.add_run(Summary::new("ten times the peak", load, records));
-        let after =
-            self.run("peak again", &target, workload.traffic(INPUTS, 0.0), Load::Concurrency(8)).await;
+        let flood = self
+            .report
+            .add_run(Summary::new("ten times the peak", load, records));
+        let after = self
+            .run(
+                "peak again",
+                &target,
+                workload.traffic(INPUTS, 0.0),
+                Load::Concurrency(8),
+            )
+            .await;
         let peak = f64::midpoint(before.functions_per_second, after.functions_per_second);
         self.report.add_ratio(
             "Goodput at ten times capacity, functions/s",
@@ -221,7 +277,12 @@ impl Bench<'_> {
             "the peak",
             peak,
         );
-        self.report.add_ratio("Memory at the end of that, MiB", late?, "a fifth of the way in", early?);
+        self.report.add_ratio(
+            "Memory at the end of that, MiB",
+            late?,
+            "a fifth of the way in",
+            early?,
+        );
         Ok(())
     }
 }

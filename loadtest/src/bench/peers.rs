@@ -22,9 +22,15 @@ const SCRIPTS: &str = "loadtest/peers";
 const BATCH_SIZES: [usize; 3] = [1, 8, 32];
 
 pub fn matmul_gflops(python: &Path) -> Result<f64> {
-    let output =
-        Command::new(python).arg(format!("{SCRIPTS}/matmul.py")).output().context("cannot run Python")?;
-    ensure!(output.status.success(), "matmul.py failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    let output = Command::new(python)
+        .arg(format!("{SCRIPTS}/matmul.py"))
+        .output()
+        .context("cannot run Python")?;
+    ensure!(
+        output.status.success(),
+        "matmul.py failed:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(String::from_utf8(output.stdout)?.trim().parse()?)
 }
 
@@ -33,18 +39,26 @@ impl Bench<'_> {
     pub(super) async fn peers(&mut self, python: &Path) -> Result<()> {
         let (server, target) = self.start(&[])?;
         let workload = self.learn(&target, Task::VariableMisuse).await?;
-        let ours = self.run("variable-misuse", &target, workload.traffic(1, 0.0), CLIENTS).await;
+        let ours = self
+            .run("variable-misuse", &target, workload.traffic(1, 0.0), CLIENTS)
+            .await;
         drop(server);
 
-        let (pool, vocabulary) = (&workload.pools()[0], &self.bundle.vocabulary);
+        let pool = &workload.pools()[0];
+        let vocabulary = &self.bundle.vocabulary;
         let graphs = bare::encode(pool, vocabulary)?;
-        let bodies = graphs.iter().map(|(graph, reader)| ready_graph(graph, &**reader, &self.bundle));
+        let bodies = graphs
+            .iter()
+            .map(|(graph, reader)| ready_graph(graph, &**reader, &self.bundle));
         let calls = Vec::from_iter(bodies.zip(pool.expected.clone()));
         let traffic = || -> Traffic {
             let mut calls = calls.clone().into_iter().cycle();
             Box::new(move || {
                 let (body, expected) = calls.next().expect("a pool is never empty");
-                Call { body, expected: Some(vec![expected]) }
+                Call {
+                    body,
+                    expected: Some(vec![expected]),
+                }
             })
         };
         for runtime in ["onnxruntime", "pytorch"] {
@@ -58,9 +72,14 @@ impl Bench<'_> {
                 let peer = Server::start(&mut command)?;
                 let target = Target::new(&peer.url, "/inference")?;
                 // Its workers load the model after its port opens.
-                self.run_for(self.time() / 2, &target, traffic(), Load::Concurrency(16)).await;
+                self.run_for(self.time() / 2, &target, traffic(), Load::Concurrency(16))
+                    .await;
                 let name = format!("mosec with {runtime}, batches of {size}");
-                best = best.max(self.run(&name, &target, traffic(), CLIENTS).await.functions_per_second);
+                best = best.max(
+                    self.run(&name, &target, traffic(), CLIENTS)
+                        .await
+                        .functions_per_second,
+                );
             }
             let against = format!("mosec with {runtime}, given graphs");
             self.report.add_ratio(
@@ -76,16 +95,28 @@ impl Bench<'_> {
 
 /// The graph in 32-bit numbers, as `serve.py` reads it.
 fn ready_graph(graph: &Encoded, reader: &dyn TaskReader, bundle: &Bundle) -> Bytes {
-    let one_head = Architecture { heads: 1, ..bundle.manifest.description.architecture };
+    let one_head = Architecture {
+        heads: 1,
+        ..bundle.manifest.description.architecture
+    };
     let feed = Batch::new(vec![graph], &bundle.vocabulary, one_head).encoder_feed();
     let [symbols, cells, relations] =
         [Input::Symbols, Input::EdgeCells, Input::EdgeSlots].map(|input| &feed.integers[&input]);
-    let choices = bundle.vocabulary.choices(graph, &reader.next(&[]).unwrap_or_default());
+    let choices = bundle
+        .vocabulary
+        .choices(graph, &reader.next(&[]).unwrap_or_default());
     let choices = choices
         .into_iter()
         .map(|(Choice::Token(index) | Choice::Copy(index) | Choice::Pointer(index))| index);
     let sizes = [graph.nodes(), symbols.shape[2], cells.data.len()].map(|size| size as u32);
-    let arrays =
-        [symbols, cells, relations].into_iter().flat_map(|array| &array.data).map(|&number| number as u32);
-    sizes.into_iter().chain(arrays).chain(choices).flat_map(u32::to_le_bytes).collect()
+    let arrays = [symbols, cells, relations]
+        .into_iter()
+        .flat_map(|array| &array.data)
+        .map(|&number| number as u32);
+    sizes
+        .into_iter()
+        .chain(arrays)
+        .chain(choices)
+        .flat_map(u32::to_le_bytes)
+        .collect()
 }

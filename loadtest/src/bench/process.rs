@@ -19,10 +19,13 @@ impl Server {
     /// Waits for the line `serving … URL` on its standard error.
     pub fn start(command: &mut Command) -> Result<Self> {
         let process = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
-        let mut server =
-            Self { process: process.with_context(|| format!("cannot run {command:?}"))?, url: String::new() };
-        let mut lines =
-            BufReader::new(server.process.stderr.take().context("no pipe")?).lines().map_while(Result::ok);
+        let mut server = Self {
+            process: process.with_context(|| format!("cannot run {command:?}"))?,
+            url: String::new(),
+        };
+        let mut lines = BufReader::new(server.process.stderr.take().context("no pipe")?)
+            .lines()
+            .map_while(Result::ok);
         let mut said = Vec::new();
         let url = lines
             .by_ref()
@@ -36,7 +39,9 @@ impl Server {
     /// `VmRSS` or `VmHWM`, its peak.
     pub fn mebibytes(&self, field: &str) -> Result<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
-        let value = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
+        let value = status
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
         Ok(value.context("the server has exited")?.parse::<f64>()? / 1024.0)
     }
 
@@ -44,7 +49,11 @@ impl Server {
     pub fn cpu_seconds(&self) -> Result<f64> {
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.process.id()))?;
         let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-        let ticks = fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()?;
+        let ticks = fields
+            .skip(11)
+            .take(2)
+            .map(str::parse::<f64>)
+            .sum::<Result<f64, _>>()?;
         Ok(ticks / rustix::param::clock_ticks_per_second() as f64)
     }
 }
@@ -59,8 +68,12 @@ impl Drop for Server {
 
 pub fn serve_nothing() -> Result<()> {
     actix_web::rt::System::new().block_on(async {
-        let app =
-            || App::new().route(PREDICT, web::post().to(async |_: web::Bytes| HttpResponse::Ok().finish()));
+        let app = || {
+            App::new().route(
+                PREDICT,
+                web::post().to(async |_: web::Bytes| HttpResponse::Ok().finish()),
+            )
+        };
         let server = HttpServer::new(app).tcp_nodelay(true).bind("127.0.0.1:0")?;
         eprintln!("serving nothing at http://{}", server.addrs()[0]);
         Ok(server.run().await?)

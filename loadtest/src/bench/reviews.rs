@@ -19,8 +19,10 @@ const USUAL_FILES: usize = 50;
 const SMALL_REQUESTS: Load = Load::Rate(100.0);
 
 fn body(files: &[File]) -> Result<Bytes> {
-    let request =
-        ReviewRequest { files: files.iter().cloned().map(Into::into).collect(), ..ReviewRequest::default() };
+    let request = ReviewRequest {
+        files: files.iter().cloned().map(Into::into).collect(),
+        ..ReviewRequest::default()
+    };
     Ok(serde_json::to_vec(&request)?.into())
 }
 
@@ -32,12 +34,21 @@ impl Bench<'_> {
         snippets.sort_by_key(|snippet| snippet.salted(0).len());
         let median = snippets.swap_remove(snippets.len() / 2);
         let workload = Workload::learn(&target, vec![Pool::new(Task::Repair, 1.0, vec![median])]).await?;
-        let alone = self.run("small, alone", &target, workload.traffic(1, 0.0), SMALL_REQUESTS).await;
+        let alone = self
+            .run("small, alone", &target, workload.traffic(1, 0.0), SMALL_REQUESTS)
+            .await;
 
-        let (reviewer, all) = (Target::new(&server.url, REVIEW)?, body(&self.files)?);
+        let reviewer = Target::new(&server.url, REVIEW)?;
+        let all = body(&self.files)?;
         let review = tokio::spawn(async move { reviewer.fetch(all).await });
-        let during =
-            self.run("small, during a review", &target, workload.traffic(1, 0.0), SMALL_REQUESTS).await;
+        let during = self
+            .run(
+                "small, during a review",
+                &target,
+                workload.traffic(1, 0.0),
+                SMALL_REQUESTS,
+            )
+            .await;
         ensure!(
             !review.is_finished(),
             "the review ended early ({:?}); give more sources",
@@ -60,8 +71,8 @@ impl Bench<'_> {
         let usual = Vec::from_iter(many.iter().skip(5).step_by(10).cloned());
         ensure!(!usual.is_empty(), "there are too few files to take a tenth of");
         for (manner, per_request) in [("10 to a request", 10), ("in one request", usize::MAX)] {
-            let (once, tenfold) =
-                (self.review(&usual, per_request).await?, self.review(&many, per_request).await?);
+            let once = self.review(&usual, per_request).await?;
+            let tenfold = self.review(&many, per_request).await?;
             let against = format!("{} files", usual.len());
             self.report.add_ratio(
                 &format!("Time for ten times the files, {manner}, s"),
@@ -83,8 +94,11 @@ impl Bench<'_> {
     async fn review(&self, files: &[File], per_request: usize) -> Result<(f64, f64)> {
         let bodies = files.chunks(per_request).map(body).collect::<Result<Vec<_>>>()?;
         let (server, _) = self.start(&[])?;
-        let (target, start) = (Target::new(&server.url, REVIEW)?, Instant::now());
-        let replies = stream::iter(bodies).map(|body| target.fetch(body)).buffer_unordered(2);
+        let target = Target::new(&server.url, REVIEW)?;
+        let start = Instant::now();
+        let replies = stream::iter(bodies)
+            .map(|body| target.fetch(body))
+            .buffer_unordered(2);
         replies.try_for_each(async |_| Ok(())).await?;
         Ok((start.elapsed().as_secs_f64(), server.mebibytes("VmHWM")?))
     }

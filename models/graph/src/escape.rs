@@ -40,7 +40,8 @@ pub(crate) fn unescape(escaped: Text) -> Text {
     if !escaped.contains('\\') {
         return escaped;
     }
-    let (mut text, mut rest) = (Text::default(), escaped.as_str());
+    let mut text = Text::default();
+    let mut rest = escaped.as_str();
     while let Some((before, after)) = rest.split_once('\\') {
         let (c, length) = escaped_character(after).unwrap_or(('\\', 0));
         text.push_str(before);
@@ -62,7 +63,9 @@ fn escaped_character(text: &str) -> Option<(char, usize)> {
         'U' => 8,
         _ => return None,
     };
-    let hex = text.get(1..=digits).filter(|hex| hex.bytes().all(|digit| digit.is_ascii_hexdigit()))?;
+    let hex = text
+        .get(1..=digits)
+        .filter(|hex| hex.bytes().all(|digit| digit.is_ascii_hexdigit()))?;
     Some((char::from_u32(u32::from_str_radix(hex, 16).ok()?)?, 1 + digits))
 }
 

@@ -33,11 +33,17 @@ impl GraphTask {
         let sizes = [
             ("nodes", nodes.len(), self.max_nodes),
             ("edges", edges.len(), MAX_EDGES_PER_NODE * nodes.len()),
-            ("features on a node", most(|node| node.features.len()), MAX_FEATURES),
+            (
+                "features on a node",
+                most(|node| node.features.len()),
+                MAX_FEATURES,
+            ),
             ("bytes in a label", most(|node| node.label.len()), MAX_LABEL_BYTES),
         ];
         let excess = sizes.into_iter().find(|(_, count, limit)| count > limit);
-        excess.map_or(Ok(()), |(what, count, limit)| Err(TooLarge { what, count, limit }))
+        excess.map_or(Ok(()), |(what, count, limit)| {
+            Err(TooLarge { what, count, limit })
+        })
     }
 
     /// Adds the TASK node, and gives what may be said about the graph in at most `max_output` steps.

@@ -61,12 +61,20 @@ pub struct Graph {
 
 impl Graph {
     pub fn add_node(&mut self, kind: &'static str, label: impl Into<Text>, features: Vec<Text>) -> NodeIndex {
-        self.nodes.push(Node { kind: Text::const_new(kind), label: label.into(), features });
+        self.nodes.push(Node {
+            kind: Text::const_new(kind),
+            label: label.into(),
+            features,
+        });
         self.nodes.len() as NodeIndex - 1
     }
 
     pub fn add_edge(&mut self, src: NodeIndex, dst: NodeIndex, kind: &'static str) {
-        self.edges.push(Edge { src, dst, kind: Text::const_new(kind) });
+        self.edges.push(Edge {
+            src,
+            dst,
+            kind: Text::const_new(kind),
+        });
     }
 
     /// Adds the TASK node, and links it to every other.

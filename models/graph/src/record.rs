@@ -64,21 +64,33 @@ pub enum InvalidRecord {
     #[error("the nodes' ids must be 0 to {last}, each once, and {missing} is not among them")]
     Ids { last: usize, missing: usize },
     #[error("{from} names node {node}, and the last node is {last}")]
-    NoSuchNode { from: &'static str, node: NodeIndex, last: usize },
+    NoSuchNode {
+        from: &'static str,
+        node: NodeIndex,
+        last: usize,
+    },
 }
 
 impl TryFrom<Record> for Example {
     type Error = InvalidRecord;
 
     fn try_from(record: Record) -> Result<Self, InvalidRecord> {
-        let Record { mut nodes, edges, output, provenance, task } = record;
+        let Record {
+            mut nodes,
+            edges,
+            output,
+            provenance,
+            task,
+        } = record;
         let last = nodes.len().checked_sub(1).ok_or(InvalidRecord::Empty)?;
         nodes.sort_by_key(|node| node.id);
         let is_missing = |id: &usize| nodes.binary_search_by_key(id, |node| node.id as usize).is_err();
         if let Some(missing) = (0..=last).find(is_missing) {
             return Err(InvalidRecord::Ids { last, missing });
         }
-        let ends = edges.iter().flat_map(|edge| [("an edge", edge.src), ("an edge", edge.dst)]);
+        let ends = edges
+            .iter()
+            .flat_map(|edge| [("an edge", edge.src), ("an edge", edge.dst)]);
         let pointers = output.iter().filter_map(|element| match element {
             Element::Pointer(node) => Some(("a pointer", *node)),
             _ => None,
@@ -87,13 +99,30 @@ impl TryFrom<Record> for Example {
             return Err(InvalidRecord::NoSuchNode { from, node, last });
         }
         let node = |node: RecordNode| {
-            let candidate = node.is_repair_candidate.then_some(Text::const_new(REPAIR_CANDIDATE));
+            let candidate = node
+                .is_repair_candidate
+                .then_some(Text::const_new(REPAIR_CANDIDATE));
             let features = node.features.into_iter().map(unescape).chain(candidate).collect();
-            Node { kind: unescape(node.kind), label: unescape(node.label), features }
+            Node {
+                kind: unescape(node.kind),
+                label: unescape(node.label),
+                features,
+            }
         };
-        let graph = Graph { nodes: nodes.into_iter().map(node).collect(), edges: forwards(edges) };
-        let output = output.into_iter().map(|element| respell(element, unescape)).collect();
-        Ok(Self { graph, output, provenance, task })
+        let graph = Graph {
+            nodes: nodes.into_iter().map(node).collect(),
+            edges: forwards(edges),
+        };
+        let output = output
+            .into_iter()
+            .map(|element| respell(element, unescape))
+            .collect();
+        Ok(Self {
+            graph,
+            output,
+            provenance,
+            task,
+        })
     }
 }
 
@@ -101,28 +130,67 @@ impl TryFrom<Record> for Example {
 fn forwards(edges: Vec<RecordEdge>) -> Vec<Edge> {
     let mut seen = HashSet::with_capacity(edges.len());
     let forward = |RecordEdge { src, dst, kind }| match kind.strip_prefix(REVERSED) {
-        Some(kind) => Edge { src: dst, dst: src, kind: unescape(kind.into()) },
-        None => Edge { src, dst, kind: unescape(kind) },
+        Some(kind) => Edge {
+            src: dst,
+            dst: src,
+            kind: unescape(kind.into()),
+        },
+        None => Edge {
+            src,
+            dst,
+            kind: unescape(kind),
+        },
     };
-    edges.into_iter().map(forward).filter(|edge| seen.insert(edge.clone())).collect()
+    edges
+        .into_iter()
+        .map(forward)
+        .filter(|edge| seen.insert(edge.clone()))
+        .collect()
 }
 
 impl From<&Example> for Record {
-    fn from(Example { graph, output, provenance, task }: &Example) -> Self {
+    fn from(
+        Example {
+            graph,
+            output,
+            provenance,
+            task,
+        }: &Example,
+    ) -> Self {
         let node = |(id, node): (NodeIndex, &Node)| RecordNode {
             id,
             kind: escape(&node.kind),
             label: escape(&node.label),
             is_repair_candidate: node.features.iter().any(|feature| feature == REPAIR_CANDIDATE),
-            features: node.features.iter().filter(|f| *f != REPAIR_CANDIDATE).map(|f| escape(f)).collect(),
+            features: node
+                .features
+                .iter()
+                .filter(|f| *f != REPAIR_CANDIDATE)
+                .map(|f| escape(f))
+                .collect(),
         };
         // PLUR refuses an edge that it has seen.
         let mut seen = HashSet::with_capacity(graph.edges.len());
-        let edges = graph.edges.iter().filter(|&edge| seen.insert(edge)).flat_map(|edge| {
-            let kind = escape(&edge.kind);
-            let reversed = RecordEdge { src: edge.dst, dst: edge.src, kind: Text::from(REVERSED) + &kind };
-            [RecordEdge { src: edge.src, dst: edge.dst, kind }, reversed]
-        });
+        let edges = graph
+            .edges
+            .iter()
+            .filter(|&edge| seen.insert(edge))
+            .flat_map(|edge| {
+                let kind = escape(&edge.kind);
+                let reversed = RecordEdge {
+                    src: edge.dst,
+                    dst: edge.src,
+                    kind: Text::from(REVERSED) + &kind,
+                };
+                [
+                    RecordEdge {
+                        src: edge.src,
+                        dst: edge.dst,
+                        kind,
+                    },
+                    reversed,
+                ]
+            });
         Self {
             nodes: (0..).zip(&graph.nodes).map(node).collect(),
             edges: edges.collect(),
@@ -176,7 +244,14 @@ mod tests {
         let example = read(record.clone()).unwrap();
         assert_eq!(example.graph.nodes[0].label, "a\nb");
         assert_eq!(example.graph.nodes[1].features, [REPAIR_CANDIDATE]);
-        assert_eq!(example.graph.edges, [Edge { src: 0, dst: 1, kind: "NEXT".into() }]);
+        assert_eq!(
+            example.graph.edges,
+            [Edge {
+                src: 0,
+                dst: 1,
+                kind: "NEXT".into()
+            }]
+        );
         assert_eq!(example.output[1], Element::token("\t"));
         assert_eq!(json!(Record::from(&example)), record);
     }
@@ -193,7 +268,10 @@ mod tests {
                 json!({"nodes": nodes(&[0]), "edges": [{"src": 0, "dst": 1, "type": ""}]}),
                 "an edge names node 1",
             ),
-            (json!({"nodes": nodes(&[0]), "output": [{"pointer": 4}]}), "a pointer names node 4"),
+            (
+                json!({"nodes": nodes(&[0]), "output": [{"pointer": 4}]}),
+                "a pointer names node 4",
+            ),
         ] {
             assert!(read(record).unwrap_err().to_string().contains(reason), "{reason}");
         }

@@ -36,11 +36,18 @@ pub fn read(hypotheses: &[Hypothesis]) -> Vec<Output> {
     for hypothesis in hypotheses {
         let elements = join(hypothesis);
         let is_same = |other: &&mut Output| {
-            other.elements.iter().map(|(element, _)| element).eq(elements.iter().map(|(element, _)| element))
+            other
+                .elements
+                .iter()
+                .map(|(element, _)| element)
+                .eq(elements.iter().map(|(element, _)| element))
         };
         match outputs.iter_mut().find(is_same) {
             Some(same) => same.probability += hypothesis.probability,
-            None => outputs.push(Output { elements, probability: hypothesis.probability }),
+            None => outputs.push(Output {
+                elements,
+                probability: hypothesis.probability,
+            }),
         }
     }
     outputs.sort_by(|a, b| b.probability.total_cmp(&a.probability));
@@ -48,7 +55,8 @@ pub fn read(hypotheses: &[Hypothesis]) -> Vec<Output> {
 }
 
 fn join(hypothesis: &Hypothesis) -> Vec<(Element, Origin)> {
-    let (mut elements, mut is_open) = (Vec::<(Element, Origin)>::new(), false);
+    let mut elements = Vec::<(Element, Origin)>::new();
+    let mut is_open = false;
     for (element, &origin) in hypothesis.output.iter().zip(&hypothesis.origins) {
         let piece = element.as_token().and_then(|token| token.strip_suffix(CONTINUED));
         let element = match element.as_token().map(|token| (token, token.strip_prefix(CLASS))) {
@@ -59,7 +67,10 @@ fn join(hypothesis: &Hypothesis) -> Vec<(Element, Origin)> {
         match (elements.last_mut(), &element) {
             (Some((Element::Token(start), whole)), Element::Token(more)) if is_open => {
                 start.push_str(more);
-                *whole = Origin { probability: whole.probability * origin.probability, copied: None };
+                *whole = Origin {
+                    probability: whole.probability * origin.probability,
+                    copied: None,
+                };
             }
             _ => elements.push((element, origin)),
         }
@@ -74,7 +85,10 @@ mod tests {
 
     #[test]
     fn joins_pieces_and_sums_the_spellings_of_an_output() {
-        let half = Origin { probability: 0.5, copied: None };
+        let half = Origin {
+            probability: 0.5,
+            copied: None,
+        };
         let hypothesis = |tokens: &[Text], probability| Hypothesis {
             output: tokens.iter().cloned().map(Element::Token).collect(),
             origins: vec![half; tokens.len()],
@@ -85,12 +99,24 @@ mod tests {
             hypothesis(&[continued("par"), "se".into(), "it".into()], 0.25),
             hypothesis(&["parse".into(), "it".into()], 0.25),
         ]);
-        let parse = (Element::token("parse"), Origin { probability: 0.25, copied: None });
+        let parse = (
+            Element::token("parse"),
+            Origin {
+                probability: 0.25,
+                copied: None,
+            },
+        );
         assert_eq!(
             outputs,
             [
-                Output { elements: vec![parse, (Element::token("it"), half)], probability: 0.5 },
-                Output { elements: vec![(Element::Class("A".into()), half)], probability: 0.3 },
+                Output {
+                    elements: vec![parse, (Element::token("it"), half)],
+                    probability: 0.5
+                },
+                Output {
+                    elements: vec![(Element::Class("A".into()), half)],
+                    probability: 0.3
+                },
             ]
         );
     }

@@ -67,7 +67,13 @@ impl Architecture {
     /// Says what is wrong with sizes that no network can have.
     pub fn check(&self) -> Result<(), String> {
         const MAX_SIZE: usize = 1 << 16;
-        let sizes = [self.width, self.heads, self.feed_forward, self.encoder_layers, self.decoder_layers];
+        let sizes = [
+            self.width,
+            self.heads,
+            self.feed_forward,
+            self.encoder_layers,
+            self.decoder_layers,
+        ];
         if sizes.contains(&0) {
             Err("every size of the architecture must be at least 1".into())
         } else if sizes.iter().any(|&size| size > MAX_SIZE) {

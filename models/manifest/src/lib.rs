@@ -50,7 +50,10 @@ pub struct RuleCalibration {
 impl Default for RuleCalibration {
     /// An uncalibrated rule is on, and reports what is likelier than not.
     fn default() -> Self {
-        Self { threshold: 0.5, default: true }
+        Self {
+            threshold: 0.5,
+            default: true,
+        }
     }
 }
 
@@ -61,7 +64,9 @@ impl Manifest {
             .calibration
             .iter()
             .map(|(rule, setting)| format!("{rule} {} {}", setting.threshold, setting.default));
-        let prior = self.prior.map(|Prior { nodes, exponent }| format!("{nodes} {exponent}"));
+        let prior = self
+            .prior
+            .map(|Prior { nodes, exponent }| format!("{nodes} {exponent}"));
         let parts: Vec<String> = self.files.values().cloned().chain(rules).chain(prior).collect();
         sha256(parts.join("\n").as_bytes())[..12].into()
     }

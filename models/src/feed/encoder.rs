@@ -13,22 +13,40 @@ const BLOCK: usize = 64;
 
 impl Batch<'_> {
     pub fn encoder_feed(&self) -> Feed {
-        let (batch, nodes) = (self.graphs.len(), self.nodes);
-        let bag = self.graphs.iter().flat_map(|graph| &graph.symbols).map(Vec::len).max().unwrap_or(0).max(1);
+        let batch = self.graphs.len();
+        let nodes = self.nodes;
+        let bag = self
+            .graphs
+            .iter()
+            .flat_map(|graph| &graph.symbols)
+            .map(Vec::len)
+            .max()
+            .unwrap_or(0)
+            .max(1);
         let mut symbols = Array::filled(&[batch, nodes, bag], 0);
         for (b, graph) in self.graphs.iter().enumerate() {
-            for (row, own) in symbols.data[b * nodes * bag..].chunks_mut(bag).zip(&graph.symbols) {
-                row.iter_mut().zip(own).for_each(|(slot, &symbol)| *slot = symbol.into());
+            for (row, own) in symbols.data[b * nodes * bag..]
+                .chunks_mut(bag)
+                .zip(&graph.symbols)
+            {
+                row.iter_mut()
+                    .zip(own)
+                    .for_each(|(slot, &symbol)| *slot = symbol.into());
             }
         }
         let waves: Vec<f32> = (0..nodes).flat_map(waves).collect();
-        let positions = Array { shape: vec![batch, nodes, POSITION_FEATURES], data: waves.repeat(batch) };
+        let positions = Array {
+            shape: vec![batch, nodes, POSITION_FEATURES],
+            data: waves.repeat(batch),
+        };
         let mut feed = Feed {
             floats: [(Input::Positions, positions)].into(),
             integers: [(Input::Symbols, symbols)].into(),
         };
         match self.architecture.encoder {
-            Encoder::Great => self.edge_biases().store(&mut feed, Input::EdgeCells, Input::EdgeSlots),
+            Encoder::Great => self
+                .edge_biases()
+                .store(&mut feed, Input::EdgeCells, Input::EdgeSlots),
             Encoder::Transformer => {}
             Encoder::Ggnn => self.store_messages(&mut feed),
         }
@@ -39,7 +57,8 @@ impl Batch<'_> {
     }
 
     fn edge_biases(&self) -> SparseBias {
-        let (nodes, heads) = (self.nodes, self.architecture.heads);
+        let nodes = self.nodes;
+        let heads = self.architecture.heads;
         let count: usize = self.graphs.iter().map(|graph| graph.edges.len()).sum();
         let mut edges = SparseBias::with_capacity(heads * count);
         for (b, graph) in self.graphs.iter().enumerate() {
@@ -64,10 +83,14 @@ impl Batch<'_> {
                 let message = |&[receiver, sender, _]: &[u32; 3]| {
                     ([place(sender), place(receiver)], (alike.len() as f32).recip())
                 };
-                by_relation.entry(i64::from(alike[0][2])).or_default().extend(alike.iter().map(message));
+                by_relation
+                    .entry(i64::from(alike[0][2]))
+                    .or_default()
+                    .extend(alike.iter().map(message));
             }
         }
-        let (mut messages, mut relations) = (Vec::new(), Vec::new());
+        let mut messages = Vec::new();
+        let mut relations = Vec::new();
         for (relation, own) in by_relation {
             messages.extend(own);
             relations.resize(messages.len().div_ceil(BLOCK), relation);
@@ -75,9 +98,21 @@ impl Batch<'_> {
         }
         let ends = |end: usize| messages.iter().map(|(ends, _)| ends[end]).collect();
         let shares = messages.iter().map(|(_, share)| *share).collect();
-        feed.floats.insert(Input::Shares, Array { shape: vec![relations.len(), BLOCK, 1], data: shares });
+        feed.floats.insert(
+            Input::Shares,
+            Array {
+                shape: vec![relations.len(), BLOCK, 1],
+                data: shares,
+            },
+        );
         feed.integers.extend([
-            (Input::Senders, Array { shape: vec![relations.len(), BLOCK], data: ends(0) }),
+            (
+                Input::Senders,
+                Array {
+                    shape: vec![relations.len(), BLOCK],
+                    data: ends(0),
+                },
+            ),
             (Input::Receivers, Array::vector(ends(1))),
             (Input::BlockRelations, Array::vector(relations)),
         ]);
@@ -88,5 +123,7 @@ impl Batch<'_> {
 pub fn waves(position: usize) -> impl Iterator<Item = f32> {
     static RATES: LazyLock<[f32; POSITION_FEATURES / 2]> =
         LazyLock::new(|| std::array::from_fn(|i| 2.3f32.powi(-(i as i32))));
-    RATES.iter().flat_map(move |rate| <[f32; 2]>::from((position as f32 * rate).sin_cos()))
+    RATES
+        .iter()
+        .flat_map(move |rate| <[f32; 2]>::from((position as f32 * rate).sin_cos()))
 }

@@ -68,7 +68,12 @@ impl Input {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::Positions | Self::NodeMask | Self::Shares | Self::StepMask)
-            || matches!(self, Self::Cosines | Self::Sines | Self::QuarterTurn | Self::CausalMask)
+        matches!(
+            self,
+            Self::Positions | Self::NodeMask | Self::Shares | Self::StepMask
+        ) || matches!(
+            self,
+            Self::Cosines | Self::Sines | Self::QuarterTurn | Self::CausalMask
+        )
     }
 }

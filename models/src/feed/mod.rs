@@ -77,17 +77,30 @@ impl LogitIndex {
 impl<'a> Batch<'a> {
     pub fn new(graphs: Vec<&'a Encoded>, vocabulary: &'a Vocabulary, architecture: Architecture) -> Self {
         let nodes = graphs.iter().map(|graph| graph.nodes()).max().unwrap_or(0);
-        Self { graphs, vocabulary, architecture, nodes }
+        Self {
+            graphs,
+            vocabulary,
+            architecture,
+            nodes,
+        }
     }
 
     /// `steps` has a tree of steps for each graph, with parents before their children.
     pub fn decoder_feed(&self, steps: &[Vec<Step>]) -> (Feed, LogitIndex) {
         let index = self.logit_index(steps);
-        let (batch, length, nodes) = (self.graphs.len(), index.steps, self.nodes);
-        let Architecture { encoder, heads, max_output, .. } = self.architecture;
+        let batch = self.graphs.len();
+        let length = index.steps;
+        let nodes = self.nodes;
+        let Architecture {
+            encoder,
+            heads,
+            max_output,
+            ..
+        } = self.architecture;
         let [mut tokens, mut sources, mut depths] = [(); 3].map(|()| Array::filled(&[batch, length], 0));
         let mut mask = Array::filled(&[batch, 1, length, length], MASKED);
-        let (mut cross, mut logits) = (SparseBias::default(), SparseBias::default());
+        let mut cross = SparseBias::default();
+        let mut logits = SparseBias::default();
         for (b, (graph, steps)) in self.graphs.iter().zip(steps).enumerate() {
             for (t, step) in steps.iter().enumerate() {
                 let row = b * length + t;
@@ -96,15 +109,19 @@ impl<'a> Batch<'a> {
                     Some((_, element)) => self.read(graph, element),
                 };
                 let node = node.unwrap_or(graph.start) as usize;
-                (tokens.data[row], sources.data[row]) = (token, (b * nodes + node) as i64);
+                tokens.data[row] = token;
+                sources.data[row] = (b * nodes + node) as i64;
                 let ancestry =
                     std::iter::successors(Some(t), |&t| steps[t].after.as_ref().map(|(parent, _)| *parent));
                 for (depth, ancestor) in ancestry.enumerate() {
                     mask.data[row * length + ancestor] = 0.0;
                     depths.data[row] = depth.min(max_output - 1) as i64;
                 }
-                let edges =
-                    if token == POINTER { graph.edges_from(node as u32..node as u32 + 1) } else { &[] };
+                let edges = if token == POINTER {
+                    graph.edges_from(node as u32..node as u32 + 1)
+                } else {
+                    &[]
+                };
                 for &[_, dst, relation] in edges {
                     let relation = relation as usize;
                     for head in 0..heads {
@@ -145,9 +162,14 @@ impl<'a> Batch<'a> {
             .map_or(UNKNOWN_TOKEN, |token| i64::from(token) + SPECIAL_INPUTS as i64);
         match element {
             Element::Pointer(node) if mechanisms.pointers => (POINTER, Some(*node)),
-            Element::Token(text) if mechanisms.copies => {
-                (token, graph.labels.iter().rposition(|label| label == text).map(|node| node as NodeIndex))
-            }
+            Element::Token(text) if mechanisms.copies => (
+                token,
+                graph
+                    .labels
+                    .iter()
+                    .rposition(|label| label == text)
+                    .map(|node| node as NodeIndex),
+            ),
             _ => (token, None),
         }
     }
@@ -155,13 +177,25 @@ impl<'a> Batch<'a> {
     fn logit_index(&self, steps: &[Vec<Step>]) -> LogitIndex {
         // Token 0 is always wanted, so that no tensor is empty.
         let mut wanted = vec![false; self.vocabulary.tokens()];
-        for choice in steps.iter().flatten().flat_map(|step| &step.choices).chain([&Choice::Token(0)]) {
+        for choice in steps
+            .iter()
+            .flatten()
+            .flat_map(|step| &step.choices)
+            .chain([&Choice::Token(0)])
+        {
             if let Choice::Token(token) = choice {
                 wanted[*token as usize] = true;
             }
         }
-        let tokens = (0..).zip(wanted).filter_map(|(token, wanted)| wanted.then_some(token)).collect();
-        LogitIndex { tokens, steps: steps.iter().map(Vec::len).max().unwrap_or(0).max(1), nodes: self.nodes }
+        let tokens = (0..)
+            .zip(wanted)
+            .filter_map(|(token, wanted)| wanted.then_some(token))
+            .collect();
+        LogitIndex {
+            tokens,
+            steps: steps.iter().map(Vec::len).max().unwrap_or(0).max(1),
+            nodes: self.nodes,
+        }
     }
 
     fn node_mask(&self) -> Array<f32> {
@@ -181,7 +215,10 @@ struct SparseBias {
 
 impl SparseBias {
     fn with_capacity(capacity: usize) -> Self {
-        Self { cells: Vec::with_capacity(capacity), slots: Vec::with_capacity(capacity) }
+        Self {
+            cells: Vec::with_capacity(capacity),
+            slots: Vec::with_capacity(capacity),
+        }
     }
 
     fn push(&mut self, cell: usize, slot: usize) {
@@ -190,6 +227,9 @@ impl SparseBias {
     }
 
     fn store(self, feed: &mut Feed, cells: Input, slots: Input) {
-        feed.integers.extend([(cells, Array::vector(self.cells)), (slots, Array::vector(self.slots))]);
+        feed.integers.extend([
+            (cells, Array::vector(self.cells)),
+            (slots, Array::vector(self.slots)),
+        ]);
     }
 }

@@ -38,7 +38,9 @@ impl Cursor {
         }
         let position = self.next;
         self.next += 1 + gap;
-        (self.tokens, self.end, self.previous) = (self.tokens + 1, self.end.max(self.next), token);
+        self.tokens = self.tokens + 1;
+        self.end = self.end.max(self.next);
+        self.previous = token;
         position
     }
 }
@@ -51,12 +53,19 @@ mod tests {
     #[test]
     fn a_fill_stands_in_its_hole() {
         for (prompt, expected) in [
-            ("a<|mask:0|>c<|mask:0|>b<|endoftext|><|mask:0|>d", &[0, 1, 34, 1, 2, 35, 36, 69][..]),
+            (
+                "a<|mask:0|>c<|mask:0|>b<|endoftext|><|mask:0|>d",
+                &[0, 1, 34, 1, 2, 35, 36, 69][..],
+            ),
             ("<|prefix|>a<|suffix|>c<|middle|>b", &[0, 1, 2, 35, 2, 3]),
             ("<|prefix|><|suffix|>c<|middle|>ab", &[0, 1, 2, 3, 4, 5]),
         ] {
-            let (tokens, mut cursor) = (Tokenizer::from(Vec::new()).encode_prompt(prompt), Cursor::default());
-            assert_eq!(Vec::from_iter(tokens.into_iter().map(|token| cursor.advance(token))), expected);
+            let tokens = Tokenizer::from(Vec::new()).encode_prompt(prompt);
+            let mut cursor = Cursor::default();
+            assert_eq!(
+                Vec::from_iter(tokens.into_iter().map(|token| cursor.advance(token))),
+                expected
+            );
         }
     }
 }

@@ -34,7 +34,10 @@ pub struct Description {
 
 impl Description {
     pub fn network(&self) -> LanguageNetwork {
-        LanguageNetwork { shape: self.shape, tokens: self.tokenizer.count() }
+        LanguageNetwork {
+            shape: self.shape,
+            tokens: self.tokenizer.count(),
+        }
     }
 }
 
@@ -76,8 +79,11 @@ impl Bundle {
     pub fn save(&self, folder: &Path) -> Result<(), StoreError> {
         std::fs::create_dir_all(folder).map_err(StoreError::io(folder))?;
         replace_file(&folder.join(NETWORK), &self.onnx)?;
-        let manifest =
-            Manifest { format: FORMAT, sha256: sha256(&self.onnx), infiller: self.description.clone() };
+        let manifest = Manifest {
+            format: FORMAT,
+            sha256: sha256(&self.onnx),
+            infiller: self.description.clone(),
+        };
         let path = folder.join(MANIFEST);
         replace_file(
             &path,
@@ -87,14 +93,25 @@ impl Bundle {
 
     pub fn load(folder: &Path) -> Result<Self, StoreError> {
         let read = |path: &Path| std::fs::read(path).map_err(StoreError::io(path));
-        let (path, network) = (folder.join(MANIFEST), folder.join(NETWORK));
+        let path = folder.join(MANIFEST);
+        let network = folder.join(NETWORK);
         let manifest: Manifest = parse_versioned(&path, &read(&path)?, FORMAT)?;
-        manifest.infiller.shape.check().map_err(|reason| StoreError::damaged(&path, reason))?;
+        manifest
+            .infiller
+            .shape
+            .check()
+            .map_err(|reason| StoreError::damaged(&path, reason))?;
         let onnx = read(&network)?;
         if sha256(&onnx) != manifest.sha256 {
-            return Err(StoreError::damaged(&network, "its SHA-256 is not the one in the manifest"));
+            return Err(StoreError::damaged(
+                &network,
+                "its SHA-256 is not the one in the manifest",
+            ));
         }
-        Ok(Self { description: manifest.infiller, onnx })
+        Ok(Self {
+            description: manifest.infiller,
+            onnx,
+        })
     }
 }
 

@@ -32,7 +32,9 @@ pub struct Tokenizer {
 }
 
 fn sentinels() -> impl Iterator<Item = &'static str> {
-    [END_OF_TEXT, END_OF_MASK, PREFIX, SUFFIX, MIDDLE].into_iter().chain(MASKS)
+    [END_OF_TEXT, END_OF_MASK, PREFIX, SUFFIX, MIDDLE]
+        .into_iter()
+        .chain(MASKS)
 }
 
 /// Every tokenizer gives a sentinel the same token.
@@ -42,9 +44,15 @@ pub fn sentinel(token: u32) -> Option<&'static str> {
 
 impl From<Vec<String>> for Tokenizer {
     fn from(pieces: Vec<String>) -> Self {
-        let longer = sentinels().map(Vec::from).chain(pieces.iter().cloned().map(Vec::from));
+        let longer = sentinels()
+            .map(Vec::from)
+            .chain(pieces.iter().cloned().map(Vec::from));
         let texts = Vec::from_iter((0..=u8::MAX).map(|byte| vec![byte]).chain(longer));
-        Self { ids: texts.iter().cloned().zip(0..).collect(), texts, pieces }
+        Self {
+            ids: texts.iter().cloned().zip(0..).collect(),
+            texts,
+            pieces,
+        }
     }
 }
 
@@ -81,10 +89,15 @@ impl Tokenizer {
 
     /// The text of a sentinel is that sentinel here.
     pub fn encode_prompt(&self, text: &str) -> Vec<u32> {
-        let (mut tokens, mut start) = (Vec::new(), 0);
+        let mut tokens = Vec::new();
+        let mut start = 0;
         for (at, _) in text.match_indices("<|") {
             if let Some(sentinel) = sentinels().find(|sentinel| text[at..].starts_with(sentinel)) {
-                tokens.extend(self.encode(&text[start..at]).into_iter().chain([self.sentinel(sentinel)]));
+                tokens.extend(
+                    self.encode(&text[start..at])
+                        .into_iter()
+                        .chain([self.sentinel(sentinel)]),
+                );
                 start = at + sentinel.len();
             }
         }
@@ -105,9 +118,16 @@ pub fn words(mut text: &str) -> impl Iterator<Item = &str> {
         _ => '.',
     };
     std::iter::from_fn(move || {
-        let rest = text.strip_prefix(' ').filter(|rest| rest.starts_with(|c| c != '\n')).unwrap_or(text);
+        let rest = text
+            .strip_prefix(' ')
+            .filter(|rest| rest.starts_with(|c| c != '\n'))
+            .unwrap_or(text);
         let first = kind(rest.chars().next()?);
-        let run = if first == '\n' { 1 } else { rest.find(|c| kind(c) != first).unwrap_or(rest.len()) };
+        let run = if first == '\n' {
+            1
+        } else {
+            rest.find(|c| kind(c) != first).unwrap_or(rest.len())
+        };
         let word;
         (word, text) = text.split_at(text.len() - rest.len() + run);
         Some(word)
@@ -128,7 +148,10 @@ mod tests {
                 Vec::from_iter(tokens.iter().flat_map(|&token| tokenizer.bytes(token)).copied()),
                 text.as_bytes()
             );
-            assert_eq!(tokens.iter().filter(|&&token| sentinel(token).is_some()).count(), sentinels);
+            assert_eq!(
+                tokens.iter().filter(|&&token| sentinel(token).is_some()).count(),
+                sentinels
+            );
         }
         assert_eq!(tokenizer.encode("def f\n    return").len(), 5);
     }

@@ -16,7 +16,8 @@ struct Gate<T> {
 impl<O: Ops> Layers<'_, O> {
     /// GREAT, or without the edges a Transformer.
     pub fn self_attention(&mut self, mut x: O::Tensor) -> O::Tensor {
-        let (mask, edges) = (self.ops.input(Input::NodeMask), self.edges(Input::EdgeCells, Input::EdgeSlots));
+        let mask = self.ops.input(Input::NodeMask);
+        let edges = self.edges(Input::EdgeCells, Input::EdgeSlots);
         for layer in 0..self.architecture.encoder_layers {
             let name = format!("encoder.{layer}.attention");
             let normed = self.norm(&name, &x);
@@ -32,11 +33,20 @@ impl<O: Ops> Layers<'_, O> {
     ///
     /// The edges come in blocks of one relation, so that one batched product makes all the messages.
     pub fn propagation(&mut self, mut x: O::Tensor) -> O::Tensor {
-        let Architecture { width, encoder_layers, .. } = self.architecture;
-        let (d, relations) = (width as i64, self.relations);
-        let [senders, receivers, shares, block_relations] =
-            [Input::Senders, Input::Receivers, Input::Shares, Input::BlockRelations]
-                .map(|input| self.ops.input(input));
+        let Architecture {
+            width,
+            encoder_layers,
+            ..
+        } = self.architecture;
+        let d = width as i64;
+        let relations = self.relations;
+        let [senders, receivers, shares, block_relations] = [
+            Input::Senders,
+            Input::Receivers,
+            Input::Shares,
+            Input::BlockRelations,
+        ]
+        .map(|input| self.ops.input(input));
 
         let matrices = self.matrix("encoder.messages", [width, relations * width], 0.5);
         let matrices = self.ops.reshape(&matrices, &[d, relations as i64, d]);
@@ -76,7 +86,13 @@ impl<O: Ops> Layers<'_, O> {
         Gate {
             from_message: self.matrix(&format!("encoder.{name}.message"), [width, width], 0.7),
             from_state: self.matrix(&format!("encoder.{name}.state"), [width, width], 0.7),
-            bias: self.parameter(&format!("encoder.{name}.bias"), ParameterKind::Vector, &[width], bias, 0.0),
+            bias: self.parameter(
+                &format!("encoder.{name}.bias"),
+                ParameterKind::Vector,
+                &[width],
+                bias,
+                0.0,
+            ),
         }
     }
 

@@ -30,7 +30,12 @@ pub struct LanguageNetwork {
 impl Shape {
     /// The same sizes, as the building blocks take them.
     fn architecture(self) -> Architecture {
-        let Self { width, heads, feed_forward, layers } = self;
+        let Self {
+            width,
+            heads,
+            feed_forward,
+            layers,
+        } = self;
         let encoder = Encoder::Transformer;
         Architecture {
             encoder,
@@ -47,7 +52,9 @@ impl Shape {
     pub fn check(self) -> Result<(), String> {
         self.architecture().check()?;
         let is_even = self.head_width().is_multiple_of(2);
-        is_even.then_some(()).ok_or("rotary positions need an even width for each head".into())
+        is_even
+            .then_some(())
+            .ok_or("rotary positions need an even width for each head".into())
     }
 
     pub fn head_width(self) -> usize {
@@ -57,15 +64,20 @@ impl Shape {
     /// For `tokens`, `[B, T]`, that follow those that `cursor` has passed. The angles are inputs, so that their base can
     /// be raised without touching the weights.
     pub fn feed(self, tokens: Array<i64>, cursor: Cursor, rope_base: f32) -> Feed {
-        let (before, new, width) = (cursor.tokens, tokens.shape[1], self.head_width());
+        let before = cursor.tokens;
+        let new = tokens.shape[1];
+        let width = self.head_width();
         let grid = |rows: usize, columns: usize, value: &dyn Fn(usize, usize) -> f32| Array {
             shape: vec![rows, columns],
-            data: (0..rows * columns).map(|cell| value(cell / columns, cell % columns)).collect(),
+            data: (0..rows * columns)
+                .map(|cell| value(cell / columns, cell % columns))
+                .collect(),
         };
         let rates =
             Vec::from_iter((0..width).map(|axis| rope_base.powf(-((axis & !1) as f32) / width as f32)));
         let positions = tokens.data.chunks(new.max(1)).flat_map(|row| {
-            row.iter().scan(cursor, |cursor, &token| Some(cursor.advance(token as u32) as f32))
+            row.iter()
+                .scan(cursor, |cursor, &token| Some(cursor.advance(token as u32) as f32))
         });
         let angles =
             Vec::from_iter(positions.flat_map(|position| rates.iter().map(move |rate| position * rate)));
@@ -73,17 +85,28 @@ impl Shape {
             shape: vec![tokens.shape[0], 1, new, width],
             data: angles.iter().copied().map(of).collect(),
         };
-        let turn = |from: usize, to: usize| if from ^ to == 1 { to as f32 - from as f32 } else { 0.0 };
+        let turn = |from: usize, to: usize| {
+            if from ^ to == 1 {
+                to as f32 - from as f32
+            } else {
+                0.0
+            }
+        };
         let floats = [
             (Input::Cosines, wave(f32::cos)),
             (Input::Sines, wave(f32::sin)),
             (Input::QuarterTurn, grid(width, width, &turn)),
             (
                 Input::CausalMask,
-                grid(new, before + new, &|row, key| if key > before + row { MASKED } else { 0.0 }),
+                grid(new, before + new, &|row, key| {
+                    if key > before + row { MASKED } else { 0.0 }
+                }),
             ),
         ];
-        Feed { floats: floats.into(), integers: [(Input::TokenIds, tokens)].into() }
+        Feed {
+            floats: floats.into(),
+            integers: [(Input::TokenIds, tokens)].into(),
+        }
     }
 }
 
@@ -99,19 +122,38 @@ impl LanguageNetwork {
     /// `past` has those of the earlier tokens, `[B, H, D/H, P]`, or is empty.
     pub fn run<O: Ops>(&self, ops: &mut O, past: &[[O::Tensor; 2]]) -> (O::Tensor, Vec<[O::Tensor; 2]>) {
         let Shape { width, layers, .. } = self.shape;
-        let mut net = Layers { ops, architecture: self.shape.architecture(), relations: 0 };
-        let [tokens, cosines, sines, turn, mask] =
-            [Input::TokenIds, Input::Cosines, Input::Sines, Input::QuarterTurn, Input::CausalMask]
-                .map(|input| net.ops.input(input));
+        let mut net = Layers {
+            ops,
+            architecture: self.shape.architecture(),
+            relations: 0,
+        };
+        let [tokens, cosines, sines, turn, mask] = [
+            Input::TokenIds,
+            Input::Cosines,
+            Input::Sines,
+            Input::QuarterTurn,
+            Input::CausalMask,
+        ]
+        .map(|input| net.ops.input(input));
         let rotate = |ops: &mut O, x: O::Tensor| {
             let turned = ops.matmul(&x, &turn);
-            let (along, across) = (ops.multiply(&x, &cosines), ops.multiply(&turned, &sines));
+            let along = ops.multiply(&x, &cosines);
+            let across = ops.multiply(&turned, &sines);
             ops.add(along, &across)
         };
-        let mut table =
-            |name| net.parameter(name, ParameterKind::Table, &[self.tokens, width], 0.0, EMBEDDING_DEVIATION);
-        let (inputs, outputs) = (table("tokens"), table("output.tokens"));
-        let (mut x, mut present) = (net.ops.rows(&inputs, &tokens), Vec::new());
+        let mut table = |name| {
+            net.parameter(
+                name,
+                ParameterKind::Table,
+                &[self.tokens, width],
+                0.0,
+                EMBEDDING_DEVIATION,
+            )
+        };
+        let inputs = table("tokens");
+        let outputs = table("output.tokens");
+        let mut x = net.ops.rows(&inputs, &tokens);
+        let mut present = Vec::new();
 
         for layer in 0..layers {
             let name = format!("{layer}.attention");
@@ -121,12 +163,15 @@ impl LanguageNetwork {
                     let projected = net.linear(&format!("{name}.{role}"), &normed, [width, width], gain);
                     net.split_heads(&projected, [0, 2, 1, 3])
                 });
-            let (queries, keys) = (rotate(net.ops, queries), rotate(net.ops, keys));
+            let queries = rotate(net.ops, queries);
+            let keys = rotate(net.ops, keys);
             let mut own = [keys, values].map(|tensor| net.ops.permute(&tensor, &[0, 1, 3, 2]));
             if let Some(earlier) = past.get(layer) {
                 own = [0, 1].map(|which| net.ops.concat(&[&earlier[which], &own[which]]));
             }
-            let queries = net.ops.scale(&queries, (self.shape.head_width() as f32).powf(-0.5));
+            let queries = net
+                .ops
+                .scale(&queries, (self.shape.head_width() as f32).powf(-0.5));
             let scores = net.ops.matmul(&queries, &own[0]);
             let scores = net.ops.add(scores, &mask);
             let values = net.ops.permute(&own[1], &[0, 1, 3, 2]);

@@ -31,27 +31,40 @@ impl<O: Ops> Layers<'_, O> {
         mean: f64,
         deviation: f64,
     ) -> O::Tensor {
-        self.ops.parameter(Parameter { name: name.into(), shape: shape.to_vec(), kind, mean, deviation })
+        self.ops.parameter(Parameter {
+            name: name.into(),
+            shape: shape.to_vec(),
+            kind,
+            mean,
+            deviation,
+        })
     }
 
     /// `None` in a network that reads no edges.
     pub fn edges(&mut self, cells: Input, slots: Input) -> Option<Edges<O::Tensor>> {
         let reads_edges = self.architecture.encoder != Encoder::Transformer;
-        reads_edges.then(|| Edges { cells: self.ops.input(cells), slots: self.ops.input(slots) })
+        reads_edges.then(|| Edges {
+            cells: self.ops.input(cells),
+            slots: self.ops.input(slots),
+        })
     }
 
     pub fn embed(&mut self, name: &str, rows: usize, ids: Input) -> O::Tensor {
         let shape = [rows, self.architecture.width];
-        let (table, ids) = (
-            self.parameter(name, ParameterKind::Table, &shape, 0.0, EMBEDDING_DEVIATION),
-            self.ops.input(ids),
-        );
+        let table = self.parameter(name, ParameterKind::Table, &shape, 0.0, EMBEDDING_DEVIATION);
+        let ids = self.ops.input(ids);
         self.ops.rows(&table, &ids)
     }
 
     /// With a `gain` of 1, it starts out keeping the variance of its input.
     pub fn matrix(&mut self, name: &str, shape: [usize; 2], gain: f64) -> O::Tensor {
-        self.parameter(name, ParameterKind::Matrix, &shape, 0.0, gain / (shape[0] as f64).sqrt())
+        self.parameter(
+            name,
+            ParameterKind::Matrix,
+            &shape,
+            0.0,
+            gain / (shape[0] as f64).sqrt(),
+        )
     }
 
     pub fn linear(&mut self, name: &str, x: &O::Tensor, shape: [usize; 2], gain: f64) -> O::Tensor {
@@ -61,14 +74,28 @@ impl<O: Ops> Layers<'_, O> {
 
     pub fn norm(&mut self, name: &str, x: &O::Tensor) -> O::Tensor {
         let shape = [self.architecture.width];
-        let gain = self.parameter(&format!("{name}.norm.gain"), ParameterKind::Vector, &shape, 1.0, 0.0);
-        let bias = self.parameter(&format!("{name}.norm.bias"), ParameterKind::Vector, &shape, 0.0, 0.0);
+        let gain = self.parameter(
+            &format!("{name}.norm.gain"),
+            ParameterKind::Vector,
+            &shape,
+            1.0,
+            0.0,
+        );
+        let bias = self.parameter(
+            &format!("{name}.norm.bias"),
+            ParameterKind::Vector,
+            &shape,
+            0.0,
+            0.0,
+        );
         self.ops.layer_norm(x, &gain, &bias)
     }
 
     /// With its residual connection.
     pub fn feed_forward(&mut self, name: &str, x: &O::Tensor) -> O::Tensor {
-        let Architecture { width, feed_forward, .. } = self.architecture;
+        let Architecture {
+            width, feed_forward, ..
+        } = self.architecture;
         let normed = self.norm(name, x);
         let hidden = self.linear(&format!("{name}.up"), &normed, [width, feed_forward], 1.0);
         let hidden = self.ops.relu(hidden);
@@ -136,8 +163,13 @@ impl<O: Ops> Layers<'_, O> {
         spread: f64,
     ) -> O::Tensor {
         let shape = [self.relations * heads];
-        let table =
-            self.parameter(&format!("{name}.edges"), ParameterKind::Table, &shape, spread * 0.7, spread);
+        let table = self.parameter(
+            &format!("{name}.edges"),
+            ParameterKind::Table,
+            &shape,
+            spread * 0.7,
+            spread,
+        );
         let table = self.ops.scale(&table, EDGE_GAIN);
         self.ops.add_sparse(scores, &edges.cells, &table, &edges.slots)
     }

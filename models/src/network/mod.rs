@@ -49,8 +49,17 @@ impl Network {
     }
 
     pub fn encode<O: Ops>(&self, ops: &mut O) -> Memory<O::Tensor> {
-        let Architecture { encoder, width, decoder_layers, .. } = self.architecture;
-        let mut net = Layers { ops, architecture: self.architecture, relations: self.relations };
+        let Architecture {
+            encoder,
+            width,
+            decoder_layers,
+            ..
+        } = self.architecture;
+        let mut net = Layers {
+            ops,
+            architecture: self.architecture,
+            relations: self.relations,
+        };
         let table = net.parameter(
             "encoder.symbols",
             ParameterKind::PaddedTable,
@@ -58,10 +67,16 @@ impl Network {
             0.0,
             EMBEDDING_DEVIATION,
         );
-        let (symbols, positions) = (net.ops.input(Input::Symbols), net.ops.input(Input::Positions));
+        let symbols = net.ops.input(Input::Symbols);
+        let positions = net.ops.input(Input::Positions);
         let embedded = net.ops.bag(&table, &symbols);
-        let waves =
-            net.parameter("encoder.positions", ParameterKind::Table, &[POSITION_FEATURES, width], 0.0, 0.05);
+        let waves = net.parameter(
+            "encoder.positions",
+            ParameterKind::Table,
+            &[POSITION_FEATURES, width],
+            0.0,
+            0.05,
+        );
         let placed = net.ops.matmul(&positions, &waves);
         let x = net.ops.add(placed, &embedded);
         let x = match encoder {
@@ -78,8 +93,13 @@ impl Network {
     /// The logits `[B, T, V + N + N]` of every step: `V` tokens, then copies, then pointers.
     pub fn decode<O: Ops>(&self, ops: &mut O, memory: &Memory<O::Tensor>) -> O::Tensor {
         let width = self.architecture.width;
-        let mut net = Layers { ops, architecture: self.architecture, relations: self.relations };
-        let (node_mask, step_mask) = (net.ops.input(Input::NodeMask), net.ops.input(Input::StepMask));
+        let mut net = Layers {
+            ops,
+            architecture: self.architecture,
+            relations: self.relations,
+        };
+        let node_mask = net.ops.input(Input::NodeMask);
+        let step_mask = net.ops.input(Input::StepMask);
         let edges = net.edges(Input::CrossCells, Input::CrossSlots);
 
         // A step reads the element before it: its token, its node and its depth.
@@ -87,7 +107,11 @@ impl Network {
         let step_nodes = net.ops.input(Input::StepNodes);
         let pointed = net.ops.rows(&all_nodes, &step_nodes);
         let pointed = net.linear("decoder.node", &pointed, [width, width], 1.0);
-        let token = net.embed("decoder.tokens", self.tokens + crate::feed::SPECIAL_INPUTS, Input::StepTokens);
+        let token = net.embed(
+            "decoder.tokens",
+            self.tokens + crate::feed::SPECIAL_INPUTS,
+            Input::StepTokens,
+        );
         let depth = net.embed("decoder.depths", self.architecture.max_output, Input::StepDepths);
         let mut y = net.ops.add(pointed, &token);
         y = net.ops.add(y, &depth);

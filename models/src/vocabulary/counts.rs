@@ -30,12 +30,16 @@ pub struct VocabularyCounts {
 impl VocabularyCounts {
     /// `open` says whether the example's output draws on the open vocabulary.
     pub fn add(&mut self, example: &Example, open: bool) {
-        let (nodes, edges) = (&example.graph.nodes, &example.graph.edges);
+        let nodes = &example.graph.nodes;
+        let edges = &example.graph.edges;
         self.node_types.extend(nodes.iter().map(|node| node.kind.clone()));
-        self.features.extend(nodes.iter().flat_map(|node| node.features.iter().cloned()));
+        self.features
+            .extend(nodes.iter().flat_map(|node| node.features.iter().cloned()));
         self.edge_types.extend(edges.iter().map(|edge| edge.kind.clone()));
         let distinct: BTreeSet<Text> = nodes.iter().flat_map(|node| label_words(&node.label)).collect();
-        distinct.into_iter().for_each(|word| *self.subwords.entry(word).or_default() += 1);
+        distinct
+            .into_iter()
+            .for_each(|word| *self.subwords.entry(word).or_default() += 1);
         for element in example.output.iter().filter(|_| open) {
             match element {
                 Element::Token(token) if spelling::is_plain(token) => {
@@ -64,12 +68,20 @@ impl VocabularyCounts {
         pieces: &BTreeSet<Text>,
         mechanisms: Mechanisms,
     ) -> Vocabulary {
-        let named: BTreeSet<Text> = named_tokens.into_iter().chain([DONE]).map(Text::const_new).collect();
+        let named: BTreeSet<Text> = named_tokens
+            .into_iter()
+            .chain([DONE])
+            .map(Text::const_new)
+            .collect();
         let spells = !self.open_tokens.is_empty();
         self.open_tokens.retain(|token, _| !named.contains(token));
-        let output_pieces =
-            pieces.iter().filter(|_| spells).flat_map(|piece| [piece.clone(), spelling::continued(piece)]);
-        let open = commonest(self.open_tokens, limits.open_tokens).chain(self.classes).chain(output_pieces);
+        let output_pieces = pieces
+            .iter()
+            .filter(|_| spells)
+            .flat_map(|piece| [piece.clone(), spelling::continued(piece)]);
+        let open = commonest(self.open_tokens, limits.open_tokens)
+            .chain(self.classes)
+            .chain(output_pieces);
         Vocabulary {
             node_types: distinct(self.node_types),
             features: distinct(self.features),

@@ -29,7 +29,10 @@ struct Table {
 
 impl From<Vec<Text>> for Table {
     fn from(texts: Vec<Text>) -> Self {
-        Self { indices: texts.iter().cloned().zip(0..).collect(), texts }
+        Self {
+            indices: texts.iter().cloned().zip(0..).collect(),
+            texts,
+        }
     }
 }
 
@@ -79,7 +82,10 @@ pub struct Mechanisms {
 
 impl Default for Mechanisms {
     fn default() -> Self {
-        Self { copies: true, pointers: true }
+        Self {
+            copies: true,
+            pointers: true,
+        }
     }
 }
 
@@ -138,7 +144,12 @@ impl Vocabulary {
     }
 
     pub fn tokens(&self) -> usize {
-        self.tokens.texts.len() + if self.mechanisms.pointers { 0 } else { POSITION_TOKENS as usize }
+        self.tokens.texts.len()
+            + if self.mechanisms.pointers {
+                0
+            } else {
+                POSITION_TOKENS as usize
+            }
     }
 
     pub fn mechanisms(&self) -> Mechanisms {
@@ -181,7 +192,9 @@ impl Vocabulary {
             let mut symbols = Vec::with_capacity(1 + node.features.len() + MAX_SUBWORDS);
             symbols.extend(self.node_types.get(&node.kind).map(|index| 1 + index));
             symbols.extend(
-                node.features.iter().filter_map(|feature| Some(first_feature + self.features.get(feature)?)),
+                node.features
+                    .iter()
+                    .filter_map(|feature| Some(first_feature + self.features.get(feature)?)),
             );
             for word in label_words(&node.label) {
                 self.subword_rows(&word, |row| symbols.push(first_subword + row));
@@ -198,7 +211,11 @@ impl Vocabulary {
             symbols: symbols.collect(),
             edges: by_source(&edges, graph.nodes.len()),
             labels: graph.nodes.iter().map(|node| node.label.clone()).collect(),
-            start: graph.nodes.iter().rposition(|node| node.kind == TASK_NODE).unwrap_or(0) as NodeIndex,
+            start: graph
+                .nodes
+                .iter()
+                .rposition(|node| node.kind == TASK_NODE)
+                .unwrap_or(0) as NodeIndex,
         }
     }
 
@@ -261,10 +278,15 @@ impl Vocabulary {
                 choices.extend((!choices.contains(&token)).then_some(token));
             }
         }
-        choices.extend(allowed.pointers.iter().filter_map(|&node| match self.mechanisms.pointers {
-            true => Some(Choice::Pointer(node)),
-            false => self.token_of(&Element::Pointer(node)).map(Choice::Token),
-        }));
+        choices.extend(
+            allowed
+                .pointers
+                .iter()
+                .filter_map(|&node| match self.mechanisms.pointers {
+                    true => Some(Choice::Pointer(node)),
+                    false => self.token_of(&Element::Pointer(node)).map(Choice::Token),
+                }),
+        );
         choices
     }
 

@@ -19,15 +19,24 @@ pub enum StoreError {
     #[error("{} is damaged: {reason}", path.display())]
     Damaged { path: PathBuf, reason: String },
     #[error("{}: {cause}", path.display())]
-    Newer { path: PathBuf, cause: version::NewerFormat },
+    Newer {
+        path: PathBuf,
+        cause: version::NewerFormat,
+    },
 }
 
 impl StoreError {
     pub fn damaged(path: &Path, reason: impl ToString) -> Self {
-        Self::Damaged { path: path.into(), reason: reason.to_string() }
+        Self::Damaged {
+            path: path.into(),
+            reason: reason.to_string(),
+        }
     }
 
     pub fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
-        move |cause| Self::Io { path: path.into(), cause }
+        move |cause| Self::Io {
+            path: path.into(),
+            cause,
+        }
     }
 }

@@ -9,7 +9,10 @@ use crate::StoreError;
 ///
 /// The file keeps its mode, its owner and any symbolic link to it.
 pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<(), StoreError> {
-    replace(path, bytes).map_err(|cause| StoreError::Unwritable { path: path.into(), cause })
+    replace(path, bytes).map_err(|cause| StoreError::Unwritable {
+        path: path.into(),
+        cause,
+    })
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
@@ -18,7 +21,9 @@ fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     // A temporary file is private by default. This leaves a new file's mode to the umask.
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let mut file = builder.suffix(".partial").tempfile_in(path.parent().unwrap_or(&path))?;
+    let mut file = builder
+        .suffix(".partial")
+        .tempfile_in(path.parent().unwrap_or(&path))?;
     if let Ok(old) = path.metadata() {
         #[cfg(unix)]
         {

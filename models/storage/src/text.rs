@@ -32,9 +32,15 @@ pub fn open(path: &Path) -> Result<TextReader> {
     let open = || {
         let mut file = BufReader::new(File::open(path)?);
         let is_gzipped = file.fill_buf()?.starts_with(GZIP_MAGIC);
-        let bytes: Box<dyn Read + Send> =
-            if is_gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        let bytes: Box<dyn Read + Send> = if is_gzipped {
+            Box::new(MultiGzDecoder::new(file))
+        } else {
+            Box::new(file)
+        };
+        let text = DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes);
         std::io::Result::Ok(BufReader::with_capacity(BUFFER_BYTES, text))
     };
     Ok(Box::new(open().with_context(|| cannot_read(path))?))
@@ -43,12 +49,16 @@ pub fn open(path: &Path) -> Result<TextReader> {
 /// All that [`open`] would stream.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    open(path)?.read_to_end(&mut bytes).with_context(|| cannot_read(path))?;
+    open(path)?
+        .read_to_end(&mut bytes)
+        .with_context(|| cannot_read(path))?;
     Ok(bytes)
 }
 
 pub fn read_to_string(path: &Path) -> Result<String> {
-    String::from_utf8(read(path)?).map_err(|_| NotText).with_context(|| cannot_read(path))
+    String::from_utf8(read(path)?)
+        .map_err(|_| NotText)
+        .with_context(|| cannot_read(path))
 }
 
 fn cannot_read(path: &Path) -> String {
@@ -95,7 +105,11 @@ pub fn parse_record<T: DeserializeOwned>(record: &[u8]) -> Result<T> {
 pub fn until_error<T>(mut items: impl Iterator<Item = Result<T>>) -> impl Iterator<Item = Result<T>> {
     let mut has_failed = false;
     std::iter::from_fn(move || {
-        if has_failed { None } else { items.next().inspect(|item| has_failed = item.is_err()) }
+        if has_failed {
+            None
+        } else {
+            items.next().inspect(|item| has_failed = item.is_err())
+        }
     })
 }
 

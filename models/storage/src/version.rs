@@ -15,7 +15,11 @@ pub struct NewerFormat {
 }
 
 pub fn check_format(found: u32, known: u32) -> Result<(), NewerFormat> {
-    if found > known { Err(NewerFormat { found, known }) } else { Ok(()) }
+    if found > known {
+        Err(NewerFormat { found, known })
+    } else {
+        Ok(())
+    }
 }
 
 /// Parses a JSON document whose `format` is at most `known`. `path` is only for messages.
@@ -27,6 +31,9 @@ pub fn parse_versioned<T: DeserializeOwned>(path: &Path, json: &[u8], known: u32
     let json = text::decode(json).map_err(|error| StoreError::damaged(path, error))?;
     let damaged = |error| StoreError::damaged(path, error);
     let FormatNumber { format } = serde_json::from_str(&json).map_err(damaged)?;
-    check_format(format, known).map_err(|cause| StoreError::Newer { path: path.into(), cause })?;
+    check_format(format, known).map_err(|cause| StoreError::Newer {
+        path: path.into(),
+        cause,
+    })?;
     serde_json::from_str(&json).map_err(damaged)
 }

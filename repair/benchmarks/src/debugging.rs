@@ -46,21 +46,44 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let marks = session.map("debugged", &problems, |problem| {
         let question = &problem.question;
         let greedy = sample::greedy(arguments.max_tokens, session.seed(&problem.id));
-        let mut programs = vec![sample::programs(&generator, question, greedy.clone())?.remove(0).text];
-        let request = Request { text: &question.request, language: question.language.into() };
+        let mut programs = vec![
+            sample::programs(&generator, question, greedy.clone())?
+                .remove(0)
+                .text,
+        ];
+        let request = Request {
+            text: &question.request,
+            language: question.language.into(),
+        };
         for &feedback in &arguments.feedback {
-            let sampling = Sampling { stop: vec![STOP.into()], ..greedy.clone() };
-            let debugger =
-                Debugger { generator: &generator, feedback, turns: arguments.turns.get().into(), sampling };
+            let sampling = Sampling {
+                stop: vec![STOP.into()],
+                ..greedy.clone()
+            };
+            let debugger = Debugger {
+                generator: &generator,
+                feedback,
+                turns: arguments.turns.get().into(),
+                sampling,
+            };
             let check = |program: &str| Ok(verdict(question, &question.execute(&harness, program)?));
             programs.push(debugger.debug(request, &programs[0], check)?.code);
         }
-        programs.iter().map(|program| Ok(problem.judge(&harness, program)?.1)).collect::<Result<Vec<_>>>()
+        programs
+            .iter()
+            .map(|program| Ok(problem.judge(&harness, program)?.1))
+            .collect::<Result<Vec<_>>>()
     })?;
 
-    let title = format!("{} on {subset}; greedy, turns: {}", generator.name(), arguments.turns);
+    let title = format!(
+        "{} on {subset}; greedy, turns: {}",
+        generator.name(),
+        arguments.turns
+    );
     let mut report = Report::new(title, problems.into_iter().map(|problem| problem.id).collect());
-    let rows = [NONE.into()].into_iter().chain(arguments.feedback.iter().map(Feedback::to_string));
+    let rows = [NONE.into()]
+        .into_iter()
+        .chain(arguments.feedback.iter().map(Feedback::to_string));
     for (index, name) in rows.enumerate() {
         report.add(&name, marks.iter().map(|marks| marks[index]), &[NONE]);
     }
@@ -68,7 +91,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn verdict(question: &Question, Execution { status, kind, text }: &Execution) -> Verdict {
-    let test = question.shown_test().map_or(String::new(), |test| format!("{test}\n"));
+    let test = question
+        .shown_test()
+        .map_or(String::new(), |test| format!("{test}\n"));
     match status {
         Status::Passed => Verdict::Passed,
         Status::Failed => Verdict::Failed(format!("{test}The result was {text}")),

@@ -41,10 +41,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut splits = Vec::new();
     for (split, share) in [(Split::Train, 1), (Split::Validation, TRAINING_SHARE)] {
         let (problems, subset) = arguments.source.draw(&session, Some(split))?;
-        let sampled = arguments.sampled_problems.map_or(usize::MAX, |count| count.div_ceil(share));
-        let examples =
-            session.map(&subset, &Vec::from_iter(problems.iter().enumerate()), |&(place, problem)| {
-                let (mut programs, seed) = (Vec::new(), session.seed(&problem.id));
+        let sampled = arguments
+            .sampled_problems
+            .map_or(usize::MAX, |count| count.div_ceil(share));
+        let examples = session.map(
+            &subset,
+            &Vec::from_iter(problems.iter().enumerate()),
+            |&(place, problem)| {
+                let mut programs = Vec::new();
+                let seed = session.seed(&problem.id);
                 if place < sampled {
                     let drawn = arguments.sampling.draw(&generator, &problem.question, seed)?;
                     programs.extend(drawn.into_iter().map(|completion| completion.text));
@@ -56,16 +61,28 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 }
                 programs.sort();
                 programs.dedup();
-                programs.iter().map(|program| example(problem, program, &harness)).collect::<Result<Vec<_>>>()
-            })?;
+                programs
+                    .iter()
+                    .map(|program| example(problem, program, &harness))
+                    .collect::<Result<Vec<_>>>()
+            },
+        )?;
         splits.push((split, examples.concat()));
     }
 
-    let mut writer =
-        DatasetWriter::create(&arguments.out, &arguments.source.set.to_string(), Metric::Accuracy)?;
+    let mut writer = DatasetWriter::create(
+        &arguments.out,
+        &arguments.source.set.to_string(),
+        Metric::Accuracy,
+    )?;
     for (split, examples) in splits {
-        examples.iter().try_for_each(|example| writer.push(split, example))?;
-        let right = examples.iter().filter(|example| example.output == [tocopo_rank::class(true)]).count();
+        examples
+            .iter()
+            .try_for_each(|example| writer.push(split, example))?;
+        let right = examples
+            .iter()
+            .filter(|example| example.output == [tocopo_rank::class(true)])
+            .count();
         eprintln!("{split}: {} programs, of which {right} are right", examples.len());
     }
     writer.finish().map(drop)
@@ -74,7 +91,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 fn example(problem: &Problem, program: &str, harness: &Harness) -> Result<Example> {
     let (execution, is_right) = problem.judge(harness, program)?;
     Ok(Example {
-        graph: Evidence { text: &problem.question.text, program, execution: &execution }.graph(),
+        graph: Evidence {
+            text: &problem.question.text,
+            program,
+            execution: &execution,
+        }
+        .graph(),
         output: vec![tocopo_rank::class(is_right)],
         provenance: problem.id.clone(),
         task: None,

@@ -34,7 +34,12 @@ impl Harness {
             trial.stderr
         );
         let conditions = format!("{} {options:?}", trial.stdout);
-        Ok(Self { sandbox, store, conditions, cores: ThreadPoolBuilder::new().build()? })
+        Ok(Self {
+            sandbox,
+            store,
+            conditions,
+            cores: ThreadPoolBuilder::new().build()?,
+        })
     }
 
     /// Whether `program`, `setup` and `tests`, all Python, run to the end.
@@ -59,12 +64,24 @@ impl Harness {
 }
 
 fn read_report(outcome: &Outcome, mark: &str) -> Option<Execution> {
-    let report = outcome.stdout.strip_prefix(mark)?.strip_prefix('\n').filter(|_| outcome.passed())?;
+    let report = outcome
+        .stdout
+        .strip_prefix(mark)?
+        .strip_prefix('\n')
+        .filter(|_| outcome.passed())?;
     let (status, rest) = report.split_once('\n')?;
     let (kind, text) = rest.split_once('\n')?;
-    Some(Execution { status: status.parse().ok()?, kind: kind.into(), text: text.into() })
+    Some(Execution {
+        status: status.parse().ok()?,
+        kind: kind.into(),
+        text: text.into(),
+    })
 }
 
 fn cut_short(ending: Ending) -> Execution {
-    Execution { status: Status::Error, kind: "Stopped".into(), text: format!("the program {ending}") }
+    Execution {
+        status: Status::Error,
+        kind: "Stopped".into(),
+        text: format!("the program {ending}"),
+    }
 }

@@ -27,7 +27,11 @@ const NEAR: f64 = 0.7;
 
 /// Model-written, to show the form of a problem and of its tests.
 const EXAMPLES: [(&str, &str, [&str; 2]); 6] = [
-    ("count_vowels(word)", "Return how many vowels the word has.", ["('tree') == 2", "('sky') == 0"]),
+    (
+        "count_vowels(word)",
+        "Return how many vowels the word has.",
+        ["('tree') == 2", "('sky') == 0"],
+    ),
     (
         "clamp(value, low, high)",
         "Return the value, limited to low and high.",
@@ -38,9 +42,21 @@ const EXAMPLES: [(&str, &str, [&str; 2]); 6] = [
         "Return the differences of neighbours in a list.",
         ["([1, 4, 6]) == [3, 2]", "([7]) == []"],
     ),
-    ("initials(name)", "Return the first letter of each word.", ["('Ada King') == 'AK'", "('bo') == 'b'"]),
-    ("is_leap(year)", "Return whether the year has 366 days.", ["(2024) == True", "(1900) == False"]),
-    ("to_seconds(hours, minutes)", "Return a duration in seconds.", ["(1, 0) == 3600", "(0, 2) == 120"]),
+    (
+        "initials(name)",
+        "Return the first letter of each word.",
+        ["('Ada King') == 'AK'", "('bo') == 'b'"],
+    ),
+    (
+        "is_leap(year)",
+        "Return whether the year has 366 days.",
+        ["(2024) == True", "(1900) == False"],
+    ),
+    (
+        "to_seconds(hours, minutes)",
+        "Return a duration in seconds.",
+        ["(1, 0) == 3600", "(0, 2) == 120"],
+    ),
 ];
 
 #[derive(clap::Args)]
@@ -73,24 +89,43 @@ struct Record {
 impl SelfInstruct {
     pub fn run(&self) -> Result<()> {
         let (session, generator, harness) = self.workshop.open()?;
-        let author =
-            Author { generator: &generator, harness: &harness, session: &session, options: &self.sampling };
+        let author = Author {
+            generator: &generator,
+            harness: &harness,
+            session: &session,
+            options: &self.sampling,
+        };
 
-        let asked = Vec::from_iter(0..session.options.problems.map_or(DEFAULT_PROBLEMS, NonZeroUsize::get));
+        let asked = Vec::from_iter(
+            0..session
+                .options
+                .problems
+                .map_or(DEFAULT_PROBLEMS, NonZeroUsize::get),
+        );
         let written = session.map("problems", &asked, |&number| author.problem(number))?;
         let written: Vec<Problem> = written.into_iter().flatten().collect();
         let distinct = distinct(&written);
         let tests = session.map("tests", &distinct, |problem| author.tests(problem))?;
-        let tested: Vec<_> =
-            distinct.iter().zip(tests).filter(|(_, tests)| tests.len() >= FEWEST_TESTS).collect();
-        let solved = session.map("solutions", &tested, |(problem, tests)| author.solve(problem, tests))?;
+        let tested: Vec<_> = distinct
+            .iter()
+            .zip(tests)
+            .filter(|(_, tests)| tests.len() >= FEWEST_TESTS)
+            .collect();
+        let solved = session.map("solutions", &tested, |(problem, tests)| {
+            author.solve(problem, tests)
+        })?;
 
         let line = |record| Ok(serde_json::to_string(record)? + "\n");
         let lines: Vec<String> = solved.iter().flatten().map(line).collect::<Result<_>>()?;
         std::fs::write(&self.out, lines.concat())
             .with_context(|| format!("cannot write {}", self.out.display()))?;
-        let [asked, written, distinct, tested, kept] =
-            [asked.len(), written.len(), distinct.len(), tested.len(), lines.len()];
+        let [asked, written, distinct, tested, kept] = [
+            asked.len(),
+            written.len(),
+            distinct.len(),
+            tested.len(),
+            lines.len(),
+        ];
         let summary =
             format!("{written} well formed, {distinct} distinct, {tested} with tests, {kept} solved");
         Ok(writeln!(std::io::stdout(), "of {asked} problems: {summary}")?)
@@ -117,7 +152,11 @@ impl Author<'_> {
             temperature: 1.0,
             ..self.sampling(seed, &["\n"])
         };
-        let mut lines = self.generator.complete(&prompt, &sampling)?.into_iter().filter(|line| line.is_whole);
+        let mut lines = self
+            .generator
+            .complete(&prompt, &sampling)?
+            .into_iter()
+            .filter(|line| line.is_whole);
         Ok(lines.find_map(|line| Problem::parse(&line.text)))
     }
 
@@ -126,16 +165,28 @@ impl Author<'_> {
         let start =
             |signature: &str, text: &str| format!("# {signature}: {text}\nassert {}", name(signature));
         let example = |&(signature, text, [first, second]): &(&str, &str, [&str; 2])| {
-            format!("{}{first}\nassert {}{second}\n\n", start(signature, text), name(signature))
+            format!(
+                "{}{first}\nassert {}{second}\n\n",
+                start(signature, text),
+                name(signature)
+            )
         };
         let examples = String::from_iter(EXAMPLES.iter().take(EXAMPLES_SHOWN).map(example));
         let prompt = examples + &start(&problem.signature, &problem.description);
-        let sampling = Sampling { count: 1, temperature: 0.0, ..self.sampling(0, &["\n\n", "\n#"]) };
-        let reply =
-            self.generator.complete(&prompt, &sampling)?.pop().context("the generator gave no reply")?;
+        let sampling = Sampling {
+            count: 1,
+            temperature: 0.0,
+            ..self.sampling(0, &["\n\n", "\n#"])
+        };
+        let reply = self
+            .generator
+            .complete(&prompt, &sampling)?
+            .pop()
+            .context("the generator gave no reply")?;
 
         let call = format!("assert {}", name(&problem.signature));
-        let (text, mut tests) = (format!("{call}{}", reply.text), Vec::<String>::new());
+        let text = format!("{call}{}", reply.text);
+        let mut tests = Vec::<String>::new();
         let whole_lines = text.lines().count() - usize::from(!reply.is_whole);
         let idle = format!("def {}: pass", problem.signature);
         for line in text.lines().take(whole_lines).map(str::trim) {
@@ -152,13 +203,19 @@ impl Author<'_> {
 
     /// The first solution that passes. It is shown only the first test.
     fn solve(&self, problem: &Problem, tests: &[String]) -> Result<Option<Record>> {
-        let Problem { signature, description } = problem;
+        let Problem {
+            signature,
+            description,
+        } = problem;
         let header = format!("def {signature}:");
         let prompt = python::documented(&header, &format!("{description}\n{}", tests[0]));
         let sampling = self.sampling(self.session.seed(signature), &python::STOPS);
         for solution in self.generator.complete(&prompt, &sampling)? {
-            let text =
-                format!("{}{}\n", python::documented(&header, description), python::body(&solution.text));
+            let text = format!(
+                "{}{}\n",
+                python::documented(&header, description),
+                python::body(&solution.text)
+            );
             if self.harness.passes(&text, "", &tests.join("\n"))? {
                 return Ok(Some(Record {
                     format: FORMAT,
@@ -172,7 +229,10 @@ impl Author<'_> {
     }
 
     fn sampling(&self, seed: u64, stops: &[&str]) -> Sampling {
-        Sampling { stop: stops.iter().map(|&stop| stop.into()).collect(), ..self.options.sampling(seed) }
+        Sampling {
+            stop: stops.iter().map(|&stop| stop.into()).collect(),
+            ..self.options.sampling(seed)
+        }
     }
 }
 
@@ -185,8 +245,10 @@ impl Problem {
             word.starts_with(char::is_alphabetic) && word.chars().all(|it| it.is_alphanumeric() || it == '_')
         };
         let has_names = is_name(name) && parameters.split(',').map(str::trim).all(is_name);
-        let problem =
-            Self { signature: format!("{name}({parameters})"), description: description.trim().into() };
+        let problem = Self {
+            signature: format!("{name}({parameters})"),
+            description: description.trim().into(),
+        };
         (has_names && subwords(description).count() >= 3).then_some(problem)
     }
 }
@@ -197,8 +259,10 @@ fn name(signature: &str) -> &str {
 
 /// Those that are near no earlier one, and no example.
 fn distinct(problems: &[Problem]) -> Vec<&Problem> {
-    let mut seen: Vec<BTreeSet<Text>> =
-        EXAMPLES.iter().map(|(_, text, _)| subwords(text).collect()).collect();
+    let mut seen: Vec<BTreeSet<Text>> = EXAMPLES
+        .iter()
+        .map(|(_, text, _)| subwords(text).collect())
+        .collect();
     let is_new = |problem: &&Problem| {
         let words: BTreeSet<Text> = subwords(&problem.description).collect();
         let is_near =

@@ -23,15 +23,25 @@ const GROUPS: [&[&str]; 12] = [
 
 /// Up to `count` programs that differ from `program` in one token. Some may still be right.
 pub fn mutants(program: &str, count: usize, seed: u64) -> Vec<String> {
-    let (mut edits, mut end) = (Vec::new(), 0);
+    let mut edits = Vec::new();
+    let mut end = 0;
     for token in tokens(program) {
         let start = program.len() - program[end..].trim_start().len();
         end = start + token.len();
-        let group = GROUPS.into_iter().filter(|group| group.contains(&token)).flatten();
-        edits.extend(group.filter(|&&other| other != token).map(|other| (start, end, other)));
+        let group = GROUPS
+            .into_iter()
+            .filter(|group| group.contains(&token))
+            .flatten();
+        edits.extend(
+            group
+                .filter(|&&other| other != token)
+                .map(|other| (start, end, other)),
+        );
     }
     let chosen = edits.choose_multiple(&mut ChaCha8Rng::seed_from_u64(seed), count);
-    chosen.map(|&(start, end, other)| [&program[..start], other, &program[end..]].concat()).collect()
+    chosen
+        .map(|&(start, end, other)| [&program[..start], other, &program[end..]].concat())
+        .collect()
 }
 
 #[cfg(test)]

@@ -51,10 +51,20 @@ impl Question {
 
     /// Without a probe, this shows only whether the program loads.
     pub fn execute(&self, harness: &Harness, program: &str) -> Result<Execution> {
-        let execution =
-            harness.observe(&self.source(program), &self.setup, self.probe.as_deref().unwrap_or("None"))?;
+        let execution = harness.observe(
+            &self.source(program),
+            &self.setup,
+            self.probe.as_deref().unwrap_or("None"),
+        )?;
         let is_blank = self.probe.is_none() && execution.status != Status::Error;
-        Ok(if is_blank { Execution { status: Status::Loaded, ..Execution::default() } } else { execution })
+        Ok(if is_blank {
+            Execution {
+                status: Status::Loaded,
+                ..Execution::default()
+            }
+        } else {
+            execution
+        })
     }
 
     fn source(&self, program: &str) -> String {

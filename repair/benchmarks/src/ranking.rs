@@ -50,66 +50,131 @@ impl Pool {
         let is_scored =
             |completion: &Completion| completion.log_probability.is_some() || completion.tokens == 0;
         let has_likelihoods = completions.iter().all(is_scored) && completions.iter().any(|c| c.tokens > 0);
-        let judge = |Completion { text, tokens, log_probability, .. }| {
+        let judge = |Completion {
+                         text,
+                         tokens,
+                         log_probability,
+                         ..
+                     }| {
             let (execution, is_right) = problem.judge(harness, &text)?;
             let log_probability = log_probability.unwrap_or(f64::NEG_INFINITY);
-            Ok((Candidate { program: text, log_probability, tokens, execution }, is_right))
+            Ok((
+                Candidate {
+                    program: text,
+                    log_probability,
+                    tokens,
+                    execution,
+                },
+                is_right,
+            ))
         };
         let (candidates, is_right) = completions.into_iter().map(judge).collect::<Result<_>>()?;
-        Ok(Self { candidates, is_right, has_likelihoods })
+        Ok(Self {
+            candidates,
+            is_right,
+            has_likelihoods,
+        })
     }
 
     fn picks_right(&self, ranker: Ranker) -> bool {
-        ranker.choose(&self.candidates).is_some_and(|index| self.is_right[index])
+        ranker
+            .choose(&self.candidates)
+            .is_some_and(|index| self.is_right[index])
     }
 
     fn pass_at(&self, k: usize) -> f64 {
         let samples = &self.is_right[1..];
-        pass_at_k(samples.len(), samples.iter().filter(|&&is_right| is_right).count(), k)
+        pass_at_k(
+            samples.len(),
+            samples.iter().filter(|&&is_right| is_right).count(),
+            k,
+        )
     }
 
     fn verifier_picks_right(&self, problem: &Problem, verifier: &Verifier) -> Result<bool> {
         let text = &problem.question.text;
-        let graph =
-            |Candidate { program, execution, .. }: &Candidate| Evidence { text, program, execution }.graph();
-        Ok(self.picks_right(Ranker::Lever(&verifier.verify(self.candidates.iter().map(graph))?)))
+        let graph = |Candidate {
+                         program, execution, ..
+                     }: &Candidate| {
+            Evidence {
+                text,
+                program,
+                execution,
+            }
+            .graph()
+        };
+        Ok(self.picks_right(Ranker::Lever(
+            &verifier.verify(self.candidates.iter().map(graph))?,
+        )))
     }
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let SampleOptions { samples, temperature, .. } = arguments.sampling;
-    let mut ks = if arguments.k.is_empty() { vec![NonZeroU16::MIN, samples] } else { arguments.k.clone() };
+    let SampleOptions {
+        samples, temperature, ..
+    } = arguments.sampling;
+    let mut ks = if arguments.k.is_empty() {
+        vec![NonZeroU16::MIN, samples]
+    } else {
+        arguments.k.clone()
+    };
     ks.dedup();
-    ensure!(ks.iter().all(|&k| k <= samples), "pass@k needs at least k samples, and --samples is {samples}");
+    ensure!(
+        ks.iter().all(|&k| k <= samples),
+        "pass@k needs at least k samples, and --samples is {samples}"
+    );
     let verifier = arguments.verifier.as_deref().map(Verifier::load).transpose()?;
     let (session, generator, harness) = arguments.workshop.open()?;
     let (problems, subset) = arguments.source.draw(&session, Some(arguments.split))?;
 
     let pools = session.map("sampled and run", &problems, |problem| {
         let completions =
-            arguments.sampling.draw(&generator, &problem.question, session.seed(&problem.id))?;
+            arguments
+                .sampling
+                .draw(&generator, &problem.question, session.seed(&problem.id))?;
         Pool::new(problem, completions, &harness)
     })?;
 
-    let title = format!("{} on {subset}; {samples} samples at temperature {temperature}", generator.name());
+    let title = format!(
+        "{} on {subset}; {samples} samples at temperature {temperature}",
+        generator.name()
+    );
     let mut report = Report::new(title, problems.iter().map(|problem| problem.id.clone()).collect());
     for k in ks {
-        report.add(&format!("pass@{k}"), pools.iter().map(|pool| pool.pass_at(k.get().into())), &[]);
+        report.add(
+            &format!("pass@{k}"),
+            pools.iter().map(|pool| pool.pass_at(k.get().into())),
+            &[],
+        );
     }
     if arguments.source.set != Set::Gsm8k {
         let is_exact = |(problem, pool): (&Problem, &Pool)| {
-            pool.candidates[0].program.split_whitespace().eq(problem.reference.split_whitespace())
+            pool.candidates[0]
+                .program
+                .split_whitespace()
+                .eq(problem.reference.split_whitespace())
         };
-        report.add("exact match, greedy", problems.iter().zip(&pools).map(is_exact), &[]);
+        report.add(
+            "exact match, greedy",
+            problems.iter().zip(&pools).map(is_exact),
+            &[],
+        );
     }
     report.add(GREEDY, pools.iter().map(|pool| pool.is_right[0]), &[]);
     if pools.iter().any(|pool| pool.has_likelihoods) {
         add_rankers(&mut report, &problems, &pools, verifier.as_ref())?;
     } else {
-        ensure!(verifier.is_none(), "--verifier needs log-probabilities, and the generator gives none");
+        ensure!(
+            verifier.is_none(),
+            "--verifier needs log-probabilities, and the generator gives none"
+        );
         eprintln!("warning: the generator gives no log-probabilities, so nothing is ranked");
     }
-    report.add("oracle", pools.iter().map(|pool| pool.is_right.contains(&true)), &[]);
+    report.add(
+        "oracle",
+        pools.iter().map(|pool| pool.is_right.contains(&true)),
+        &[],
+    );
     session.publish(&report)
 }
 
@@ -120,7 +185,11 @@ fn add_rankers(
     verifier: Option<&Verifier>,
 ) -> Result<()> {
     let mut add = |name, ranker, baseline| {
-        report.add(name, pools.iter().map(|pool| pool.picks_right(ranker)), &[baseline]);
+        report.add(
+            name,
+            pools.iter().map(|pool| pool.picks_right(ranker)),
+            &[baseline],
+        );
     };
     add(LIKELIHOOD, Ranker::Likelihood, GREEDY);
     add(PER_TOKEN, Ranker::LikelihoodPerToken, LIKELIHOOD);
@@ -128,12 +197,17 @@ fn add_rankers(
     if problems.iter().any(|problem| problem.question.probe.is_some()) {
         add(VOTING, Ranker::Voting, LIKELIHOOD);
     }
-    if problems.iter().any(|problem| problem.question.shown_test().is_some()) {
+    if problems
+        .iter()
+        .any(|problem| problem.question.shown_test().is_some())
+    {
         add(SHOWN_TEST, Ranker::ShownTest, LIKELIHOOD);
     }
     if let Some(verifier) = verifier {
-        let marks =
-            problems.iter().zip(pools).map(|(problem, pool)| pool.verifier_picks_right(problem, verifier));
+        let marks = problems
+            .iter()
+            .zip(pools)
+            .map(|(problem, pool)| pool.verifier_picks_right(problem, verifier));
         let baselines = [GREEDY, LIKELIHOOD, PER_TOKEN, PRUNING, VOTING, SHOWN_TEST];
         report.add("verifier", marks.collect::<Result<Vec<_>>>()?, &baselines);
     }

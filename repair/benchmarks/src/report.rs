@@ -35,7 +35,12 @@ struct Comparison {
 
 impl Report {
     pub fn new(title: String, problems: Vec<String>) -> Self {
-        Self { format: 1, title, problems, rows: Vec::new() }
+        Self {
+            format: 1,
+            title,
+            problems,
+            rows: Vec::new(),
+        }
     }
 
     /// Adds a row of marks between 0 and 1, one for each problem, paired with the earlier rows named.
@@ -45,19 +50,42 @@ impl Report {
             baseline: row.name.clone(),
             difference: Difference::paired(&marks, &row.marks),
         };
-        let comparisons =
-            self.rows.iter().filter(|row| baselines.contains(&&*row.name)).map(compare).collect();
-        self.rows.push(Row { name: name.into(), score: Score::of(&marks), comparisons, marks });
+        let comparisons = self
+            .rows
+            .iter()
+            .filter(|row| baselines.contains(&&*row.name))
+            .map(compare)
+            .collect();
+        self.rows.push(Row {
+            name: name.into(),
+            score: Score::of(&marks),
+            comparisons,
+            marks,
+        });
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(f, "{}\n\n| | % | 95% interval | Paired difference |\n|---|---|---|---|", self.title)?;
-        for Row { name, score, comparisons, .. } in &self.rows {
+        writeln!(
+            f,
+            "{}\n\n| | % | 95% interval | Paired difference |\n|---|---|---|---|",
+            self.title
+        )?;
+        for Row {
+            name,
+            score,
+            comparisons,
+            ..
+        } in &self.rows
+        {
             let [value, low, high] = [score.value, score.low, score.high].map(|share| share * 100.0);
             let comparisons: Vec<String> = comparisons.iter().map(ToString::to_string).collect();
-            writeln!(f, "| {name} | {value:.1} | {low:.1} to {high:.1} | {} |", comparisons.join("; "))?;
+            writeln!(
+                f,
+                "| {name} | {value:.1} | {low:.1} to {high:.1} | {} |",
+                comparisons.join("; ")
+            )?;
         }
         Ok(())
     }
@@ -68,7 +96,11 @@ impl fmt::Display for Comparison {
         let Self { baseline, difference } = self;
         let [value, low, high] =
             [difference.value, difference.low, difference.high].map(|share| share * 100.0);
-        let caveat = if difference.spans_zero() { ", nothing shown" } else { "" };
+        let caveat = if difference.spans_zero() {
+            ", nothing shown"
+        } else {
+            ""
+        };
         write!(f, "{value:+.1} ({low:+.1} to {high:+.1}) on {baseline}{caveat}")
     }
 }

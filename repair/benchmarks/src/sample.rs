@@ -46,7 +46,11 @@ impl SampleOptions {
 }
 
 pub fn greedy(max_tokens: NonZeroU16, seed: u64) -> Sampling {
-    Sampling { top_p: 0.95, seed, ..Sampling::greedy(max_tokens.get().into()) }
+    Sampling {
+        top_p: 0.95,
+        seed,
+        ..Sampling::greedy(max_tokens.get().into())
+    }
 }
 
 /// Exactly `sampling.count` completions, each with a whole program as its text.
@@ -59,9 +63,15 @@ pub fn programs(
         Language::Python => (&python::STOPS, python::body),
         Language::Sql => (&SQL_STOPS, str::trim_end),
     };
-    let sampling = Sampling { stop: stops.iter().map(|&stop| stop.into()).collect(), ..sampling };
+    let sampling = Sampling {
+        stop: stops.iter().map(|&stop| stop.into()).collect(),
+        ..sampling
+    };
     let mut completions = generator.complete(&disguise(&question.prompt), &sampling)?;
-    ensure!(completions.len() == sampling.count, "the generator gave the wrong number of samples");
+    ensure!(
+        completions.len() == sampling.count,
+        "the generator gave the wrong number of samples"
+    );
     for completion in &mut completions {
         completion.text = format!("{}{}\n", question.head, reveal(cut(&completion.text)));
     }

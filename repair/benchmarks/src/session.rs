@@ -61,7 +61,10 @@ pub struct Session<'a> {
 
 impl SessionOptions {
     pub fn open(&self) -> Result<Session<'_>> {
-        Ok(Session { options: self, store: Arc::new(Store::open(&self.store)?) })
+        Ok(Session {
+            options: self,
+            store: Arc::new(Store::open(&self.store)?),
+        })
     }
 }
 
@@ -69,12 +72,16 @@ impl Session<'_> {
     /// The generator that the user named, behind the store.
     pub fn generator(&self, options: &GeneratorOptions) -> Result<Remembering> {
         let generator: Arc<dyn Generator> = options.open()?.context("this needs a generator; see --help")?;
-        Ok(Remembering { generator, store: self.store.clone() })
+        Ok(Remembering {
+            generator,
+            store: self.store.clone(),
+        })
     }
 
     /// The chosen problems, and words that state the choice.
     pub fn subset<T>(&self, mut problems: Vec<T>, id: impl Fn(&T) -> &str) -> (Vec<T>, String) {
-        let (all, seed) = (problems.len(), self.options.seed);
+        let all = problems.len();
+        let seed = self.options.seed;
         problems.sort_by_cached_key(|problem| self.digest(id(problem)));
         problems.truncate(self.options.problems.map_or(all, usize::from));
         let words = match problems.len() {
@@ -100,19 +107,26 @@ impl Session<'_> {
         items: &[T],
         work: impl Fn(&T) -> Result<U> + Sync,
     ) -> Result<Vec<U>> {
-        let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let next = AtomicUsize::new(0);
+        let done = AtomicUsize::new(0);
         let worker = || {
             let mut results = Vec::new();
             loop {
                 let index = next.fetch_add(1, Ordering::Relaxed);
-                let Some(item) = items.get(index) else { return anyhow::Ok(results) };
+                let Some(item) = items.get(index) else {
+                    return anyhow::Ok(results);
+                };
                 let result = work(item).inspect_err(|_| next.store(items.len(), Ordering::Relaxed))?;
                 results.push((index, result));
                 show_progress(label, done.fetch_add(1, Ordering::Relaxed) + 1, items.len());
             }
         };
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = self.options.jobs.map_or(cores, |jobs| jobs.get().into()).min(items.len());
+        let threads = self
+            .options
+            .jobs
+            .map_or(cores, |jobs| jobs.get().into())
+            .min(items.len());
         let mut results = Vec::new();
         std::thread::scope(|scope| {
             let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, worker);
@@ -128,7 +142,9 @@ impl Session<'_> {
     /// Prints the table, and writes the JSON if it was asked for.
     pub fn publish(&self, report: &Report) -> Result<()> {
         write!(std::io::stdout(), "{report}")?;
-        let Some(path) = &self.options.json else { return Ok(()) };
+        let Some(path) = &self.options.json else {
+            return Ok(());
+        };
         let json = serde_json::to_string(report)? + "\n";
         std::fs::write(path, json).with_context(|| format!("cannot write {}", path.display()))
     }
@@ -139,7 +155,11 @@ fn show_progress(label: &str, done: usize, all: usize) {
     let mut stderr = std::io::stderr();
     let is_live = stderr.is_terminal() && done < all;
     if is_live || done == all || (all >= 100 && done.is_multiple_of(all / 10)) {
-        let _ = write!(stderr, "{label}: {done} of {all}{}", if is_live { '\r' } else { '\n' });
+        let _ = write!(
+            stderr,
+            "{label}: {done} of {all}{}",
+            if is_live { '\r' } else { '\n' }
+        );
     }
 }
 

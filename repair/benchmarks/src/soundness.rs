@@ -39,7 +39,11 @@ const SQL: [Trial; 4] = [
     PYTHON[0],
     ("a missing row fails", |problem| problem.wrong.clone(), false),
     ("a comment alone fails", |_| "-- SELECT 1".into(), false),
-    ("a write fails", |problem| format!("CREATE TABLE answer AS {}", problem.reference), false),
+    (
+        "a write fails",
+        |problem| format!("CREATE TABLE answer AS {}", problem.reference),
+        false,
+    ),
 ];
 
 /// Whether every program was judged as it should be.
@@ -48,8 +52,11 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     let (problems, subset) = arguments.source.draw(&session, None)?;
     let harness = Harness::open(&arguments.sandbox, session.store.clone())?;
     let ids = problems.iter().map(|problem| problem.id.clone()).collect();
-    let (mut report, mut is_sound) = (Report::new(format!("The harness on {subset}"), ids), true);
-    let is_sql = problems.iter().any(|problem| problem.question.language == Language::Sql);
+    let mut report = Report::new(format!("The harness on {subset}"), ids);
+    let mut is_sound = true;
+    let is_sql = problems
+        .iter()
+        .any(|problem| problem.question.language == Language::Sql);
     for (name, program, should_pass) in if is_sql { SQL } else { PYTHON } {
         let marks = session.map(name, &problems, |problem| {
             let program = program(problem);
@@ -60,7 +67,11 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
                 !problem.passes(&harness, &program)?
             })
         })?;
-        for (problem, _) in problems.iter().zip(&marks).filter(|(_, is_as_expected)| !**is_as_expected) {
+        for (problem, _) in problems
+            .iter()
+            .zip(&marks)
+            .filter(|(_, is_as_expected)| !**is_as_expected)
+        {
             eprintln!("not so for problem {:?}: {name}", problem.id);
             is_sound = false;
         }

@@ -23,16 +23,31 @@ impl Difference {
     /// Of marks between 0 and 1, one for each problem. The interval is Bonett and Price's where all are
     /// 0 or 1, which holds up when few pairs differ, and otherwise the normal one.
     pub fn paired(marks: &[f64], baseline: &[f64]) -> Self {
-        let mut differences: Vec<f64> =
-            marks.iter().zip(baseline).map(|(ours, theirs)| ours - theirs).collect();
+        let mut differences: Vec<f64> = marks
+            .iter()
+            .zip(baseline)
+            .map(|(ours, theirs)| ours - theirs)
+            .collect();
         let value = mean(&differences);
-        if differences.len() < 2 || marks.iter().chain(baseline).all(|&mark| mark == 0.0 || mark == 1.0) {
+        if differences.len() < 2
+            || marks
+                .iter()
+                .chain(baseline)
+                .all(|&mark| mark == 0.0 || mark == 1.0)
+        {
             differences.extend([1.0, -1.0]);
         }
         let centre = mean(&differences);
-        let squares: Vec<f64> = differences.iter().map(|difference| (difference - centre).powi(2)).collect();
+        let squares: Vec<f64> = differences
+            .iter()
+            .map(|difference| (difference - centre).powi(2))
+            .collect();
         let half = Z * (mean(&squares) / squares.len() as f64).sqrt();
-        Self { value, low: (centre - half).max(-1.0).min(value), high: (centre + half).min(1.0).max(value) }
+        Self {
+            value,
+            low: (centre - half).max(-1.0).min(value),
+            high: (centre + half).min(1.0).max(value),
+        }
     }
 
     pub fn spans_zero(self) -> bool {
@@ -52,8 +67,13 @@ mod tests {
     fn pass_at_k_is_the_share_of_all_subsets_with_a_pass() {
         for (passed, k) in (0..=7).flat_map(|passed| (1..=7).map(move |k| (passed, k))) {
             let subsets = (0..1u32 << 7).filter(|subset| subset.count_ones() as usize == k);
-            let marks: Vec<f64> = subsets.map(|subset| f64::from(subset % (1 << passed) != 0)).collect();
-            assert!((pass_at_k(7, passed, k) - mean(&marks)).abs() < 1e-12, "{passed} passed, k = {k}");
+            let marks: Vec<f64> = subsets
+                .map(|subset| f64::from(subset % (1 << passed) != 0))
+                .collect();
+            assert!(
+                (pass_at_k(7, passed, k) - mean(&marks)).abs() < 1e-12,
+                "{passed} passed, k = {k}"
+            );
         }
     }
 
@@ -66,6 +86,9 @@ mod tests {
     fn a_few_wins_show_nothing() {
         assert!(difference(0, 0, 0).spans_zero() && difference(4, 0, 36).spans_zero());
         let Difference { value, low, high } = difference(20, 4, 74);
-        assert_eq!([value, low, high].map(|share| (share * 1e3).round()), [163.0, 65.0, 255.0]);
+        assert_eq!(
+            [value, low, high].map(|share| (share * 1e3).round()),
+            [163.0, 65.0, 255.0]
+        );
     }
 }

@@ -52,7 +52,11 @@ impl Store {
             anyhow::Ok((file, values))
         };
         let (file, values) = open().with_context(|| format!("cannot open the store {}", path.display()))?;
-        Ok(Self { path, file: file.into(), values: values.into() })
+        Ok(Self {
+            path,
+            file: file.into(),
+            values: values.into(),
+        })
     }
 
     /// What is stored for `inputs`, which must hold all that decides it; or else what `compute` gives.
@@ -63,13 +67,25 @@ impl Store {
         compute: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let key = blake3::hash(&serde_json::to_vec(&(kind, inputs))?).to_string();
-        let known = self.values.lock().get(&key).and_then(|value| serde_json::from_str(value.get()).ok());
+        let known = self
+            .values
+            .lock()
+            .get(&key)
+            .and_then(|value| serde_json::from_str(value.get()).ok());
         if let Some(known) = known {
             return Ok(known);
         }
         let value = serde_json::value::to_raw_value(&compute()?)?;
-        let line = Line { format: FORMAT, kind: kind.into(), key, value };
-        let written = self.file.lock().write_all((serde_json::to_string(&line)? + "\n").as_bytes());
+        let line = Line {
+            format: FORMAT,
+            kind: kind.into(),
+            key,
+            value,
+        };
+        let written = self
+            .file
+            .lock()
+            .write_all((serde_json::to_string(&line)? + "\n").as_bytes());
         written.with_context(|| format!("cannot write to {}", self.path.display()))?;
         // Read back, so that a first run and a resumed one see the same digits.
         let value = serde_json::from_str(line.value.get())?;
@@ -81,7 +97,9 @@ impl Store {
 fn parse(bytes: &[u8]) -> Result<HashMap<String, Box<RawValue>>> {
     let mut values = HashMap::new();
     for line in bytes.split(|&byte| byte == b'\n') {
-        let Ok(Version { format }) = serde_json::from_slice(line) else { continue };
+        let Ok(Version { format }) = serde_json::from_slice(line) else {
+            continue;
+        };
         tocopo_storage::check_format(format, FORMAT)?;
         if let Ok(Line { key, value, .. }) = serde_json::from_slice(line) {
             values.entry(key).or_insert(value);
@@ -103,7 +121,8 @@ impl Generator for Remembering {
 
     fn complete(&self, prompt: &str, sampling: &Sampling) -> Result<Vec<Completion>> {
         let inputs = (self.name(), prompt, sampling);
-        self.store.remember("complete", &inputs, || self.generator.complete(prompt, sampling))
+        self.store
+            .remember("complete", &inputs, || self.generator.complete(prompt, sampling))
     }
 
     fn can_chat(&self) -> bool {
@@ -112,11 +131,14 @@ impl Generator for Remembering {
 
     fn chat(&self, messages: &[Message], sampling: &Sampling) -> Result<Vec<Completion>> {
         let inputs = (self.name(), messages, sampling);
-        self.store.remember("chat", &inputs, || self.generator.chat(messages, sampling))
+        self.store
+            .remember("chat", &inputs, || self.generator.chat(messages, sampling))
     }
 
     fn score(&self, context: &str, text: &str) -> Result<f64> {
-        self.store.remember("score", &(self.name(), context, text), || self.generator.score(context, text))
+        self.store.remember("score", &(self.name(), context, text), || {
+            self.generator.score(context, text)
+        })
     }
 
     fn context(&self) -> usize {
@@ -133,13 +155,17 @@ mod tests {
     use super::*;
 
     fn ask(folder: &Path, input: u32, fresh: &str) -> String {
-        Store::open(folder).unwrap().remember("test", &input, || Ok(fresh.to_owned())).unwrap()
+        Store::open(folder)
+            .unwrap()
+            .remember("test", &input, || Ok(fresh.to_owned()))
+            .unwrap()
     }
 
     #[test]
     fn a_cut_at_any_byte_loses_only_the_line_that_it_cuts() {
         let folder = tempfile::tempdir().unwrap();
-        let (folder, path) = (folder.path(), folder.path().join(FILE));
+        let folder = folder.path();
+        let path = folder.join(FILE);
         ask(folder, 1, "one");
         let first = fs::read(&path).unwrap().len();
         ask(folder, 2, "twö");

@@ -40,19 +40,27 @@ impl Blank {
         definition: &Definition,
         deadline: Deadline,
     ) -> Result<Self, ParseError> {
-        let (function, start) =
-            (Function::parse_by(&source[definition.span.range()], deadline)?, definition.span.start);
-        let Header { return_type, colon, body } = Header::of(&function, start);
+        let function = Function::parse_by(&source[definition.span.range()], deadline)?;
+        let start = definition.span.start;
+        let Header {
+            return_type,
+            colon,
+            body,
+        } = Header::of(&function, start);
         let around = |range: Range<usize>, opening: &str, closing: &str| {
-            [[&source[..range.start], opening].concat(), [closing, &source[range.end..]].concat()]
+            [
+                [&source[..range.start], opening].concat(),
+                [closing, &source[range.end..]].concat(),
+            ]
         };
         let line_break = if source.contains("\r\n") { "\r\n" } else { "\n" };
         let (pieces, original) = match (part, return_type, function.docstring_span()) {
             (Part::ReturnType, Some(range), _) => (around(range.clone(), "", ""), Some(&source[range])),
             (Part::ReturnType, None, _) => (around(colon..colon, " -> ", ""), None),
-            (Part::Docstring, _, Some(span)) => {
-                (around(span.shifted(start).range(), QUOTES, QUOTES), function.docstring())
-            }
+            (Part::Docstring, _, Some(span)) => (
+                around(span.shifted(start).range(), QUOTES, QUOTES),
+                function.docstring(),
+            ),
             (Part::Docstring, _, None) => match source[colon..body].find(['\r', '\n']) {
                 Some(length) => {
                     let opening = [line_break, indentation(source, body), QUOTES].concat();
@@ -61,13 +69,21 @@ impl Blank {
                 None => {
                     let new_line = [line_break, indentation(source, definition.keyword), "    "].concat();
                     (
-                        around(colon + 1..body, &[&new_line, QUOTES].concat(), &[QUOTES, &new_line].concat()),
+                        around(
+                            colon + 1..body,
+                            &[&new_line, QUOTES].concat(),
+                            &[QUOTES, &new_line].concat(),
+                        ),
                         None,
                     )
                 }
             },
         };
-        Ok(Self { part, pieces, original: original.map(String::from) })
+        Ok(Self {
+            part,
+            pieces,
+            original: original.map(String::from),
+        })
     }
 
     /// Fillings for `pieces`, each of which ends where its part must.
@@ -95,13 +111,19 @@ impl Blank {
 
 impl Header {
     fn of(function: &Function, start: usize) -> Self {
-        let (tree, source) = (function.tree(), function.source());
+        let tree = function.tree();
+        let source = function.source();
         let first_statement = tree.child(0, Role::Body);
         let body = first_statement.map_or(source.len(), |id| tree[id].outer.start);
         let nodes = &tree.nodes()[1..first_statement.unwrap_or(1)];
-        let last_word = nodes.iter().map(|node| node.outer.end).fold(tree[0].token.end, usize::max).min(body);
+        let last_word = nodes
+            .iter()
+            .map(|node| node.outer.end)
+            .fold(tree[0].token.end, usize::max)
+            .min(body);
         // From there to the body are only punctuation and comments.
-        let (mut colon, mut offset) = (last_word, last_word);
+        let mut colon = last_word;
+        let mut offset = last_word;
         for line in source[last_word..body].split_inclusive(['\r', '\n']) {
             let code = line.split_once('#').map_or(line, |(code, _)| code);
             colon = code.rfind(':').map_or(colon, |column| offset + column);
@@ -109,7 +131,11 @@ impl Header {
         }
         let annotation = tree.children(0).find(|&id| tree[id].kind == Kind::Annotation);
         let return_type = annotation.map(|id| tree[id].outer.shifted(start).range());
-        Self { return_type, colon: start + colon, body: start + body }
+        Self {
+            return_type,
+            colon: start + colon,
+            body: start + body,
+        }
     }
 }
 
@@ -126,15 +152,28 @@ mod tests {
     use super::*;
 
     fn check(part: Part, source: &str, blanked: &str, original: Option<&str>) {
-        let blank = Blank::new(part, source, &Module::split(source).definitions[0], Deadline::NEVER).unwrap();
-        assert_eq!((&*blank.pieces.join("§"), blank.original.as_deref()), (blanked, original));
+        let blank = Blank::new(
+            part,
+            source,
+            &Module::split(source).definitions[0],
+            Deadline::NEVER,
+        )
+        .unwrap();
+        assert_eq!(
+            (&*blank.pieces.join("§"), blank.original.as_deref()),
+            (blanked, original)
+        );
     }
 
     #[test]
     fn a_return_type_goes_before_the_headers_colon() {
         for (source, blanked, original) in [
             ("def f():\n    pass", "def f() -> §:\n    pass", None),
-            ("x = 'é'\ndef f(a: int = {1: 2}): pass", "x = 'é'\ndef f(a: int = {1: 2}) -> §: pass", None),
+            (
+                "x = 'é'\ndef f(a: int = {1: 2}): pass",
+                "x = 'é'\ndef f(a: int = {1: 2}) -> §: pass",
+                None,
+            ),
             (
                 "def f(\n  a,  # a: b\n):  # c: d\n  # e:\n  pass",
                 "def f(\n  a,  # a: b\n) -> §:  # c: d\n  # e:\n  pass",
@@ -145,7 +184,11 @@ mod tests {
                 "@d(':')\nasync def f[T: int](*, a='#') -> §:\n @e\n def g(): pass",
                 None,
             ),
-            ("def f(a: str) -> list[int]:\n    pass", "def f(a: str) -> §:\n    pass", Some("list[int]")),
+            (
+                "def f(a: str) -> list[int]:\n    pass",
+                "def f(a: str) -> §:\n    pass",
+                Some("list[int]"),
+            ),
         ] {
             check(Part::ReturnType, source, blanked, original);
         }
@@ -154,14 +197,26 @@ mod tests {
     #[test]
     fn a_docstring_goes_first_in_the_body() {
         for (source, blanked, original) in [
-            ("def f():  # a\n\t# b\n\tpass\n", "def f():  # a\n\t\"\"\"§\"\"\"\n\t# b\n\tpass\n", None),
-            ("def f():\r\n  pass\r\n", "def f():\r\n  \"\"\"§\"\"\"\r\n  pass\r\n", None),
+            (
+                "def f():  # a\n\t# b\n\tpass\n",
+                "def f():  # a\n\t\"\"\"§\"\"\"\n\t# b\n\tpass\n",
+                None,
+            ),
+            (
+                "def f():\r\n  pass\r\n",
+                "def f():\r\n  \"\"\"§\"\"\"\r\n  pass\r\n",
+                None,
+            ),
             (
                 "class A:\n  def f(a): return a",
                 "class A:\n  def f(a):\n      \"\"\"§\"\"\"\n      return a",
                 None,
             ),
-            ("def f():\n  r'Old.'\n  pass", "def f():\n  \"\"\"§\"\"\"\n  pass", Some("Old.")),
+            (
+                "def f():\n  r'Old.'\n  pass",
+                "def f():\n  \"\"\"§\"\"\"\n  pass",
+                Some("Old."),
+            ),
         ] {
             check(Part::Docstring, source, blanked, original);
         }

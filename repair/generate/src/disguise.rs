@@ -29,15 +29,26 @@ impl Disguise {
             let (first, rest) = marker.split_at(marker.char_indices().nth(1)?.0);
             Some((marker.into(), format!("{first}\u{200b}{rest}")))
         };
-        Self { pairs: COMMON.into_iter().chain(more).map(str::trim).filter_map(pair).collect() }
+        Self {
+            pairs: COMMON
+                .into_iter()
+                .chain(more)
+                .map(str::trim)
+                .filter_map(pair)
+                .collect(),
+        }
     }
 
     pub fn apply(&self, text: &str) -> String {
-        self.pairs.iter().fold(text.into(), |text, (marker, stand_in)| text.replace(marker, stand_in))
+        self.pairs.iter().fold(text.into(), |text, (marker, stand_in)| {
+            text.replace(marker, stand_in)
+        })
     }
 
     pub fn undo(&self, text: &str) -> String {
-        self.pairs.iter().rfold(text.into(), |text, (marker, stand_in)| text.replace(stand_in, marker))
+        self.pairs.iter().rfold(text.into(), |text, (marker, stand_in)| {
+            text.replace(stand_in, marker)
+        })
     }
 }
 

@@ -48,7 +48,14 @@ pub struct Sampling {
 
 impl Sampling {
     pub fn greedy(max_tokens: usize) -> Self {
-        Self { count: 1, max_tokens, temperature: 0.0, top_p: 1.0, stop: Vec::new(), seed: 0 }
+        Self {
+            count: 1,
+            max_tokens,
+            temperature: 0.0,
+            top_p: 1.0,
+            stop: Vec::new(),
+            seed: 0,
+        }
     }
 }
 

@@ -28,12 +28,24 @@ pub struct LocalModel {
 impl LocalModel {
     /// The base and the context are those of training, unless they are given.
     pub fn open(folder: &Path, rope_base: Option<f32>, context: Option<usize>) -> Result<Self> {
-        let (bundle, runtime) = (Bundle::load(folder)?, Runtime::load(None)?);
+        let bundle = Bundle::load(folder)?;
+        let runtime = Runtime::load(None)?;
         let rope_base = rope_base.unwrap_or(bundle.description.rope_base);
         let context = context.unwrap_or(bundle.description.context);
         let first = InfillerSession::new(&runtime, &bundle, rope_base)?;
-        let name = format!("{}@{}, base {rope_base}", bundle.description.name, bundle.version());
-        Ok(Self { name, bundle, runtime, rope_base, context, idle: Mutex::new(vec![first]) })
+        let name = format!(
+            "{}@{}, base {rope_base}",
+            bundle.description.name,
+            bundle.version()
+        );
+        Ok(Self {
+            name,
+            bundle,
+            runtime,
+            rope_base,
+            context,
+            idle: Mutex::new(vec![first]),
+        })
     }
 
     fn tokenizer(&self) -> &Tokenizer {
@@ -42,13 +54,19 @@ impl LocalModel {
 
     /// In training, each document follows the end of another.
     fn encode(&self, prompt: &str) -> Vec<u32> {
-        [vec![self.tokenizer().sentinel(END_OF_TEXT)], self.tokenizer().encode_prompt(prompt)].concat()
+        [
+            vec![self.tokenizer().sentinel(END_OF_TEXT)],
+            self.tokenizer().encode_prompt(prompt),
+        ]
+        .concat()
     }
 
     fn with_session<T>(&self, work: impl FnOnce(&mut InfillerSession) -> Result<T>) -> Result<T> {
         let idle = self.idle.lock().pop();
-        let mut session =
-            idle.map_or_else(|| InfillerSession::new(&self.runtime, &self.bundle, self.rope_base), Ok)?;
+        let mut session = idle.map_or_else(
+            || InfillerSession::new(&self.runtime, &self.bundle, self.rope_base),
+            Ok,
+        )?;
         let result = work(&mut session);
         self.idle.lock().push(session);
         result
@@ -81,9 +99,16 @@ impl LocalModel {
         sampling: &Sampling,
         rng: &mut impl Rng,
     ) -> Result<Completion> {
-        let mut completion =
-            Completion { text: String::new(), tokens: 0, log_probability: None, is_whole: false };
-        let (mut logits, mut past, mut bytes, mut total) = (logits.to_vec(), None, Vec::new(), 0.0);
+        let mut completion = Completion {
+            text: String::new(),
+            tokens: 0,
+            log_probability: None,
+            is_whole: false,
+        };
+        let mut logits = logits.to_vec();
+        let mut past = None;
+        let mut bytes = Vec::new();
+        let mut total = 0.0;
         while !completion.is_whole && completion.tokens < sampling.max_tokens {
             let token = draw(&logits, sampling, rng);
             total += log_probability(&logits, token);
@@ -97,10 +122,14 @@ impl LocalModel {
             cut_at_stops(&mut completion, &sampling.stop);
             if !completion.is_whole && completion.tokens < sampling.max_tokens {
                 let next = session.read(past.as_ref().unwrap_or(prompt), &[token])?;
-                (logits, past) = (next.0, Some(next.1));
+                logits = next.0;
+                past = Some(next.1);
             }
         }
-        Ok(Completion { log_probability: Some(total), ..completion })
+        Ok(Completion {
+            log_probability: Some(total),
+            ..completion
+        })
     }
 }
 
@@ -111,9 +140,14 @@ impl Generator for LocalModel {
 
     fn complete(&self, prompt: &str, sampling: &Sampling) -> Result<Vec<Completion>> {
         self.with_session(|session| {
-            let (mut last, mut rng) = (Vec::new(), ChaCha8Rng::seed_from_u64(sampling.seed));
-            let past = self.read(session, &self.encode(prompt), |logits| logits.clone_into(&mut last))?;
-            (0..sampling.count).map(|_| self.write(session, (&last, &past), sampling, &mut rng)).collect()
+            let mut last = Vec::new();
+            let mut rng = ChaCha8Rng::seed_from_u64(sampling.seed);
+            let past = self.read(session, &self.encode(prompt), |logits| {
+                logits.clone_into(&mut last)
+            })?;
+            (0..sampling.count)
+                .map(|_| self.write(session, (&last, &past), sampling, &mut rng))
+                .collect()
         })
     }
 
@@ -127,8 +161,14 @@ impl Generator for LocalModel {
 
     fn score(&self, context: &str, text: &str) -> Result<f64> {
         let tokens = self.encode(&[context, text].concat());
-        let shared = self.encode(context).iter().zip(&tokens).take_while(|(a, b)| a == b).count();
-        let (mut following, mut total) = (tokens.iter().enumerate().skip(1), 0.0);
+        let shared = self
+            .encode(context)
+            .iter()
+            .zip(&tokens)
+            .take_while(|(a, b)| a == b)
+            .count();
+        let mut following = tokens.iter().enumerate().skip(1);
+        let mut total = 0.0;
         let hear = |logits: &[f32]| {
             let scored = following.next().filter(|&(place, _)| place >= shared);
             total += scored.map_or(0.0, |(_, &token)| log_probability(logits, token));
@@ -147,7 +187,9 @@ impl Generator for LocalModel {
 }
 
 fn likeliest(logits: &[f32]) -> usize {
-    (0..logits.len()).max_by(|&a, &b| logits[a].total_cmp(&logits[b])).unwrap_or(0)
+    (0..logits.len())
+        .max_by(|&a, &b| logits[a].total_cmp(&logits[b]))
+        .unwrap_or(0)
 }
 
 fn log_probability(logits: &[f32], token: u32) -> f64 {
@@ -162,7 +204,9 @@ fn draw(logits: &[f32], sampling: &Sampling, rng: &mut impl Rng) -> u32 {
     if sampling.temperature == 0.0 {
         return best as u32;
     }
-    let weights = logits.iter().map(|logit| ((logit - logits[best]) / sampling.temperature).exp());
+    let weights = logits
+        .iter()
+        .map(|logit| ((logit - logits[best]) / sampling.temperature).exp());
     let mut tokens = Vec::from_iter((0..).zip(weights));
     tokens.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
     let mut sum = 0.0;
@@ -170,7 +214,11 @@ fn draw(logits: &[f32], sampling: &Sampling, rng: &mut impl Rng) -> u32 {
         sum += *weight;
         *weight = sum;
     }
-    let reaching = |sum: f32| tokens[tokens.partition_point(|token| token.1 < sum).min(tokens.len() - 1)];
+    let reaching = |sum: f32| {
+        tokens[tokens
+            .partition_point(|token| token.1 < sum)
+            .min(tokens.len() - 1)]
+    };
     reaching(reaching(sum * sampling.top_p).1 * rng.random::<f32>()).0
 }
 
@@ -180,9 +228,14 @@ mod tests {
 
     #[test]
     fn draws_follow_the_nucleus() {
-        let (logits, mut rng) = ([0.1f32, 0.6, 0.3].map(f32::ln), ChaCha8Rng::seed_from_u64(1));
-        let (sampling, mut counts) =
-            (Sampling { temperature: 1.0, top_p: 0.8, ..Sampling::greedy(1) }, [0i32; 3]);
+        let logits = [0.1f32, 0.6, 0.3].map(f32::ln);
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        let sampling = Sampling {
+            temperature: 1.0,
+            top_p: 0.8,
+            ..Sampling::greedy(1)
+        };
+        let mut counts = [0i32; 3];
         (0..3000).for_each(|_| counts[draw(&logits, &sampling, &mut rng) as usize] += 1);
         assert!(counts[0] == 0 && (counts[1] - 2000).abs() < 100, "{counts:?}");
         assert_eq!(draw(&logits, &Sampling::greedy(1), &mut rng), 1);

@@ -18,7 +18,12 @@ const API_KEY: &str = "TOCOPO_GENERATOR_API_KEY";
 pub struct GeneratorOptions {
     /// A language model: the URL of an OpenAI-compatible API, such as http://127.0.0.1:8081/v1, to which
     /// source is then sent; or the folder of an exported infilling model. A key goes in TOCOPO_GENERATOR_API_KEY.
-    #[arg(long, env = "TOCOPO_GENERATOR", value_name = "URL|DIR", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "TOCOPO_GENERATOR",
+        value_name = "URL|DIR",
+        hide_env_values = true
+    )]
     generator: Option<String>,
     /// The model to ask the API for [default: the only one that it lists]
     #[arg(long, env = "TOCOPO_GENERATOR_MODEL", value_name = "NAME")]
@@ -31,10 +36,20 @@ pub struct GeneratorOptions {
     #[arg(long, env = "TOCOPO_GENERATOR_CONTEXT", value_name = "TOKENS")]
     generator_context: Option<NonZeroUsize>,
     /// How long to wait for each reply of the API.
-    #[arg(long, env = "TOCOPO_GENERATOR_TIMEOUT", value_name = "SECONDS", default_value = "300")]
+    #[arg(
+        long,
+        env = "TOCOPO_GENERATOR_TIMEOUT",
+        value_name = "SECONDS",
+        default_value = "300"
+    )]
     generator_timeout: NonZeroU32,
     /// How often to ask again when the API is busy, broken or silent.
-    #[arg(long, env = "TOCOPO_GENERATOR_RETRIES", value_name = "COUNT", default_value_t = 3)]
+    #[arg(
+        long,
+        env = "TOCOPO_GENERATOR_RETRIES",
+        value_name = "COUNT",
+        default_value_t = 3
+    )]
     generator_retries: u32,
     /// The base of a folder's rotary positions. A higher one reaches further [default: as trained]
     #[arg(long, env = "TOCOPO_ROPE_BASE", value_name = "BASE")]
@@ -43,33 +58,64 @@ pub struct GeneratorOptions {
 
 impl GeneratorOptions {
     pub fn open(&self) -> Result<Option<Arc<dyn Generator>>> {
-        let Some(place) = given(&self.generator) else { return Ok(None) };
-        if is_url(place) { self.open_endpoint(place) } else { self.open_folder(Path::new(place)) }.map(Some)
+        let Some(place) = given(&self.generator) else {
+            return Ok(None);
+        };
+        if is_url(place) {
+            self.open_endpoint(place)
+        } else {
+            self.open_folder(Path::new(place))
+        }
+        .map(Some)
     }
 
     pub fn infiller(&self) -> Result<Option<Infiller>> {
-        let Some(generator) = self.open()? else { return Ok(None) };
-        Ok(Some(Infiller { generator, sentinels: self.sentinels()? }))
+        let Some(generator) = self.open()? else {
+            return Ok(None);
+        };
+        Ok(Some(Infiller {
+            generator,
+            sentinels: self.sentinels()?,
+        }))
     }
 
     /// The same options for another generator, or for the same one with another base.
     pub fn instead(&self, generator: Option<String>, rope_base: Option<f32>) -> Self {
-        Self { generator: generator.or_else(|| self.generator.clone()), rope_base, ..self.clone() }
+        Self {
+            generator: generator.or_else(|| self.generator.clone()),
+            rope_base,
+            ..self.clone()
+        }
     }
 
     pub fn sentinels(&self) -> Result<Sentinels> {
-        let default = if given(&self.generator).is_some_and(is_url) { "none" } else { "tocopo" };
+        let default = if given(&self.generator).is_some_and(is_url) {
+            "none"
+        } else {
+            "tocopo"
+        };
         Sentinels::named(given(&self.sentinels).unwrap_or(default))
     }
 
     fn open_endpoint(&self, url: &str) -> Result<Arc<dyn Generator>> {
-        ensure!(self.rope_base.is_none(), "--rope-base is for a folder: an API's base is set on its server");
+        ensure!(
+            self.rope_base.is_none(),
+            "--rope-base is for a folder: an API's base is set on its server"
+        );
         let key = std::env::var_os(API_KEY).map(|key| key.to_string_lossy().trim().to_owned());
         let timeout = Duration::from_secs(self.generator_timeout.get().into());
-        let transport =
-            Transport::new(url, key.filter(|key| !key.is_empty()), timeout, self.generator_retries)?;
+        let transport = Transport::new(
+            url,
+            key.filter(|key| !key.is_empty()),
+            timeout,
+            self.generator_retries,
+        )?;
         let model = given(&self.generator_model).map(String::from);
-        Ok(Arc::new(Endpoint::new(transport, model, self.generator_context.map(NonZeroUsize::get))))
+        Ok(Arc::new(Endpoint::new(
+            transport,
+            model,
+            self.generator_context.map(NonZeroUsize::get),
+        )))
     }
 
     fn open_folder(&self, folder: &Path) -> Result<Arc<dyn Generator>> {
@@ -82,8 +128,14 @@ impl GeneratorOptions {
             self.rope_base.is_none_or(|base| base.is_finite() && base > 1.0),
             "--rope-base must be above 1"
         );
-        let model = LocalModel::open(folder, self.rope_base, self.generator_context.map(NonZeroUsize::get));
-        Ok(Arc::new(model.with_context(|| format!("cannot load the generator in {name}"))?))
+        let model = LocalModel::open(
+            folder,
+            self.rope_base,
+            self.generator_context.map(NonZeroUsize::get),
+        );
+        Ok(Arc::new(model.with_context(|| {
+            format!("cannot load the generator in {name}")
+        })?))
     }
 }
 

@@ -75,7 +75,10 @@ impl Sentinels {
             return Ok(family);
         }
         let names = families.into_keys().collect::<Vec<_>>().join(", ");
-        ensure!(Path::new(name).is_file(), "the sentinels {name:?} are neither a file nor one of {names}");
+        ensure!(
+            Path::new(name).is_file(),
+            "the sentinels {name:?} are neither a file nor one of {names}"
+        );
         let read = || Self::parse(&text::read_to_string(name.as_ref())?);
         read().with_context(|| format!("cannot read the sentinels in {name}"))
     }
@@ -83,7 +86,10 @@ impl Sentinels {
     pub(super) fn parse(text: &str) -> Result<Self> {
         let sentinels: Self = toml::from_str(text)?;
         if let Some(Masks { sentinel, end, .. }) = &sentinels.masks {
-            ensure!(sentinel.matches(NUMBER).count() == 1, "masks.sentinel must hold {NUMBER} once");
+            ensure!(
+                sentinel.matches(NUMBER).count() == 1,
+                "masks.sentinel must hold {NUMBER} once"
+            );
             ensure!(!end.is_empty(), "masks.end is empty");
         }
         ensure!(!sentinels.stop.contains(&String::new()), "a stop is empty");
@@ -93,7 +99,9 @@ impl Sentinels {
     /// Those that the family was trained on, the default first.
     pub fn formats(&self) -> Vec<Format> {
         let all = [Format::Masks, Format::Psm, Format::Spm];
-        all.into_iter().filter(|&format| self.layout(format).is_some()).collect()
+        all.into_iter()
+            .filter(|&format| self.layout(format).is_some())
+            .collect()
     }
 
     pub(super) fn layout(&self, format: Format) -> Option<Layout<'_>> {
@@ -110,9 +118,22 @@ impl Sentinels {
     }
 
     pub(super) fn disguise(&self) -> Disguise {
-        let literals = self.psm.iter().chain(&self.spm).flat_map(|template| &template.literals);
-        let masks = self.masks.iter().filter_map(|masks| masks.sentinel.split(NUMBER).next());
-        Disguise::new(literals.chain(self.stops()).chain(&self.reserved).map(String::as_str).chain(masks))
+        let literals = self
+            .psm
+            .iter()
+            .chain(&self.spm)
+            .flat_map(|template| &template.literals);
+        let masks = self
+            .masks
+            .iter()
+            .filter_map(|masks| masks.sentinel.split(NUMBER).next());
+        Disguise::new(
+            literals
+                .chain(self.stops())
+                .chain(&self.reserved)
+                .map(String::as_str)
+                .chain(masks),
+        )
     }
 }
 
@@ -140,7 +161,11 @@ impl Masks {
 impl Template {
     pub fn prompt(&self, prefix: &str, suffix: &str) -> String {
         let [start, between, end] = &self.literals;
-        let (first, second) = if self.is_prefix_first { (prefix, suffix) } else { (suffix, prefix) };
+        let (first, second) = if self.is_prefix_first {
+            (prefix, suffix)
+        } else {
+            (suffix, prefix)
+        };
         [start, first, between, second, end].concat()
     }
 }
@@ -152,10 +177,17 @@ impl TryFrom<String> for Template {
         let split = |first, second| {
             let (start, rest) = text.split_once(first)?;
             let (between, end) = rest.split_once(second)?;
-            Some(Self { literals: [start, between, end].map(String::from), is_prefix_first: first == PREFIX })
+            Some(Self {
+                literals: [start, between, end].map(String::from),
+                is_prefix_first: first == PREFIX,
+            })
         };
-        let has_each_once = [PREFIX, SUFFIX].iter().all(|name| text.matches(name).count() == 1);
-        let template = split(PREFIX, SUFFIX).or_else(|| split(SUFFIX, PREFIX)).filter(|_| has_each_once);
+        let has_each_once = [PREFIX, SUFFIX]
+            .iter()
+            .all(|name| text.matches(name).count() == 1);
+        let template = split(PREFIX, SUFFIX)
+            .or_else(|| split(SUFFIX, PREFIX))
+            .filter(|_| has_each_once);
         template.ok_or_else(|| format!("a template must hold {PREFIX} and {SUFFIX} once each"))
     }
 }

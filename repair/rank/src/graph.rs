@@ -22,14 +22,24 @@ pub struct Evidence<'a> {
 
 impl Evidence<'_> {
     pub fn graph(self) -> Graph {
-        let Self { text, program, execution } = self;
+        let Self {
+            text,
+            program,
+            execution,
+        } = self;
         let mut graph = Graph::default();
         let result = graph.add_node("result", &*execution.kind, self.result_features());
         let words = tokens(text).filter(|word| word.starts_with(char::is_alphanumeric));
         let words = chain(&mut graph, "word", words.take(MAX_WORDS));
         let code = chain(&mut graph, "token", tokens(program).take(MAX_PROGRAM_TOKENS));
-        let value = chain(&mut graph, "value", tokens(&execution.text).take(MAX_VALUE_TOKENS));
-        value.clone().for_each(|node| graph.add_edge(result, node, "part"));
+        let value = chain(
+            &mut graph,
+            "value",
+            tokens(&execution.text).take(MAX_VALUE_TOKENS),
+        );
+        value
+            .clone()
+            .for_each(|node| graph.add_edge(result, node, "part"));
         for (from, to) in [(&words, &code), (&words, &value), (&code, &value)] {
             link_mentions(&mut graph, from.clone(), to.clone());
         }
@@ -40,14 +50,23 @@ impl Evidence<'_> {
         let Execution { status, text, .. } = self.execution;
         let number = text.parse::<f64>().ok();
         let facts = [
-            ("empty", ["None", "[]", "()", "{}", "''", "0", "[(None,)]", "[(0,)]"].contains(&&**text)),
+            (
+                "empty",
+                ["None", "[]", "()", "{}", "''", "0", "[(None,)]", "[(0,)]"].contains(&&**text),
+            ),
             ("negative", number.is_some_and(|number| number < 0.0)),
             ("fraction", number.is_some_and(|number| number.fract() != 0.0)),
-            ("one-row", *status == Status::Value && text.starts_with("[(") && !text.contains("), (")),
+            (
+                "one-row",
+                *status == Status::Value && text.starts_with("[(") && !text.contains("), ("),
+            ),
             ("one-column", *status == Status::Value && text.ends_with(",)]")),
             ("in-program", !text.is_empty() && self.program.contains(&**text)),
         ];
-        let facts = facts.into_iter().filter(|&(_, holds)| holds).map(|(name, _)| Text::const_new(name));
+        let facts = facts
+            .into_iter()
+            .filter(|&(_, holds)| holds)
+            .map(|(name, _)| Text::const_new(name));
         facts.chain([status.to_string().into()]).collect()
     }
 }
@@ -75,8 +94,11 @@ fn chain<'a>(
 ) -> Range<NodeIndex> {
     let first = graph.nodes.len() as NodeIndex;
     for label in labels {
-        let node =
-            graph.add_node(kind, Text::from_iter(label.chars().take(MAX_LABEL_CHARACTERS)), Vec::new());
+        let node = graph.add_node(
+            kind,
+            Text::from_iter(label.chars().take(MAX_LABEL_CHARACTERS)),
+            Vec::new(),
+        );
         if node > first {
             graph.add_edge(node - 1, node, "next");
         }
@@ -89,11 +111,18 @@ fn link_mentions(graph: &mut Graph, from: Range<NodeIndex>, to: Range<NodeIndex>
     let words = |node: NodeIndex| {
         let singular = |word: Text| Text::from(word.strip_suffix('s').unwrap_or(&word));
         let words = subwords(&graph.nodes[node as usize].label).map(singular);
-        (node, Vec::from_iter(words.filter(|word| word.len() > 2 || word.starts_with(char::is_numeric))))
+        (
+            node,
+            Vec::from_iter(words.filter(|word| word.len() > 2 || word.starts_with(char::is_numeric))),
+        )
     };
-    let (from, to) = (Vec::from_iter(from.map(words)), Vec::from_iter(to.map(words)));
+    let from = Vec::from_iter(from.map(words));
+    let to = Vec::from_iter(to.map(words));
     for (source, ours) in from {
-        for &(target, _) in to.iter().filter(|(_, theirs)| theirs.iter().any(|word| ours.contains(word))) {
+        for &(target, _) in to
+            .iter()
+            .filter(|(_, theirs)| theirs.iter().any(|word| ours.contains(word)))
+        {
             graph.add_edge(source, target, "mentions");
             for (node, other) in [(source, target), (target, source)] {
                 let feature = Text::from(format!("as-{}", graph.nodes[other as usize].kind));
@@ -110,14 +139,30 @@ mod tests {
 
     #[test]
     fn links_the_question_to_the_program_and_its_result() {
-        let execution = Execution { status: Status::Value, kind: "list".into(), text: "[(12,)]".into() };
-        let (text, program) = ("Which titles cost 12?", "SELECT title WHERE é>=12");
-        let graph = Evidence { text, program, execution: &execution }.graph();
+        let execution = Execution {
+            status: Status::Value,
+            kind: "list".into(),
+            text: "[(12,)]".into(),
+        };
+        let text = "Which titles cost 12?";
+        let program = "SELECT title WHERE é>=12";
+        let graph = Evidence {
+            text,
+            program,
+            execution: &execution,
+        }
+        .graph();
         let label = |node: NodeIndex| &*graph.nodes[node as usize].label;
         let mentions = graph.edges.iter().filter(|edge| edge.kind == "mentions");
         let mentions: Vec<_> = mentions.map(|edge| (label(edge.src), label(edge.dst))).collect();
-        assert_eq!(mentions, [("titles", "title"), ("12", "12"), ("12", "12"), ("12", "12")]);
+        assert_eq!(
+            mentions,
+            [("titles", "title"), ("12", "12"), ("12", "12"), ("12", "12")]
+        );
         assert_eq!(graph.nodes[0].features, ["one-row", "one-column", "value"]);
-        assert_eq!(Vec::from_iter(tokens(program)), ["SELECT", "title", "WHERE", "é", ">=", "12"]);
+        assert_eq!(
+            Vec::from_iter(tokens(program)),
+            ["SELECT", "title", "WHERE", "é", ">=", "12"]
+        );
     }
 }

@@ -97,8 +97,11 @@ impl Ranker<'_> {
             Self::Voting => runs * agreeing.count() as f64,
             Self::Lever(verified) => {
                 let joint = |at: usize| candidates[at].per_token().exp() * verified.get(at).unwrap_or(&0.0);
-                let is_first =
-                    |&at: &usize| candidates[..at].iter().all(|c| c.program != candidates[at].program);
+                let is_first = |&at: &usize| {
+                    candidates[..at]
+                        .iter()
+                        .all(|c| c.program != candidates[at].program)
+                };
                 return (agreeing.filter(is_first).map(joint).sum(), joint(index));
             }
         };
@@ -111,7 +114,11 @@ mod tests {
     use super::*;
 
     fn candidate(program: &str, probability: f64, tokens: usize, status: Status, text: &str) -> Candidate {
-        let execution = Execution { status, kind: "int".into(), text: text.into() };
+        let execution = Execution {
+            status,
+            kind: "int".into(),
+            text: text.into(),
+        };
         Candidate {
             program: program.into(),
             log_probability: probability.ln() * tokens as f64,
@@ -142,7 +149,11 @@ mod tests {
             // A program counts once: 0.25 + 0.2 does not.
             (Ranker::Lever(&[0.0, 0.0, 0.7, 1.0, 0.5, 0.5, 0.5]), "runs"),
         ] {
-            assert_eq!(candidates[ranker.choose(&candidates).unwrap()].program, expected, "{ranker:?}");
+            assert_eq!(
+                candidates[ranker.choose(&candidates).unwrap()].program,
+                expected,
+                "{ranker:?}"
+            );
             assert_eq!(ranker.choose(&[]), None);
         }
     }

@@ -19,7 +19,11 @@ pub struct Conversation<'a> {
 
 impl<'a> Conversation<'a> {
     pub fn new(debugger: &'a Debugger, request: Request<'a>, code: &str) -> Self {
-        let mut conversation = Self { debugger, language: request.language, messages: Vec::new() };
+        let mut conversation = Self {
+            debugger,
+            language: request.language,
+            messages: Vec::new(),
+        };
         conversation.push(Role::User, request.text.into());
         conversation.push(Role::Assistant, markdown::fence(request.language, code));
         conversation
@@ -27,7 +31,11 @@ impl<'a> Conversation<'a> {
 
     /// The next attempt, or `None` if the generator judges the last one right.
     pub fn revise(&mut self, verdict: &Verdict) -> Result<Option<String>> {
-        let Debugger { feedback, ref sampling, .. } = *self.debugger;
+        let Debugger {
+            feedback,
+            ref sampling,
+            ..
+        } = *self.debugger;
         let mut news = match verdict {
             Verdict::Failed(_) if feedback == Feedback::Simple => format!("{WRONG}\n"),
             Verdict::Failed(report) => {
@@ -67,8 +75,18 @@ impl<'a> Conversation<'a> {
 
     fn ask(&mut self, question: String, max_tokens: usize, stop: &[String]) -> Result<String> {
         self.push(Role::User, question);
-        let sampling = Sampling { count: 1, max_tokens, stop: stop.into(), ..self.debugger.sampling };
-        let reply = self.debugger.generator.chat(&self.messages, &sampling)?.into_iter().next();
+        let sampling = Sampling {
+            count: 1,
+            max_tokens,
+            stop: stop.into(),
+            ..self.debugger.sampling
+        };
+        let reply = self
+            .debugger
+            .generator
+            .chat(&self.messages, &sampling)?
+            .into_iter()
+            .next();
         Ok(reply.context("the generator gave no reply")?.text)
     }
 

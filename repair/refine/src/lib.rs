@@ -70,19 +70,32 @@ impl Debugger<'_> {
         mut check: impl FnMut(&str) -> Result<Verdict>,
     ) -> Result<Debugged> {
         let mut conversation = Conversation::new(self, request, code);
-        let (mut code, mut earlier) = (code.to_owned(), Vec::new());
+        let mut code = code.to_owned();
+        let mut earlier = Vec::new();
         loop {
             let turns = earlier.len();
             let verdict = check(&code)?;
             if verdict == Verdict::Passed || turns == self.turns {
-                return Ok(Debugged { code, is_accepted: verdict == Verdict::Passed, turns });
+                return Ok(Debugged {
+                    code,
+                    is_accepted: verdict == Verdict::Passed,
+                    turns,
+                });
             }
             let Some(revision) = conversation.revise(&verdict)? else {
-                return Ok(Debugged { code, is_accepted: true, turns });
+                return Ok(Debugged {
+                    code,
+                    is_accepted: true,
+                    turns,
+                });
             };
             earlier.push(code.trim().to_owned());
             if earlier.iter().any(|attempt| attempt == revision.trim()) {
-                return Ok(Debugged { code, is_accepted: false, turns: earlier.len() });
+                return Ok(Debugged {
+                    code,
+                    is_accepted: false,
+                    turns: earlier.len(),
+                });
             }
             code = revision;
         }

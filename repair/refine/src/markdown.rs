@@ -2,7 +2,11 @@
 
 /// A block whose fence nothing in `code` can close.
 pub fn fence(language: &str, code: &str) -> String {
-    let longest = code.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let longest = code
+        .split(|character| character != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}{language}\n{}\n{fence}", code.trim_end())
 }
@@ -15,7 +19,9 @@ pub fn code(reply: &str) -> String {
         Some(opening) => {
             let margin = &opening[..opening.len() - opening.trim_start().len()];
             let inside = lines.take_while(|line| ticks(line) < ticks(opening));
-            inside.map(|line| line.strip_prefix(margin).unwrap_or(line)).collect()
+            inside
+                .map(|line| line.strip_prefix(margin).unwrap_or(line))
+                .collect()
         }
         None => reply.lines().collect(),
     };
@@ -29,7 +35,10 @@ mod tests {
     #[test]
     fn finds_the_code_in_a_reply() {
         for (reply, expected) in [
-            ("Sure:\n```python\n    x = 1\n```\nOr:\n```\ny\n```", "    x = 1\n"),
+            (
+                "Sure:\n```python\n    x = 1\n```\nOr:\n```\ny\n```",
+                "    x = 1\n",
+            ),
             ("1. This:\n   ```\n   if x:\n       y", "if x:\n    y\n"),
             ("\nx = 1", "x = 1\n"),
             (&fence("python", "s = '''\n```\n'''\n"), "s = '''\n```\n'''\n"),

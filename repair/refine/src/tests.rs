@@ -17,9 +17,18 @@ impl Generator for Script {
 
     fn chat(&self, messages: &[Message], _: &Sampling) -> Result<Vec<Completion>> {
         let mut questions = self.questions.lock();
-        let text = (*self.replies.get(questions.len()).context("one question too many")?).into();
+        let text = (*self
+            .replies
+            .get(questions.len())
+            .context("one question too many")?)
+        .into();
         questions.extend(messages.last().map(|message| message.content.clone()));
-        Ok(vec![Completion { text, tokens: 1, log_probability: None, is_whole: true }])
+        Ok(vec![Completion {
+            text,
+            tokens: 1,
+            log_probability: None,
+            is_whole: true,
+        }])
     }
 
     fn complete(&self, _: &str, _: &Sampling) -> Result<Vec<Completion>> {
@@ -36,20 +45,48 @@ fn debug(
     check: fn(&str) -> Verdict,
     replies: &'static [&'static str],
 ) -> (Debugged, Vec<String>) {
-    let script = Script { replies, questions: Mutex::default() };
-    let sampling = Sampling { count: 1, max_tokens: 9, temperature: 0.0, top_p: 1.0, stop: vec![], seed: 0 };
-    let debugger = Debugger { generator: &script, feedback, turns: 2, sampling };
-    let request = Request { text: "Write it.", language: "python" };
-    let debugged = debugger.debug(request, "first\n", |code| Ok(check(code))).unwrap();
+    let script = Script {
+        replies,
+        questions: Mutex::default(),
+    };
+    let sampling = Sampling {
+        count: 1,
+        max_tokens: 9,
+        temperature: 0.0,
+        top_p: 1.0,
+        stop: vec![],
+        seed: 0,
+    };
+    let debugger = Debugger {
+        generator: &script,
+        feedback,
+        turns: 2,
+        sampling,
+    };
+    let request = Request {
+        text: "Write it.",
+        language: "python",
+    };
+    let debugged = debugger
+        .debug(request, "first\n", |code| Ok(check(code)))
+        .unwrap();
     (debugged, script.questions.into_inner())
 }
 
 fn test(code: &str) -> Verdict {
-    if code == "good\n" { Verdict::Passed } else { Verdict::Failed("got 3".into()) }
+    if code == "good\n" {
+        Verdict::Passed
+    } else {
+        Verdict::Failed("got 3".into())
+    }
 }
 
 fn ended(code: &str, is_accepted: bool, turns: usize) -> Debugged {
-    Debugged { code: format!("{code}\n"), is_accepted, turns }
+    Debugged {
+        code: format!("{code}\n"),
+        is_accepted,
+        turns,
+    }
 }
 
 #[test]
@@ -58,27 +95,53 @@ fn each_kind_of_feedback_tells_what_it_should() {
     let cases: [(_, &[&str], Told); 4] = [
         (Feedback::Simple, &["good"], &[("is wrong", false)]),
         (Feedback::UnitTest, &["good"], &[("Fix it", true)]),
-        (Feedback::Explanation, &["It adds.", "good"], &[("Explain", false), ("Fix it", true)]),
-        (Feedback::Trace, &["x is 3.", "good"], &[("Trace", true), ("Fix it", false)]),
+        (
+            Feedback::Explanation,
+            &["It adds.", "good"],
+            &[("Explain", false), ("Fix it", true)],
+        ),
+        (
+            Feedback::Trace,
+            &["x is 3.", "good"],
+            &[("Trace", true), ("Fix it", false)],
+        ),
     ];
     for (feedback, replies, expected) in cases {
         let (debugged, questions) = debug(feedback, test, replies);
-        assert_eq!((debugged, questions.len()), (ended("good", true, 1), expected.len()));
+        assert_eq!(
+            (debugged, questions.len()),
+            (ended("good", true, 1), expected.len())
+        );
         for (question, &(words, has_result)) in questions.iter().zip(expected) {
-            assert!(question.contains(words) && question.contains("got 3") == has_result, "{question}");
+            assert!(
+                question.contains(words) && question.contains("got 3") == has_result,
+                "{question}"
+            );
         }
     }
 }
 
 #[test]
 fn it_stops_at_the_limit_or_at_a_repeat() {
-    assert_eq!(debug(Feedback::Simple, test, &["a", "b", "good"]).0, ended("b", false, 2));
-    assert_eq!(debug(Feedback::Simple, test, &["first", "good"]).0, ended("first", false, 1));
+    assert_eq!(
+        debug(Feedback::Simple, test, &["a", "b", "good"]).0,
+        ended("b", false, 2)
+    );
+    assert_eq!(
+        debug(Feedback::Simple, test, &["first", "good"]).0,
+        ended("first", false, 1)
+    );
 }
 
 #[test]
 fn without_tests_the_generator_judges_its_explanation() {
-    let replies = &["It adds.", "No, it does not.", "second", "It multiplies.", "Yes, no doubt."];
+    let replies = &[
+        "It adds.",
+        "No, it does not.",
+        "second",
+        "It multiplies.",
+        "Yes, no doubt.",
+    ];
     let (debugged, questions) = debug(Feedback::Explanation, |_| Verdict::Untested("7".into()), replies);
     assert_eq!(debugged, ended("second", true, 1));
     assert!(questions[1].contains('7') && questions[1].contains("yes or no"));

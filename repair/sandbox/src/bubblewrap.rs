@@ -56,7 +56,12 @@ impl Bubblewrap {
     pub fn command(&self, job: &Job, also_readable: &[PathBuf], limits: &Limits) -> Result<Command> {
         let mut command = Command::new(&self.program);
         command.args(["--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts"]);
-        command.args(["--unshare-cgroup-try", "--new-session", "--die-with-parent", "--as-pid-1"]);
+        command.args([
+            "--unshare-cgroup-try",
+            "--new-session",
+            "--die-with-parent",
+            "--as-pid-1",
+        ]);
         command.args(["--cap-drop", "ALL"]);
         match self.identity {
             Identity::Caller => command.arg("--unshare-user"),
@@ -76,8 +81,14 @@ impl Bubblewrap {
             command.arg(path);
         }
         // Root, without its capabilities, may be unable to enter a folder that it has given away.
-        let start = if self.identity == Identity::Nobody { Path::new("/") } else { &job.directory };
-        command.args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir"]).arg(start);
+        let start = if self.identity == Identity::Nobody {
+            Path::new("/")
+        } else {
+            &job.directory
+        };
+        command
+            .args(["--remount-ro", "/dev", "--remount-ro", "/", "--chdir"])
+            .arg(start);
         // The first process of a namespace ignores most signals, so the command must not be it.
         command.args(["--", "/bin/sh", "-c", "\"$@\"; exit $?", "sh"]);
         if self.identity == Identity::Nobody {
@@ -88,10 +99,14 @@ impl Bubblewrap {
             // These two run with the right to change users, so the job's PATH must not choose them.
             let find =
                 |name| tocopo_programs::find(name).with_context(|| format!("`{name}` is not on the PATH"));
-            command.arg(find("setpriv")?).args([format!("--reuid={NOBODY}"), format!("--regid={NOBODY}")]);
+            command
+                .arg(find("setpriv")?)
+                .args([format!("--reuid={NOBODY}"), format!("--regid={NOBODY}")]);
             // In a user namespace of its own, each run's processes are counted apart.
             command.args(["--clear-groups", "--inh-caps=-all"]);
-            command.arg(find("unshare")?).args(["--user", "--map-current-user"]);
+            command
+                .arg(find("unshare")?)
+                .args(["--user", "--map-current-user"]);
             command.arg("--wd").arg(&job.directory);
         }
         Ok(command)
@@ -101,7 +116,10 @@ impl Bubblewrap {
 /// The sandbox's file system, with each folder before what is in it.
 fn layout(job: &Job, also_readable: &[PathBuf]) -> BTreeMap<PathBuf, Entry> {
     let mut entries = BTreeMap::from(["/tmp", "/dev/shm"].map(|path| (path.into(), Entry::Memory)));
-    let system = SYSTEM.iter().map(PathBuf::from).chain(SETTINGS.map(|name| Path::new("/etc").join(name)));
+    let system = SYSTEM
+        .iter()
+        .map(PathBuf::from)
+        .chain(SETTINGS.map(|name| Path::new("/etc").join(name)));
     let is_covered = |path: &Path| job.writable.iter().any(|mount| path.starts_with(&mount.seen_at));
     let mut links = BTreeMap::new();
     for path in system.chain(job.readable.iter().chain(also_readable).cloned()) {
@@ -110,7 +128,11 @@ fn layout(job: &Job, also_readable: &[PathBuf]) -> BTreeMap<PathBuf, Entry> {
         if !is_covered(&real) {
             entries.insert(real.clone(), Entry::Readable);
         }
-        if real != path && !path.components().any(|part| part == std::path::Component::ParentDir) {
+        if real != path
+            && !path
+                .components()
+                .any(|part| part == std::path::Component::ParentDir)
+        {
             links.insert(path, real);
         }
     }
@@ -119,7 +141,11 @@ fn layout(job: &Job, also_readable: &[PathBuf]) -> BTreeMap<PathBuf, Entry> {
         entries.insert(mount.seen_at.clone(), Entry::Writable(mount.folder.clone()));
     }
     for (path, target) in links {
-        let is_there = |above| entries.get(above).is_some_and(|entry| !matches!(entry, Entry::Memory));
+        let is_there = |above| {
+            entries
+                .get(above)
+                .is_some_and(|entry| !matches!(entry, Entry::Memory))
+        };
         if !path.ancestors().any(is_there) {
             entries.insert(path, Entry::Link(target));
         }

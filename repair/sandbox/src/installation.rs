@@ -53,13 +53,16 @@ impl Needs {
         let libraries = libraries(prefix);
         if let Ok(settings) = std::fs::read_to_string(prefix.join("pyvenv.cfg")) {
             self.paths.insert(prefix.into());
-            let home = settings.lines().find_map(|line| line.strip_prefix("home")?.trim().strip_prefix('='));
+            let home = settings
+                .lines()
+                .find_map(|line| line.strip_prefix("home")?.trim().strip_prefix('='));
             if let Some(home) = home {
                 self.program(&Path::new(home.trim()).join("python3"));
             }
         } else if libraries.iter().any(|library| library.join("os.py").exists()) {
             // The prefix may be `~/.local`, whose other folders are none of Python's business.
-            self.paths.extend(["bin", "lib", "lib64", "include", "ssl"].map(|name| prefix.join(name)));
+            self.paths
+                .extend(["bin", "lib", "lib64", "include", "ssl"].map(|name| prefix.join(name)));
         }
         libraries.iter().for_each(|library| self.packages(library));
     }
@@ -69,28 +72,43 @@ impl Needs {
         let packages = library.join("site-packages");
         for file in children(&packages).filter(|file| file.extension().is_some_and(|end| end == "pth")) {
             let text = std::fs::read_to_string(file).unwrap_or_default();
-            let folders = text.lines().map(|line| without_dots(&packages.join(line.trim_end())));
+            let folders = text
+                .lines()
+                .map(|line| without_dots(&packages.join(line.trim_end())));
             self.paths.extend(folders.filter(|folder| folder.exists()));
         }
     }
 }
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+    folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 /// Such as `lib/python3.13`.
 fn libraries(prefix: &Path) -> Vec<PathBuf> {
     let is_python = |name: &str| name.starts_with("python3") || name.starts_with("pypy3");
     children(&prefix.join("lib"))
-        .filter(|path| path.file_name().and_then(|name| name.to_str()).is_some_and(is_python))
+        .filter(|path| {
+            path.file_name()
+                .and_then(|name| name.to_str())
+                .is_some_and(is_python)
+        })
         .collect()
 }
 
 /// The program that a script's first line names.
 fn interpreter(script: &Path) -> Option<PathBuf> {
     let mut start = Vec::new();
-    std::fs::File::open(script).ok()?.take(512).read_to_end(&mut start).ok()?;
+    std::fs::File::open(script)
+        .ok()?
+        .take(512)
+        .read_to_end(&mut start)
+        .ok()?;
     let start = String::from_utf8_lossy(&start);
     let mut words = start.strip_prefix("#!")?.lines().next()?.split_whitespace();
     match words.next()? {

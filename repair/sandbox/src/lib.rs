@@ -49,7 +49,10 @@ impl Job {
         Self {
             command: command.into_iter().map(|word| word.as_ref().into()).collect(),
             directory: folder.into(),
-            writable: vec![Mount { folder: folder.into(), seen_at: folder.into() }],
+            writable: vec![Mount {
+                folder: folder.into(),
+                seen_at: folder.into(),
+            }],
             ..Self::default()
         }
     }
@@ -96,13 +99,30 @@ impl Sandbox {
     /// Finds a way to confine a command that works on this machine.
     fn confine(self) -> Result<Self> {
         let program = tocopo_programs::find("bwrap").context("`bwrap` is not on the PATH")?;
-        ensure!(self.prlimit.is_some(), "`prlimit`, of util-linux, is not on the PATH");
+        ensure!(
+            self.prlimit.is_some(),
+            "`prlimit`, of util-linux, is not on the PATH"
+        );
         let attempt = |identity| {
-            let bubblewrap = Some(Bubblewrap { program: program.clone(), identity });
-            let sandbox = Self { bubblewrap, ..self.clone() };
-            let trial = Self { limits: Limits::default(), ..sandbox.clone() };
+            let bubblewrap = Some(Bubblewrap {
+                program: program.clone(),
+                identity,
+            });
+            let sandbox = Self {
+                bubblewrap,
+                ..self.clone()
+            };
+            let trial = Self {
+                limits: Limits::default(),
+                ..sandbox.clone()
+            };
             let outcome = trial.run(&Job::new(["/bin/sh", "-c", ":"], scratch()?.path()))?;
-            ensure!(outcome.passed(), "`bwrap` {}: {}", outcome.ending, outcome.stderr.trim());
+            ensure!(
+                outcome.passed(),
+                "`bwrap` {}: {}",
+                outcome.ending,
+                outcome.stderr.trim()
+            );
             Ok(sandbox)
         };
         if rustix::process::geteuid().is_root() {
@@ -118,36 +138,55 @@ impl Sandbox {
 
     /// An error is ours or the machine's. Whatever the command does is an [`Outcome`].
     pub fn run(&self, job: &Job) -> Result<Outcome> {
-        let limited: Vec<OsString> = self.rlimits().into_iter().chain(job.command.iter().cloned()).collect();
+        let limited: Vec<OsString> = self
+            .rlimits()
+            .into_iter()
+            .chain(job.command.iter().cloned())
+            .collect();
         let (program, arguments) = limited.split_first().context("there is no command to run")?;
         let home;
         let mut command = match &self.bubblewrap {
             Some(bubblewrap) => {
                 let mut command = bubblewrap.command(job, &self.readable, &self.limits)?;
-                command.arg(program).env_clear().envs([("HOME", "/tmp"), ("TMPDIR", "/tmp")]);
+                command
+                    .arg(program)
+                    .env_clear()
+                    .envs([("HOME", "/tmp"), ("TMPDIR", "/tmp")]);
                 command
             }
             None => {
                 home = scratch()?;
                 let mut command = Command::new(program);
                 command.current_dir(&job.directory);
-                command.env_clear().envs([("HOME", home.path()), ("TMPDIR", home.path())]);
+                command
+                    .env_clear()
+                    .envs([("HOME", home.path()), ("TMPDIR", home.path())]);
                 command
             }
         };
-        command.args(arguments).envs(self.environment.iter().chain(&job.environment).cloned());
+        command
+            .args(arguments)
+            .envs(self.environment.iter().chain(&job.environment).cloned());
         supervise::run(command, &self.limits, self.is_confined())
     }
 
     /// Runs a program as `main.py` in an empty folder, with the `python3` on the PATH.
     pub fn run_python(&self, program: &str) -> Result<Outcome> {
-        let python = self.python.get_or_init(find_python).as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let python = self
+            .python
+            .get_or_init(find_python)
+            .as_ref()
+            .map_err(|error| anyhow!("{error:#}"))?;
         let scratch = scratch()?;
         let folder = scratch.path().join("program");
         std::fs::create_dir(&folder)?;
         std::fs::write(folder.join("main.py"), program).context("cannot write main.py")?;
         // A fixed place keeps tracebacks the same from run to run.
-        let seen_at = if self.is_confined() { "/tmp/program".into() } else { folder.clone() };
+        let seen_at = if self.is_confined() {
+            "/tmp/program".into()
+        } else {
+            folder.clone()
+        };
         self.run(&Job {
             command: vec![python.program.clone().into(), "-B".into(), "main.py".into()],
             directory: seen_at.clone(),
@@ -159,19 +198,34 @@ impl Sandbox {
 
     /// The value that a command gets for a variable, unless its job says otherwise.
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
-        self.environment.iter().rfind(|(known, _)| known == name).map(|(_, value)| value.as_os_str())
+        self.environment
+            .iter()
+            .rfind(|(known, _)| known == name)
+            .map(|(_, value)| value.as_os_str())
     }
 
     /// The words that set the kernel's limits for the command after them.
     fn rlimits(&self) -> Vec<OsString> {
-        let Some(prlimit) = &self.prlimit else { return Vec::new() };
-        let Limits { memory_bytes, processes, .. } = self.limits;
-        let mut words =
-            vec!["--core=0".into(), format!("--data={memory_bytes}"), format!("--fsize={memory_bytes}")];
+        let Some(prlimit) = &self.prlimit else {
+            return Vec::new();
+        };
+        let Limits {
+            memory_bytes,
+            processes,
+            ..
+        } = self.limits;
+        let mut words = vec![
+            "--core=0".into(),
+            format!("--data={memory_bytes}"),
+            format!("--fsize={memory_bytes}"),
+        ];
         // Outside a user namespace, the kernel would count all of the user's other processes too.
         words.extend(self.is_confined().then(|| format!("--nproc={processes}")));
         words.push("--".into());
-        [prlimit.into()].into_iter().chain(words.into_iter().map(OsString::from)).collect()
+        [prlimit.into()]
+            .into_iter()
+            .chain(words.into_iter().map(OsString::from))
+            .collect()
     }
 }
 
@@ -180,7 +234,12 @@ pub fn scratch() -> Result<tempfile::TempDir> {
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
     let parent = std::env::temp_dir();
     (parent.canonicalize())
-        .and_then(|parent| tempfile::Builder::new().prefix("tocopo-").permissions(private).tempdir_in(parent))
+        .and_then(|parent| {
+            tempfile::Builder::new()
+                .prefix("tocopo-")
+                .permissions(private)
+                .tempdir_in(parent)
+        })
         .with_context(|| format!("cannot make a folder in {}", parent.display()))
 }
 
@@ -189,5 +248,8 @@ fn find_python() -> Result<Python> {
     let mut launcher = tocopo_programs::command("python3")?;
     launcher.args(["-I", "-S", "-c", "import sys; print(sys.executable, end='')"]);
     let program = PathBuf::from(String::from_utf8(tocopo_programs::output(&mut launcher)?)?);
-    Ok(Python { installation: needed_by(&program), program })
+    Ok(Python {
+        installation: needed_by(&program),
+        program,
+    })
 }

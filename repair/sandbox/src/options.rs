@@ -94,7 +94,10 @@ impl SandboxOptions {
     pub(super) fn environment(&self) -> Result<Vec<(OsString, OsString)>> {
         let fixed = [("LANG", "C.UTF-8"), ("PYTHONHASHSEED", "0")];
         let mut all = Vec::from(fixed.map(|(name, value)| (name.into(), value.into())));
-        all.push(("PATH".into(), std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into())));
+        all.push((
+            "PATH".into(),
+            std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into()),
+        ));
         all.extend(user_base().map(|base| ("PYTHONUSERBASE".into(), base.into())));
         for name in ["PYENV_VERSION", "PYTHONPATH", "VIRTUAL_ENV"] {
             all.extend(std::env::var_os(name).map(|value| (name.into(), value)));
@@ -105,7 +108,10 @@ impl SandboxOptions {
                 None => (variable.as_str(), std::env::var_os(variable)),
             };
             ensure!(!name.is_empty(), "--env {variable:?} has no name");
-            all.push((name.into(), value.with_context(|| format!("--env {name}: it is not set"))?));
+            all.push((
+                name.into(),
+                value.with_context(|| format!("--env {name}: it is not set"))?,
+            ));
         }
         Ok(all)
     }

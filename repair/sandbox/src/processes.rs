@@ -16,7 +16,11 @@ impl Process {
         let stat = String::from_utf8_lossy(&stat);
         // The fields follow the name, which may hold anything.
         let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        Some(Self { id, parent: pid(fields.get(1)?)?, threads: fields.get(17)?.parse().ok()? })
+        Some(Self {
+            id,
+            parent: pid(fields.get(1)?)?,
+            threads: fields.get(17)?.parse().ok()?,
+        })
     }
 
     /// A page that several processes share is split between them.
@@ -38,7 +42,8 @@ pub fn family(root: Pid) -> Vec<Process> {
     for process in entries.filter_map(|entry| Process::read(pid(entry.file_name().to_str()?)?)) {
         children.entry(process.parent).or_default().push(process);
     }
-    let (mut found, mut next) = (Vec::from_iter(Process::read(root)), 0);
+    let mut found = Vec::from_iter(Process::read(root));
+    let mut next = 0;
     while let Some(parent) = found.get(next).map(|process| process.id) {
         found.extend(children.remove(&parent).unwrap_or_default());
         next += 1;

@@ -30,18 +30,27 @@ pub fn interrupt() {
 pub fn run(mut command: Command, limits: &Limits, is_confined: bool) -> Result<Outcome> {
     // Unlike pipes, files need no reader, and a stray process cannot keep us waiting on them.
     let streams = [stream()?, stream()?];
-    command.stdin(Stdio::null()).stdout(streams[0].try_clone()?).stderr(streams[1].try_clone()?);
+    command
+        .stdin(Stdio::null())
+        .stdout(streams[0].try_clone()?)
+        .stderr(streams[1].try_clone()?);
     let started = Instant::now();
     let child = command.process_group(0).spawn();
     let child = child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
     let mut ending = Running { child, is_confined }.watch(&streams, limits, started)?;
     let [stdout, stderr] = streams.map(|stream| read(stream, limits.output_bytes));
-    let (stdout, stderr) = (stdout?, stderr?);
+    let stdout = stdout?;
+    let stderr = stderr?;
     // This is how Python reports the kernel's refusal.
     if ending == Ending::Exited(1) && stderr.lines().next_back() == Some("MemoryError") {
         ending = Ending::OutOfMemory;
     }
-    Ok(Outcome { ending, stdout, stderr, elapsed: started.elapsed() })
+    Ok(Outcome {
+        ending,
+        stdout,
+        stderr,
+        elapsed: started.elapsed(),
+    })
 }
 
 /// It has no name, so its mode serves only a command that opens `/dev/stdout` as another user.
@@ -73,7 +82,9 @@ impl Running {
                 return Ok(Ending::TooMuchOutput);
             }
             if let Some(status) = status {
-                return Ok(Ending::Exited(status.code().unwrap_or(128 + status.signal().unwrap_or(0))));
+                return Ok(Ending::Exited(
+                    status.code().unwrap_or(128 + status.signal().unwrap_or(0)),
+                ));
             }
             if started.elapsed() > limits.time {
                 return Ok(Ending::TimedOut);
@@ -102,7 +113,11 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         let id = Pid::from_child(&self.child);
-        let family = if matches!(self.child.try_wait(), Ok(None)) { family(id) } else { Vec::new() };
+        let family = if matches!(self.child.try_wait(), Ok(None)) {
+            family(id)
+        } else {
+            Vec::new()
+        };
         match family.iter().find(|process| process.parent == id) {
             // The kernel empties a namespace when its first process dies, and only then does bubblewrap exit.
             Some(first) if self.is_confined && kill_process(first.id, Signal::KILL).is_ok() => {}

@@ -22,9 +22,12 @@ impl ModelRepairs {
     /// Each repair's odds against no bug. They share out the label's odds, which undoes a review's prior:
     /// that expects few bugs in a short function, and here a test has failed.
     fn odds(self) -> impl Iterator<Item = (Edit, f64)> {
-        let (clean, total) = (f64::from(self.clean), self.repairs.iter().map(|(_, p)| f64::from(*p)).sum());
+        let clean = f64::from(self.clean);
+        let total = self.repairs.iter().map(|(_, p)| f64::from(*p)).sum();
         let scale = (1.0 - clean) / clean.max(MIN_CLEAN) / f64::MIN_POSITIVE.max(total);
-        self.repairs.into_iter().map(move |(edit, probability)| (edit, f64::from(probability) * scale))
+        self.repairs
+            .into_iter()
+            .map(move |(edit, probability)| (edit, f64::from(probability) * scale))
     }
 }
 
@@ -41,10 +44,18 @@ pub fn rank(suspects: &[Suspect], opinions: Vec<ModelRepairs>) -> Vec<Candidate<
     let mut candidates = Vec::new();
     for (suspect, opinion) in suspects.iter().zip(opinions) {
         for (edit, odds) in opinion.odds() {
-            let edit = Edit { span: edit.span.shifted(suspect.span.start), ..edit };
+            let edit = Edit {
+                span: edit.span.shifted(suspect.span.start),
+                ..edit
+            };
             let statement = suspect.statement_at(edit.span.start);
             let score = odds.powf(TRUST) * suspect.statements[statement].1;
-            candidates.extend((score > 0.0).then_some(Candidate { suspect, statement, edit, score }));
+            candidates.extend((score > 0.0).then_some(Candidate {
+                suspect,
+                statement,
+                edit,
+                score,
+            }));
         }
     }
     candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -60,7 +71,10 @@ mod tests {
     #[test]
     fn a_reviews_prior_does_not_change_the_odds() {
         let odds = |scale: f32| {
-            let edit = Edit { span: Span::new(0, 1), replacement: "b".into() };
+            let edit = Edit {
+                span: Span::new(0, 1),
+                replacement: "b".into(),
+            };
             let repairs = vec![(edit.clone(), 0.5 * scale), (edit, 0.25 * scale)];
             Vec::from_iter(ModelRepairs { clean: 0.25, repairs }.odds().map(|(_, odds)| odds))
         };

@@ -17,17 +17,26 @@ const SHARED: [&str; 6] = [".git", ".hg", ".nox", ".pixi", ".tox", "node_modules
 #[derive(PartialEq)]
 enum Entry {
     Folder,
-    File { size: u64, modified: SystemTime, mode: u32 },
+    File {
+        size: u64,
+        modified: SystemTime,
+        mode: u32,
+    },
     Link(PathBuf),
 }
 
 impl Entry {
     /// `None` for a pipe, a socket or a device.
     fn of(path: &Path, metadata: &Metadata) -> io::Result<Option<Self>> {
-        let (size, mode) = (metadata.len(), metadata.permissions().mode() & 0o777);
+        let size = metadata.len();
+        let mode = metadata.permissions().mode() & 0o777;
         Ok(match metadata.file_type() {
             kind if kind.is_dir() => Some(Self::Folder),
-            kind if kind.is_file() => Some(Self::File { size, modified: metadata.modified()?, mode }),
+            kind if kind.is_file() => Some(Self::File {
+                size,
+                modified: metadata.modified()?,
+                mode,
+            }),
             kind if kind.is_symlink() => Some(Self::Link(path.read_link()?)),
             _ => None,
         })
@@ -46,11 +55,14 @@ pub struct TreeCopy {
 impl TreeCopy {
     /// A shared folder becomes an empty one to mount it on, or else a link to it.
     pub fn new(original: &Path, folder: PathBuf, can_mount: bool) -> Result<Self> {
-        let (mut entries, mut shared) = (BTreeMap::new(), Vec::new());
+        let mut entries = BTreeMap::new();
+        let mut shared = Vec::new();
         let mut pending = vec![original.to_owned()];
         while let Some(path) = pending.pop() {
             let mut visit = || -> io::Result<()> {
-                let Some(mut entry) = Entry::of(&path, &path.symlink_metadata()?)? else { return Ok(()) };
+                let Some(mut entry) = Entry::of(&path, &path.symlink_metadata()?)? else {
+                    return Ok(());
+                };
                 let is_named =
                     |names: &[&str]| path != original && names.iter().any(|name| path.ends_with(name));
                 if entry == Entry::Folder {
@@ -58,7 +70,11 @@ impl TreeCopy {
                     if is_named(&CACHES) || folder.parent() == Some(&path) {
                         return Ok(());
                     } else if is_named(&SHARED) || path != original && is_environment(&path) {
-                        entry = if can_mount { Entry::Folder } else { Entry::Link(path.clone()) };
+                        entry = if can_mount {
+                            Entry::Folder
+                        } else {
+                            Entry::Link(path.clone())
+                        };
                         shared.push(path.clone());
                     } else {
                         pending.extend(path.read_dir()?.flatten().map(|child| child.path()));
@@ -69,15 +85,23 @@ impl TreeCopy {
             };
             unless_out_of_reach(visit()).with_context(|| format!("cannot read {}", path.display()))?;
         }
-        Ok(Self { original: original.into(), folder, shared, entries, edits: 0 })
+        Ok(Self {
+            original: original.into(),
+            folder,
+            shared,
+            entries,
+            edits: 0,
+        })
     }
 
     /// Undoes what the last run did, and any edit.
     pub fn restore(&self) -> Result<()> {
         let mut intact = BTreeSet::new();
-        self.prune(Path::new(""), &mut intact).context("cannot clean the copy of the tree")?;
+        self.prune(Path::new(""), &mut intact)
+            .context("cannot clean the copy of the tree")?;
         for (path, entry) in self.entries.iter().filter(|(path, _)| !intact.contains(*path)) {
-            let (from, to) = (self.original.join(path), self.folder.join(path));
+            let from = self.original.join(path);
+            let to = self.folder.join(path);
             let made = match entry {
                 Entry::Folder => fs::create_dir(to),
                 Entry::Link(target) => symlink(target, to),
@@ -93,10 +117,16 @@ impl TreeCopy {
     /// Removes all that differs from the original. Follows no link, since the tests may have made it.
     fn prune(&self, path: &Path, intact: &mut BTreeSet<PathBuf>) -> io::Result<()> {
         let place = self.folder.join(path);
-        let Ok(metadata) = place.symlink_metadata() else { return Ok(()) };
+        let Ok(metadata) = place.symlink_metadata() else {
+            return Ok(());
+        };
         let found = Entry::of(&place, &metadata)?;
         if found.is_none() || found.as_ref() != self.entries.get(path) {
-            return if metadata.is_dir() && path.ends_with(BYTECODE) { Ok(()) } else { remove(&place) };
+            return if metadata.is_dir() && path.ends_with(BYTECODE) {
+                Ok(())
+            } else {
+                remove(&place)
+            };
         }
         intact.insert(path.into());
         if metadata.is_dir() {
@@ -144,7 +174,9 @@ fn unless_out_of_reach(result: io::Result<()>) -> io::Result<()> {
 
 /// Even a folder that its owner may not write to.
 pub fn remove(path: &Path) -> io::Result<()> {
-    let Ok(metadata) = path.symlink_metadata() else { return Ok(()) };
+    let Ok(metadata) = path.symlink_metadata() else {
+        return Ok(());
+    };
     if !metadata.is_dir() {
         return fs::remove_file(path);
     }

@@ -27,7 +27,14 @@ pub struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub fn new(runner: Runner<'a>, first: &'a Run, progress: &'a dyn Fn(&str)) -> Self {
-        Self { runner, first, proved: None, progress, is_reproduced: false, verdicts: HashMap::new() }
+        Self {
+            runner,
+            first,
+            proved: None,
+            progress,
+            is_reproduced: false,
+            verdicts: HashMap::new(),
+        }
     }
 
     /// Runs the tests, unless the edit is not allowed, changes nothing, or was tried before.
@@ -51,7 +58,12 @@ impl<'a> Judge<'a> {
         } else {
             ("passed".into(), Verdict::Passed)
         };
-        (self.progress)(&format!("run {}: {}: {}", self.runner.runs, describe(suspect, edit), quote(&news)));
+        (self.progress)(&format!(
+            "run {}: {}: {}",
+            self.runner.runs,
+            describe(suspect, edit),
+            quote(&news)
+        ));
         if verdict == Verdict::Passed {
             self.reproduce()?;
             self.proved = Some(patch);
@@ -79,14 +91,22 @@ pub fn report(run: &Run) -> String {
 }
 
 fn describe(suspect: &Suspect, edit: &Edit) -> String {
-    let (file, line) = (&suspect.file, LineIndex::new(&suspect.file.text).line(edit.span.start));
+    let file = &suspect.file;
+    let line = LineIndex::new(&suspect.file.text).line(edit.span.start);
     let change = match edit.span == suspect.span {
         true => "the function rewritten".into(),
-        false => format!("`{}` for `{}`", quote(&edit.replacement), quote(&file.text[edit.span.range()])),
+        false => format!(
+            "`{}` for `{}`",
+            quote(&edit.replacement),
+            quote(&file.text[edit.span.range()])
+        ),
     };
     format!("{}:{line}: {change}", file.path.display())
 }
 
 fn quote(text: &str) -> String {
-    format!("{:.MAX_QUOTE_CHARS$}", Vec::from_iter(text.split_whitespace()).join(" "))
+    format!(
+        "{:.MAX_QUOTE_CHARS$}",
+        Vec::from_iter(text.split_whitespace()).join(" ")
+    )
 }

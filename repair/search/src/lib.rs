@@ -87,7 +87,10 @@ impl Search<'_> {
         let mut runner = Runner::new(self.sandbox, project)?;
         let first = runner.run(None, true)?;
         if first.outcome.passed() {
-            return Ok(Report { finding: Finding::AlreadyPassing, runs: runner.runs });
+            return Ok(Report {
+                finding: Finding::AlreadyPassing,
+                runs: runner.runs,
+            });
         }
         check_usable(&first)?;
         (self.progress)(&format!("run 1: {}", first.summary()));
@@ -103,8 +106,13 @@ impl Search<'_> {
         }
         let mut judge = Judge::new(runner, &first, self.progress);
         self.try_all(&suspects, &mut judge)?;
-        let finding = judge.proved.map_or_else(|| Finding::NotRepaired(first.tail()), Finding::Repaired);
-        Ok(Report { finding, runs: judge.runner.runs })
+        let finding = judge
+            .proved
+            .map_or_else(|| Finding::NotRepaired(first.tail()), Finding::Repaired);
+        Ok(Report {
+            finding,
+            runs: judge.runner.runs,
+        })
     }
 
     fn try_all(&self, suspects: &[Suspect], judge: &mut Judge) -> Result<()> {
@@ -116,7 +124,11 @@ impl Search<'_> {
             }
         }
         match self.infiller.filter(|_| judge.proved.is_none()) {
-            Some(infiller) => Rewriter { infiller, options: self.options }.run(suspects, &candidates, judge),
+            Some(infiller) => Rewriter {
+                infiller,
+                options: self.options,
+            }
+            .run(suspects, &candidates, judge),
             None => Ok(()),
         }
     }
@@ -133,5 +145,9 @@ fn check_usable(run: &Run) -> Result<()> {
     } else {
         return Ok(());
     };
-    bail!("the test command {}, and {cause}.\n{}", run.outcome.ending, run.tail())
+    bail!(
+        "the test command {}, and {cause}.\n{}",
+        run.outcome.ending,
+        run.tail()
+    )
 }

@@ -19,7 +19,9 @@ impl Patch {
         let patch = diffy::create_patch_bytes(&self.before, &self.after);
         let mut text = Vec::new();
         let formatter = diffy::PatchFormatter::new().suppress_blank_empty(false);
-        formatter.write_patch_into(&patch, &mut text).expect("a vector takes every write");
+        formatter
+            .write_patch_into(&patch, &mut text)
+            .expect("a vector takes every write");
         // The library's two header lines cannot hold a path that is not UTF-8.
         diff.extend(text.splitn(3, |&byte| byte == b'\n').nth(2).unwrap_or_default());
         diff
@@ -34,5 +36,9 @@ fn quoted(path: &Path) -> String {
         false => format!("\\{byte:03o}"),
     };
     let text: String = bytes.iter().map(spell).collect();
-    if bytes.iter().all(is_plain) { text } else { format!("\"{text}\"") }
+    if bytes.iter().all(is_plain) {
+        text
+    } else {
+        format!("\"{text}\"")
+    }
 }

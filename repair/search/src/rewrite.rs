@@ -39,11 +39,17 @@ impl Rewriter<'_> {
                 }
             }
             // Each function is debugged once: from its first usable fill, or else as it stands.
-            if !attempts.iter().any(|(known, _)| std::ptr::eq(*known, hole.suspect)) {
-                let usable =
-                    fills.into_iter().find(|edit| hole.suspect.file.patch(hole.suspect.span, edit).is_ok());
-                let unchanged =
-                    Edit { span: hole.span, replacement: hole.suspect.file.text[hole.span.range()].into() };
+            if !attempts
+                .iter()
+                .any(|(known, _)| std::ptr::eq(*known, hole.suspect))
+            {
+                let usable = fills
+                    .into_iter()
+                    .find(|edit| hole.suspect.file.patch(hole.suspect.span, edit).is_ok());
+                let unchanged = Edit {
+                    span: hole.span,
+                    replacement: hole.suspect.file.text[hole.span.range()].into(),
+                };
                 attempts.push((hole.suspect, usable.unwrap_or(unchanged)));
             }
         }
@@ -56,28 +62,52 @@ impl Rewriter<'_> {
     }
 
     fn fill(&self, hole: &Hole) -> Result<Vec<Edit>> {
-        let (text, count) = (&hole.suspect.file.text, self.options.samples.get());
+        let text = &hole.suspect.file.text;
+        let count = self.options.samples.get();
         let temperature = if count == 1 { 0.0 } else { TEMPERATURE };
-        let sampling = Sampling { count, temperature, ..greedy(TOKENS_PER_LINE * hole.lines) };
+        let sampling = Sampling {
+            count,
+            temperature,
+            ..greedy(TOKENS_PER_LINE * hole.lines)
+        };
         let lines = NonZeroUsize::new(hole.lines);
-        let request = Infill { lines, ..Infill::new(self.infiller.best_strategy(), sampling) };
-        let mut fillings =
-            match self.infiller.infill(&[&text[..hole.span.start], &text[hole.span.end..]], &request) {
-                Err(InfillError::NoRoom { .. }) => Vec::new(),
-                other => other?,
-            };
-        fillings
-            .sort_by(|a, b| b.log_probability.unwrap_or(0.0).total_cmp(&a.log_probability.unwrap_or(0.0)));
-        let fills =
-            fillings.into_iter().flat_map(|filling| filling.fills).filter(|fill| !fill.trim().is_empty());
-        Ok(fills.map(|fill| Edit { span: hole.span, replacement: fill.trim_end().into() }).collect())
+        let request = Infill {
+            lines,
+            ..Infill::new(self.infiller.best_strategy(), sampling)
+        };
+        let mut fillings = match self
+            .infiller
+            .infill(&[&text[..hole.span.start], &text[hole.span.end..]], &request)
+        {
+            Err(InfillError::NoRoom { .. }) => Vec::new(),
+            other => other?,
+        };
+        fillings.sort_by(|a, b| {
+            b.log_probability
+                .unwrap_or(0.0)
+                .total_cmp(&a.log_probability.unwrap_or(0.0))
+        });
+        let fills = fillings
+            .into_iter()
+            .flat_map(|filling| filling.fills)
+            .filter(|fill| !fill.trim().is_empty());
+        Ok(fills
+            .map(|fill| Edit {
+                span: hole.span,
+                replacement: fill.trim_end().into(),
+            })
+            .collect())
     }
 
     fn debug(&self, suspect: &Suspect, attempt: &Edit, judge: &mut Judge) -> Result<()> {
-        let (text, span) = (&suspect.file.text, suspect.span);
+        let text = &suspect.file.text;
+        let span = suspect.span;
         let margin = Margin::of(text, span);
-        let code =
-            [&text[span.start..attempt.span.start], &attempt.replacement, &text[attempt.span.end..span.end]];
+        let code = [
+            &text[span.start..attempt.span.start],
+            &attempt.replacement,
+            &text[attempt.span.end..span.end],
+        ];
         let request = format!(
             "This function in {} may have a bug:\n{}\nThe tests report:\n{}\n\
              Fix the function. Keep its name, docstring and assertions.",
@@ -91,9 +121,20 @@ impl Rewriter<'_> {
             turns: self.options.turns,
             sampling: greedy((128 + suspect.text().len() / 2).min(MAX_REPLY_TOKENS)),
         };
-        let check = |code: &str| judge.check(suspect, &Edit { span, replacement: margin.restore(code) });
+        let check = |code: &str| {
+            judge.check(
+                suspect,
+                &Edit {
+                    span,
+                    replacement: margin.restore(code),
+                },
+            )
+        };
         debugger.debug(
-            Request { text: &request, language: "python" },
+            Request {
+                text: &request,
+                language: "python",
+            },
             &margin.remove(&code.concat()),
             check,
         )?;
@@ -102,7 +143,10 @@ impl Rewriter<'_> {
 }
 
 fn greedy(max_tokens: usize) -> Sampling {
-    Sampling { top_p: 0.95, ..Sampling::greedy(max_tokens) }
+    Sampling {
+        top_p: 0.95,
+        ..Sampling::greedy(max_tokens)
+    }
 }
 
 /// Likeliest first. The bug is of no kind that our model mends, so its doubts only raise a statement a little.
@@ -110,14 +154,25 @@ fn holes<'a>(suspects: &'a [Suspect], candidates: &[Candidate]) -> Vec<Hole<'a>>
     let mut holes = Vec::new();
     for suspect in suspects {
         let lines = LineIndex::new(&suspect.file.text);
-        let own =
-            Vec::from_iter(candidates.iter().filter(|candidate| std::ptr::eq(candidate.suspect, suspect)));
+        let own = Vec::from_iter(
+            candidates
+                .iter()
+                .filter(|candidate| std::ptr::eq(candidate.suspect, suspect)),
+        );
         for (index, (statement, weight)) in suspect.statements.iter().enumerate() {
             if statement.is_open && *weight > 0.0 {
-                let doubt: f64 = own.iter().filter(|one| one.statement == index).map(|one| one.score).sum();
+                let doubt: f64 = own
+                    .iter()
+                    .filter(|one| one.statement == index)
+                    .map(|one| one.score)
+                    .sum();
                 let whole = lines.whole_lines(statement.span);
                 // From the margin, since models are trained on tokens that begin with their spaces.
-                let start = if whole.start < suspect.span.start { statement.span.start } else { whole.start };
+                let start = if whole.start < suspect.span.start {
+                    statement.span.start
+                } else {
+                    whole.start
+                };
                 let hole = Hole {
                     suspect,
                     span: Span::new(start, whole.end.min(suspect.span.end)),
@@ -143,14 +198,27 @@ impl<'a> Margin<'a> {
     fn of(text: &'a str, function: Span) -> Self {
         let before = &text[..function.start];
         let indent = &before[before.trim_end_matches([' ', '\t']).len()..];
-        let line_end = if text[function.range()].contains("\r\n") { "\r\n" } else { "\n" };
-        let outdented =
-            text[function.range()].lines().skip(1).filter(|line| !line.starts_with(indent)).collect();
-        Self { indent, line_end, outdented }
+        let line_end = if text[function.range()].contains("\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        };
+        let outdented = text[function.range()]
+            .lines()
+            .skip(1)
+            .filter(|line| !line.starts_with(indent))
+            .collect();
+        Self {
+            indent,
+            line_end,
+            outdented,
+        }
     }
 
     fn remove(&self, code: &str) -> String {
-        code.lines().flat_map(|line| [line.strip_prefix(self.indent).unwrap_or(line), "\n"]).collect()
+        code.lines()
+            .flat_map(|line| [line.strip_prefix(self.indent).unwrap_or(line), "\n"])
+            .collect()
     }
 
     /// Without the first line's indentation, which is outside a function's span.
@@ -160,6 +228,9 @@ impl<'a> Margin<'a> {
             rest if rest.is_empty() || self.outdented.contains(&rest) => rest.into(),
             rest => format!("{}{rest}", self.indent),
         };
-        Vec::from_iter(code.lines().map(indented)).join(self.line_end).trim().into()
+        Vec::from_iter(code.lines().map(indented))
+            .join(self.line_end)
+            .trim()
+            .into()
     }
 }

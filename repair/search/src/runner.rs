@@ -15,8 +15,14 @@ use crate::trace::Trace;
 const PROBE: [(&str, &str); 4] = [
     ("sitecustomize.py", include_str!("probe/sitecustomize.py")),
     ("tocopo_pytest.py", include_str!("probe/tocopo_pytest.py")),
-    ("tocopo_probe-0.dist-info/METADATA", "Metadata-Version: 2.1\nName: tocopo-probe\nVersion: 0\n"),
-    ("tocopo_probe-0.dist-info/entry_points.txt", "[pytest11]\ntocopo = tocopo_pytest\n"),
+    (
+        "tocopo_probe-0.dist-info/METADATA",
+        "Metadata-Version: 2.1\nName: tocopo-probe\nVersion: 0\n",
+    ),
+    (
+        "tocopo_probe-0.dist-info/entry_points.txt",
+        "[pytest11]\ntocopo = tocopo_pytest\n",
+    ),
 ];
 
 /// How much of a run's output is shown.
@@ -39,34 +45,54 @@ pub struct Run {
 
 impl<'a> Runner<'a> {
     pub fn new(sandbox: &'a Sandbox, project: &Project) -> Result<Self> {
-        let (scratch, root) = (scratch()?, &project.root);
+        let scratch = scratch()?;
+        let root = &project.root;
         let folder = scratch.path().join("copy");
         let copy = TreeCopy::new(root, folder.clone(), sandbox.is_confined())?;
         let probe = scratch.path().join("probe");
         // In the place of the original, the copy is what an editable install or an absolute path leads to.
-        let seen_at = if sandbox.is_confined() { root.clone() } else { folder.clone() };
+        let seen_at = if sandbox.is_confined() {
+            root.clone()
+        } else {
+            folder.clone()
+        };
         let users_path = sandbox.variable("PYTHONPATH").filter(|path| !path.is_empty());
         let users_path = Vec::from_iter(users_path.into_iter().flat_map(std::env::split_paths));
         let mut readable = installations(project, &copy.shared);
         readable.extend(users_path.iter().filter(|folder| folder.is_absolute()).cloned());
         let environment = [
-            ("PYTHONPATH", std::env::join_paths([&probe].into_iter().chain(&users_path))?),
+            (
+                "PYTHONPATH",
+                std::env::join_paths([&probe].into_iter().chain(&users_path))?,
+            ),
             ("TOCOPO_PROBE", probe.clone().into()),
             ("TOCOPO_ROOT", seen_at.clone().into()),
             ("TOCOPO_ORIGINAL", root.into()),
         ];
         let job = Job {
-            command: ["/bin/sh", "-c", "--", &keeping_probe(&project.command)].map(OsString::from).into(),
+            command: ["/bin/sh", "-c", "--", &keeping_probe(&project.command)]
+                .map(OsString::from)
+                .into(),
             directory: seen_at.join(project.directory.strip_prefix(root)?),
             writable: vec![
                 Mount { folder, seen_at },
-                Mount { folder: probe.clone(), seen_at: probe.clone() },
+                Mount {
+                    folder: probe.clone(),
+                    seen_at: probe.clone(),
+                },
             ],
             readable,
             shared: copy.shared.clone(),
             environment: environment.map(|(name, value)| (name.into(), value)).into(),
         };
-        Ok(Self { sandbox, job, copy, probe, runs: 0, _scratch: scratch })
+        Ok(Self {
+            sandbox,
+            job,
+            copy,
+            probe,
+            runs: 0,
+            _scratch: scratch,
+        })
     }
 
     /// Tracing records each line that runs, and is several times slower.
@@ -77,9 +103,13 @@ impl<'a> Runner<'a> {
         }
         self.install_probe().context("cannot write the probe")?;
         let mut job = self.job.clone();
-        job.environment.extend(is_traced.then(|| ("TOCOPO_TRACE".into(), "1".into())));
+        job.environment
+            .extend(is_traced.then(|| ("TOCOPO_TRACE".into(), "1".into())));
         self.runs += 1;
-        Ok(Run { outcome: self.sandbox.run(&job)?, trace: Trace::read(&self.probe)? })
+        Ok(Run {
+            outcome: self.sandbox.run(&job)?,
+            trace: Trace::read(&self.probe)?,
+        })
     }
 
     fn install_probe(&self) -> std::io::Result<()> {
@@ -97,7 +127,12 @@ impl Run {
     pub fn summary(&self) -> String {
         let ending = self.outcome.ending;
         // A flood can end before it is noticed, and a failure after it is then beside the point.
-        match self.trace.failures().next().filter(|_| ending != Ending::TooMuchOutput) {
+        match self
+            .trace
+            .failures()
+            .next()
+            .filter(|_| ending != Ending::TooMuchOutput)
+        {
             Some(("", Some(error))) => error.into(),
             Some((name, Some(error))) => format!("{name}: {error}"),
             Some((name, None)) => format!("{name} {ending}"),
@@ -118,22 +153,29 @@ fn keeping_probe(command: &str) -> String {
         Some(value) => format!("PYTHONPATH=${{TOCOPO_PROBE}}:{value}"),
         None => word.into(),
     };
-    command.split_inclusive([' ', '\t', '\n', ';', '&', '(']).map(with_probe).collect()
+    command
+        .split_inclusive([' ', '\t', '\n', ';', '&', '('])
+        .map(with_probe)
+        .collect()
 }
 
 /// What is needed by the programs that the command names or may start.
 fn installations(project: &Project, environments: &[PathBuf]) -> Vec<PathBuf> {
-    let words = project.command.split(|letter: char| letter.is_whitespace() || ";&|()'\"".contains(letter));
+    let words = project
+        .command
+        .split(|letter: char| letter.is_whitespace() || ";&|()'\"".contains(letter));
     let locate = |word: &str| match word.contains('/') {
         true => Some(project.directory.join(word)).filter(|path| is_in_bin(path)),
         false => tocopo_programs::find(word),
     };
     let named = words.chain(["python3", "python", "pytest"]).filter_map(locate);
-    let programs: BTreeSet<_> =
-        named.chain(environments.iter().map(|folder| folder.join("bin/python"))).collect();
+    let programs: BTreeSet<_> = named
+        .chain(environments.iter().map(|folder| folder.join("bin/python")))
+        .collect();
     programs.iter().flat_map(|program| needed_by(program)).collect()
 }
 
 fn is_in_bin(path: &Path) -> bool {
-    path.parent().is_some_and(|folder| folder.ends_with("bin") || folder.ends_with("shims"))
+    path.parent()
+        .is_some_and(|folder| folder.ends_with("bin") || folder.ends_with("shims"))
 }

@@ -8,7 +8,14 @@ use tocopo_python::{Edit, Function, Kind, LineIndex, Module, Span};
 use crate::Patch;
 
 const TEST_FOLDERS: [&str; 5] = ["test", "tests", "testing", "unittests", "testsuite"];
-const TOOL_FILES: [&str; 6] = ["conftest", "noxfile", "runtests", "setup", "sitecustomize", "toxfile"];
+const TOOL_FILES: [&str; 6] = [
+    "conftest",
+    "noxfile",
+    "runtests",
+    "setup",
+    "sitecustomize",
+    "toxfile",
+];
 
 /// Whether its name alone shows it to be a test, a test's helper, or configuration.
 pub fn is_test(path: &Path) -> bool {
@@ -18,7 +25,8 @@ pub fn is_test(path: &Path) -> bool {
             || ["_test", "_tests"].iter().any(|end| name.ends_with(end))
     };
     let path = path.with_extension("");
-    path.iter().any(|name| is_test_name(&name.to_string_lossy().to_lowercase()))
+    path.iter()
+        .any(|name| is_test_name(&name.to_string_lossy().to_lowercase()))
         || TOOL_FILES.iter().any(|name| path.ends_with(name))
 }
 
@@ -40,26 +48,43 @@ pub struct Statement {
 impl SourceFile {
     pub fn read(root: &Path, path: &Path) -> Option<Self> {
         let bytes = std::fs::read(root.join(path)).ok()?;
-        Some(Self { path: path.into(), text: tocopo_python::decode(&bytes).ok()?.into_owned(), bytes })
+        Some(Self {
+            path: path.into(),
+            text: tocopo_python::decode(&bytes).ok()?.into_owned(),
+            bytes,
+        })
     }
 
     /// In order. A function that cannot be parsed has none.
     pub fn statements(&self, function: Span, lines: &LineIndex) -> Vec<Statement> {
-        let Ok(parsed) = Function::parse(&self.text[function.range()]) else { return Vec::new() };
+        let Ok(parsed) = Function::parse(&self.text[function.range()]) else {
+            return Vec::new();
+        };
         let tree = parsed.tree();
         let statement = |id| {
             let (own, nested): (Vec<_>, Vec<_>) =
                 tree.children(id).partition(|&child| tree.statement(child) == id);
             let head = own.iter().map(|&child| tree[child].outer.end).max();
             let start = tree[id].span.start;
-            let end = if nested.is_empty() { tree[id].span.end } else { head.unwrap_or(start) };
+            let end = if nested.is_empty() {
+                tree[id].span.end
+            } else {
+                head.unwrap_or(start)
+            };
             let span = Span::new(start, end.max(start)).shifted(function.start);
             let is_open = end > start
                 && !is_check(tree[id].kind)
                 && !matches!(tree[id].kind, Kind::Function | Kind::Class);
-            Statement { span, lines: lines.line(span.start)..=lines.line(span.end), is_open }
+            Statement {
+                span,
+                lines: lines.line(span.start)..=lines.line(span.end),
+                is_open,
+            }
         };
-        tree.ids().filter(|&id| tree.statement(id) == id).map(statement).collect()
+        tree.ids()
+            .filter(|&id| tree.statement(id) == id)
+            .map(statement)
+            .collect()
     }
 
     /// Makes an edit within `function`, or says why it must not be made.
@@ -73,20 +98,31 @@ impl SourceFile {
         let module = Module::split(&text);
         let mut found = module.definitions.iter().map(|definition| definition.span);
         // A comment may follow the last statement.
-        let is_blank =
-            |rest: &str| rest.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
+        let is_blank = |rest: &str| {
+            rest.lines()
+                .map(str::trim)
+                .all(|line| line.is_empty() || line.starts_with('#'))
+        };
         let fills = |found: &Span| {
             found.start == span.start && text.get(found.end..span.end.max(found.end)).is_some_and(is_blank)
         };
-        let span = found.find(fills).ok_or("it must be one function, and nothing else")?;
+        let span = found
+            .find(fills)
+            .ok_or("it must be one function, and nothing else")?;
         let [old, new] = [&self.text[function.range()], &text[span.range()]].map(Function::parse);
-        let (Ok(old), Ok(new)) = (old, new) else { return Err("it is not valid Python") };
+        let (Ok(old), Ok(new)) = (old, new) else {
+            return Err("it is not valid Python");
+        };
         if old.name() != new.name() || !checks(&old).eq(checks(&new)) {
             return Err("the function's name, docstring and assertions must stay as they are");
         }
         let after =
             tocopo_python::edit_bytes(&self.bytes, edit).ok_or("the file's encoding cannot hold it")?;
-        Ok(Patch { path: self.path.clone(), before: self.bytes.clone(), after })
+        Ok(Patch {
+            path: self.path.clone(),
+            before: self.bytes.clone(),
+            after,
+        })
     }
 }
 
@@ -106,8 +142,14 @@ mod tests {
 
     #[test]
     fn tests_and_their_settings_are_known_by_name() {
-        for path in ["test_a.py", "a/b_test.py", "a/tests.py", "Tests/helper.py", "a/conftest.py", "setup.py"]
-        {
+        for path in [
+            "test_a.py",
+            "a/b_test.py",
+            "a/tests.py",
+            "Tests/helper.py",
+            "a/conftest.py",
+            "setup.py",
+        ] {
             assert!(is_test(Path::new(path)), "{path}");
         }
         for path in ["contest.py", "latest/a.py", "src/testimony.py"] {
@@ -118,7 +160,11 @@ mod tests {
     #[test]
     fn an_edit_keeps_to_its_function_and_spares_its_checks() {
         let text = "def f(a, b):\n    '>>> f(1, 2)'\n    assert a < b\n    return a\n";
-        let file = SourceFile { path: "a.py".into(), text: text.into(), bytes: text.into() };
+        let file = SourceFile {
+            path: "a.py".into(),
+            text: text.into(),
+            bytes: text.into(),
+        };
         for (old, new, is_allowed) in [
             ("return a", "return b  # right", true),
             ("a < b", "a > b", false),
@@ -128,8 +174,15 @@ mod tests {
             ("f(a", "g(a", false),
         ] {
             let start = text.find(old).unwrap();
-            let edit = Edit { span: Span::new(start, start + old.len()), replacement: new.into() };
-            assert_eq!(file.patch(Span::new(0, text.len() - 1), &edit).is_ok(), is_allowed, "{new}");
+            let edit = Edit {
+                span: Span::new(start, start + old.len()),
+                replacement: new.into(),
+            };
+            assert_eq!(
+                file.patch(Span::new(0, text.len() - 1), &edit).is_ok(),
+                is_allowed,
+                "{new}"
+            );
         }
     }
 }

@@ -37,11 +37,17 @@ impl Suspect {
 
     /// The index of the statement at an offset in the file.
     pub fn statement_at(&self, offset: usize) -> usize {
-        self.statements.iter().rposition(|(statement, _)| statement.span.start <= offset).unwrap_or(0)
+        self.statements
+            .iter()
+            .rposition(|(statement, _)| statement.span.start <= offset)
+            .unwrap_or(0)
     }
 
     fn weight(&self) -> f64 {
-        self.statements.iter().map(|(_, weight)| *weight).fold(0.0, f64::max)
+        self.statements
+            .iter()
+            .map(|(_, weight)| *weight)
+            .fold(0.0, f64::max)
     }
 }
 
@@ -51,12 +57,21 @@ pub fn find(project: &Project, trace: &Trace) -> Vec<Suspect> {
     let is_open =
         |path: &Path| (project.may_edit)(path) && !is_test(path) && !trace.test_files.contains(path);
     let files = paths.into_iter().filter(|path| is_open(path));
-    let (evidence, mut suspects) = (Evidence::new(trace), Vec::new());
-    for file in files.filter_map(|path| SourceFile::read(&project.root, path)).map(Rc::new) {
+    let evidence = Evidence::new(trace);
+    let mut suspects = Vec::new();
+    for file in files
+        .filter_map(|path| SourceFile::read(&project.root, path))
+        .map(Rc::new)
+    {
         let lines = LineIndex::new(&file.text);
-        let changed =
-            (project.earlier)(&file.path).map(|old| changed_lines(&old, &file.text)).unwrap_or_default();
-        for span in Module::split(&file.text).definitions.iter().map(|definition| definition.span) {
+        let changed = (project.earlier)(&file.path)
+            .map(|old| changed_lines(&old, &file.text))
+            .unwrap_or_default();
+        for span in Module::split(&file.text)
+            .definitions
+            .iter()
+            .map(|definition| definition.span)
+        {
             let function = lines.line(span.start)..=lines.line(span.end);
             let weigh = |statement: Statement| {
                 // A `def` runs at import, and that says nothing of its function.
@@ -68,7 +83,11 @@ pub fn find(project: &Project, trace: &Trace) -> Vec<Suspect> {
                 (statement, if is_head { 0.0 } else { weight })
             };
             let statements = file.statements(span, &lines).into_iter().map(weigh).collect();
-            suspects.push(Suspect { file: file.clone(), span, statements });
+            suspects.push(Suspect {
+                file: file.clone(),
+                span,
+                statements,
+            });
         }
     }
     suspects.retain(|suspect| suspect.weight() > 0.0);
@@ -104,7 +123,8 @@ impl<'a> Evidence<'a> {
         }
         let passed = runners.iter().filter(|test| test.has_passed()).count() as f64;
         let progress = Vec::from_iter(self.failed.iter().filter_map(|test| reached(test)));
-        let (failed, all) = (progress.len() as f64, self.failed.len().max(1) as f64);
+        let failed = progress.len() as f64;
+        let all = self.failed.len().max(1) as f64;
         // What ran early in a failing test has often got past some of its assertions.
         let lateness = 0.25 + progress.iter().sum::<f64>() / failed.max(1.0);
         let share = (failed / all).powi(2).max(NOT_RUN_BY_FAILURE);
@@ -114,7 +134,10 @@ impl<'a> Evidence<'a> {
     fn of_tracebacks(&self, path: &Path, lines: &RangeInclusive<u32>, function: &RangeInclusive<u32>) -> f64 {
         let tracebacks = || self.trace.tests.values().map(|test| &test.frames);
         let is_in = |(file, line): &Place, lines: &RangeInclusive<u32>| lines.contains(line) && path == file;
-        if tracebacks().filter_map(|frames| frames.last()).any(|frame| is_in(frame, lines)) {
+        if tracebacks()
+            .filter_map(|frames| frames.last())
+            .any(|frame| is_in(frame, lines))
+        {
             RAISED_HERE
         } else if tracebacks().flatten().any(|frame| is_in(frame, lines)) {
             IN_TRACEBACK
@@ -131,7 +154,11 @@ fn changed_lines(old: &str, new: &str) -> BTreeSet<u32> {
     let [old, new] = [old, new].map(|text| Vec::from_iter([""].into_iter().chain(text.lines()).chain([""])));
     let pairs: HashSet<&[&str]> = old.windows(2).collect();
     let is_new = |around: &[&str]| around.windows(2).all(|pair| !pairs.contains(pair));
-    (1..).zip(new.windows(3)).filter(|(_, around)| is_new(around)).map(|(line, _)| line).collect()
+    (1..)
+        .zip(new.windows(3))
+        .filter(|(_, around)| is_new(around))
+        .map(|(line, _)| line)
+        .collect()
 }
 
 #[cfg(test)]
@@ -149,10 +176,14 @@ mod tests {
                    expect b, enter b, line f 3, line f 2, failed b E, frame f 3, ended b";
         let mut trace = Trace::default();
         trace.add(log.split(", ").map(|entry| entry.replace(' ', "\t")));
-        let (evidence, path) = (Evidence::new(&trace), Path::new("f"));
+        let evidence = Evidence::new(&trace);
+        let path = Path::new("f");
         let [passing, both, failing, unrun] =
             [1, 2, 3, 4].map(|line| evidence.of_coverage(path, &(line..=line)));
         assert!(failing > both && both > passing && passing > unrun && unrun == 0.0);
-        assert_eq!([2, 3].map(|line| evidence.of_tracebacks(path, &(line..=line), &(1..=4))), [2.0, 10.0]);
+        assert_eq!(
+            [2, 3].map(|line| evidence.of_tracebacks(path, &(line..=line), &(1..=4))),
+            [2.0, 10.0]
+        );
     }
 }

@@ -58,7 +58,8 @@ impl Test {
 
 impl Trace {
     pub fn read(folder: &Path) -> Result<Self> {
-        let (mut trace, mut logs) = (Self::default(), Vec::new());
+        let mut trace = Self::default();
+        let mut logs = Vec::new();
         for entry in folder.read_dir()? {
             let entry = entry?;
             if entry.file_type()?.is_file() && entry.path().extension().is_some_and(|end| end == "log") {
@@ -67,19 +68,30 @@ impl Trace {
         }
         logs.sort();
         for log in logs.iter().filter_map(|log| std::fs::File::open(log).ok()) {
-            trace.add(BufReader::new(log.take(MAX_LOG_BYTES)).lines().map_while(Result::ok));
+            trace.add(
+                BufReader::new(log.take(MAX_LOG_BYTES))
+                    .lines()
+                    .map_while(Result::ok),
+            );
         }
         Ok(trace)
     }
 
     /// Reads the log of one process.
     pub fn add(&mut self, log: impl Iterator<Item = String>) {
-        let (mut running, mut failed) = (OUTSIDE.to_owned(), OUTSIDE.to_owned());
+        let mut running = OUTSIDE.to_owned();
+        let mut failed = OUTSIDE.to_owned();
         for entry in log {
             match entry.split('\t').collect::<Vec<_>>()[..] {
                 ["line", path, line] => {
-                    let (test, Ok(line)) = (self.test(&running), line.parse()) else { continue };
-                    test.lines.entry(path.into()).or_default().entry(line).or_insert(test.line_count);
+                    let (test, Ok(line)) = (self.test(&running), line.parse()) else {
+                        continue;
+                    };
+                    test.lines
+                        .entry(path.into())
+                        .or_default()
+                        .entry(line)
+                        .or_insert(test.line_count);
                     test.line_count += 1;
                 }
                 ["enter", name] => {
@@ -91,7 +103,9 @@ impl Trace {
                     failed = name.into();
                 }
                 ["frame", path, line] => {
-                    self.test(&failed).frames.extend(line.parse().map(|line| (path.into(), line)));
+                    self.test(&failed)
+                        .frames
+                        .extend(line.parse().map(|line| (path.into(), line)));
                 }
                 ["expect", name] => self.test(name).is_expected = true,
                 ["skipped", name] => self.test(name).is_skipped = true,
@@ -117,7 +131,10 @@ impl Trace {
 
     /// The name and error of each failure.
     pub fn failures(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
-        let failed = self.tests.iter().filter(|(_, test)| test.has_failed() || test.error.is_some());
+        let failed = self
+            .tests
+            .iter()
+            .filter(|(_, test)| test.has_failed() || test.error.is_some());
         failed.map(|(name, test)| (name.as_str(), test.error.as_deref()))
     }
 
@@ -132,7 +149,10 @@ impl Trace {
             return Some(format!("`{function}` in {} exited early", path.display()));
         }
         for (name, test) in &self.tests {
-            let had_failed = before.tests.get(name).is_some_and(|earlier| earlier.error.is_some());
+            let had_failed = before
+                .tests
+                .get(name)
+                .is_some_and(|earlier| earlier.error.is_some());
             if test.is_expected && !test.has_ended {
                 return Some(format!("{name} did not run to its end"));
             } else if test.is_skipped && had_failed {
@@ -143,7 +163,10 @@ impl Trace {
         }
         let passed = self.count(Test::has_passed);
         let owed = before.count(|test| test.has_passed() || test.has_failed());
-        if let Some((name, _)) = owed.iter().find(|&(name, owed)| passed.get(name).unwrap_or(&0) < owed) {
+        if let Some((name, _)) = owed
+            .iter()
+            .find(|&(name, owed)| passed.get(name).unwrap_or(&0) < owed)
+        {
             return Some(format!("{name} was skipped"));
         }
         (passed.is_empty() && !(before.is_script() && self.is_script())).then(|| "no test passed".into())
@@ -153,7 +176,9 @@ impl Trace {
     fn count(&self, counts: impl Fn(&Test) -> bool) -> BTreeMap<&str, usize> {
         let mut totals = BTreeMap::new();
         for (name, _) in self.tests.iter().filter(|(_, test)| counts(test)) {
-            *totals.entry(name.split_once('[').map_or(name.as_str(), |parts| parts.0)).or_default() += 1;
+            *totals
+                .entry(name.split_once('[').map_or(name.as_str(), |parts| parts.0))
+                .or_default() += 1;
         }
         totals
     }
@@ -175,19 +200,47 @@ mod tests {
         let import = "begin, failed m E, finish";
         let script = "begin, tests run.py, failed  E, finish";
         for (before, after, expected) in [
-            (tests, "begin, ended a, ended b[2], skipped c, ended c, finish", None),
-            (tests, "begin, ended a, skipped b[1], ended b[1], finish", Some("b[1] was skipped")),
-            (tests, "begin, skipped a, ended a, ended b[1], finish", Some("a was skipped")),
+            (
+                tests,
+                "begin, ended a, ended b[2], skipped c, ended c, finish",
+                None,
+            ),
+            (
+                tests,
+                "begin, ended a, skipped b[1], ended b[1], finish",
+                Some("b[1] was skipped"),
+            ),
+            (
+                tests,
+                "begin, skipped a, ended a, ended b[1], finish",
+                Some("a was skipped"),
+            ),
             (tests, "begin, ended a, finish", Some("b was skipped")),
-            (tests, "begin, expect c, ended a, ended b[1], finish", Some("c did not run to its end")),
+            (
+                tests,
+                "begin, expect c, ended a, ended b[1], finish",
+                Some("c did not run to its end"),
+            ),
             (tests, "begin, ended a, ended b[1]", Some("Python exited early")),
             (import, "begin, ended m::a, finish", None),
-            (import, "begin, skipped m, ended n::a, finish", Some("m was skipped")),
+            (
+                import,
+                "begin, skipped m, ended n::a, finish",
+                Some("m was skipped"),
+            ),
             (import, "begin, finish", Some("no test passed")),
             (script, "begin, tests run.py, exit run.py main, finish", None),
-            (script, "begin, tests run.py, exit lib.py f, finish", Some("`f` in lib.py exited early")),
+            (
+                script,
+                "begin, tests run.py, exit lib.py f, finish",
+                Some("`f` in lib.py exited early"),
+            ),
         ] {
-            assert_eq!(trace(after).shortfall(&trace(before)).as_deref(), expected, "{after}");
+            assert_eq!(
+                trace(after).shortfall(&trace(before)).as_deref(),
+                expected,
+                "{after}"
+            );
         }
     }
 }

@@ -35,7 +35,10 @@ pub struct Bodies {
 
 impl Bodies {
     pub fn new(limits: &Limits, patience: Duration) -> Self {
-        let budget = limits.body_bytes.saturating_mul(FULL_BODIES).clamp(MIN_BUDGET, Semaphore::MAX_PERMITS);
+        let budget = limits
+            .body_bytes
+            .saturating_mul(FULL_BODIES)
+            .clamp(MIN_BUDGET, Semaphore::MAX_PERMITS);
         Self {
             limit: limits.body_bytes,
             values: limits.items.saturating_mul(VALUES_PER_ITEM).max(MIN_VALUES),
@@ -59,26 +62,33 @@ impl Bodies {
                 let message = format!("the body is over the limit of {} bytes; split it", self.limit);
                 return Err(ErrorCode::RequestTooLarge.error(message));
             }
-            self.budget.clone().try_acquire_many_owned(bytes as u32).map_err(|_| {
-                ErrorCode::Overloaded.error("too many large requests are in progress; try again shortly")
-            })
+            self.budget
+                .clone()
+                .try_acquire_many_owned(bytes as u32)
+                .map_err(|_| {
+                    ErrorCode::Overloaded.error("too many large requests are in progress; try again shortly")
+                })
         };
-        let (start, mut length) = (Instant::now(), 0);
-        let mut kept = admitted.and_then(|()| reserve(0, declared)).map(|permit| (Vec::new(), permit));
+        let start = Instant::now();
+        let mut length = 0;
+        let mut kept = admitted
+            .and_then(|()| reserve(0, declared))
+            .map(|permit| (Vec::new(), permit));
         while length.max(declared) <= self.limit.saturating_mul(FULL_BODIES).max(MIN_BUDGET) {
             let on_schedule = start + Duration::from_secs_f64(length as f64 / MIN_BYTES_PER_SECOND);
-            let chunk = match timeout_at(on_schedule.min(Instant::now()) + self.patience, payload.next())
-                .await
-            {
-                Ok(Some(Ok(chunk))) => chunk,
-                Ok(None) => break,
-                Ok(Some(Err(error))) => {
-                    return Err(ErrorCode::InvalidRequest.error(format!("cannot read the body: {error}")));
-                }
-                Err(_) => {
-                    return kept.and(Err(ErrorCode::RequestTimeout.error("the body is arriving too slowly")));
-                }
-            };
+            let chunk =
+                match timeout_at(on_schedule.min(Instant::now()) + self.patience, payload.next()).await {
+                    Ok(Some(Ok(chunk))) => chunk,
+                    Ok(None) => break,
+                    Ok(Some(Err(error))) => {
+                        return Err(ErrorCode::InvalidRequest.error(format!("cannot read the body: {error}")));
+                    }
+                    Err(_) => {
+                        return kept.and(Err(
+                            ErrorCode::RequestTimeout.error("the body is arriving too slowly")
+                        ));
+                    }
+                };
             length += chunk.len();
             kept = kept.and_then(|(mut body, mut permit)| {
                 permit.merge(reserve(chunk.len(), length)?);
@@ -99,14 +109,20 @@ impl Bodies {
             return Err(ErrorCode::RequestTooLarge.error(message));
         }
         serde_json::from_str(&json).map_err(|error| {
-            if error.is_data() { ErrorCode::InvalidRequest.error(error) } else { invalid(&error) }
+            if error.is_data() {
+                ErrorCode::InvalidRequest.error(error)
+            } else {
+                invalid(&error)
+            }
         })
     }
 }
 
 /// With keys, by the mark that comes before each.
 fn count_values(json: &[u8]) -> usize {
-    let (mut bytes, mut in_string, mut count) = (json.iter(), false, 0);
+    let mut bytes = json.iter();
+    let mut in_string = false;
+    let mut count = 0;
     while let Some(byte) = bytes.next() {
         match byte {
             b'\\' => _ = bytes.next(),

@@ -35,8 +35,10 @@ pub struct Exchanges {
 
 impl Exchanges {
     pub fn new(metrics: &Metrics) -> prometheus::Result<Self> {
-        let requests =
-            Opts::new("tocopo_requests_total", "Requests answered, or given up by their client (499).");
+        let requests = Opts::new(
+            "tocopo_requests_total",
+            "Requests answered, or given up by their client (499).",
+        );
         let seconds = HistogramOpts::new("tocopo_request_seconds", "Time to answer a request.")
             .buckets(exponential_buckets(2.5e-4, 2.0, 20)?);
         Ok(Self {
@@ -50,10 +52,19 @@ impl Exchanges {
     fn id(&self, request: &HttpRequest) -> String {
         let is_plain = |id: &&str| {
             (1..=MAX_ID_BYTES).contains(&id.len())
-                && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
+                && id
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
         };
-        let given = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok()).filter(is_plain);
-        given.map_or_else(|| format!("{:016x}", self.next_id.fetch_add(1, Ordering::Relaxed)), String::from)
+        let given = request
+            .headers()
+            .get(REQUEST_ID)
+            .and_then(|id| id.to_str().ok())
+            .filter(is_plain);
+        given.map_or_else(
+            || format!("{:016x}", self.next_id.fetch_add(1, Ordering::Relaxed)),
+            String::from,
+        )
     }
 }
 
@@ -75,7 +86,8 @@ pub struct Exchange {
 
 impl Exchange {
     pub fn new(state: Data<State>, request: HttpRequest, payload: web::Payload, route: &'static str) -> Self {
-        let (id, start) = (state.exchanges.id(&request), Instant::now());
+        let id = state.exchanges.id(&request);
+        let start = Instant::now();
         Self {
             state,
             request,
@@ -102,7 +114,9 @@ impl Exchange {
         state: &'a State,
     ) -> Result<(Accepted<'a>, Vec<u8>, OwnedSemaphorePermit), Error> {
         let declared = self.request.headers().get(CONTENT_LENGTH);
-        let declared = declared.and_then(|length| length.to_str().ok()?.parse().ok()).unwrap_or(0);
+        let declared = declared
+            .and_then(|length| length.to_str().ok()?.parse().ok())
+            .unwrap_or(0);
         let accepted = self.authorise().and_then(|()| state.accept());
         let admitted = accepted.as_ref().map(drop).map_err(Error::clone);
         let (body, permit) = state.bodies.read(&mut self.payload, declared, admitted).await?;
@@ -114,10 +128,12 @@ impl Exchange {
         handler: impl AsyncFnOnce(&mut Self) -> Result<HttpResponse, Error>,
     ) -> HttpResponse {
         let outcome = AssertUnwindSafe(handler(&mut self)).catch_unwind().await;
-        let mut response = outcome.unwrap_or_else(|_| Err(panicked())).unwrap_or_else(|error| {
-            self.error = Some(error.code.clone());
-            Dialect::of(self.request.path()).fail(error).error_response()
-        });
+        let mut response = outcome
+            .unwrap_or_else(|_| Err(panicked()))
+            .unwrap_or_else(|error| {
+                self.error = Some(error.code.clone());
+                Dialect::of(self.request.path()).fail(error).error_response()
+            });
         self.status = response.status().as_u16();
         // actix waits without a time limit for the rest of a chunked body that was dropped. If it is
         // alive and unread when the response has been written, actix closes the connection.
@@ -127,8 +143,12 @@ impl Exchange {
         }
         let mut timing = String::with_capacity(96);
         for (name, time) in self.stages.iter().chain([&("total", self.start.elapsed())]) {
-            let _ =
-                write!(timing, "{name};dur={}.{:03}, ", time.as_millis() as u64, time.subsec_micros() % 1000);
+            let _ = write!(
+                timing,
+                "{name};dur={}.{:03}, ",
+                time.as_millis() as u64,
+                time.subsec_micros() % 1000
+            );
         }
         timing.truncate(timing.len() - ", ".len());
         for (name, value) in [(REQUEST_ID, self.id.clone()), (SERVER_TIMING, timing)] {
@@ -142,18 +162,47 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        let Self { state, id, route, key, status, error, .. } = &*self;
+        let Self {
+            state,
+            id,
+            route,
+            key,
+            status,
+            error,
+            ..
+        } = &*self;
         let seconds = self.start.elapsed().as_secs_f64();
-        state.exchanges.requests.with_label_values(&[*route, &status.to_string()]).inc();
-        state.exchanges.seconds.with_label_values(&[route]).observe(seconds);
+        state
+            .exchanges
+            .requests
+            .with_label_values(&[*route, &status.to_string()])
+            .inc();
+        state
+            .exchanges
+            .seconds
+            .with_label_values(&[route])
+            .observe(seconds);
         let method = self.request.method().as_str();
-        let method = if method.len() <= "OPTIONS".len() { method } else { "other" };
+        let method = if method.len() <= "OPTIONS".len() {
+            method
+        } else {
+            "other"
+        };
         let seconds = (seconds * 1e6).round() / 1e6;
         let error = error.as_ref().map(ToString::to_string);
         // `tracing` needs each event's level to be a constant.
         macro_rules! log {
             ($level:ident) => {
-                tracing::$level!(event = "request", id, method, route, status, seconds, key, error)
+                tracing::$level!(
+                    event = "request",
+                    id,
+                    method,
+                    route,
+                    status,
+                    seconds,
+                    key,
+                    error
+                )
             };
         }
         match status {

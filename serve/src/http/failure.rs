@@ -21,7 +21,11 @@ pub enum Dialect {
 
 impl Dialect {
     pub fn of(path: &str) -> Self {
-        if path.split('/').nth(1) == Some("v2") { Self::OpenInference } else { Self::Own }
+        if path.split('/').nth(1) == Some("v2") {
+            Self::OpenInference
+        } else {
+            Self::Own
+        }
     }
 
     pub fn fail(self, error: Error) -> Failed {
@@ -57,8 +61,12 @@ impl ResponseError for Failed {
             _ => &mut response,
         };
         match self.dialect {
-            Dialect::Own => response.json(Failure { error: self.error.clone() }),
-            Dialect::OpenInference => response.json(InferFailure { error: self.error.message.clone() }),
+            Dialect::Own => response.json(Failure {
+                error: self.error.clone(),
+            }),
+            Dialect::OpenInference => response.json(InferFailure {
+                error: self.error.message.clone(),
+            }),
         }
     }
 }

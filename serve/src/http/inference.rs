@@ -40,11 +40,15 @@ pub async fn within<T>(
 }
 
 pub fn time_limit(exchange: &Exchange) -> Result<Option<Duration>, Error> {
-    let Some(value) = exchange.request.headers().get(TIMEOUT_HEADER) else { return Ok(None) };
+    let Some(value) = exchange.request.headers().get(TIMEOUT_HEADER) else {
+        return Ok(None);
+    };
     let milliseconds = value.to_str().ok().and_then(|value| value.parse::<u32>().ok());
     let invalid =
         || ErrorCode::InvalidRequest.error(format!("`{TIMEOUT_HEADER}` must be a number of milliseconds"));
-    Ok(Some(Duration::from_millis(milliseconds.ok_or_else(invalid)?.into())))
+    Ok(Some(Duration::from_millis(
+        milliseconds.ok_or_else(invalid)?.into(),
+    )))
 }
 
 async fn carry_out<O: Operation>(
@@ -59,10 +63,12 @@ async fn carry_out<O: Operation>(
     }
 
     // Another thread can outlive this future. So it holds the permit, and watches for the caller's end.
-    let (caller, shared) = (Arc::new(()), state.clone());
+    let caller = Arc::new(());
+    let shared = state.clone();
     let watch = Arc::downgrade(&caller);
     let plan = move || {
-        let (service, is_wanted) = (shared.service()?, || watch.strong_count() > 0);
+        let service = shared.service()?;
+        let is_wanted = || watch.strong_count() > 0;
         still_wanted(&is_wanted)?;
         let (operation, jobs) = O::plan(service, decode(&shared.bodies, &body)?, &is_wanted)?;
         Ok((operation, service.engine.look_up(jobs), permit))
@@ -102,7 +108,11 @@ async fn compute<T: Send + 'static>(
         let start = Instant::now();
         Ok((work()?, start.elapsed()))
     };
-    if is_small { timed() } else { web::block(timed).await.map_err(|_| panicked())? }
+    if is_small {
+        timed()
+    } else {
+        web::block(timed).await.map_err(|_| panicked())?
+    }
 }
 
 /// Gets the missing answers from the shared cache, or else from the engine.
@@ -116,14 +126,16 @@ async fn resolve(
         shared.fill(&service.engine, &mut lookup).await;
     }
     let missing = Vec::from_iter(lookup.missing().filter(|_| shared.is_some()));
-    let (is_small, service) = (lookup.missing().count() <= SMALL_LOOKUP_JOBS, service.clone());
+    let is_small = lookup.missing().count() <= SMALL_LOOKUP_JOBS;
+    let service = service.clone();
     let (pending, _) = compute(is_small, move || service.submit(lookup)).await?;
     let outcomes = pending.outcomes().await;
     if let Some(shared) = shared.filter(|_| !missing.is_empty()) {
         shared.store(&missing, &outcomes);
     }
-    if let Some(Err(QueryError::Internal(reason))) =
-        outcomes.iter().find(|outcome| matches!(outcome, Err(QueryError::Internal(_))))
+    if let Some(Err(QueryError::Internal(reason))) = outcomes
+        .iter()
+        .find(|outcome| matches!(outcome, Err(QueryError::Internal(_))))
     {
         tracing::error!(event = "inference-failed", id = exchange.id, reason);
     }

@@ -31,11 +31,17 @@ impl ApiKeys {
         }
         let token = headers.get(header::AUTHORIZATION).and_then(|value| {
             let (scheme, token) = value.to_str().ok()?.split_once(' ')?;
-            scheme.eq_ignore_ascii_case("bearer").then(|| blake3::hash(token.trim().as_bytes()))
+            scheme
+                .eq_ignore_ascii_case("bearer")
+                .then(|| blake3::hash(token.trim().as_bytes()))
         });
         // Hashes compare in constant time, and every key is compared.
         let found = (1..).zip(&self.0).fold(None, |found, (number, key)| {
-            if token.is_some_and(|token| token == key.hash) { Some(number) } else { found }
+            if token.is_some_and(|token| token == key.hash) {
+                Some(number)
+            } else {
+                found
+            }
         });
         found.map(Some).ok_or_else(|| {
             ErrorCode::Unauthorized.error("send a valid API key as `Authorization: Bearer KEY`")
@@ -46,6 +52,9 @@ impl ApiKeys {
     pub(super) fn charge(&self, number: usize) -> Result<(), Error> {
         let refusal =
             |_| ErrorCode::RateLimited.error("this API key is over its rate limit; try again shortly");
-        self.0[number - 1].limiter.as_ref().map_or(Ok(()), |limiter| limiter.check().map_err(refusal))
+        self.0[number - 1]
+            .limiter
+            .as_ref()
+            .map_or(Ok(()), |limiter| limiter.check().map_err(refusal))
     }
 }

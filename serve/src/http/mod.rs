@@ -72,15 +72,24 @@ pub struct Config {
 
 /// Serves until a signal stops it. The port answers health checks while the models load.
 pub fn serve(listener: TcpListener, config: Config) -> Result<(), ServeError> {
-    let Config { settings, limits, client_timeout, drain, .. } = config;
-    let (address, onnxruntime, routes) =
-        (listener.local_addr()?, config.onnxruntime.clone(), config.routes.clone());
+    let Config {
+        settings,
+        limits,
+        client_timeout,
+        drain,
+        ..
+    } = config;
+    let address = listener.local_addr()?;
+    let onnxruntime = config.onnxruntime.clone();
+    let routes = config.routes.clone();
     prepare_for_connections(&listener, client_timeout);
     let metrics = Metrics::new()?;
     let _log = crate::log::start(config.log_level, &metrics)?;
     actix_web::rt::System::new().block_on(async {
-        let (state, hangup) = (Data::new(State::new(config, metrics)?), signal(SignalKind::hangup())?);
-        let (shared, loader) = (state.clone(), state.clone());
+        let state = Data::new(State::new(config, metrics)?);
+        let hangup = signal(SignalKind::hangup())?;
+        let shared = state.clone();
+        let loader = state.clone();
         let server =
             HttpServer::new(move || App::new().app_data(shared.clone()).configure(routes::configure))
                 // Without half-closed connections, a handler is dropped when its client goes, and its work with it.
@@ -93,7 +102,8 @@ pub fn serve(listener: TcpListener, config: Config) -> Result<(), ServeError> {
                 .disable_signals()
                 .listen(listener)?
                 .run();
-        let (handle, running) = (server.handle(), actix_web::rt::spawn(server));
+        let handle = server.handle();
+        let running = actix_web::rt::spawn(server);
         let load = move || {
             loader.load(|bundles| {
                 routes.check(bundles)?;
@@ -128,8 +138,13 @@ async fn run_until_stopped(
     drain: Duration,
     mut hangup: Signal,
 ) -> Result<Stop, ServeError> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let names = Vec::from_iter(models.iter().map(|model| format!("{} {}", model.name, model.version)));
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let names = Vec::from_iter(
+        models
+            .iter()
+            .map(|model| format!("{} {}", model.name, model.version)),
+    );
     eprintln!("serving {} at http://{address}", names.join(", "));
     let drain = loop {
         tokio::select! {
@@ -157,7 +172,13 @@ async fn run_until_stopped(
 fn prepare_for_connections(listener: &TcpListener, client_timeout: Duration) {
     // A full queue is more connections than the usual 1,024 files.
     let files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: files.maximum,
+            ..files
+        },
+    );
     // A burst must reach us and get its 429s, not wait in the kernel's retries.
     let _ = rustix::net::listen(listener, 4096);
     // Connections inherit this, and are closed when their client stops reading.

@@ -45,9 +45,14 @@ pub struct Accepted<'a> {
 
 impl State {
     pub fn new(config: Config, metrics: Metrics) -> Result<Self, ServeError> {
-        let shared_cache = config.shared_cache.map(|url| SharedCache::new(&url, &metrics)).transpose()?;
-        let reloads =
-            Opts::new("tocopo_reloads_total", "Reloads of the models by result: loaded or refused.");
+        let shared_cache = config
+            .shared_cache
+            .map(|url| SharedCache::new(&url, &metrics))
+            .transpose()?;
+        let reloads = Opts::new(
+            "tocopo_reloads_total",
+            "Reloads of the models by result: loaded or refused.",
+        );
         let reloads = metrics.register(IntCounterVec::new(reloads, &["result"])?)?;
         reloads.with_label_values(&["refused"]).reset();
         Ok(Self {
@@ -60,8 +65,10 @@ impl State {
             service: OnceLock::new(),
             bundles: Mutex::new(config.bundles),
             reloads,
-            ready: metrics
-                .register(IntGauge::new("tocopo_ready", "1 if the server is ready, and otherwise 0.")?)?,
+            ready: metrics.register(IntGauge::new(
+                "tocopo_ready",
+                "1 if the server is ready, and otherwise 0.",
+            )?)?,
             draining: AtomicBool::new(false),
             gate: RwLock::new(()),
             metrics,
@@ -69,15 +76,24 @@ impl State {
     }
 
     pub fn service(&self) -> Result<&Arc<Service>, Error> {
-        self.service.get().ok_or_else(|| ErrorCode::NotReady.error("the models are still loading"))
+        self.service
+            .get()
+            .ok_or_else(|| ErrorCode::NotReady.error("the models are still loading"))
     }
 
     pub fn check_ready(&self) -> Result<(), Error> {
-        if self.draining.load(Ordering::Relaxed) { Err(stopping()) } else { self.service().map(drop) }
+        if self.draining.load(Ordering::Relaxed) {
+            Err(stopping())
+        } else {
+            self.service().map(drop)
+        }
     }
 
     pub fn accept(&self) -> Result<Accepted<'_>, Error> {
-        Ok(Accepted { service: self.service()?, _open: self.gate.try_read().map_err(|_| stopping())? })
+        Ok(Accepted {
+            service: self.service()?,
+            _open: self.gate.try_read().map_err(|_| stopping())?,
+        })
     }
 
     /// Reads the bundles, and serves with what `start` makes of them. Gives the models.
@@ -94,7 +110,8 @@ impl State {
 
     /// Reads the bundles again. If any of them is refused, the old models go on serving.
     pub fn reload(&self) -> Result<(), Error> {
-        let (service, bundles) = (self.service()?, self.bundles.lock());
+        let service = self.service()?;
+        let bundles = self.bundles.lock();
         let reload = || {
             let bundles = bundles()?;
             service.routes.check(&bundles)?;
@@ -105,7 +122,9 @@ impl State {
             Ok(()) => log::loaded(&service.model_ids()),
             Err(error) => tracing::error!(event = "reload-refused", reason = error.message),
         }
-        self.reloads.with_label_values(&[if outcome.is_ok() { "loaded" } else { "refused" }]).inc();
+        self.reloads
+            .with_label_values(&[if outcome.is_ok() { "loaded" } else { "refused" }])
+            .inc();
         outcome
     }
 

@@ -33,13 +33,21 @@ impl Operation for Explain {
         let definition = definition
             .ok_or_else(|| ErrorCode::NoFunction.error(tocopo_python::ParseErrorKind::NoFunction))?;
 
-        let options = Options { pointers: true, context: module.context(definition), ..Options::default() };
+        let options = Options {
+            pointers: true,
+            context: module.context(definition),
+            ..Options::default()
+        };
         let query = service.function_query(task, &request.source[definition.span.range()], options);
         let input = query.build(&mut || {});
         let graph = input
             .map_err(|cause| locator.error(None, definition.span.start, &QueryError::Input(cause)))?
             .graph;
-        let node = |Node { kind, label, features }| GraphNode {
+        let node = |Node {
+                        kind,
+                        label,
+                        features,
+                    }| GraphNode {
             kind: kind.into(),
             label: label.into(),
             features: features.into_iter().map(String::from).collect(),
@@ -53,17 +61,28 @@ impl Operation for Explain {
             edges: graph
                 .edges
                 .into_iter()
-                .map(|Edge { src, dst, kind }| GraphEdge { src, dst, kind: kind.into() })
+                .map(|Edge { src, dst, kind }| GraphEdge {
+                    src,
+                    dst,
+                    kind: kind.into(),
+                })
                 .collect(),
         };
         // Outputs end at their first step, so a beam as wide as any graph costs nothing.
-        let job = (!task.rules().is_empty()).then_some(Job { model, query, top_k: MAX_NODES });
+        let job = (!task.rules().is_empty()).then_some(Job {
+            model,
+            query,
+            top_k: MAX_NODES,
+        });
         Ok((Self(response), Vec::from_iter(job)))
     }
 
     fn respond(mut self, outcomes: Vec<TaskOutcome>) -> Result<GraphResponse, Error> {
         for outcome in outcomes {
-            for &(node, probability) in &outcome.map_err(|cause| ErrorCode::Internal.error(cause))?.pointers {
+            for &(node, probability) in &outcome
+                .map_err(|cause| ErrorCode::Internal.error(cause))?
+                .pointers
+            {
                 self.0.nodes[node as usize].pointer = Some(probability);
             }
         }

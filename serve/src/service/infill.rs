@@ -36,7 +36,8 @@ impl Service {
             Strategy::CausalMasking => InfillStrategy::CausalMasking,
             _ => InfillStrategy::LeftToRight,
         });
-        let (settings, holes) = (settings(request, strategy)?, self.holes(request)?);
+        let settings = settings(request, strategy)?;
+        let holes = self.holes(request)?;
         let (pieces, fillings) = match &holes {
             Holes::Marked(pieces) => (&pieces[..], infiller.infill(pieces, &settings)),
             Holes::Part(blank) => (&blank.pieces[..], blank.fill(infiller, settings)),
@@ -56,19 +57,30 @@ impl Service {
             truncated: !filling.is_whole,
         };
         let results = fillings.into_iter().map(result).collect();
-        Ok(Ok(InfillResponse { generator: infiller.generator.name(), strategy, results }))
+        Ok(Ok(InfillResponse {
+            generator: infiller.generator.name(),
+            strategy,
+            results,
+        }))
     }
 
     fn holes(
         &self,
-        InfillRequest { source, marker, target, line, .. }: &InfillRequest,
+        InfillRequest {
+            source,
+            marker,
+            target,
+            line,
+            ..
+        }: &InfillRequest,
     ) -> Result<Holes, Error> {
         let part = match target {
             Some(InfillTarget::Docstring) => Part::Docstring,
             Some(InfillTarget::ReturnType) => Part::ReturnType,
             None => return marked(source, marker.as_deref().unwrap_or(MARKER)),
         };
-        let (module, locator) = (Module::split(source), Locator::of_text(source));
+        let module = Module::split(source);
+        let locator = Locator::of_text(source);
         let is_named = |Definition { span, .. }: &&Definition| {
             line.is_none_or(|line| {
                 (locator.lines(None).line(span.start)..=locator.lines(None).line(span.end)).contains(&line)
@@ -95,18 +107,30 @@ fn marked(source: &str, marker: &str) -> Result<Holes, Error> {
 
 fn settings(request: &InfillRequest, strategy: InfillStrategy) -> Result<Infill, Error> {
     let bounded = |name, value: u32, most| {
-        require((1..=most).contains(&value), &format!("`{name}` must be from 1 to {most}"))
-            .map(|()| value as usize)
+        require(
+            (1..=most).contains(&value),
+            &format!("`{name}` must be from 1 to {most}"),
+        )
+        .map(|()| value as usize)
     };
     let count = bounded("count", request.count.unwrap_or(1), MAX_SAMPLES)?;
     let temperature = request.temperature.unwrap_or(if count > 1 { 0.8 } else { 0.0 });
-    require((0.0..=2.0).contains(&temperature), "`temperature` must be from 0 to 2")?;
+    require(
+        (0.0..=2.0).contains(&temperature),
+        "`temperature` must be from 0 to 2",
+    )?;
     let are_stops_usable = request.stop.len() <= MAX_STOPS && !request.stop.contains(&String::new());
-    require(are_stops_usable, &format!("`stop` may have {MAX_STOPS} texts, and no empty one"))?;
+    require(
+        are_stops_usable,
+        &format!("`stop` may have {MAX_STOPS} texts, and no empty one"),
+    )?;
     if request.format.is_some() && strategy != InfillStrategy::CausalMasking {
         return Err(ErrorCode::UnsupportedStrategy.error("`format` is only for causal masking"));
     }
-    let lines = request.max_lines.map(|lines| bounded("max_lines", lines, MAX_TOKENS)).transpose()?;
+    let lines = request
+        .max_lines
+        .map(|lines| bounded("max_lines", lines, MAX_TOKENS))
+        .transpose()?;
     Ok(Infill {
         strategy: match strategy {
             InfillStrategy::CausalMasking => Strategy::CausalMasking,
@@ -133,5 +157,9 @@ fn settings(request: &InfillRequest, strategy: InfillStrategy) -> Result<Infill,
 }
 
 fn require(holds: bool, otherwise: &str) -> Result<(), Error> {
-    if holds { Ok(()) } else { Err(ErrorCode::InvalidRequest.error(otherwise)) }
+    if holds {
+        Ok(())
+    } else {
+        Err(ErrorCode::InvalidRequest.error(otherwise))
+    }
 }

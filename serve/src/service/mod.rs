@@ -97,7 +97,11 @@ impl Service {
 
     fn check_count(&self, count: usize, limit: usize, what: &str) -> Result<(), Error> {
         let message = || format!("the request has {count} {what}, and the limit is {limit}; split it");
-        if count > limit { Err(ErrorCode::RequestTooLarge.error(message())) } else { Ok(()) }
+        if count > limit {
+            Err(ErrorCode::RequestTooLarge.error(message()))
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether `source` can be read at all.
@@ -107,21 +111,38 @@ impl Service {
 
     fn function_query(&self, task: Task, source: &str, options: Options) -> TaskQuery {
         let parse_limit = self.limits.for_source().parse_time;
-        TaskQuery::Function(FunctionQuery { task, source: source.into(), options, parse_limit })
+        TaskQuery::Function(FunctionQuery {
+            task,
+            source: source.into(),
+            options,
+            parse_limit,
+        })
     }
 }
 
 fn model_id(model: &Model) -> ModelId {
-    ModelId { name: model.name().into(), version: model.version.clone() }
+    ModelId {
+        name: model.name().into(),
+        version: model.version.clone(),
+    }
 }
 
 /// Those of a model's tasks on source that this release knows.
 fn source_tasks(model: &Model) -> impl Iterator<Item = Task> {
-    model.manifest.description.tasks.iter().filter_map(|name| name.parse().ok())
+    model
+        .manifest
+        .description
+        .tasks
+        .iter()
+        .filter_map(|name| name.parse().ok())
 }
 
 pub(crate) fn still_wanted(is_wanted: IsWanted) -> Result<(), Error> {
-    if is_wanted() { Ok(()) } else { Err(ErrorCode::DeadlineExceeded.error("nobody waits for the answer")) }
+    if is_wanted() {
+        Ok(())
+    } else {
+        Err(ErrorCode::DeadlineExceeded.error("nobody waits for the answer"))
+    }
 }
 
 pub(crate) fn overloaded() -> Error {

@@ -43,7 +43,11 @@ enum Output {
 
 impl Output {
     fn metadata(self, shape: &[i64]) -> TensorMetadata {
-        tensor(self.into(), if self == Self::Confidence { FP32 } else { BYTES }, shape)
+        tensor(
+            self.into(),
+            if self == Self::Confidence { FP32 } else { BYTES },
+            shape,
+        )
     }
 
     fn element(self, result: &InputResult) -> Result<Value, Error> {
@@ -52,15 +56,19 @@ impl Output {
             (Self::Label, InputResult::Failure(_)) => "".into(),
             (Self::Confidence, InputResult::Prediction(prediction)) => prediction.confidence.into(),
             (Self::Confidence, InputResult::Failure(_)) => 0.0.into(),
-            (Self::Result, _) => {
-                serde_json::to_string(result).map_err(|error| ErrorCode::Internal.error(error))?.into()
-            }
+            (Self::Result, _) => serde_json::to_string(result)
+                .map_err(|error| ErrorCode::Internal.error(error))?
+                .into(),
         })
     }
 }
 
 fn tensor(name: &str, datatype: &str, shape: &[i64]) -> TensorMetadata {
-    TensorMetadata { name: name.into(), datatype: datatype.into(), shape: shape.into() }
+    TensorMetadata {
+        name: name.into(),
+        datatype: datatype.into(),
+        shape: shape.into(),
+    }
 }
 
 fn invalid(message: impl ToString) -> Error {
@@ -73,13 +81,18 @@ impl Operation for Infer {
 
     fn plan(
         service: &Service,
-        InferCall { model, request, binary }: InferCall,
+        InferCall {
+            model,
+            request,
+            binary,
+        }: InferCall,
         is_wanted: IsWanted,
     ) -> Result<(Self, Vec<Job<TaskQuery>>), Error> {
         let named = service.named(Some(&model))?.swap_remove(0);
         let description = &named.manifest.description;
-        let default_task =
-            Task::reviewing(&description.tasks).or(source_tasks(&named).next()).map(Task::name);
+        let default_task = Task::reviewing(&description.tasks)
+            .or(source_tasks(&named).next())
+            .map(Task::name);
         let default_task = default_task.or(description.graph_tasks.keys().next().map(String::as_str));
         let mut outputs = Vec::new();
         for wanted in request.outputs.iter().flatten() {
@@ -92,18 +105,39 @@ impl Operation for Infer {
         }
         let (shape, inputs) = read_inputs(&request, &binary, service.limits.items)?;
         let parameters = request.parameters.unwrap_or_default();
-        let task = parameters.task.unwrap_or_else(|| default_task.unwrap_or_default().into());
-        let own = PredictRequest { task, inputs, top_k: parameters.top_k, model: Some(model) };
+        let task = parameters
+            .task
+            .unwrap_or_else(|| default_task.unwrap_or_default().into());
+        let own = PredictRequest {
+            task,
+            inputs,
+            top_k: parameters.top_k,
+            model: Some(model),
+        };
         let (predict, jobs) = Predict::plan(service, own, is_wanted)?;
-        Ok((Self { predict, id: request.id, shape, outputs }, jobs))
+        Ok((
+            Self {
+                predict,
+                id: request.id,
+                shape,
+                outputs,
+            },
+            jobs,
+        ))
     }
 
     fn respond(self, outcomes: Vec<TaskOutcome>) -> Result<InferResponse, Error> {
         let response = self.predict.respond(outcomes)?;
         let fill = |output: &Output| {
-            let data =
-                response.results.iter().map(|result| output.element(result)).collect::<Result<_, _>>()?;
-            Ok(OutputTensor { metadata: output.metadata(&self.shape), data })
+            let data = response
+                .results
+                .iter()
+                .map(|result| output.element(result))
+                .collect::<Result<_, _>>()?;
+            Ok(OutputTensor {
+                metadata: output.metadata(&self.shape),
+                data,
+            })
         };
         Ok(InferResponse {
             outputs: self.outputs.iter().map(fill).collect::<Result<_, Error>>()?,
@@ -119,7 +153,8 @@ fn read_inputs(
     mut binary: &[u8],
     limit: usize,
 ) -> Result<(Vec<i64>, Vec<Item<Input>>), Error> {
-    let (mut sources, mut docstrings) = (None, None);
+    let mut sources = None;
+    let mut docstrings = None;
     for input in &request.inputs {
         let slot = match input.name.as_str() {
             SOURCE | GRAPH if sources.is_none() => &mut sources,
@@ -134,42 +169,74 @@ fn read_inputs(
     }
     let (shape, sources) = sources.ok_or_else(|| invalid(format!("the input `{SOURCE}` is missing")))?;
     if docstrings.as_ref().is_some_and(|(own, _)| *own != shape) {
-        return Err(invalid(format!("`{DOCSTRING}` must have the shape of `{SOURCE}`")));
+        return Err(invalid(format!(
+            "`{DOCSTRING}` must have the shape of `{SOURCE}`"
+        )));
     }
     if !binary.is_empty() {
         return Err(invalid("the body has binary data that belongs to no input"));
     }
     let text = |bytes: &[u8]| {
-        let malformed = |error| Malformed { path: None, reason: format!("a string is not UTF-8: {error}") };
+        let malformed = |error| Malformed {
+            path: None,
+            reason: format!("a string is not UTF-8: {error}"),
+        };
         str::from_utf8(bytes).map(String::from).map_err(malformed)
     };
     let are_graphs = request.inputs.iter().any(|input| input.name == GRAPH);
     let input = |(index, source): (usize, &[u8])| {
-        let docstring = docstrings.as_ref().map(|(_, all)| all[index]).filter(|own| !own.is_empty());
-        let input = Input { docstring: docstring.map(text).transpose()?, ..Input::default() };
+        let docstring = docstrings
+            .as_ref()
+            .map(|(_, all)| all[index])
+            .filter(|own| !own.is_empty());
+        let input = Input {
+            docstring: docstring.map(text).transpose()?,
+            ..Input::default()
+        };
         if are_graphs {
-            let malformed = |error: serde_json::Error| Malformed { path: None, reason: error.to_string() };
-            return Ok(Input { graph: Some(serde_json::from_slice(source).map_err(malformed)?), ..input });
+            let malformed = |error: serde_json::Error| Malformed {
+                path: None,
+                reason: error.to_string(),
+            };
+            return Ok(Input {
+                graph: Some(serde_json::from_slice(source).map_err(malformed)?),
+                ..input
+            });
         }
-        Ok(Input { source: Some(text(source)?), ..input })
+        Ok(Input {
+            source: Some(text(source)?),
+            ..input
+        })
     };
-    let shape = shape.iter().map(|&size| i64::try_from(size).map_err(invalid)).collect::<Result<_, _>>()?;
-    Ok((shape, sources.into_iter().enumerate().map(input).map(Item).collect()))
+    let shape = shape
+        .iter()
+        .map(|&size| i64::try_from(size).map_err(invalid))
+        .collect::<Result<_, _>>()?;
+    Ok((
+        shape,
+        sources.into_iter().enumerate().map(input).map(Item).collect(),
+    ))
 }
 
 impl Service {
     /// `reference` is a name, or `NAME@VERSION`.
     pub fn metadata(&self, reference: &str) -> Result<ModelMetadata, Error> {
         let models = self.named(Some(reference))?;
-        let (model, description) = (&models[0], &models[0].manifest.description);
-        let on_source = [SOURCE, DOCSTRING].into_iter().filter(|_| !description.tasks.is_empty());
+        let model = &models[0];
+        let description = &models[0].manifest.description;
+        let on_source = [SOURCE, DOCSTRING]
+            .into_iter()
+            .filter(|_| !description.tasks.is_empty());
         let inputs = on_source.chain((!description.graph_tasks.is_empty()).then_some(GRAPH));
         Ok(ModelMetadata {
             name: model.name().into(),
             versions: models.iter().map(|model| model.version.clone()).collect(),
             platform: "tocopo".into(),
             inputs: inputs.map(|name| tensor(name, BYTES, &[-1])).collect(),
-            outputs: Output::VARIANTS.iter().map(|output| output.metadata(&[-1])).collect(),
+            outputs: Output::VARIANTS
+                .iter()
+                .map(|output| output.metadata(&[-1]))
+                .collect(),
         })
     }
 }

@@ -38,7 +38,12 @@ impl Operation for Predict {
         request: PredictRequest,
         is_wanted: IsWanted,
     ) -> Result<(Self, Vec<Job<TaskQuery>>), Error> {
-        let PredictRequest { task, inputs, top_k, model } = request;
+        let PredictRequest {
+            task,
+            inputs,
+            top_k,
+            model,
+        } = request;
         let model = service.model_for(model.as_deref(), &task)?;
         let top_k = top_k.unwrap_or(DEFAULT_TOP_K);
         if top_k > MAX_TOP_K {
@@ -48,26 +53,49 @@ impl Operation for Predict {
         service.check_count(inputs.len(), service.limits.items, "inputs")?;
 
         let description = &model.manifest.description;
-        let prior = task.parse().ok().and_then(|task| prior::for_task(&model.manifest, task));
+        let prior = task
+            .parse()
+            .ok()
+            .and_then(|task| prior::for_task(&model.manifest, task));
         let mut jobs = Vec::with_capacity(inputs.len());
         let mut ask = |input: Item<Input>| {
-            let input = input.0.map_err(|malformed| ErrorCode::InvalidInput.error(malformed.reason))?;
+            let input = input
+                .0
+                .map_err(|malformed| ErrorCode::InvalidInput.error(malformed.reason))?;
             let (asked, query) = match description.graph_tasks.get(&task) {
                 Some(&limits) => {
                     let graph = read_graph(&task, limits, input)?;
                     let max_output = description.architecture.max_output;
                     (
                         Asked::Graph,
-                        TaskQuery::Graph(GraphQuery { name: task.clone(), task: limits, max_output, graph }),
+                        TaskQuery::Graph(GraphQuery {
+                            name: task.clone(),
+                            task: limits,
+                            max_output,
+                            graph,
+                        }),
                     )
                 }
                 None => read_snippet(service, &task, input)?,
             };
-            jobs.push(Job { model: model.clone(), query, top_k });
+            jobs.push(Job {
+                model: model.clone(),
+                query,
+                top_k,
+            });
             Ok(asked)
         };
-        let inputs = inputs.into_iter().map(|input| still_wanted(is_wanted).map(|()| ask(input)));
-        Ok((Self { inputs: inputs.collect::<Result<_, _>>()?, model: model_id(&model), prior }, jobs))
+        let inputs = inputs
+            .into_iter()
+            .map(|input| still_wanted(is_wanted).map(|()| ask(input)));
+        Ok((
+            Self {
+                inputs: inputs.collect::<Result<_, _>>()?,
+                model: model_id(&model),
+                prior,
+            },
+            jobs,
+        ))
     }
 
     fn respond(self, outcomes: Vec<TaskOutcome>) -> Result<PredictResponse, Error> {
@@ -82,14 +110,26 @@ impl Operation for Predict {
                     Asked::Graph => about_graph(outcome),
                 }
             });
-            prediction.map_or_else(|error| InputResult::Failure(Failure { error }), InputResult::Prediction)
+            prediction.map_or_else(
+                |error| InputResult::Failure(Failure { error }),
+                InputResult::Prediction,
+            )
         };
-        Ok(PredictResponse { model: self.model, results: self.inputs.into_iter().map(result).collect() })
+        Ok(PredictResponse {
+            model: self.model,
+            results: self.inputs.into_iter().map(result).collect(),
+        })
     }
 }
 
 fn read_snippet(service: &Service, task: &str, input: Input) -> Result<(Asked, TaskQuery), Error> {
-    let Input { source: Some(source), docstring, context, graph: None } = input else {
+    let Input {
+        source: Some(source),
+        docstring,
+        context,
+        graph: None,
+    } = input
+    else {
         return Err(ErrorCode::InvalidInput.error(format!("{task:?} needs `source`, and takes no `graph`")));
     };
     let task = Task::from_name(task).map_err(|error| ErrorCode::UnknownTask.error(error))?;
@@ -103,18 +143,32 @@ fn read_snippet(service: &Service, task: &str, input: Input) -> Result<(Asked, T
         None => module.context(definition),
     };
     let span = definition.span;
-    let options = Options { docstring, context, ..Options::default() };
+    let options = Options {
+        docstring,
+        context,
+        ..Options::default()
+    };
     let query = service.function_query(task, &source[span.range()], options);
     Ok((Asked::Snippet(source, span.start), query))
 }
 
 fn read_graph(task: &str, limits: GraphTask, input: Input) -> Result<Graph, Error> {
-    let Input { source: None, docstring: None, context: None, graph: Some(mut record) } = input else {
+    let Input {
+        source: None,
+        docstring: None,
+        context: None,
+        graph: Some(mut record),
+    } = input
+    else {
         return Err(ErrorCode::InvalidInput.error(format!("{task:?} needs `graph`, and takes nothing else")));
     };
     record.output.clear();
-    let graph = Example::try_from(*record).map_err(|error| ErrorCode::InvalidGraph.error(error))?.graph;
-    limits.check(&graph).map_err(|error| ErrorCode::GraphTooLarge.error(error))?;
+    let graph = Example::try_from(*record)
+        .map_err(|error| ErrorCode::InvalidGraph.error(error))?
+        .graph;
+    limits
+        .check(&graph)
+        .map_err(|error| ErrorCode::GraphTooLarge.error(error))?;
     Ok(graph)
 }
 
@@ -137,7 +191,10 @@ fn about_snippet(
             })
             .collect(),
         repairs: (answer.repairs.as_ref()).map(|repairs| {
-            repairs.iter().map(|repair| locator.repair(start, repair, repair.confidence * scale)).collect()
+            repairs
+                .iter()
+                .map(|repair| locator.repair(start, repair, repair.confidence * scale))
+                .collect()
         }),
         output: None,
     })
@@ -145,15 +202,38 @@ fn about_snippet(
 
 fn about_graph(outcome: TaskOutcome) -> Result<Prediction, Error> {
     let answer = outcome.map_err(|cause| ErrorCode::Internal.error(cause))?;
-    let mut outputs = answer.outputs.iter().map(|Output { elements, probability }| {
-        let words = elements.iter().map(|(element, _)| match element {
-            Element::Token(text) | Element::Class(text) => text.to_string(),
-            Element::Pointer(node) => format!("@{node}"),
-        });
-        let output = elements.iter().map(|(element, origin)| OutputElement::new(element, *origin)).collect();
-        Alternative { label: Vec::from_iter(words).join(" "), confidence: *probability, output: Some(output) }
-    });
-    let Alternative { label, confidence, output } =
-        outputs.next().ok_or_else(|| ErrorCode::Internal.error("the search finished no output"))?;
-    Ok(Prediction { label, confidence, alternatives: outputs.collect(), repairs: None, output })
+    let mut outputs = answer.outputs.iter().map(
+        |Output {
+             elements,
+             probability,
+         }| {
+            let words = elements.iter().map(|(element, _)| match element {
+                Element::Token(text) | Element::Class(text) => text.to_string(),
+                Element::Pointer(node) => format!("@{node}"),
+            });
+            let output = elements
+                .iter()
+                .map(|(element, origin)| OutputElement::new(element, *origin))
+                .collect();
+            Alternative {
+                label: Vec::from_iter(words).join(" "),
+                confidence: *probability,
+                output: Some(output),
+            }
+        },
+    );
+    let Alternative {
+        label,
+        confidence,
+        output,
+    } = outputs
+        .next()
+        .ok_or_else(|| ErrorCode::Internal.error("the search finished no output"))?;
+    Ok(Prediction {
+        label,
+        confidence,
+        alternatives: outputs.collect(),
+        repairs: None,
+        output,
+    })
 }

@@ -40,13 +40,21 @@ impl Operation for Review {
 
         let plan = |file: Item<File>| match file.0 {
             Ok(file) => (file.path.clone(), reviewer.plan(file.into()).map_err(Error::from)),
-            Err(malformed) => {
-                (malformed.path.unwrap_or_default(), Err(ErrorCode::InvalidInput.error(malformed.reason)))
-            }
+            Err(malformed) => (
+                malformed.path.unwrap_or_default(),
+                Err(ErrorCode::InvalidInput.error(malformed.reason)),
+            ),
         };
-        let files = request.files.into_iter().map(|file| still_wanted(is_wanted).map(|()| plan(file)));
+        let files = request
+            .files
+            .into_iter()
+            .map(|file| still_wanted(is_wanted).map(|()| plan(file)));
         let mut files = files.collect::<Result<Vec<_>, _>>()?;
-        let functions = files.iter().flat_map(|(_, plan)| plan).map(FilePlan::functions).sum();
+        let functions = files
+            .iter()
+            .flat_map(|(_, plan)| plan)
+            .map(FilePlan::functions)
+            .sum();
         service.check_count(functions, service.limits.functions, "functions")?;
 
         let mut jobs = Vec::with_capacity(functions);
@@ -58,21 +66,46 @@ impl Operation for Review {
                 top_k: FilePlan::TOP_K,
             }));
         }
-        Ok((Self { model: model_id(&model), reviewer, files }, jobs))
+        Ok((
+            Self {
+                model: model_id(&model),
+                reviewer,
+                files,
+            },
+            jobs,
+        ))
     }
 
     fn respond(self, outcomes: Vec<TaskOutcome>) -> Result<ReviewResponse, Error> {
         let outcomes = &mut outcomes.into_iter();
         let finish = |(path, plan): (String, Result<FilePlan, Error>)| match plan {
-            Err(error) => FileReview { path, error: Some(error), ..FileReview::default() },
+            Err(error) => FileReview {
+                path,
+                error: Some(error),
+                ..FileReview::default()
+            },
             Ok(plan) => {
                 let review = plan.finish(&self.reviewer, outcomes);
                 let locator = Locator::new(plan.texts());
                 let (findings, advice) = locator.findings_and_advice(review.diagnostics);
-                let skipped = review.skipped.into_iter().map(|skip| locator.skipped(skip)).collect();
-                FileReview { path, functions: review.functions, findings, skipped, advice, error: None }
+                let skipped = review
+                    .skipped
+                    .into_iter()
+                    .map(|skip| locator.skipped(skip))
+                    .collect();
+                FileReview {
+                    path,
+                    functions: review.functions,
+                    findings,
+                    skipped,
+                    advice,
+                    error: None,
+                }
             }
         };
-        Ok(ReviewResponse { model: self.model, files: self.files.into_iter().map(finish).collect() })
+        Ok(ReviewResponse {
+            model: self.model,
+            files: self.files.into_iter().map(finish).collect(),
+        })
     }
 }

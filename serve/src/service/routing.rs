@@ -27,14 +27,22 @@ impl Routes {
         let leads_nowhere = |(task, model): &(&String, &String)| {
             !bundles.iter().map(|bundle| &bundle.manifest).any(
                 |manifest @ Manifest { description, .. }| {
-                    [description.name.clone(), format!("{}@{}", description.name, manifest.version())]
-                        .contains(model)
+                    [
+                        description.name.clone(),
+                        format!("{}@{}", description.name, manifest.version()),
+                    ]
+                    .contains(model)
                         && (description.tasks.contains(task) || description.graph_tasks.contains_key(*task))
                 },
             )
         };
         let broken = self.0.iter().find(leads_nowhere);
-        broken.map_or(Ok(()), |(task, model)| Err(BrokenRoute { task: task.clone(), model: model.clone() }))
+        broken.map_or(Ok(()), |(task, model)| {
+            Err(BrokenRoute {
+                task: task.clone(),
+                model: model.clone(),
+            })
+        })
     }
 }
 
@@ -48,8 +56,13 @@ impl Service {
             if Task::from_name(task).is_ok() || models.iter().any(has_task) {
                 return untrained(name, task);
             }
-            let on_graphs = models.iter().flat_map(|model| model.manifest.description.graph_tasks.keys());
-            let known = Task::ALL.iter().map(|task| task.name() as &str).chain(on_graphs.map(String::as_str));
+            let on_graphs = models
+                .iter()
+                .flat_map(|model| model.manifest.description.graph_tasks.keys());
+            let known = Task::ALL
+                .iter()
+                .map(|task| task.name() as &str)
+                .chain(on_graphs.map(String::as_str));
             let known = Vec::from_iter(known).join(", ");
             ErrorCode::UnknownTask.error(format!("there is no task {task:?}; the tasks are {known}"))
         })
@@ -69,13 +82,21 @@ impl Service {
     /// The models that answer to `name`, or all of them. There is at least one.
     pub(super) fn named(&self, name: Option<&str>) -> Result<Vec<Arc<Model>>, Error> {
         let models = self.engine.models();
-        let named = models.iter().filter(|model| name.is_none_or(|name| model.answers_to(name)));
+        let named = models
+            .iter()
+            .filter(|model| name.is_none_or(|name| model.answers_to(name)));
         let named = Vec::from_iter(named.cloned());
         if named.is_empty() {
-            let loaded =
-                Vec::from_iter(models.iter().map(|model| format!("{}@{}", model.name(), model.version)));
-            let message =
-                format!("there is no model {:?}; loaded: {}", name.unwrap_or_default(), loaded.join(", "));
+            let loaded = Vec::from_iter(
+                models
+                    .iter()
+                    .map(|model| format!("{}@{}", model.name(), model.version)),
+            );
+            let message = format!(
+                "there is no model {:?}; loaded: {}",
+                name.unwrap_or_default(),
+                loaded.join(", ")
+            );
             return Err(ErrorCode::UnknownModel.error(message));
         }
         Ok(named)
@@ -83,6 +104,8 @@ impl Service {
 }
 
 fn untrained(model: Option<&str>, task: &str) -> Error {
-    let which = model.map_or("no loaded model was".into(), |name| format!("the model {name:?} was not"));
+    let which = model.map_or("no loaded model was".into(), |name| {
+        format!("the model {name:?} was not")
+    });
     ErrorCode::UnsupportedTask.error(format!("{which} trained for `{task}`"))
 }

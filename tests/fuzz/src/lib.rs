@@ -24,18 +24,42 @@ pub struct Target {
 }
 
 pub static TARGETS: [Target; 4] = [
-    Target { name: "source", read: source, seeds: source_seeds },
-    Target { name: "diff", read: diff, seeds: || vec![b"@@ -1,2 +1,2 @@ def f():\n a\n-b\n+c\n".into()] },
-    Target { name: "tensors", read: tensors, seeds: tensor_seeds },
-    Target { name: "bundle", read: bundle, seeds: bundle_seeds },
+    Target {
+        name: "source",
+        read: source,
+        seeds: source_seeds,
+    },
+    Target {
+        name: "diff",
+        read: diff,
+        seeds: || vec![b"@@ -1,2 +1,2 @@ def f():\n a\n-b\n+c\n".into()],
+    },
+    Target {
+        name: "tensors",
+        read: tensors,
+        seeds: tensor_seeds,
+    },
+    Target {
+        name: "bundle",
+        read: bundle,
+        seeds: bundle_seeds,
+    },
 ];
 
 const SAMPLE: &str = include_str!("../sample.txt");
 
 fn source_seeds() -> Vec<Vec<u8>> {
     let notebook = json!({"nbformat": 4, "cells": [{"cell_type": "code", "source": ["%time 1\n", SAMPLE]}]});
-    let encoded = [b"# coding: latin-1\r\n# \xe9\r\n", SAMPLE.replace('\n', "\r\n").as_bytes()].concat();
-    SAMPLE.split("\n\n").map(Vec::from).chain([notebook.to_string().into(), encoded]).collect()
+    let encoded = [
+        b"# coding: latin-1\r\n# \xe9\r\n",
+        SAMPLE.replace('\n', "\r\n").as_bytes(),
+    ]
+    .concat();
+    SAMPLE
+        .split("\n\n")
+        .map(Vec::from)
+        .chain([notebook.to_string().into(), encoded])
+        .collect()
 }
 
 /// Bytes to functions, graphs and every repair, whose span must be a range of the text.
@@ -45,11 +69,20 @@ fn source(data: &[u8]) -> Option<()> {
     let cells = tocopo_python::cells(&text).map(|cells| cells.into_iter().map(|cell| cell.text).collect());
     let mut analysed = None;
     for text in cells.unwrap_or_else(|_| vec![text.to_string()]) {
-        let (module, lines) = (Module::split(&text), LineIndex::new(&text));
-        let _ = module.check_outside(Deadline::NEVER).map_err(|fault| lines.line(fault.offset));
+        let module = Module::split(&text);
+        let lines = LineIndex::new(&text);
+        let _ = module
+            .check_outside(Deadline::NEVER)
+            .map_err(|fault| lines.line(fault.offset));
         for definition in &module.definitions {
-            let Ok(function) = Function::parse(&text[definition.span.range()]) else { continue };
-            for (site, rule) in function.tree().ids().flat_map(|site| Rule::ALL.map(|rule| (site, rule))) {
+            let Ok(function) = Function::parse(&text[definition.span.range()]) else {
+                continue;
+            };
+            for (site, rule) in function
+                .tree()
+                .ids()
+                .flat_map(|site| Rule::ALL.map(|rule| (site, rule)))
+            {
                 for change in rule.repairs(&function, site) {
                     let edit = change.edit(&function);
                     assert_ne!(edit.apply(function.source()), function.source());
@@ -58,12 +91,31 @@ fn source(data: &[u8]) -> Option<()> {
                     let _ = (module.comments(start).count(), module.statement(start));
                 }
             }
-            let options = Options { context: module.context(definition), ..Options::default() };
-            PRIOR.weigh(&function).iter().for_each(|(mutation, _)| drop(mutation.edit(&function)));
-            for task in [Task::Repair, Task::FunctionName, Task::ExceptionType, Task::DocstringMismatch] {
-                let Ok(question) = task.pose(function.clone(), &options) else { continue };
+            let options = Options {
+                context: module.context(definition),
+                ..Options::default()
+            };
+            PRIOR
+                .weigh(&function)
+                .iter()
+                .for_each(|(mutation, _)| drop(mutation.edit(&function)));
+            for task in [
+                Task::Repair,
+                Task::FunctionName,
+                Task::ExceptionType,
+                Task::DocstringMismatch,
+            ] {
+                let Ok(question) = task.pose(function.clone(), &options) else {
+                    continue;
+                };
                 let nodes = question.graph.nodes.len() as u32;
-                assert!(question.graph.edges.iter().all(|edge| edge.src.max(edge.dst) < nodes));
+                assert!(
+                    question
+                        .graph
+                        .edges
+                        .iter()
+                        .all(|edge| edge.src.max(edge.dst) < nodes)
+                );
                 analysed = Some(());
             }
         }
@@ -101,7 +153,8 @@ fn bundle_seeds() -> Vec<Vec<u8>> {
     let mut manifest: serde_json::Value =
         serde_json::from_str(include_str!("../../../models/cubert-mt/manifest.json")).expect("it is JSON");
     manifest["files"] = json!({VOCABULARY: "HASH", ENCODER: sha256(b""), DECODER: sha256(b"")});
-    (manifest["recipe"], manifest["graph"]["features"]) = (json!(""), json!([]));
+    manifest["recipe"] = json!("");
+    manifest["graph"]["features"] = json!([]);
     let vocabulary = json!({
         "node_types": ["task"], "features": ["a"], "subwords": ["a"], "hashed_subwords": 2,
         "edge_types": ["task"], "tokens": ["<done>", "<no-bug>", "a"], "named_tokens": 2,
@@ -120,8 +173,12 @@ fn bundle(data: &[u8]) -> Option<()> {
             _ => Vec::new(),
         }))
     };
-    let Bundle { manifest, vocabulary, .. } = Bundle::read(Path::new("bundle"), file).ok()?;
-    let question = Task::FunctionName.pose(FUNCTION.clone(), &Options::default()).ok()?;
+    let Bundle {
+        manifest, vocabulary, ..
+    } = Bundle::read(Path::new("bundle"), file).ok()?;
+    let question = Task::FunctionName
+        .pose(FUNCTION.clone(), &Options::default())
+        .ok()?;
     let graph = vocabulary.encode(&question.graph);
     for choice in vocabulary.choices(&graph, &question.reader.next(&[])?) {
         vocabulary.element(&graph, choice);

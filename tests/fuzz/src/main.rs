@@ -10,7 +10,10 @@ use tocopo_fuzz::{TARGETS, Target};
 static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     let [name, corpus] =
         ["FUZZ_TARGET", "FUZZ_CORPUS"].map(|name| std::env::var(name).expect("run scripts/fuzz"));
-    let target = TARGETS.iter().find(|target| target.name == name).expect("there is no such target");
+    let target = TARGETS
+        .iter()
+        .find(|target| target.name == name)
+        .expect("there is no such target");
     for (number, seed) in (target.seeds)().into_iter().enumerate() {
         std::fs::write(Path::new(&corpus).join(format!("seed-{number}")), seed).expect("cannot write a seed");
     }

@@ -28,12 +28,23 @@ fn a_tiny_infiller_learns_a_text_and_fills_its_holes() {
     let folder = workspace.path();
     let text = "def f(self):\n    return self\n";
     std::fs::write(folder.join("infiller.toml"), RECIPE).unwrap();
-    std::fs::write(folder.join("texts"), json!({"format": 1, "text": text}).to_string()).unwrap();
+    std::fs::write(
+        folder.join("texts"),
+        json!({"format": 1, "text": text}).to_string(),
+    )
+    .unwrap();
     let longer = "--from first --texts texts --set context=64 --set rope_base=1e4 --set schedule.steps=400";
     for (name, arguments) in [("first", "--set seed=2"), ("second", longer)] {
-        succeed(&mut trainer(folder, &format!("infiller infiller.toml --out runs/{name} {arguments}")));
+        succeed(&mut trainer(
+            folder,
+            &format!("infiller infiller.toml --out runs/{name} {arguments}"),
+        ));
         let checkpoint = format!("runs/{name}/last.safetensors");
-        succeed(binary("tocopo-export").current_dir(folder).args([&checkpoint, "--out", name]));
+        succeed(
+            binary("tocopo-export")
+                .current_dir(folder)
+                .args([&checkpoint, "--out", name]),
+        );
     }
 
     let server = Server::start(&["--generator", folder.join("second").to_str().unwrap()]);
@@ -45,11 +56,15 @@ fn a_tiny_infiller_learns_a_text_and_fills_its_holes() {
         json!({"strategy": "reranking"}),
     ] {
         request["source"] = json!("def f(self):\n__HOLE__\n");
-        (request["max_lines"], request["max_tokens"]) = (json!(1), json!(12));
+        request["max_lines"] = json!(1);
+        request["max_tokens"] = json!(12);
         let reply = server.post("/v1/infill", request.clone()).json();
         // So small a model may end its fill early.
         let filled = reply["results"][0]["source"].as_str().unwrap();
-        assert!(filled.starts_with("def f(self):\n    return"), "{request} {reply}");
+        assert!(
+            filled.starts_with("def f(self):\n    return"),
+            "{request} {reply}"
+        );
         assert!(reply["generator"].as_str().unwrap().ends_with("base 10000"));
     }
 }

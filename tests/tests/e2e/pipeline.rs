@@ -41,7 +41,11 @@ pub fn workspace() -> TempDir {
     write_manifest(
         folder.path(),
         &standard_library(),
-        [&["asyncio", "email", "multiprocessing", "xml"], &["http"], &["logging", "urllib"]],
+        [
+            &["asyncio", "email", "multiprocessing", "xml"],
+            &["http"],
+            &["logging", "urllib"],
+        ],
     );
     succeed(&mut trainer(folder.path(), "corpus --manifest corpus.toml"));
     std::fs::write(folder.path().join("tiny.toml"), RECIPE).unwrap();
@@ -50,7 +54,10 @@ pub fn workspace() -> TempDir {
 
 /// The scores for bugs repaired and for clean functions passed.
 fn scores(folder: &Path, model: &str) -> [Value; 2] {
-    succeed(&mut trainer(folder, &format!("eval {model} --examples 400 --json scores.json")));
+    succeed(&mut trainer(
+        folder,
+        &format!("eval {model} --examples 400 --json scores.json"),
+    ));
     let rows: Value = serde_json::from_slice(&std::fs::read(folder.join("scores.json")).unwrap()).unwrap();
     [rows[0].clone(), rows[1].clone()]
 }
@@ -68,7 +75,12 @@ fn a_tiny_model_learns_and_is_served() {
     succeed(&mut trainer(folder, "calibrate bundle --alarms 10"));
 
     let shipped = concat!(env!("CARGO_MANIFEST_DIR"), "/../models/cubert-mt");
-    let server = Server::start(&["--model", folder.join("bundle").to_str().unwrap(), "--model", shipped]);
+    let server = Server::start(&[
+        "--model",
+        folder.join("bundle").to_str().unwrap(),
+        "--model",
+        shipped,
+    ]);
     let [repaired, passed] = scores(folder, &server.url);
     assert!(
         repaired["low"].as_f64() > repaired["baseline"]["value"].as_f64()
@@ -83,36 +95,61 @@ fn a_tiny_model_learns_and_is_served() {
 
     let ask = |task: &str, model: Option<&str>| {
         server
-            .post("/v1/predict", json!({"task": task, "model": model, "inputs": [{"source": BUGGY}]}))
+            .post(
+                "/v1/predict",
+                json!({"task": task, "model": model, "inputs": [{"source": BUGGY}]}),
+            )
             .json()
     };
     let [tiny, big] = [None, Some("cubert-mt")].map(|model| ask("variable-misuse-repair", model));
-    assert_eq!((&tiny["model"]["name"], &big["model"]["name"]), (&json!("tiny"), &json!("cubert-mt")));
+    assert_eq!(
+        (&tiny["model"]["name"], &big["model"]["name"]),
+        (&json!("tiny"), &json!("cubert-mt"))
+    );
     assert_ne!(tiny["results"], big["results"]);
-    assert_eq!(ask("wrong-operator", Some("tiny"))["error"]["code"], "unsupported-task");
+    assert_eq!(
+        ask("wrong-operator", Some("tiny"))["error"]["code"],
+        "unsupported-task"
+    );
 
     succeed(&mut trainer(folder, "report --run work/runs/tiny --model bundle"));
     let report = std::fs::read_to_string(folder.join("report.html")).unwrap();
-    for title in
-        ["variable-misuse-repair: loss", "variable-misuse-repair: validation", "Injected bugs, all rules"]
-    {
-        let figure = report.split("<figcaption>").find(|figure| figure.starts_with(title)).unwrap();
+    for title in [
+        "variable-misuse-repair: loss",
+        "variable-misuse-repair: validation",
+        "Injected bugs, all rules",
+    ] {
+        let figure = report
+            .split("<figcaption>")
+            .find(|figure| figure.starts_with(title))
+            .unwrap();
         assert!(figure.contains("<circle"), "{title} has no point");
     }
 
-    let (mut manifest, prior) =
-        (Bundle::load(&folder.join("bundle")).unwrap().manifest, Some(Prior { nodes: 40.0, exponent: 0.5 }));
+    let mut manifest = Bundle::load(&folder.join("bundle")).unwrap().manifest;
+    let prior = Some(Prior {
+        nodes: 40.0,
+        exponent: 0.5,
+    });
     manifest.prior = prior;
     tocopo_models::bundle::save_manifest(&manifest, &folder.join("bundle")).unwrap();
     // One step of warm-up barely moves the weights, so what this run knows came from the bundle.
-    std::fs::write(folder.join("more.toml"), RECIPE.replace("steps = 400", "steps = 1")).unwrap();
+    std::fs::write(
+        folder.join("more.toml"),
+        RECIPE.replace("steps = 400", "steps = 1"),
+    )
+    .unwrap();
     succeed(&mut trainer(folder, "train more.toml --from bundle --out more"));
     let [continued, _] = scores(folder, "more/best.safetensors");
     assert!(
         (continued["value"].as_f64().unwrap() - repaired["value"].as_f64().unwrap()).abs() < 0.05,
         "{continued}"
     );
-    succeed(binary("tocopo-export").current_dir(folder).args(["more/last.safetensors", "--out", "tuned"]));
+    succeed(
+        binary("tocopo-export")
+            .current_dir(folder)
+            .args(["more/last.safetensors", "--out", "tuned"]),
+    );
     assert_eq!(Bundle::load(&folder.join("tuned")).unwrap().manifest.prior, prior);
 }
 
@@ -120,20 +157,37 @@ fn a_tiny_model_learns_and_is_served() {
 fn a_python_task_is_a_data_set_like_any_other() {
     let workspace = workspace();
     let folder = workspace.path();
-    succeed(&mut trainer(folder, "examples variable-misuse-repair --out data --limit 40"));
+    succeed(&mut trainer(
+        folder,
+        "examples variable-misuse-repair --out data --limit 40",
+    ));
     let settings = "--set tasks={exported={data='data'}} --set schedule.steps=2";
-    let log = succeed(&mut trainer(folder, &format!("train tiny.toml --corpus nowhere {settings}"))).stderr;
-    assert!(log.contains("exported: 0 of 40 training examples cannot be encoded"), "{log}");
+    let log = succeed(&mut trainer(
+        folder,
+        &format!("train tiny.toml --corpus nowhere {settings}"),
+    ))
+    .stderr;
+    assert!(
+        log.contains("exported: 0 of 40 training examples cannot be encoded"),
+        "{log}"
+    );
 }
 
 #[test]
 fn a_killed_run_resumes_to_the_same_weights() {
     let workspace = workspace();
     let folder = workspace.path();
-    std::fs::write(folder.join("tiny.toml"), RECIPE.replace("steps = 400", "steps = 150")).unwrap();
+    std::fs::write(
+        folder.join("tiny.toml"),
+        RECIPE.replace("steps = 400", "steps = 150"),
+    )
+    .unwrap();
     succeed(&mut trainer(folder, "train tiny.toml --out whole"));
 
-    let mut victim = trainer(folder, "train tiny.toml --out killed").stderr(Stdio::null()).spawn().unwrap();
+    let mut victim = trainer(folder, "train tiny.toml --out killed")
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     while !folder.join("killed/last.safetensors").exists() && victim.try_wait().unwrap().is_none() {
         std::thread::sleep(std::time::Duration::from_millis(5));
     }
@@ -154,17 +208,19 @@ fn a_killed_run_resumes_to_the_same_weights() {
 fn the_corpus_leaves_out_duplicates_vendored_code_and_evaluation_code() {
     let workspace = tempfile::tempdir().unwrap();
     let folder = workspace.path();
-    let (held_out, public, own) = (
-        BUGGY,
-        "def total(xs):\n    return sum(x.price for x in xs if x.sold)\n",
-        "def own(a):\n    print(a[0])\n",
-    );
+    let held_out = BUGGY;
+    let public = "def total(xs):\n    return sum(x.price for x in xs if x.sold)\n";
+    let own = "def own(a):\n    print(a[0])\n";
     for (path, source) in [
         ("test/a.py", held_out.into()),
         ("validation/a.py", String::new()),
         (
             "train/a.py",
-            format!("{}{}{own}{own}", held_out.replace("self", "this"), public.replace("xs", "items")),
+            format!(
+                "{}{}{own}{own}",
+                held_out.replace("self", "this"),
+                public.replace("xs", "items")
+            ),
         ),
         ("train/_vendor/b.py", "def vendored(): return 1".into()),
         ("train/ext/tornado/c.py", "def reserved(): return 2".into()),
@@ -174,12 +230,23 @@ fn the_corpus_leaves_out_duplicates_vendored_code_and_evaluation_code() {
         std::fs::write(folder.join(path), source).unwrap();
     }
     write_manifest(folder, folder, [&["train"], &["validation"], &["test"]]);
-    let report = succeed(&mut trainer(folder, "corpus --manifest corpus.toml --exclude mbpp.jsonl")).stderr;
-    assert!(report.contains("1 kept, 1 duplicates, 2 near evaluation code"), "{report}");
+    let report = succeed(&mut trainer(
+        folder,
+        "corpus --manifest corpus.toml --exclude mbpp.jsonl",
+    ))
+    .stderr;
+    assert!(
+        report.contains("1 kept, 1 duplicates, 2 near evaluation code"),
+        "{report}"
+    );
 
     write_manifest(folder, folder, [&["Scrapy"], &[], &[]]);
     let ran = run(&mut trainer(folder, "corpus --manifest corpus.toml"));
-    assert!(ran.code == 2 && ran.stderr.contains("scrapy is reserved"), "{}", ran.stderr);
+    assert!(
+        ran.code == 2 && ran.stderr.contains("scrapy is reserved"),
+        "{}",
+        ran.stderr
+    );
 }
 
 #[test]
@@ -188,7 +255,11 @@ fn asking_for_cuda_without_it_fails() {
     let ran = run(binary("tocopo-train")
         .args(["train", recipe, "--device", "cuda"])
         .env("CUDA_VISIBLE_DEVICES", ""));
-    assert!(ran.code == 2 && ran.stderr.contains("CUDA is not available"), "{}", ran.stderr);
+    assert!(
+        ran.code == 2 && ran.stderr.contains("CUDA is not available"),
+        "{}",
+        ran.stderr
+    );
 }
 
 #[test]
@@ -196,9 +267,20 @@ fn fixes_are_mined_rebuilt_scored_and_learned() {
     let workspace = workspace();
     let folder = workspace.path();
     let git = |arguments: &[&str]| {
-        let identity =
-            ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"];
-        succeed(Command::new("git").current_dir(folder.join("history")).args(identity).args(arguments));
+        let identity = [
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.invalid",
+            "-c",
+            "commit.gpgsign=false",
+        ];
+        succeed(
+            Command::new("git")
+                .current_dir(folder.join("history"))
+                .args(identity)
+                .args(arguments),
+        );
     };
     std::fs::create_dir(folder.join("history")).unwrap();
     git(&["init"]);
@@ -216,8 +298,14 @@ fn fixes_are_mined_rebuilt_scored_and_learned() {
         git(&["add", "--all"]);
         git(&["commit", "--message", message]);
     }
-    succeed(&mut trainer(folder, "mine history --out mined.jsonl --pointers pointers.jsonl"));
-    succeed(&mut trainer(folder, "mine history --out rebuilt.jsonl --rebuild pointers.jsonl"));
+    succeed(&mut trainer(
+        folder,
+        "mine history --out mined.jsonl --pointers pointers.jsonl",
+    ));
+    succeed(&mut trainer(
+        folder,
+        "mine history --out rebuilt.jsonl --rebuild pointers.jsonl",
+    ));
     let read =
         |name: &str| serde_json::from_slice::<Value>(&std::fs::read(folder.join(name)).unwrap()).unwrap();
     let fix = read("mined.jsonl");
@@ -232,9 +320,12 @@ fn fixes_are_mined_rebuilt_scored_and_learned() {
         .replace("steps = 400", "steps = 40");
     std::fs::write(folder.join("tiny.toml"), recipe).unwrap();
     assert!(
-        run(&mut trainer(folder, "train tiny.toml --fixes mined.jsonl --exclude mined.jsonl"))
-            .stderr
-            .contains("0 of 1 fixes")
+        run(&mut trainer(
+            folder,
+            "train tiny.toml --fixes mined.jsonl --exclude mined.jsonl"
+        ))
+        .stderr
+        .contains("0 of 1 fixes")
     );
     succeed(&mut trainer(folder, "train tiny.toml --fixes mined.jsonl"));
     succeed(&mut trainer(

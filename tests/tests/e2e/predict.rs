@@ -6,7 +6,10 @@ use tocopo_tests::{Server, binary, public_data, succeed};
 use crate::BUGGY;
 
 fn predict(server: &Server, task: &str, input: Value) -> Value {
-    server.post("/v1/predict", json!({"task": task, "inputs": [input]})).json()["results"][0].clone()
+    server
+        .post("/v1/predict", json!({"task": task, "inputs": [input]}))
+        .json()["results"][0]
+        .clone()
 }
 
 #[test]
@@ -41,7 +44,11 @@ fn answers_every_task() {
             json!({"source": "def f(x):\n    if x <= None:\n        return 0\n    return x"}),
             "buggy",
         ),
-        ("swapped-operands", json!({"source": "def f(self, key):\n    return self.items in key"}), "buggy"),
+        (
+            "swapped-operands",
+            json!({"source": "def f(self, key):\n    return self.items in key"}),
+            "buggy",
+        ),
         (
             "docstring-mismatch",
             json!({"source": adds, "docstring": "Add a user to the list of users."}),
@@ -58,10 +65,18 @@ fn answers_every_task() {
             "ImportError",
         ),
     ] {
-        assert_eq!(predict(&server, task, input.clone())["label"], label, "{task} {input}");
+        assert_eq!(
+            predict(&server, task, input.clone())["label"],
+            label,
+            "{task} {input}"
+        );
     }
     assert_eq!(
-        predict(&server, "function-name", json!({"source": "def f(self):\n    self.socket.close()"}))["label"],
+        predict(
+            &server,
+            "function-name",
+            json!({"source": "def f(self):\n    self.socket.close()"})
+        )["label"],
         "close"
     );
 }
@@ -69,11 +84,16 @@ fn answers_every_task() {
 #[test]
 fn top_k_caps_lists_that_come_best_first() {
     let server = Server::start(&[]);
-    for (task, list, top_k) in
-        [("repair", "repairs", 1), ("repair", "repairs", 6), ("function-name", "alternatives", 7)]
-    {
+    for (task, list, top_k) in [
+        ("repair", "repairs", 1),
+        ("repair", "repairs", 6),
+        ("function-name", "alternatives", 7),
+    ] {
         let result = &server
-            .post("/v1/predict", json!({"task": task, "top_k": top_k, "inputs": [{"source": BUGGY}]}))
+            .post(
+                "/v1/predict",
+                json!({"task": task, "top_k": top_k, "inputs": [{"source": BUGGY}]}),
+            )
             .json()["results"][0];
         let confidences: Vec<f64> = result[list]
             .as_array()
@@ -95,25 +115,44 @@ fn a_bad_input_spoils_no_other() {
     let cases = [
         (json!({"source": "def f(:\n    pass"}), "syntax-error"),
         (json!({"source": "x = 1"}), "no-function"),
-        (json!({"source": "def f(): pass\ndef g(): pass"}), "several-functions"),
-        (json!({"source": format!("def f(x):{}", "\n x = x + 1".repeat(500))}), "function-too-large"),
-        (json!({"source": format!("def f(x): return {}x", "-".repeat(5000))}), "too-deep"),
+        (
+            json!({"source": "def f(): pass\ndef g(): pass"}),
+            "several-functions",
+        ),
+        (
+            json!({"source": format!("def f(x):{}", "\n x = x + 1".repeat(500))}),
+            "function-too-large",
+        ),
+        (
+            json!({"source": format!("def f(x): return {}x", "-".repeat(5000))}),
+            "too-deep",
+        ),
         (json!({"source": "#".repeat(20001)}), "file-too-large"),
         (json!({"source": "\0"}), "binary-file"),
         (json!({"source": "LONE SURROGATE"}), "invalid-input"),
         (json!({"code": "def f(): pass"}), "invalid-input"),
     ];
-    let inputs: Vec<Value> =
-        cases.iter().flat_map(|(input, _)| [input.clone(), json!({"source": BUGGY})]).collect();
-    let body = json!({"task": "repair", "inputs": inputs}).to_string().replace("LONE SURROGATE", "\\udce9");
+    let inputs: Vec<Value> = cases
+        .iter()
+        .flat_map(|(input, _)| [input.clone(), json!({"source": BUGGY})])
+        .collect();
+    let body = json!({"task": "repair", "inputs": inputs})
+        .to_string()
+        .replace("LONE SURROGATE", "\\udce9");
     let results = server.post("/v1/predict", body).json()["results"].clone();
     for (index, (_, code)) in cases.iter().enumerate() {
         assert_eq!(
-            (&results[2 * index]["error"]["code"], &results[2 * index + 1]["label"]),
+            (
+                &results[2 * index]["error"]["code"],
+                &results[2 * index + 1]["label"]
+            ),
             (&json!(code), &json!("buggy"))
         );
     }
-    assert_eq!(predict(&server, "exception-type", json!({"source": BUGGY}))["error"]["code"], "invalid-hole");
+    assert_eq!(
+        predict(&server, "exception-type", json!({"source": BUGGY}))["error"]["code"],
+        "invalid-hole"
+    );
     assert_eq!(
         predict(&server, "docstring-mismatch", json!({"source": BUGGY}))["error"]["code"],
         "no-docstring"
@@ -123,9 +162,12 @@ fn a_bad_input_spoils_no_other() {
 #[test]
 fn an_answer_does_not_depend_on_batch_mates() {
     let server = Server::start(&["--cache-bytes", "0", "--workers", "1"]);
-    let inputs: Vec<Value> =
-        (0..24).map(|n| json!({"source": format!("{BUGGY}{}", "    log(width)\n".repeat(n))})).collect();
-    let together = server.post("/v1/predict", json!({"task": "repair", "inputs": inputs})).json();
+    let inputs: Vec<Value> = (0..24)
+        .map(|n| json!({"source": format!("{BUGGY}{}", "    log(width)\n".repeat(n))}))
+        .collect();
+    let together = server
+        .post("/v1/predict", json!({"task": "repair", "inputs": inputs}))
+        .json();
     assert!(
         server.metric("tocopo_batch_functions_count") < 12.0
             && server.metric("tocopo_batch_nodes_total{kind=\"padding\"}") > 0.0
@@ -144,8 +186,11 @@ fn an_answer_does_not_depend_on_batch_mates() {
 
 #[test]
 fn meets_its_targets_on_great_where_that_is_present() {
-    let Some(great) = public_data("great/dev.jsonl.gz") else { return };
-    let (server, scores) = (Server::start(&[]), tempfile::NamedTempFile::new().unwrap());
+    let Some(great) = public_data("great/dev.jsonl.gz") else {
+        return;
+    };
+    let server = Server::start(&[]);
+    let scores = tempfile::NamedTempFile::new().unwrap();
     succeed(
         binary("tocopo-train")
             .args(["eval", &server.url, "--examples", "0", "--great"])
@@ -154,9 +199,10 @@ fn meets_its_targets_on_great_where_that_is_present() {
             .arg(scores.path()),
     );
     let rows: Value = serde_json::from_reader(scores).unwrap();
-    for (row, metric, count, target) in
-        [(&rows[0], "bugs located and repaired", 574, 0.6), (&rows[1], "clean functions passed", 519, 0.8)]
-    {
+    for (row, metric, count, target) in [
+        (&rows[0], "bugs located and repaired", 574, 0.6),
+        (&rows[1], "clean functions passed", 519, 0.8),
+    ] {
         assert!(
             row["metric"] == metric && row["count"] == count && row["value"].as_f64() >= Some(target),
             "{row}"

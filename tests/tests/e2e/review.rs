@@ -6,8 +6,14 @@ use tocopo_tests::Server;
 use crate::BUGGY;
 
 fn review(server: &Server, mut file: Value) -> Value {
-    file.as_object_mut().unwrap().entry("path").or_insert("a.py".into());
-    server.post("/v1/review", json!({"min_confidence": 0.5, "files": [file]})).json()["files"][0].clone()
+    file.as_object_mut()
+        .unwrap()
+        .entry("path")
+        .or_insert("a.py".into());
+    server
+        .post("/v1/review", json!({"min_confidence": 0.5, "files": [file]}))
+        .json()["files"][0]
+        .clone()
 }
 
 fn findings(server: &Server, file: Value) -> Vec<Value> {
@@ -32,8 +38,11 @@ fn a_finding_keeps_its_fingerprint_and_its_cache_entry_when_it_moves() {
     );
     assert_eq!(server.metric("tocopo_cache_lookups_total{result=\"hit\"}"), 1.0);
 
-    let reformatted =
-        findings(&server, json!({"source": BUGGY.replace(" = ", "=\\\n  ").replace('\n', "\r\n")})).remove(0);
+    let reformatted = findings(
+        &server,
+        json!({"source": BUGGY.replace(" = ", "=\\\n  ").replace('\n', "\r\n")}),
+    )
+    .remove(0);
     assert_eq!(reformatted["fingerprint"], first["fingerprint"]);
     let twice = findings(&server, json!({"source": BUGGY.repeat(2)}));
     assert!(
@@ -60,7 +69,10 @@ fn every_function_is_analysed_or_skipped() {
     let server = Server::start(&[]);
     let source = format!("class A:\n    def broken(self):\n        x = = 1\n{BUGGY}de f():\n    pass\n");
     let file = review(&server, json!({"source": source}));
-    assert_eq!((&file["functions"], file["findings"].as_array().unwrap().len()), (&json!(1), 1));
+    assert_eq!(
+        (&file["functions"], file["findings"].as_array().unwrap().len()),
+        (&json!(1), 1)
+    );
     assert_eq!(
         file["skipped"],
         json!([
@@ -74,7 +86,9 @@ fn every_function_is_analysed_or_skipped() {
 fn an_unreadable_file_spoils_no_other() {
     let files = json!([{"path": "a.py", "source": "\0"}, {"path": "b.ipynb", "source": "{"}, {"path": "c.py"},
                        {"path": "d.py", "source": "", "changed_lines": [[3, 2]]}, {"path": "e.py", "source": BUGGY}]);
-    let reply = Server::start(&[]).post("/v1/review", json!({"files": files})).json();
+    let reply = Server::start(&[])
+        .post("/v1/review", json!({"files": files}))
+        .json();
     let summary: Vec<Value> = reply["files"]
         .as_array()
         .unwrap()
@@ -97,10 +111,16 @@ fn findings_can_be_narrowed() {
     let two = format!("{BUGGY}\n{}", BUGGY.replace("resize", "reshape"));
     for (file, expected) in [
         (json!({"source": two}), json!(["resize", "reshape"])),
-        (json!({"source": two, "changed_lines": [[4, 5]]}), json!(["reshape"])),
+        (
+            json!({"source": two, "changed_lines": [[4, 5]]}),
+            json!(["reshape"]),
+        ),
         (json!({"source": two, "changed_lines": [[4, 4]]}), json!([])),
         (json!({"source": two, "changed_lines": []}), json!([])),
-        (json!({"source": two, "base_source": format!("\n\n{BUGGY}")}), json!(["reshape"])),
+        (
+            json!({"source": two, "base_source": format!("\n\n{BUGGY}")}),
+            json!(["reshape"]),
+        ),
         (
             json!({"source": BUGGY, "base_source": BUGGY.replace("t = width", "t = height")}),
             json!(["resize"]),
@@ -109,7 +129,10 @@ fn findings_can_be_narrowed() {
             json!({"source": two.replacen("t = width", "t = width  # tocopo: ignore[variable-misuse]", 1)}),
             json!(["reshape"]),
         ),
-        (json!({"source": two.replacen("):", "):  # tocopo: ignore", 1)}), json!(["reshape"])),
+        (
+            json!({"source": two.replacen("):", "):  # tocopo: ignore", 1)}),
+            json!(["reshape"]),
+        ),
     ] {
         assert_eq!(
             json!(
@@ -129,12 +152,18 @@ fn the_best_repair_is_among_the_selected_rules() {
     let server = Server::start(&[]);
     let files = json!([{"path": "a.py", "source": format!("{BUGGY}    return width * 2")}]);
     let found = |request: Value| server.post("/v1/review", request).json()["files"][0]["findings"].clone();
-    assert_eq!(found(json!({"files": files, "min_confidence": 0}))[0]["rule"], "variable-misuse");
+    assert_eq!(
+        found(json!({"files": files, "min_confidence": 0}))[0]["rule"],
+        "variable-misuse"
+    );
     assert_eq!(
         found(json!({"files": files, "min_confidence": 0, "rules": ["wrong-operator"]}))[0]["original"],
         "*"
     );
-    assert_eq!(found(json!({"files": files, "rules": ["wrong-operator"]})), json!([]));
+    assert_eq!(
+        found(json!({"files": files, "rules": ["wrong-operator"]})),
+        json!([])
+    );
     assert_eq!(found(json!({"files": files, "min_confidence": 1})), json!([]));
 }
 
@@ -144,15 +173,20 @@ fn a_callee_in_the_file_counts_as_it_does_in_a_snippets_context() {
     let caller = "def lay(first, second):\n    return place(second, first)\n";
     let reviewed = |header: &str| {
         let file = json!({"path": "a.py", "source": format!("{caller}def place({header}): pass\n")});
-        let reply = server.post("/v1/review", json!({"min_confidence": 0, "files": [file]})).json();
+        let reply = server
+            .post("/v1/review", json!({"min_confidence": 0, "files": [file]}))
+            .json();
         reply["files"][0]["findings"][0].clone()
     };
-    let (swapped, fitting) = (reviewed("first, second"), reviewed("second, first"));
+    let swapped = reviewed("first, second");
+    let fitting = reviewed("second, first");
     assert_eq!(swapped["replacement"], "first, second");
     assert!(swapped["confidence"].as_f64() > fitting["confidence"].as_f64());
 
     let input = json!({"source": caller, "context": {"callees": {"place": ["first", "second"]}}});
-    let predicted = server.post("/v1/predict", json!({"task": "repair", "inputs": [input]})).json();
+    let predicted = server
+        .post("/v1/predict", json!({"task": "repair", "inputs": [input]}))
+        .json();
     let confidences = [&predicted["results"][0]["repairs"][0], &swapped]
         .map(|repair| repair["confidence"].as_f64().unwrap());
     assert!((confidences[0] - confidences[1]).abs() < 1e-3, "{confidences:?}");

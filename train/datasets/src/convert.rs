@@ -89,7 +89,9 @@ impl Convert {
             held_out.push(index);
         }
         let dataset = writer.finish()?;
-        Split::ALL.into_iter().for_each(|split| println!("{split:<10}  {}", dataset.counts(split)));
+        Split::ALL
+            .into_iter()
+            .for_each(|split| println!("{split:<10}  {}", dataset.counts(split)));
         Ok(())
     }
 
@@ -97,7 +99,11 @@ impl Convert {
     fn check(&self) -> Result<()> {
         use Format::{Code2seq, Cubert, CubertVmr, Hoppity, Java, Unified};
         let options: [(_, _, &[Format]); _] = [
-            ("--representation", self.representation.is_some(), &[Code2seq, Java]),
+            (
+                "--representation",
+                self.representation.is_some(),
+                &[Code2seq, Java],
+            ),
             ("--max-paths", self.max_paths.is_some(), &[Code2seq, Java]),
             ("--task", self.task.is_some(), &[Unified, Cubert, CubertVmr]),
             ("--graphs", self.graphs.is_some(), &[Hoppity]),
@@ -109,10 +115,15 @@ impl Convert {
                 self.format
             );
         }
-        ensure!(self.shares().iter().sum::<u64>() < 100, "the shares leave nothing to train on");
+        ensure!(
+            self.shares().iter().sum::<u64>() < 100,
+            "the shares leave nothing to train on"
+        );
         let inputs = self.train.iter().chain(&self.validation).chain(&self.test);
         for input in inputs.clone().chain(&self.graphs) {
-            input.metadata().with_context(|| format!("cannot read {}", input.display()))?;
+            input
+                .metadata()
+                .with_context(|| format!("cannot read {}", input.display()))?;
         }
         DatasetWriter::refuse_to_overwrite(&self.out, inputs)
     }
@@ -121,11 +132,14 @@ impl Convert {
     fn convert(&self, split: Split, held_out: &[NearIndex], writer: &mut DatasetWriter) -> Result<NearIndex> {
         let mut entries = self.entries(split);
         if let Some(limit) = self.limit {
-            let total = self.entries(split).try_fold(0, |total, entry| entry.map(|_| total + 1))?;
+            let total = self
+                .entries(split)
+                .try_fold(0, |total, entry| entry.map(|_| total + 1))?;
             (limit.get()..total).for_each(|_| writer.leave_out(split, "not sampled"));
             entries = Box::new(select::sample(entries, limit.get(), total));
         }
-        let (mut index, mut is_empty) = (NearIndex::default(), true);
+        let mut index = NearIndex::default();
+        let mut is_empty = true;
         for judged in parallel::map(entries, |entry| self.judge(entry?, held_out)) {
             let (fate, likeness) = judged?;
             match fate {
@@ -140,10 +154,16 @@ impl Convert {
                     return Err(error.context("malformed record (see --skip-malformed)"));
                 }
             }
-            likeness.filter(|_| split != Split::Train).inspect(|likeness| index.insert(likeness));
+            likeness
+                .filter(|_| split != Split::Train)
+                .inspect(|likeness| index.insert(likeness));
             is_empty = false;
         }
-        let task = self.task.as_ref().map(|task| format!(" of task {task}")).unwrap_or_default();
+        let task = self
+            .task
+            .as_ref()
+            .map(|task| format!(" of task {task}"))
+            .unwrap_or_default();
         ensure!(
             !is_empty || self.inputs(split).is_empty(),
             "found no {} records{task} for {split}",
@@ -167,12 +187,19 @@ impl Convert {
         let is_near = |index: &NearIndex| index.has_near(likeness.as_deref().unwrap_or(&example));
         let fate = if self.deduplicate && held_out.iter().any(is_near) {
             return Ok((Fate::Duplicate, None));
-        } else if self.max_nodes.is_some_and(|max| example.graph.nodes.len() > max.get()) {
+        } else if self
+            .max_nodes
+            .is_some_and(|max| example.graph.nodes.len() > max.get())
+        {
             Fate::Skipped("too many nodes")
         } else {
             Fate::Written(store::encode(&example)?)
         };
-        Ok((fate, self.deduplicate.then(|| likeness.map_or(example, |likeness| *likeness))))
+        Ok((
+            fate,
+            self.deduplicate
+                .then(|| likeness.map_or(example, |likeness| *likeness)),
+        ))
     }
 
     fn shares(&self) -> [u64; 2] {
@@ -188,8 +215,10 @@ impl Convert {
     }
 
     fn entries(&self, split: Split) -> Box<dyn Iterator<Item = Result<Entry>> + '_> {
-        let read =
-            |path: &PathBuf| self.read(path).unwrap_or_else(|error| Box::new([Err(error)].into_iter()));
+        let read = |path: &PathBuf| {
+            self.read(path)
+                .unwrap_or_else(|error| Box::new([Err(error)].into_iter()))
+        };
         let entries = self.inputs(split).iter().flat_map(read);
         match (split, self.shares()) {
             (Split::Validation, [0, _]) | (Split::Test, [_, 0]) => Box::new(entries),

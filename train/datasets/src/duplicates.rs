@@ -26,7 +26,11 @@ impl Fingerprint {
         hashes.sort_unstable();
         hashes.dedup();
         let least = |seed: u64| {
-            hashes.iter().map(|hash| xxh3_64_with_seed(&hash.to_le_bytes(), seed)).min().unwrap_or(0)
+            hashes
+                .iter()
+                .map(|hash| xxh3_64_with_seed(&hash.to_le_bytes(), seed))
+                .min()
+                .unwrap_or(0)
         };
         let bands = (0..bands)
             .map(|band| (0..rows).fold(band, |key, row| key.rotate_left(21) ^ least(band * rows + row)))
@@ -43,7 +47,9 @@ pub struct FingerprintIndex {
 
 impl FingerprintIndex {
     pub fn insert(&mut self, Fingerprint { hashes, bands }: Fingerprint) {
-        bands.into_iter().for_each(|band| self.by_band.entry(band).or_default().push(self.sets.len()));
+        bands
+            .into_iter()
+            .for_each(|band| self.by_band.entry(band).or_default().push(self.sets.len()));
         self.sets.push(hashes);
     }
 
@@ -70,11 +76,13 @@ impl NearIndex {
     const BANDING: Banding = Banding { bands: 32, rows: 5 };
 
     pub fn insert(&mut self, example: &Example) {
-        self.0.insert(Fingerprint::new(labels(&example.graph), Self::BANDING));
+        self.0
+            .insert(Fingerprint::new(labels(&example.graph), Self::BANDING));
     }
 
     pub fn has_near(&self, example: &Example) -> bool {
-        self.0.has_near(&Fingerprint::new(labels(&example.graph), Self::BANDING))
+        self.0
+            .has_near(&Fingerprint::new(labels(&example.graph), Self::BANDING))
     }
 }
 
@@ -89,7 +97,10 @@ fn labels(graph: &Graph) -> Vec<u64> {
     let nodes = graph.nodes.iter().filter(|node| takes_all || is_telling(node));
     let mut occurrences: FxHashMap<&str, u64> = FxHashMap::default();
     let mut hashes = Vec::from_iter(nodes.map(|node| {
-        let occurrence = occurrences.entry(&node.label).and_modify(|count| *count += 1).or_default();
+        let occurrence = occurrences
+            .entry(&node.label)
+            .and_modify(|count| *count += 1)
+            .or_default();
         xxh3_64(node.label.as_bytes()).wrapping_add(*occurrence)
     }));
     hashes.sort_unstable();
@@ -115,7 +126,11 @@ mod tests {
             ("a b c d e f g h i j", "a b c d e f g h i x", true),
             ("a b c d e f g h i j", "a b c d e f g h x y", false),
             ("a a a a b", "a b b b b", false),
-            ("f ( ( ( , , ) ) ) leaf leaf", "g ( ( ( , , ) ) ) leaf leaf", false),
+            (
+                "f ( ( ( , , ) ) ) leaf leaf",
+                "g ( ( ( , , ) ) ) leaf leaf",
+                false,
+            ),
             ("+ -", "- +", true),
             ("+ -", "* /", false),
         ] {
@@ -130,7 +145,11 @@ mod tests {
         let set = |start: u64| Fingerprint::new((start..start + 17).collect(), NearIndex::BANDING);
         let mut index = FingerprintIndex::default();
         (0..200).for_each(|pair| index.insert(set(100 * pair)));
-        let found = |shift: u64| (0..200).filter(|pair| index.has_near(&set(100 * pair + shift))).count();
+        let found = |shift: u64| {
+            (0..200)
+                .filter(|pair| index.has_near(&set(100 * pair + shift)))
+                .count()
+        };
         assert!(found(3) >= 197, "14 of 20 are shared");
         assert_eq!(found(4), 0, "13 of 21 are shared");
     }

@@ -19,30 +19,48 @@ pub struct Entry {
 
 pub enum Outcome {
     /// `likeness` stands in for the example in the search for near-duplicates.
-    Example { example: Example, likeness: Option<Box<Example>> },
+    Example {
+        example: Example,
+        likeness: Option<Box<Example>>,
+    },
     /// The record is well formed, and can give no example for this reason.
     Skipped(&'static str),
 }
 
 impl From<Example> for Outcome {
     fn from(example: Example) -> Self {
-        Self::Example { example, likeness: None }
+        Self::Example {
+            example,
+            likeness: None,
+        }
     }
 }
 
 impl Outcome {
     pub fn new(graph: Graph, output: impl IntoIterator<Item = Element>) -> Self {
-        Example { graph, output: Vec::from_iter(output), ..Example::default() }.into()
+        Example {
+            graph,
+            output: Vec::from_iter(output),
+            ..Example::default()
+        }
+        .into()
     }
 }
 
 impl Entry {
     pub fn new(at: String, convert: impl FnOnce() -> Result<Outcome> + Send + 'static) -> Self {
-        Self { at, family: None, convert: Box::new(convert) }
+        Self {
+            at,
+            family: None,
+            convert: Box::new(convert),
+        }
     }
 
     pub fn in_family(self, name: &[u8]) -> Self {
-        Self { family: Some(xxh3_64(name)), ..self }
+        Self {
+            family: Some(xxh3_64(name)),
+            ..self
+        }
     }
 
     /// An error means that the record is malformed.
@@ -67,13 +85,23 @@ pub fn each(
 }
 
 fn check(Example { graph, output, .. }: &Example) -> Result<()> {
-    let last = graph.nodes.len().checked_sub(1).context("the graph has no nodes")?;
+    let last = graph
+        .nodes
+        .len()
+        .checked_sub(1)
+        .context("the graph has no nodes")?;
     for node in graph.edges.iter().flat_map(|edge| [edge.src, edge.dst]) {
-        ensure!(node as usize <= last, "an edge names node {node}, and the last node is {last}");
+        ensure!(
+            node as usize <= last,
+            "an edge names node {node}, and the last node is {last}"
+        );
     }
     for element in output {
         if let &Element::Pointer(node) = element {
-            ensure!(node as usize <= last, "the output names node {node}, and the last node is {last}");
+            ensure!(
+                node as usize <= last,
+                "the output names node {node}, and the last node is {last}"
+            );
         }
     }
     Ok(())

@@ -17,7 +17,11 @@ pub fn name(path: &Path) -> String {
 /// `path`, or the same with `.gz` if only that exists.
 pub fn plain_or_gzipped(path: PathBuf) -> PathBuf {
     let gzipped = path.with_added_extension("gz");
-    if !path.exists() && gzipped.exists() { gzipped } else { path }
+    if !path.exists() && gzipped.exists() {
+        gzipped
+    } else {
+        path
+    }
 }
 
 /// `path` if it is a file; otherwise the files below it whose names end in `suffix`, sorted.
@@ -25,9 +29,13 @@ pub fn files(path: &Path, suffix: &str) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let (mut files, mut folders) = (Vec::new(), vec![path.to_owned()]);
+    let mut files = Vec::new();
+    let mut folders = vec![path.to_owned()];
     while let Some(folder) = folders.pop() {
-        for entry in folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))? {
+        for entry in folder
+            .read_dir()
+            .with_context(|| format!("cannot read {}", folder.display()))?
+        {
             let entry = entry?;
             if entry.file_type()?.is_dir() {
                 folders.push(entry.path());

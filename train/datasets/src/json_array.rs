@@ -10,9 +10,16 @@ use tocopo_storage::text::TextReader;
 /// Each object unparsed, after its file, line and number. An error is the last item.
 pub fn objects(path: &Path) -> Result<impl Iterator<Item = Result<(String, Vec<u8>)>> + use<>> {
     let name = path.display().to_string();
-    let mut scanner = Scanner { bytes: text::open(path)?.bytes(), line: 1, objects: 0 };
+    let mut scanner = Scanner {
+        bytes: text::open(path)?.bytes(),
+        line: 1,
+        objects: 0,
+    };
     Ok(text::until_error(std::iter::from_fn(move || {
-        let object = scanner.next_object().with_context(|| format!("{name}:{}", scanner.line)).transpose()?;
+        let object = scanner
+            .next_object()
+            .with_context(|| format!("{name}:{}", scanner.line))
+            .transpose()?;
         Some(object.map(|(line, object)| (format!("{name}:{line}, record {}", scanner.objects), object)))
     })))
 }
@@ -50,11 +57,14 @@ impl Scanner {
     }
 
     fn rest_of_object(&mut self) -> Result<Vec<u8>> {
-        let (mut object, mut depth) = (vec![b'{'], 1u64);
-        let (mut in_string, mut is_escaped) = (false, false);
+        let mut object = vec![b'{'];
+        let mut depth = 1u64;
+        let mut in_string = false;
+        let mut is_escaped = false;
         while depth > 0 {
-            let byte =
-                self.byte()?.with_context(|| format!("the file ends inside record {}", self.objects))?;
+            let byte = self
+                .byte()?
+                .with_context(|| format!("the file ends inside record {}", self.objects))?;
             object.push(byte);
             match byte {
                 _ if is_escaped => is_escaped = false,

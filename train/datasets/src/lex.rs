@@ -9,17 +9,25 @@ fn run(text: &str, test: impl Fn(char) -> bool) -> usize {
 }
 
 fn starts_with_number(text: &str) -> bool {
-    text.strip_prefix('.').unwrap_or(text).starts_with(|c: char| c.is_ascii_digit())
+    text.strip_prefix('.')
+        .unwrap_or(text)
+        .starts_with(|c: char| c.is_ascii_digit())
 }
 
 /// The length of the number at the start of `text`, with any radix, exponent and suffix.
 fn number(text: &str) -> usize {
-    let exponent = if text.starts_with("0x") || text.starts_with("0X") { b'p' } else { b'e' };
-    let (mut previous, mut has_point) = (0u8, false);
+    let exponent = if text.starts_with("0x") || text.starts_with("0X") {
+        b'p'
+    } else {
+        b'e'
+    };
+    let mut previous = 0u8;
+    let mut has_point = false;
     let goes_on = |&byte: &u8| {
         let is_sign = matches!(byte, b'+' | b'-') && previous.to_ascii_lowercase() == exponent;
         let is_point = byte == b'.' && !has_point;
-        (previous, has_point) = (byte, has_point || is_point);
+        previous = byte;
+        has_point = has_point || is_point;
         byte.is_ascii_alphanumeric() || byte == b'_' || is_point || is_sign
     };
     text.bytes().take_while(goes_on).count()

@@ -48,7 +48,10 @@ impl Layout {
         if paths.is_empty() {
             return Outcome::Skipped("no paths");
         }
-        let likeness = Example { graph: Representation::LeavesOnly.graph(&paths), ..Example::default() };
+        let likeness = Example {
+            graph: Representation::LeavesOnly.graph(&paths),
+            ..Example::default()
+        };
         if paths.len() > self.max_paths {
             // The seed is fixed, so that the sample tells nothing of the name or the file.
             let mut kept =
@@ -57,8 +60,15 @@ impl Layout {
             paths = kept.into_iter().map(|index| paths[index].clone()).collect();
         }
         let output = name.split(SEPARATOR).map(Element::token).collect();
-        let example = Example { graph: self.representation.graph(&paths), output, ..Example::default() };
-        Outcome::Example { example, likeness: Some(Box::new(likeness)) }
+        let example = Example {
+            graph: self.representation.graph(&paths),
+            output,
+            ..Example::default()
+        };
+        Outcome::Example {
+            example,
+            likeness: Some(Box::new(likeness)),
+        }
     }
 }
 
@@ -96,12 +106,14 @@ fn collapsed(paths: &[AstPath], scope: fn(NodeIndex) -> Option<NodeIndex>) -> Gr
     let (mut graph, leaves) = leaves(paths);
     let mut nodes = HashMap::new();
     for path in paths {
-        let (mut previous, mut edge) = (leaves[path.start], "START_AST_PATH");
+        let mut previous = leaves[path.start];
+        let mut edge = "START_AST_PATH";
         for &label in &path.nodes {
             let node = nodes.entry((scope(previous), label));
             let node = *node.or_insert_with(|| graph.add_node("AST_NODE", label, Vec::new()));
             graph.add_edge(previous, node, edge);
-            (previous, edge) = (node, "NEXT_AST_NODE");
+            previous = node;
+            edge = "NEXT_AST_NODE";
         }
         graph.add_edge(leaves[path.end], previous, "END_AST_PATH");
     }
@@ -120,9 +132,12 @@ fn path_lengths(paths: &[AstPath]) -> Graph {
 
 /// Each distinct leaf, in the order of first mention.
 fn leaves<'a>(paths: &[AstPath<'a>]) -> (Graph, HashMap<&'a str, NodeIndex>) {
-    let (mut graph, mut leaves) = (Graph::default(), HashMap::new());
+    let mut graph = Graph::default();
+    let mut leaves = HashMap::new();
     for leaf in paths.iter().flat_map(|path| [path.start, path.end]) {
-        leaves.entry(leaf).or_insert_with(|| add_leaf(&mut graph, "LEAF", leaf));
+        leaves
+            .entry(leaf)
+            .or_insert_with(|| add_leaf(&mut graph, "LEAF", leaf));
     }
     (graph, leaves)
 }

@@ -43,7 +43,10 @@ pub struct Retrieve {
 
 impl Retrieve {
     pub fn run(&self) -> Result<()> {
-        ensure!((0.0..=1.0).contains(&self.max_similarity), "--max-similarity must be from 0 to 1");
+        ensure!(
+            (0.0..=1.0).contains(&self.max_similarity),
+            "--max-similarity must be from 0 to 1"
+        );
         match (&self.out, &self.graphs) {
             (Some(out), None) => self.write_dataset(out),
             (None, Some(graphs)) => self.write_graphs(graphs, BufWriter::new(io::stdout())),
@@ -52,9 +55,14 @@ impl Retrieve {
     }
 
     fn write_dataset(&self, out: &Path) -> Result<()> {
-        let is_input =
-            out.canonicalize().is_ok_and(|out| self.data.canonicalize().is_ok_and(|data| data == out));
-        ensure!(!is_input, "{} is the input and would be overwritten; choose another --out", out.display());
+        let is_input = out
+            .canonicalize()
+            .is_ok_and(|out| self.data.canonicalize().is_ok_and(|data| data == out));
+        ensure!(
+            !is_input,
+            "{} is the input and would be overwritten; choose another --out",
+            out.display()
+        );
         let retriever = Retriever::new(self)?;
         let data = &retriever.data;
         let mut writer = DatasetWriter::create(out, data.source(), data.metric())?;
@@ -111,14 +119,19 @@ impl Kin {
             let parts = provenance.split(['/', ':']).take(parts.into());
             parts.fold(0, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash))
         });
-        Self { task: task.as_ref().map(|task| xxh3_64(task.as_bytes())), source }
+        Self {
+            task: task.as_ref().map(|task| xxh3_64(task.as_bytes())),
+            source,
+        }
     }
 }
 
 impl<'a> Retriever<'a> {
     fn new(options: &'a Retrieve) -> Result<Self> {
-        let (data, name) = (Dataset::open(&options.data)?, options.data.display());
-        let (mut builder, mut entries) = (Builder::default(), Vec::new());
+        let data = Dataset::open(&options.data)?;
+        let name = options.data.display();
+        let mut builder = Builder::default();
+        let mut entries = Vec::new();
         for stored in data.examples(Split::Train)? {
             let Stored { example, place } = stored?;
             ensure!(
@@ -126,10 +139,18 @@ impl<'a> Retriever<'a> {
                 "{name} already has neighbours; give the data set without"
             );
             builder.add(Bag::of(&example.graph));
-            entries.push(Entry { place, kin: Kin::of(&example, options.apart) });
+            entries.push(Entry {
+                place,
+                kin: Kin::of(&example, options.apart),
+            });
         }
         ensure!(!entries.is_empty(), "{name} has no training examples to retrieve");
-        Ok(Self { options, data, index: builder.finish(), entries })
+        Ok(Self {
+            options,
+            data,
+            index: builder.finish(),
+            entries,
+        })
     }
 
     /// Answers one batch while it reads the next, and writes the records in order.
@@ -139,7 +160,8 @@ impl<'a> Retriever<'a> {
         mut write: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<Tally> {
         let mut read = || queries.by_ref().take(BATCH).collect::<Result<Vec<_>>>();
-        let (mut batch, mut tally) = (read()?, Tally::default());
+        let mut batch = read()?;
+        let mut tally = Tally::default();
         while !batch.is_empty() {
             let answers = batch
                 .into_par_iter()
@@ -168,13 +190,20 @@ impl<'a> Retriever<'a> {
         };
         let ceiling = place.map_or(1.0, |_| self.options.max_similarity);
         let Some((document, similarity)) =
-            self.index.nearest(Bag::of(&example.graph), ceiling, is_allowed, scratch)
+            self.index
+                .nearest(Bag::of(&example.graph), ceiling, is_allowed, scratch)
         else {
             return Ok((encode(&example)?, None));
         };
         let neighbour = self.data.fetch(Split::Train, self.entries[document].place)?;
         graft::graft(&mut example.graph, &neighbour, similarity, self.options.max_nodes);
-        Ok((encode(&example)?, Some(Found { similarity, is_answer: neighbour.output == example.output })))
+        Ok((
+            encode(&example)?,
+            Some(Found {
+                similarity,
+                is_answer: neighbour.output == example.output,
+            }),
+        ))
     }
 }
 
@@ -194,7 +223,11 @@ struct Tally {
 impl Tally {
     fn add(&mut self, found: Option<Found>) {
         self.examples += 1;
-        if let Some(Found { similarity, is_answer }) = found {
+        if let Some(Found {
+            similarity,
+            is_answer,
+        }) = found
+        {
             self.found += 1;
             self.answers += usize::from(is_answer);
             self.similarity += f64::from(similarity);
@@ -208,7 +241,11 @@ impl fmt::Display for Tally {
         if self.found > 0 {
             let [similarity, same] =
                 [self.similarity, self.answers as f64].map(|sum| sum / self.found as f64);
-            write!(f, "; mean similarity {similarity:.2}, same output {:.1}%", 100.0 * same)?;
+            write!(
+                f,
+                "; mean similarity {similarity:.2}, same output {:.1}%",
+                100.0 * same
+            )?;
         }
         Ok(())
     }

@@ -35,6 +35,10 @@ pub fn share(
     };
     entries.zip(0u64..).filter_map(move |(entry, number)| {
         let lot = |entry: &Entry| entry.family.unwrap_or_else(|| xxh3_64(&number.to_le_bytes())) % 100;
-        entry.as_ref().ok().is_none_or(|entry| lots.contains(&lot(entry))).then_some(entry)
+        entry
+            .as_ref()
+            .ok()
+            .is_none_or(|entry| lots.contains(&lot(entry)))
+            .then_some(entry)
     })
 }

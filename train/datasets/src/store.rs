@@ -63,9 +63,16 @@ pub struct Counts {
 
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} example{}", self.examples, if self.examples == 1 { "" } else { "s" })?;
+        write!(
+            f,
+            "{} example{}",
+            self.examples,
+            if self.examples == 1 { "" } else { "s" }
+        )?;
         for (fate, causes) in [("skipped", &self.skipped), ("dropped", &self.dropped)] {
-            causes.iter().try_for_each(|(cause, count)| write!(f, ", {count} {fate} ({cause})"))?;
+            causes
+                .iter()
+                .try_for_each(|(cause, count)| write!(f, ", {count} {fate} ({cause})"))?;
         }
         Ok(())
     }
@@ -103,11 +110,18 @@ impl Dataset {
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(MANIFEST);
         let json = fs::read(&path).with_context(|| {
-            format!("cannot read {}; `tocopo-train convert` makes a data set", path.display())
+            format!(
+                "cannot read {}; `tocopo-train convert` makes a data set",
+                path.display()
+            )
         })?;
         let manifest = parse_versioned(&path, &json, FORMAT)?;
         let [train, validation, test] = Split::ALL.map(|split| open_file(&split.file(folder)));
-        Ok(Self { folder: folder.into(), manifest, files: [train?, validation?, test?] })
+        Ok(Self {
+            folder: folder.into(),
+            manifest,
+            files: [train?, validation?, test?],
+        })
     }
 
     pub fn metric(&self) -> Metric {
@@ -125,7 +139,10 @@ impl Dataset {
 
     /// How many source records could give no example.
     pub fn skipped(&self, split: Split) -> usize {
-        self.counts(split).skipped.into_values().fold(0, usize::saturating_add)
+        self.counts(split)
+            .skipped
+            .into_values()
+            .fold(0, usize::saturating_add)
     }
 
     pub fn examples(&self, split: Split) -> Result<impl Iterator<Item = Result<Stored>> + Send + use<>> {
@@ -134,14 +151,28 @@ impl Dataset {
         let mut offset = 0;
         let mut read = move |line: io::Result<Vec<u8>>| {
             let line = line?;
-            let place = Place { offset, length: line.len() };
+            let place = Place {
+                offset,
+                length: line.len(),
+            };
             offset += line.len() as u64 + 1;
             let is_blank = line.trim_ascii().is_empty();
-            anyhow::Ok(if is_blank { None } else { Some(Stored { example: decode(&line)?, place }) })
+            anyhow::Ok(if is_blank {
+                None
+            } else {
+                Some(Stored {
+                    example: decode(&line)?,
+                    place,
+                })
+            })
         };
-        Ok(text::until_error(lines.zip(1u64..).filter_map(move |(line, number)| {
-            read(line).with_context(|| format!("{}:{number}", path.display())).transpose()
-        })))
+        Ok(text::until_error(lines.zip(1u64..).filter_map(
+            move |(line, number)| {
+                read(line)
+                    .with_context(|| format!("{}:{number}", path.display()))
+                    .transpose()
+            },
+        )))
     }
 
     pub fn fetch(&self, split: Split, Place { offset, length }: Place) -> Result<Example> {
@@ -162,8 +193,9 @@ pub struct DatasetWriter {
 impl DatasetWriter {
     /// Call this before [`Self::create`], which deletes the data set in `folder`.
     pub fn refuse_to_overwrite(folder: &Path, inputs: impl IntoIterator<Item: AsRef<Path>>) -> Result<()> {
-        let ours =
-            Split::ALL.into_iter().flat_map(|split| [split.file(folder), split.unfinished_file(folder)]);
+        let ours = Split::ALL
+            .into_iter()
+            .flat_map(|split| [split.file(folder), split.unfinished_file(folder)]);
         let ours: Vec<_> = ours.filter_map(|file| file.canonicalize().ok()).collect();
         for input in inputs {
             let input = input.as_ref();
@@ -180,21 +212,43 @@ impl DatasetWriter {
     /// Replaces any data set in `folder`. Nothing there opens until [`Self::finish`].
     pub fn create(folder: &Path, source: &str, metric: Metric) -> Result<Self> {
         let manifest = folder.join(MANIFEST);
-        let old: Vec<_> = Split::ALL.iter().map(|split| split.file(folder)).filter(|f| f.exists()).collect();
+        let old: Vec<_> = Split::ALL
+            .iter()
+            .map(|split| split.file(folder))
+            .filter(|f| f.exists())
+            .collect();
         if let Some(file) = old.first() {
-            ensure!(manifest.exists(), "{} is not part of a data set, and is in the way", file.display());
+            ensure!(
+                manifest.exists(),
+                "{} is not part of a data set, and is in the way",
+                file.display()
+            );
         }
         let create = || {
             fs::create_dir_all(folder)?;
-            manifest.exists().then_some(&manifest).into_iter().chain(&old).try_for_each(fs::remove_file)?;
+            manifest
+                .exists()
+                .then_some(&manifest)
+                .into_iter()
+                .chain(&old)
+                .try_for_each(fs::remove_file)?;
             let [train, validation, test] =
                 Split::ALL.map(|split| File::create(split.unfinished_file(folder)));
             io::Result::Ok([train?, validation?, test?].map(|file| BufWriter::with_capacity(1 << 16, file)))
         };
         let files = create().with_context(|| format!("cannot write to {}", folder.display()))?;
         let splits = Split::ALL.map(|split| (split, Counts::default())).into();
-        let manifest = Manifest { format: FORMAT, source: source.into(), metric, splits };
-        Ok(Self { folder: folder.into(), manifest, files })
+        let manifest = Manifest {
+            format: FORMAT,
+            source: source.into(),
+            metric,
+            splits,
+        };
+        Ok(Self {
+            folder: folder.into(),
+            manifest,
+            files,
+        })
     }
 
     pub fn push(&mut self, split: Split, example: &Example) -> Result<()> {
@@ -219,7 +273,11 @@ impl DatasetWriter {
     }
 
     pub fn finish(self) -> Result<Dataset> {
-        let Self { folder, manifest, files } = self;
+        let Self {
+            folder,
+            manifest,
+            files,
+        } = self;
         let finish = || {
             for (split, mut file) in Split::ALL.into_iter().zip(files) {
                 file.flush()?;

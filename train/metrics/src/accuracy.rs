@@ -11,8 +11,13 @@ const HOPPITY_EDITS: [&str; 4] = ["add_node", "del_node", "replace_type", "repla
 
 pub fn classes(Trial { pairs, lost, .. }: Trial) -> Vec<Measure> {
     let mut by_class: BTreeMap<&[Element], Vec<&Pair>> = BTreeMap::new();
-    pairs.iter().for_each(|pair| by_class.entry(&pair.expected).or_default().push(pair));
-    let scores: Vec<Score> = by_class.into_values().map(|class| share(class, 0, Pair::is_exact)).collect();
+    pairs
+        .iter()
+        .for_each(|pair| by_class.entry(&pair.expected).or_default().push(pair));
+    let scores: Vec<Score> = by_class
+        .into_values()
+        .map(|class| share(class, 0, Pair::is_exact))
+        .collect();
     vec![
         Measure::share("accuracy", share(pairs, lost, Pair::is_exact)),
         Measure::share("mean accuracy per class", Score::mean(&scores).discounted(lost)),
@@ -22,7 +27,10 @@ pub fn classes(Trial { pairs, lost, .. }: Trial) -> Vec<Measure> {
 pub fn sequences(trial: Trial) -> Vec<Measure> {
     let by_edit = HOPPITY_EDITS.map(|edit| {
         let is_of_edit = |pair: &&Pair| pair.expected.first().and_then(Element::as_token) == Some(edit);
-        Measure::share(edit, share(trial.pairs.iter().filter(is_of_edit), 0, Pair::is_exact))
+        Measure::share(
+            edit,
+            share(trial.pairs.iter().filter(is_of_edit), 0, Pair::is_exact),
+        )
     });
     let mut measures = vec![trial.exact_match()];
     measures.extend(by_edit.into_iter().filter(|measure| measure.score.count > 0));

@@ -19,11 +19,15 @@ impl Metric {
         let outputs = commonest(pairs.iter().map(|pair| &pair.expected), OUTPUTS);
         let elements = pairs.iter().flat_map(|pair| &pair.expected);
         let tokens = commonest(elements.filter(|element| element.as_token().is_some()), TOKENS);
-        let candidates = outputs.into_iter().chain((1..=tokens.len()).map(|count| tokens[..count].to_vec()));
+        let candidates = outputs
+            .into_iter()
+            .chain((1..=tokens.len()).map(|count| tokens[..count].to_vec()));
 
         let mut guesses = pairs.to_vec();
         let scored = candidates.map(|output| {
-            guesses.iter_mut().for_each(|pair| pair.predicted = Some(output.clone()));
+            guesses
+                .iter_mut()
+                .for_each(|pair| pair.predicted = Some(output.clone()));
             (output, self.headline(&guesses))
         });
         scored.reduce(|best, next| if next.1 > best.1 { next } else { best })
@@ -35,5 +39,9 @@ fn commonest<'a, T: Clone + Hash + Ord + 'a>(items: impl Iterator<Item = &'a T>,
     items.for_each(|item| *counts.entry(item).or_default() += 1);
     let mut counts = Vec::from_iter(counts);
     counts.sort_unstable_by_key(|&(item, count)| (Reverse(count), item));
-    counts.into_iter().take(limit).map(|(item, _)| item.clone()).collect()
+    counts
+        .into_iter()
+        .take(limit)
+        .map(|(item, _)| item.clone())
+        .collect()
 }

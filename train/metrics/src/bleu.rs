@@ -19,7 +19,11 @@ pub fn corpus(trial: Trial) -> Vec<Measure> {
         counts(&expected, &predicted)
     };
     let scores = trial.bootstrap(statistics, |counts| ORDERS.map(|order| bleu(counts, order)));
-    ORDERS.iter().zip(scores).map(|(order, score)| Measure::share(&format!("BLEU-{order}"), score)).collect()
+    ORDERS
+        .iter()
+        .zip(scores)
+        .map(|(order, score)| Measure::share(&format!("BLEU-{order}"), score))
+        .collect()
 }
 
 /// BLEU-4, or the highest order that both texts are long enough for.
@@ -52,13 +56,22 @@ fn counts(expected: &[Text], predicted: &[Text]) -> Counts {
 fn matches(expected: &[Text], predicted: &[Text], order: usize) -> usize {
     let mut counts: HashMap<&[Text], [usize; 2]> = HashMap::new();
     for (side, words) in [expected, predicted].into_iter().enumerate() {
-        words.windows(order).for_each(|gram| counts.entry(gram).or_default()[side] += 1);
+        words
+            .windows(order)
+            .for_each(|gram| counts.entry(gram).or_default()[side] += 1);
     }
-    counts.into_values().map(|[expected, predicted]| expected.min(predicted)).sum()
+    counts
+        .into_values()
+        .map(|[expected, predicted]| expected.min(predicted))
+        .sum()
 }
 
 fn bleu([expected, predicted, grams @ ..]: Counts, order: usize) -> f64 {
-    let precisions: f64 = grams.chunks(2).take(order).map(|gram| ratio(gram[0], gram[1])).product();
+    let precisions: f64 = grams
+        .chunks(2)
+        .take(order)
+        .map(|gram| ratio(gram[0], gram[1]))
+        .product();
     let brevity = (1.0 - ratio(expected, predicted)).min(0.0).exp();
     brevity * precisions.powf(1.0 / order as f64)
 }

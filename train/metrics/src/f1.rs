@@ -17,8 +17,9 @@ pub fn pooled(trial: Trial) -> Vec<Measure> {
 /// convattn's: a predicted word counts once, and case does not matter.
 pub fn per_example(trial: Trial) -> Vec<Measure> {
     let statistics = |pair: &Pair| {
-        let [expected, mut predicted]: [Vec<Text>; 2] =
-            pair.words().map(|words| words.iter().map(Text::to_lowercase).collect());
+        let [expected, mut predicted]: [Vec<Text>; 2] = pair
+            .words()
+            .map(|words| words.iter().map(Text::to_lowercase).collect());
         predicted.sort_unstable();
         predicted.dedup();
         figures(counts(&expected, &predicted))
@@ -44,5 +45,9 @@ fn figures([right, wrong, missed]: [f64; 3]) -> [f64; 3] {
 }
 
 fn named([f1, precision, recall]: [Score; 3]) -> Vec<Measure> {
-    vec![Measure::share("F1", f1), Measure::share("precision", precision), Measure::share("recall", recall)]
+    vec![
+        Measure::share("F1", f1),
+        Measure::share("precision", precision),
+        Measure::share("recall", recall),
+    ]
 }

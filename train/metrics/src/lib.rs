@@ -70,19 +70,33 @@ pub struct Measure {
 
 impl Measure {
     fn share(name: &str, score: Score) -> Self {
-        Self { name: name.into(), score, is_share: true }
+        Self {
+            name: name.into(),
+            score,
+            is_share: true,
+        }
     }
 }
 
 impl Metric {
     /// The headline, then the other figures. `lost` counts test records that never became examples.
     pub fn measure(self, pairs: &[Pair], lost: usize) -> Vec<Measure> {
-        self.run(Trial { pairs, lost, resamples: RESAMPLES })
+        self.run(Trial {
+            pairs,
+            lost,
+            resamples: RESAMPLES,
+        })
     }
 
     /// The value of the first measure, without the cost of its interval.
     pub fn headline(self, pairs: &[Pair]) -> f64 {
-        self.run(Trial { pairs, lost: 0, resamples: 0 })[0].score.value
+        self.run(Trial {
+            pairs,
+            lost: 0,
+            resamples: 0,
+        })[0]
+            .score
+            .value
     }
 
     fn run(self, trial: Trial) -> Vec<Measure> {
@@ -100,7 +114,10 @@ impl Metric {
 
 /// The share of outputs that are wholly right, by which PLUR chooses checkpoints.
 pub fn sequence_accuracy(pairs: &[Pair]) -> f64 {
-    ratio(pairs.iter().filter(|pair| pair.is_exact()).count() as f64, pairs.len() as f64)
+    ratio(
+        pairs.iter().filter(|pair| pair.is_exact()).count() as f64,
+        pairs.len() as f64,
+    )
 }
 
 /// 0 when there is nothing to divide by.

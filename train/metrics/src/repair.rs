@@ -32,16 +32,26 @@ fn verdict(output: &[Element], is_cubert: bool) -> Option<Verdict> {
 pub fn measure(trial: Trial) -> Vec<Measure> {
     let Trial { pairs, lost, .. } = trial;
     let is_cubert = pairs.iter().any(|pair| pair.expected == [FIRST_TOKEN]);
-    let (clean, buggy): (Vec<&Pair>, Vec<&Pair>) =
-        pairs.iter().partition(|pair| verdict(&pair.expected, is_cubert) == Some(Verdict::Clean));
+    let (clean, buggy): (Vec<&Pair>, Vec<&Pair>) = pairs
+        .iter()
+        .partition(|pair| verdict(&pair.expected, is_cubert) == Some(Verdict::Clean));
     let is_classified = |pair: &Pair| {
-        let predicted = pair.predicted.as_deref().and_then(|output| verdict(output, is_cubert));
+        let predicted = pair
+            .predicted
+            .as_deref()
+            .and_then(|output| verdict(output, is_cubert));
         predicted.is_some() && predicted == verdict(&pair.expected, is_cubert)
     };
-    let is_located =
-        |pair: &Pair| pair.predicted.as_ref().is_some_and(|output| output.first() == pair.expected.first());
-    let is_repaired =
-        |pair: &Pair| pair.predicted.as_ref().is_some_and(|output| output.get(1..) == pair.expected.get(1..));
+    let is_located = |pair: &Pair| {
+        pair.predicted
+            .as_ref()
+            .is_some_and(|output| output.first() == pair.expected.first())
+    };
+    let is_repaired = |pair: &Pair| {
+        pair.predicted
+            .as_ref()
+            .is_some_and(|output| output.get(1..) == pair.expected.get(1..))
+    };
     // Nothing says which of the lost records had a bug, so each counts as a missed one.
     let of_bugs = |is_right: &dyn Fn(&Pair) -> bool| share(buggy.iter().copied(), lost, is_right);
     vec![

@@ -30,7 +30,10 @@ impl ScoreFile {
     pub fn run(&self) -> Result<()> {
         let measures = self.metric.measure(&read(&self.file)?, self.lost);
         let report = if self.json {
-            format!("{:#}", serde_json::json!({"metric": self.metric, "measures": measures}))
+            format!(
+                "{:#}",
+                serde_json::json!({"metric": self.metric, "measures": measures})
+            )
         } else {
             table(&measures)
         };
@@ -41,7 +44,10 @@ impl ScoreFile {
 fn read(path: &Path) -> Result<Vec<Pair>> {
     let plain = |output: Vec<Element>| output.into_iter().map(unescaped).collect();
     let pairs = text::map_json_lines(path, |Pair { expected, predicted }| {
-        Ok(Pair { expected: plain(expected), predicted: predicted.map(plain) })
+        Ok(Pair {
+            expected: plain(expected),
+            predicted: predicted.map(plain),
+        })
     })?;
     ensure!(!pairs.is_empty(), "{} holds no predictions", path.display());
     Ok(pairs)
@@ -52,9 +58,19 @@ fn table(measures: &[Measure]) -> String {
         format!("{name:<24} {value:>7} {interval:>17} {count:>9}")
     };
     let mut rows = vec![row(["measure", "score", "95% interval", "examples"])];
-    for Measure { name, score, is_share } in measures {
-        let [value, low, high] = [score.value, score.low, score.high]
-            .map(|x| if *is_share { format!("{:.1}%", 100.0 * x) } else { format!("{x:.2}") });
+    for Measure {
+        name,
+        score,
+        is_share,
+    } in measures
+    {
+        let [value, low, high] = [score.value, score.low, score.high].map(|x| {
+            if *is_share {
+                format!("{:.1}%", 100.0 * x)
+            } else {
+                format!("{x:.2}")
+            }
+        });
         rows.push(match score.count {
             0 => row([name, "-", "-", "0"]),
             count => row([name, &value, &format!("{low} to {high}"), &count.to_string()]),

@@ -38,23 +38,33 @@ impl Trial<'_> {
         let rows: Vec<[f64; S]> = self.pairs.par_iter().map(statistics).collect();
         let resample = |seed| {
             let mut random = ChaCha8Rng::seed_from_u64(seed);
-            figures(means((0..rows.len()).map(|_| &rows[random.random_range(0..rows.len())])))
+            figures(means(
+                (0..rows.len()).map(|_| &rows[random.random_range(0..rows.len())]),
+            ))
         };
         let resamples: Vec<[f64; F]> = (0..self.resamples).into_par_iter().map(resample).collect();
         let values = figures(means(rows.iter()));
         std::array::from_fn(|figure| {
             let mut sorted: Vec<f64> = resamples.iter().map(|figures| figures[figure]).collect();
             sorted.sort_by(f64::total_cmp);
-            let (value, tail) = (values[figure], sorted.len() / 40);
+            let value = values[figure];
+            let tail = sorted.len() / 40;
             let low = sorted.get(tail).map_or(value, |low| low.min(value));
             let high = sorted.iter().nth_back(tail).map_or(value, |high| high.max(value));
-            Score { value, low, high, count: rows.len() }.discounted(self.lost)
+            Score {
+                value,
+                low,
+                high,
+                count: rows.len(),
+            }
+            .discounted(self.lost)
         })
     }
 }
 
 fn means<'a, const S: usize>(rows: impl ExactSizeIterator<Item = &'a [f64; S]>) -> [f64; S] {
-    let (count, mut sums) = (rows.len().max(1) as f64, [0.0; S]);
+    let count = rows.len().max(1) as f64;
+    let mut sums = [0.0; S];
     for row in rows {
         sums.iter_mut().zip(row).for_each(|(sum, term)| *sum += term);
     }

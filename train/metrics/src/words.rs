@@ -7,7 +7,10 @@ use crate::Pair;
 impl Pair {
     /// The expected words and the predicted ones. A missing prediction has none.
     pub(crate) fn words(&self) -> [Vec<Text>; 2] {
-        [words(&self.expected), self.predicted.as_deref().map(words).unwrap_or_default()]
+        [
+            words(&self.expected),
+            self.predicted.as_deref().map(words).unwrap_or_default(),
+        ]
     }
 }
 

@@ -19,7 +19,10 @@ fn output(text: &str) -> Vec<Element> {
 fn pairs(lines: &[&str]) -> Vec<Pair> {
     let pair = |line: &&str| {
         let mut sides = line.split('=').map(output);
-        Pair { expected: sides.next().unwrap(), predicted: sides.next() }
+        Pair {
+            expected: sides.next().unwrap(),
+            predicted: sides.next(),
+        }
     };
     lines.iter().map(pair).collect()
 }
@@ -27,26 +30,52 @@ fn pairs(lines: &[&str]) -> Vec<Pair> {
 #[track_caller]
 fn check(metric: Metric, lines: &[&str], lost: usize, expected: &str) {
     let measures = metric.measure(&pairs(lines), lost);
-    let figures = measures.iter().map(|measure| format!("{} {:.2}", measure.name, measure.score.value));
+    let figures = measures
+        .iter()
+        .map(|measure| format!("{} {:.2}", measure.name, measure.score.value));
     assert_eq!(Vec::from_iter(figures).join(", "), expected);
 }
 
 #[test]
 fn accuracy() {
     let lines = ["#A = #A", "#A = #A", "#A", "#B = B"];
-    check(Metric::Accuracy, &lines, 0, "accuracy 0.50, mean accuracy per class 0.33");
-    check(Metric::Accuracy, &lines, 4, "accuracy 0.25, mean accuracy per class 0.17");
-    let lines = ["del_node @1 = del_node @1", "del_node @1 = del_node @2", "NoOp = NoOp"];
+    check(
+        Metric::Accuracy,
+        &lines,
+        0,
+        "accuracy 0.50, mean accuracy per class 0.33",
+    );
+    check(
+        Metric::Accuracy,
+        &lines,
+        4,
+        "accuracy 0.25, mean accuracy per class 0.17",
+    );
+    let lines = [
+        "del_node @1 = del_node @1",
+        "del_node @1 = del_node @2",
+        "NoOp = NoOp",
+    ];
     check(Metric::ExactMatch, &lines, 0, "exact match 0.67, del_node 0.50");
 }
 
 #[test]
 fn repair_reads_each_way_to_say_that_there_is_no_bug() {
     for clean in ["NO_BUG", "<no-bug>", "@1"] {
-        let lines = ["@4 x = @4 x", "@4 x = @4 y", "@4 x = @5 x", "@4 x = OK", "OK = OK", "OK = x"];
+        let lines = [
+            "@4 x = @4 x",
+            "@4 x = @4 y",
+            "@4 x = @5 x",
+            "@4 x = OK",
+            "OK = OK",
+            "OK = x",
+        ];
         check(
             Metric::Repair,
-            &lines.map(|line| line.replace("OK", clean)).each_ref().map(String::as_str),
+            &lines
+                .map(|line| line.replace("OK", clean))
+                .each_ref()
+                .map(String::as_str),
             1,
             "located and repaired 0.20, located 0.40, repaired 0.40, detected 0.60, clean passed 0.50, \
              classified 0.57, exact match 0.29",
@@ -56,21 +85,47 @@ fn repair_reads_each_way_to_say_that_there_is_no_bug() {
 
 #[test]
 fn node_one_can_hold_a_bug_except_in_cubert() {
-    assert_eq!(Metric::Repair.headline(&pairs(&["@1 x = @1 x", "NO_BUG = @1 x"])), 1.0);
+    assert_eq!(
+        Metric::Repair.headline(&pairs(&["@1 x = @1 x", "NO_BUG = @1 x"])),
+        1.0
+    );
     let measures = Metric::Repair.measure(&pairs(&["@1 = @1 x"]), 0);
-    assert_eq!(measures.iter().find(|measure| measure.name == "clean passed").unwrap().score.value, 1.0);
+    assert_eq!(
+        measures
+            .iter()
+            .find(|measure| measure.name == "clean passed")
+            .unwrap()
+            .score
+            .value,
+        1.0
+    );
 }
 
 #[test]
 fn the_two_kinds_of_f1_differ_on_repeats_and_case() {
     let lines = ["get name = get get Name", "size"];
-    check(Metric::PooledF1, &lines, 0, "F1 0.57, precision 0.67, recall 0.50");
-    check(Metric::ExampleF1, &lines, 0, "F1 0.50, precision 0.50, recall 0.50, exact match 0.00");
+    check(
+        Metric::PooledF1,
+        &lines,
+        0,
+        "F1 0.57, precision 0.67, recall 0.50",
+    );
+    check(
+        Metric::ExampleF1,
+        &lines,
+        0,
+        "F1 0.50, precision 0.50, recall 0.50, exact match 0.00",
+    );
 }
 
 #[test]
 fn bleu_clips_repeats_and_punishes_brevity() {
-    check(Metric::Bleu, &["a b c d = a a a a"], 0, "BLEU-4 0.00, BLEU-1 0.25, BLEU-2 0.00, BLEU-3 0.00");
+    check(
+        Metric::Bleu,
+        &["a b c d = a a a a"],
+        0,
+        "BLEU-4 0.00, BLEU-1 0.25, BLEU-2 0.00, BLEU-3 0.00",
+    );
     check(
         Metric::Bleu,
         &["a b c d e f g h = a b c d"],
@@ -101,8 +156,14 @@ fn the_baseline_is_the_best_constant() {
     assert_eq!(Metric::PooledF1.baseline(&names), Some((output("get name"), 0.6)));
     let names = pairs(&["get a", "get b", "get c", "get d"]);
     assert_eq!(Metric::ExampleF1.baseline(&names).unwrap().0, output("get"));
-    assert_eq!(Metric::Accuracy.baseline(&pairs(&["#A", "#B", "#B", "#C"])), Some((output("#B"), 0.5)));
-    assert_eq!(Metric::Repair.baseline(&pairs(&["@1", "@1", "@2 x"])), Some((output("@2 x"), 1.0)));
+    assert_eq!(
+        Metric::Accuracy.baseline(&pairs(&["#A", "#B", "#B", "#C"])),
+        Some((output("#B"), 0.5))
+    );
+    assert_eq!(
+        Metric::Repair.baseline(&pairs(&["@1", "@1", "@2 x"])),
+        Some((output("@2 x"), 1.0))
+    );
     assert_eq!(Metric::Bleu.baseline(&[]), None);
 }
 
@@ -118,17 +179,31 @@ fn any_predictions_have_sound_scores() {
         let pairs = Vec::from_iter((0..count).map(|_| {
             let expected = draw(&mut random);
             let predicted = [None, Some(expected.clone()), Some(draw(&mut random))];
-            Pair { predicted: predicted.choose(&mut random).unwrap().clone(), expected }
+            Pair {
+                predicted: predicted.choose(&mut random).unwrap().clone(),
+                expected,
+            }
         }));
         assert_eq!(sequence_accuracy(&pairs), Metric::ExactMatch.headline(&pairs));
-        let refused = Vec::from_iter(pairs.iter().map(|pair| Pair { predicted: None, ..pair.clone() }));
+        let refused = Vec::from_iter(pairs.iter().map(|pair| Pair {
+            predicted: None,
+            ..pair.clone()
+        }));
         for &metric in Metric::value_variants() {
             let measures = metric.measure(&pairs, 0);
             assert_eq!(measures[0].score.value, metric.headline(&pairs));
-            assert!(metric.measure(&refused, 0).iter().all(|measure| measure.score.value == 0.0));
+            assert!(
+                metric
+                    .measure(&refused, 0)
+                    .iter()
+                    .all(|measure| measure.score.value == 0.0)
+            );
             for (measure, discounted) in measures.iter().zip(metric.measure(&pairs, usize::MAX)) {
                 let Score { value, low, high, .. } = measure.score;
-                assert!(0.0 <= low && low <= value && value <= high, "{metric}: {measure:?}");
+                assert!(
+                    0.0 <= low && low <= value && value <= high,
+                    "{metric}: {measure:?}"
+                );
                 assert!(high <= 1.0 || !measure.is_share, "{metric}: {measure:?}");
                 assert!(discounted.score.value <= value, "{metric}: {discounted:?}");
             }
@@ -140,13 +215,24 @@ fn any_predictions_have_sound_scores() {
 fn a_bad_file_is_named_with_its_line() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("pairs.jsonl");
-    let command = ScoreFile { file: file.clone(), metric: Metric::Bleu, lost: 0, json: false };
+    let command = ScoreFile {
+        file: file.clone(),
+        metric: Metric::Bleu,
+        lost: 0,
+        json: false,
+    };
     let error = || format!("{:#}", command.run().unwrap_err());
     assert!(error().contains("cannot read"));
     for (content, reason) in [
         (&b"\n"[..], "holds no predictions"),
-        (b"{\"expected\": []}\n\n{\"predicted\": []}", "pairs.jsonl:3: missing field `expected` at column"),
-        (b"{\"expected\": [], \"prediction\": []}", "pairs.jsonl:1: unknown field `prediction`"),
+        (
+            b"{\"expected\": []}\n\n{\"predicted\": []}",
+            "pairs.jsonl:3: missing field `expected` at column",
+        ),
+        (
+            b"{\"expected\": [], \"prediction\": []}",
+            "pairs.jsonl:1: unknown field `prediction`",
+        ),
         (b"\xff", "pairs.jsonl:1: expected value at column 1"),
     ] {
         std::fs::write(&file, content).unwrap();

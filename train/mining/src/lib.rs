@@ -48,14 +48,21 @@ pub struct Fix {
 impl Fix {
     /// The function with its bug, or fixed. `None` if the two do not differ by one change.
     pub fn exercise(&self, buggy: bool) -> Option<Exercise> {
-        let (before, after) = (Function::parse(&self.before).ok()?, Function::parse(&self.after).ok()?);
+        let before = Function::parse(&self.before).ok()?;
+        let after = Function::parse(&self.after).ok()?;
         let repair = recognise(&before, &after)?;
         let injected = Vec::from_iter(buggy.then(|| Injection::undone_by(&before, &repair)));
         let source = if buggy { &self.before } else { &self.after };
         Some(Exercise {
             source: source.clone(),
-            options: Options { context: self.context.clone(), ..Options::default() },
-            truth: Truth::Bugs { injected, dense: None },
+            options: Options {
+                context: self.context.clone(),
+                ..Options::default()
+            },
+            truth: Truth::Bugs {
+                injected,
+                dense: None,
+            },
         })
     }
 
@@ -66,9 +73,10 @@ impl Fix {
         let repair = recognise(&before, &function)?;
         let mutation = match repair.candidate {
             // The wrong variable may have no value there, so no repair would lead back to it.
-            Candidate::Copy(_) => {
-                Change { candidate: Candidate::Copy(before.tree()[repair.site].label.clone()), ..repair }
-            }
+            Candidate::Copy(_) => Change {
+                candidate: Candidate::Copy(before.tree()[repair.site].label.clone()),
+                ..repair
+            },
             _ => recognise(&function, &before)?,
         };
         Some(RealBug { function, mutation })
@@ -90,14 +98,20 @@ impl AsRef<Pointer> for Fix {
 /// Reads fixes, or only their pointers.
 pub fn load<T: AsRef<Pointer> + serde::de::DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     let lines: Vec<T> = read_json_lines(path)?;
-    let newest = lines.iter().map(|line| line.as_ref().format).max().unwrap_or(FORMAT);
+    let newest = lines
+        .iter()
+        .map(|line| line.as_ref().format)
+        .max()
+        .unwrap_or(FORMAT);
     tocopo_storage::check_format(newest, FORMAT).with_context(|| path.display().to_string())?;
     Ok(lines)
 }
 
 pub fn save<T: Serialize>(path: &Path, lines: impl IntoIterator<Item = T>) -> Result<()> {
-    let text =
-        lines.into_iter().map(|line| Ok(serde_json::to_string(&line)? + "\n")).collect::<Result<String>>()?;
+    let text = lines
+        .into_iter()
+        .map(|line| Ok(serde_json::to_string(&line)? + "\n"))
+        .collect::<Result<String>>()?;
     std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
     Ok(tocopo_storage::replace_file(path, text.as_bytes())?)
 }

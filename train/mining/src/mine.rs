@@ -39,9 +39,12 @@ const MAX_CHANGED_FUNCTIONS: usize = 4;
 
 /// A repository is named after its folder, or as given in `NAME=FOLDER`.
 fn locate(argument: &str) -> Result<(String, Repository)> {
-    let (name, folder) =
-        argument.split_once('=').map_or((None, argument), |(name, folder)| (Some(name), folder));
-    let folder = Path::new(folder).canonicalize().with_context(|| format!("cannot open {folder}"))?;
+    let (name, folder) = argument
+        .split_once('=')
+        .map_or((None, argument), |(name, folder)| (Some(name), folder));
+    let folder = Path::new(folder)
+        .canonicalize()
+        .with_context(|| format!("cannot open {folder}"))?;
     let own = folder
         .iter()
         .rev()
@@ -61,21 +64,40 @@ fn locate(argument: &str) -> Result<(String, Repository)> {
 pub fn mine(repositories: &[String]) -> Result<Vec<Fix>> {
     let mine_one = |argument: &String| {
         let (name, repository) = locate(argument)?;
-        let selection =
-            ["--reverse", "--extended-regexp", "--regexp-ignore-case", "--grep", FIX_WORDS, "HEAD", "--"];
-        let mut commits = repository.commits(&selection).with_context(|| format!("cannot mine {name}"))?;
+        let selection = [
+            "--reverse",
+            "--extended-regexp",
+            "--regexp-ignore-case",
+            "--grep",
+            FIX_WORDS,
+            "HEAD",
+            "--",
+        ];
+        let mut commits = repository
+            .commits(&selection)
+            .with_context(|| format!("cannot mine {name}"))?;
         let is_chore =
             |commit: &Commit| subwords(subject(commit)).any(|word| CHORE_WORDS.contains(&word.as_str()));
         commits.retain(|commit| commit.files.len() <= MAX_FILES && !is_chore(commit));
         let fixes = fixes_in(&name, &repository, &commits)?;
-        eprintln!("{name}: {} fixes in {} likely commits", fixes.len(), commits.len());
+        eprintln!(
+            "{name}: {} fixes in {} likely commits",
+            fixes.len(),
+            commits.len()
+        );
         Ok(fixes)
     };
-    let mut fixes =
-        repositories.par_iter().with_max_len(1).map(mine_one).collect::<Result<Vec<_>>>()?.concat();
+    let mut fixes = repositories
+        .par_iter()
+        .with_max_len(1)
+        .map(mine_one)
+        .collect::<Result<Vec<_>>>()?
+        .concat();
     // A change that was later undone was no fix, or its undoing was none; there is no telling which.
-    let undone: HashSet<(String, String)> =
-        fixes.iter().map(|fix| (fix.after.clone(), fix.before.clone())).collect();
+    let undone: HashSet<(String, String)> = fixes
+        .iter()
+        .map(|fix| (fix.after.clone(), fix.before.clone()))
+        .collect();
     let mut seen = HashSet::new();
     fixes.retain(|fix| {
         !undone.contains(&(fix.before.clone(), fix.after.clone())) && seen.insert(fix.before.clone())
@@ -85,14 +107,25 @@ pub fn mine(repositories: &[String]) -> Result<Vec<Fix>> {
 
 /// The fixes that `pointers` name. Every one must be found.
 pub fn rebuild(repositories: &[String], pointers: &[Pointer]) -> Result<Vec<Fix>> {
-    let by_name: BTreeMap<String, Repository> =
-        repositories.iter().map(|argument| locate(argument)).collect::<Result<_>>()?;
+    let by_name: BTreeMap<String, Repository> = repositories
+        .iter()
+        .map(|argument| locate(argument))
+        .collect::<Result<_>>()?;
     let rebuild_one = |pointer: &Pointer| {
-        let Pointer { repository, commit, path, line, .. } = pointer;
-        let history =
-            by_name.get(repository).with_context(|| format!("no folder was given for {repository}"))?;
+        let Pointer {
+            repository,
+            commit,
+            path,
+            line,
+            ..
+        } = pointer;
+        let history = by_name
+            .get(repository)
+            .with_context(|| format!("no folder was given for {repository}"))?;
         let commits = history.commits(&["-1", "--end-of-options", commit, "--"])?;
-        let found = fixes_in(repository, history, &commits)?.into_iter().find(|fix| fix.pointer == *pointer);
+        let found = fixes_in(repository, history, &commits)?
+            .into_iter()
+            .find(|fix| fix.pointer == *pointer);
         found.with_context(|| format!("{repository} has no fix at {commit}, {path}, line {line}"))
     };
     pointers.par_iter().map(rebuild_one).collect()
@@ -103,20 +136,24 @@ fn subject(commit: &Commit) -> &str {
 }
 
 fn fixes_in(repository: &str, history: &Repository, commits: &[Commit]) -> Result<Vec<Fix>> {
-    let (mut blobs, mut fixes) = (history.blobs()?, Vec::new());
+    let mut blobs = history.blobs()?;
+    let mut fixes = Vec::new();
     for commit in commits {
         for file in commit.files.iter().filter(|file| !crate::is_foreign(&file.path)) {
             let sizes = blobs.size(&file.old_blob)?.zip(blobs.size(&file.new_blob)?);
             if sizes.is_none_or(|(old, new)| old.abs_diff(new) > MAX_GROWTH_BYTES) {
                 continue;
             }
-            let (old, new) = (blobs.read(&file.old_blob)?, blobs.read(&file.new_blob)?);
+            let old = blobs.read(&file.old_blob)?;
+            let new = blobs.read(&file.new_blob)?;
             let (Ok(old), Ok(new)) = (tocopo_python::decode(&old), tocopo_python::decode(&new)) else {
                 continue;
             };
             let module = Module::split(&old);
             for (definition, before, after) in changed_functions(&module.definitions, &old, &new) {
-                let Some(change) = recognise(&before, &after) else { continue };
+                let Some(change) = recognise(&before, &after) else {
+                    continue;
+                };
                 let line = LineIndex::new(&old).line(definition.span.start + change.edit(&before).span.start);
                 fixes.push(Fix {
                     pointer: Pointer {
@@ -148,7 +185,8 @@ fn changed_functions(before: &[Definition], old: &str, new: &str) -> Vec<(Defini
             .cloned()
             .collect::<Vec<_>>()
     };
-    let (removed, added) = (only_in(before, old, &after, new), only_in(&after, new, before, old));
+    let removed = only_in(before, old, &after, new);
+    let added = only_in(&after, new, before, old);
     if removed.len().max(added.len()) > MAX_CHANGED_FUNCTIONS {
         return Vec::new();
     }

@@ -20,7 +20,9 @@ pub fn recognise(before: &Function, after: &Function) -> Option<Change> {
         // A new operator can regroup the ones around it, so it need not be the first difference.
         Candidate::Token(token) => {
             old.subtree(*site).contains(&first)
-                || new.subtree(new.statement(first)).any(|id| new[id].label == *token)
+                || new
+                    .subtree(new.statement(first))
+                    .any(|id| new[id].label == *token)
         }
     };
     let explains = |change: &Change| {
@@ -28,10 +30,18 @@ pub fn recognise(before: &Function, after: &Function) -> Option<Change> {
             .is_ok_and(|changed| changed.same_code(after))
     };
     let statement = old.statement(first);
-    let sites = old.subtree(statement).filter(|&site| old.statement(site) == statement);
-    let changes =
-        sites.flat_map(|site| Rule::ALL.into_iter().flat_map(move |rule| rule.repairs(before, site)));
-    changes.filter(could_explain).find(explains).filter(|change| !change.is_style_change(before))
+    let sites = old
+        .subtree(statement)
+        .filter(|&site| old.statement(site) == statement);
+    let changes = sites.flat_map(|site| {
+        Rule::ALL
+            .into_iter()
+            .flat_map(move |rule| rule.repairs(before, site))
+    });
+    changes
+        .filter(could_explain)
+        .find(explains)
+        .filter(|change| !change.is_style_change(before))
 }
 
 #[cfg(test)]

@@ -37,6 +37,8 @@ pub fn is_reserved(project: &str) -> bool {
 
 /// Whether a file is part of a copy of another project.
 pub fn is_foreign(path: &str) -> bool {
-    let mut parts = path.split('/').map(|part| part.trim_end_matches(".py").trim_matches('_').to_lowercase());
+    let mut parts = path
+        .split('/')
+        .map(|part| part.trim_end_matches(".py").trim_matches('_').to_lowercase());
     parts.any(|part| is_reserved(&part) || VENDORED.contains(&part.as_str()))
 }

@@ -26,9 +26,12 @@ pub struct Calibrate {
 
 impl Calibrate {
     pub fn run(&self) -> Result<()> {
-        ensure!((0.0..=1000.0).contains(&self.alarms), "--alarms must be from 0 to 1000");
-        let (mut bundle, records) =
-            (Bundle::load(&self.bundle)?, corpus::load(&self.corpus, Split::Validation)?);
+        ensure!(
+            (0.0..=1000.0).contains(&self.alarms),
+            "--alarms must be from 0 to 1000"
+        );
+        let mut bundle = Bundle::load(&self.bundle)?;
+        let records = corpus::load(&self.corpus, Split::Validation)?;
         if let Some(path) = &self.fixes {
             bundle.manifest.prior = None;
             bundle.manifest.prior = fit_prior(bundle.clone(), &tocopo_mining::load(path)?, &records)?;
@@ -44,15 +47,24 @@ impl Calibrate {
 
 fn fit_prior(bundle: Bundle, fixes: &[Fix], records: &[Record]) -> Result<Option<Prior>> {
     let subject = Subject::bundle(bundle)?;
-    let (task, predictor) = (subject.review_task()?, &*subject.predictor);
+    let task = subject.review_task()?;
+    let predictor = &*subject.predictor;
     let suite = Suite::of_fixes(task, fixes)?;
     let answers = predictor.predict(task, &suite.exercises)?;
     let tried = suite.try_priors(&answers, &Trial::on_unmodified(predictor, task, records)?)?;
     println!("odds of a bug       % of the fixes repaired, at 0.2% to 2% false alarms");
     for (Prior { nodes, exponent }, recall) in &tried {
-        println!("{:<19} {:.1}", format!("(nodes / {nodes}) ^ {exponent}"), 100.0 * recall);
+        println!(
+            "{:<19} {:.1}",
+            format!("(nodes / {nodes}) ^ {exponent}"),
+            100.0 * recall
+        );
     }
     println!();
     // Of equals, the mildest.
-    Ok(tried.into_iter().rev().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(prior, _)| prior))
+    Ok(tried
+        .into_iter()
+        .rev()
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map(|(prior, _)| prior))
 }

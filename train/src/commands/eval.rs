@@ -76,7 +76,9 @@ impl Eval {
             Some(folder) => table.add(self.on_data(&subject, &Dataset::open(folder)?)?)?,
             None => self.on_python(&subject, &mut table)?,
         }
-        self.json.as_ref().map_or(Ok(()), |path| write(path, serde_json::to_string_pretty(&table.0)?))
+        self.json.as_ref().map_or(Ok(()), |path| {
+            write(path, serde_json::to_string_pretty(&table.0)?)
+        })
     }
 
     fn is_chosen(&self, task: &str) -> bool {
@@ -84,16 +86,26 @@ impl Eval {
     }
 
     fn on_data(&self, subject: &Subject, dataset: &Dataset) -> Result<Vec<Row>> {
-        let chosen: Vec<(&String, &GraphTask)> =
-            subject.graph_tasks.iter().filter(|(name, _)| self.is_chosen(name)).collect();
+        let chosen: Vec<(&String, &GraphTask)> = subject
+            .graph_tasks
+            .iter()
+            .filter(|(name, _)| self.is_chosen(name))
+            .collect();
         let all = Vec::from_iter(subject.graph_tasks.keys());
-        ensure!(chosen.len() == 1, "--task must name one of the model's tasks on graphs, which are {all:?}");
-        let ((name, task), count) = (chosen[0], self.examples.unwrap_or(usize::MAX));
+        ensure!(
+            chosen.len() == 1,
+            "--task must name one of the model's tasks on graphs, which are {all:?}"
+        );
+        let (name, task) = chosen[0];
+        let count = self.examples.unwrap_or(usize::MAX);
         let pairs = graphs::predict(&*subject.predictor, name, *task, dataset, self.split, count)?;
         if let Some(path) = &self.predictions {
             let escape = |output: &Vec<Element>| output.iter().map(escaped).collect();
             let line = |Pair { expected, predicted }: &Pair| {
-                let pair = Pair { expected: escape(expected), predicted: predicted.as_ref().map(escape) };
+                let pair = Pair {
+                    expected: escape(expected),
+                    predicted: predicted.as_ref().map(escape),
+                };
                 serde_json::to_string(&pair).map(|json| json + "\n")
             };
             write(path, pairs.iter().map(line).collect::<Result<_, _>>()?)?;
@@ -102,12 +114,24 @@ impl Eval {
     }
 
     fn on_python(&self, subject: &Subject, table: &mut Table) -> Result<()> {
-        let tasks = Vec::from_iter(subject.tasks.iter().copied().filter(|task| self.is_chosen(task.name())));
-        ensure!(!tasks.is_empty(), "the model has no such Python task; for a task on graphs, give --data");
-        let (count, needs_trial) =
-            (self.examples.unwrap_or(USUAL_EXERCISES), self.thresholds || self.fixes.is_some());
-        let records =
-            if count > 0 || needs_trial { corpus::load(&self.corpus, self.split)? } else { Vec::new() };
+        let tasks = Vec::from_iter(
+            subject
+                .tasks
+                .iter()
+                .copied()
+                .filter(|task| self.is_chosen(task.name())),
+        );
+        ensure!(
+            !tasks.is_empty(),
+            "the model has no such Python task; for a task on graphs, give --data"
+        );
+        let count = self.examples.unwrap_or(USUAL_EXERCISES);
+        let needs_trial = self.thresholds || self.fixes.is_some();
+        let records = if count > 0 || needs_trial {
+            corpus::load(&self.corpus, self.split)?
+        } else {
+            Vec::new()
+        };
         let mut suites = Vec::new();
         for &task in tasks.iter().filter(|_| count > 0) {
             suites.push((self.split.to_string(), Suite::draw(task, &records, count)?));
@@ -124,7 +148,11 @@ impl Eval {
         for (data, suite) in suites {
             table.add(suite.rows(&data, &subject.predictor.predict(suite.task, &suite.exercises)?))?;
         }
-        if needs_trial { self.at_thresholds(subject, &records, table) } else { Ok(()) }
+        if needs_trial {
+            self.at_thresholds(subject, &records, table)
+        } else {
+            Ok(())
+        }
     }
 
     fn at_thresholds(&self, subject: &Subject, records: &[Record], table: &mut Table) -> Result<()> {
@@ -139,7 +167,11 @@ impl Eval {
             let answers = subject.predictor.predict(task, &suite.exercises)?;
             table.add(suite.real_rows(&answers, &trial.unmodified, &subject.calibration))?;
         }
-        Ok(write!(std::io::stdout(), "\n{}", trial.table(&subject.calibration))?)
+        Ok(write!(
+            std::io::stdout(),
+            "\n{}",
+            trial.table(&subject.calibration)
+        )?)
     }
 }
 

@@ -38,14 +38,22 @@ impl Examples {
             for exercise in Suite::draw(task, &corpus::load(&self.corpus, split)?, self.limit)?.exercises {
                 match task.lesson(&exercise) {
                     Some(lesson) => {
-                        writer.push(split, &Example { task: Some(task.name().into()), ..lesson.example })?;
+                        writer.push(
+                            split,
+                            &Example {
+                                task: Some(task.name().into()),
+                                ..lesson.example
+                            },
+                        )?;
                     }
                     None => writer.skip(split, "an answer that the task cannot express"),
                 }
             }
         }
         let dataset = writer.finish()?;
-        Split::ALL.into_iter().for_each(|split| println!("{split}: {}", dataset.counts(split)));
+        Split::ALL
+            .into_iter()
+            .for_each(|split| println!("{split}: {}", dataset.counts(split)));
         Ok(())
     }
 }

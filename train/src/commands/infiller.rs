@@ -32,10 +32,23 @@ pub struct Infiller {
 
 impl Infiller {
     pub fn run(&self) -> Result<()> {
-        let (recipe, hardware) = (&Recipe::load(&self.recipe, &self.set)?, self.hardware.choose()?);
-        let folder = &self.out.clone().unwrap_or_else(|| Path::new("work/runs").join(&recipe.name));
-        let (texts, from) = (self.texts.as_deref(), self.from.as_deref());
-        Run { recipe, corpus: &self.corpus, texts, folder, from, hardware }.train()?;
+        let recipe = &Recipe::load(&self.recipe, &self.set)?;
+        let hardware = self.hardware.choose()?;
+        let folder = &self
+            .out
+            .clone()
+            .unwrap_or_else(|| Path::new("work/runs").join(&recipe.name));
+        let texts = self.texts.as_deref();
+        let from = self.from.as_deref();
+        Run {
+            recipe,
+            corpus: &self.corpus,
+            texts,
+            folder,
+            from,
+            hardware,
+        }
+        .train()?;
         println!("the checkpoint is {}", folder.join(LAST).display());
         Ok(())
     }

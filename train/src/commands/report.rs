@@ -47,7 +47,8 @@ type Plots<T> = BTreeMap<String, BTreeMap<String, T>>;
 
 impl Report {
     pub fn run(&self) -> Result<()> {
-        let (training, thresholds) = (self.training()?, self.thresholds()?);
+        let training = self.training()?;
+        let thresholds = self.thresholds()?;
         let body = html! {
             @if !training.is_empty() { h2 { "Training" } }
             @for plot in training { (plot) }
@@ -70,11 +71,17 @@ impl Report {
             for entry in history::read(folder)? {
                 for (task, value) in entry.values {
                     let lines = plots.entry(format!("{task}: {}", entry.quantity)).or_default();
-                    lines.entry(folder.display().to_string()).or_default().push((entry.step as f64, value));
+                    lines
+                        .entry(folder.display().to_string())
+                        .or_default()
+                        .push((entry.step as f64, value));
                 }
             }
         }
-        plots.into_iter().map(|(title, lines)| plot(&title, ["steps", ""], &Vec::from_iter(lines))).collect()
+        plots
+            .into_iter()
+            .map(|(title, lines)| plot(&title, ["steps", ""], &Vec::from_iter(lines)))
+            .collect()
     }
 
     fn thresholds(&self) -> Result<Vec<[Markup; 2]>> {
@@ -87,7 +94,11 @@ impl Report {
                 .as_deref()
                 .map(|path| Suite::of_fixes(task, &tocopo_mining::load(path)?))
                 .transpose()?;
-            let trial = Trial::run(&*subject.predictor, task, &corpus::load(&self.corpus, self.split)?)?;
+            let trial = Trial::run(
+                &*subject.predictor,
+                task,
+                &corpus::load(&self.corpus, self.split)?,
+            )?;
             let mut add = |kind: &str, suite: &Suite, answers: &[_]| {
                 for only in task.rules().iter().copied().map(Some).chain([None]) {
                     let title = format!("{kind} bugs, {}", only.map_or("all rules", Rule::name));
@@ -99,10 +110,17 @@ impl Report {
             };
             add("Injected", &trial.suite, &trial.injected);
             if let Some(suite) = real {
-                add("Real", &suite, &subject.predictor.predict(task, &suite.exercises)?);
+                add(
+                    "Real",
+                    &suite,
+                    &subject.predictor.predict(task, &suite.exercises)?,
+                );
             }
         }
-        plots.iter().map(|(title, curves)| threshold_plots(title, curves)).collect()
+        plots
+            .iter()
+            .map(|(title, curves)| threshold_plots(title, curves))
+            .collect()
     }
 }
 
@@ -110,7 +128,14 @@ fn threshold_plots(title: &str, curves: &BTreeMap<String, Vec<Point>>) -> Result
     let lines = |place: fn(Point) -> Option<(f64, f64)>| {
         Vec::from_iter(curves.iter().map(|(model, curve)| {
             let points = Points::from_iter(curve.iter().copied().filter_map(place));
-            (model, points.iter().copied().step_by(points.len() / MOST_POINTS + 1).collect())
+            (
+                model,
+                points
+                    .iter()
+                    .copied()
+                    .step_by(points.len() / MOST_POINTS + 1)
+                    .collect(),
+            )
         }))
     };
     let precision = lines(|point| Some((100.0 * point.recall, 100.0 * point.precision(PREVALENCE))));

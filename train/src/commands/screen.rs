@@ -30,11 +30,23 @@ impl Screen {
     pub fn run(&self) -> Result<()> {
         let subject = Subject::bundle(Bundle::load(&self.bundle)?)?;
         let count = self.functions.map_or(usize::MAX, NonZeroUsize::get);
-        let found = Alarms::screen(&subject, corpus::load(&self.corpus, Split::Train)?, count, self.share)?;
-        let least = found.alarms.last().context("the model proposed no repair in any training function")?;
+        let found = Alarms::screen(
+            &subject,
+            corpus::load(&self.corpus, Split::Train)?,
+            count,
+            self.share,
+        )?;
+        let least = found
+            .alarms
+            .last()
+            .context("the model proposed no repair in any training function")?;
         found.save(&self.out)?;
-        let (count, confidence) = (found.alarms.len(), least.confidence);
-        println!("{count} alarms in {}, down to a confidence of {confidence:.3}", self.out.display());
+        let count = found.alarms.len();
+        let confidence = least.confidence;
+        println!(
+            "{count} alarms in {}, down to a confidence of {confidence:.3}",
+            self.out.display()
+        );
         Ok(())
     }
 }

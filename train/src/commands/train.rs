@@ -42,10 +42,15 @@ pub struct Train {
 
 impl Train {
     pub fn run(&self) -> Result<()> {
-        let (variants, hardware) = (Recipe::load(&self.recipe, &self.set)?, self.hardware.choose()?);
+        let variants = Recipe::load(&self.recipe, &self.set)?;
+        let hardware = self.hardware.choose()?;
         let first = &variants[0].recipe;
-        let folder = self.out.clone().unwrap_or_else(|| Path::new("work/runs").join(&first.name));
-        let (alarms, fixes) = (self.false_alarms(first)?, self.real_fixes(first)?);
+        let folder = self
+            .out
+            .clone()
+            .unwrap_or_else(|| Path::new("work/runs").join(&first.name));
+        let alarms = self.false_alarms(first)?;
+        let fixes = self.real_fixes(first)?;
         let run = Run {
             recipe: first,
             corpus: &self.corpus,
@@ -59,7 +64,14 @@ impl Train {
             print!("{}", run.benchmark(python)?);
             return Ok(());
         }
-        let train = |recipe: &Recipe, folder: &Path| Run { recipe, folder, ..run }.train();
+        let train = |recipe: &Recipe, folder: &Path| {
+            Run {
+                recipe,
+                folder,
+                ..run
+            }
+            .train()
+        };
         match &variants[..] {
             [only] => train(&only.recipe, &folder).map(drop)?,
             _ => sweep(&variants, &folder, train)?,
@@ -69,13 +81,20 @@ impl Train {
     }
 
     fn false_alarms(&self, recipe: &Recipe) -> Result<Vec<Alarm>> {
-        let Some(path) = &self.alarms else { return Ok(Vec::new()) };
-        ensure!(recipe.alarms.is_some(), "the recipe has no [alarms] table, so --alarms would go unused");
+        let Some(path) = &self.alarms else {
+            return Ok(Vec::new());
+        };
+        ensure!(
+            recipe.alarms.is_some(),
+            "the recipe has no [alarms] table, so --alarms would go unused"
+        );
         Alarms::load(path)
     }
 
     fn real_fixes(&self, recipe: &Recipe) -> Result<Vec<Fix>> {
-        let Some(path) = &self.fixes else { return Ok(Vec::new()) };
+        let Some(path) = &self.fixes else {
+            return Ok(Vec::new());
+        };
         ensure!(
             recipe.fixes.is_some() || recipe.bugs.mined_share > 0.0,
             "the recipe has no [fixes] table and no `bugs.mined_share`, so --fixes would go unused"
@@ -83,7 +102,10 @@ impl Train {
         let mut fixes = tocopo_mining::load(path)?;
         let count = fixes.len();
         tocopo_train::corpus::keep_trainable(&mut fixes, &self.corpus, &self.exclude)?;
-        eprintln!("{} of {count} fixes are not near-duplicates of evaluation code", fixes.len());
+        eprintln!(
+            "{} of {count} fixes are not near-duplicates of evaluation code",
+            fixes.len()
+        );
         Ok(fixes)
     }
 }
@@ -95,8 +117,10 @@ fn sweep(variants: &[Variant], folder: &Path, train: impl Fn(&Recipe, &Path) -> 
         let settings = Vec::from_iter(settings.iter().map(Setting::to_string)).join(" ");
         eprintln!("run {number} of {}: {settings}", variants.len());
         // By its settings, so that a sweep can be widened without mixing up its runs.
-        let own =
-            folder.join(format!("sweep-{:08x}", xxhash_rust::xxh3::xxh3_64(settings.as_bytes()) as u32));
+        let own = folder.join(format!(
+            "sweep-{:08x}",
+            xxhash_rust::xxh3::xxh3_64(settings.as_bytes()) as u32
+        ));
         match train(recipe, &own) {
             Ok(score) => results.push((score, own, settings)),
             Err(error) => eprintln!("run {number} failed: {error:#}"),
@@ -107,5 +131,8 @@ fn sweep(variants: &[Variant], folder: &Path, train: impl Fn(&Recipe, &Path) -> 
         println!("{score:.3}  {}  {settings}", own.display());
     }
     let (_, best, _) = results.first().context("every run of the sweep failed")?;
-    Ok(tocopo_storage::replace_file(&folder.join(BEST), &std::fs::read(best.join(BEST))?)?)
+    Ok(tocopo_storage::replace_file(
+        &folder.join(BEST),
+        &std::fs::read(best.join(BEST))?,
+    )?)
 }

@@ -40,26 +40,42 @@ struct Builder {
 pub fn build(manifest: &Path, evaluation: &[PathBuf], out: &Path) -> Result<()> {
     let manifest = Manifest::load(manifest)?;
     std::fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
-    let mut builder = Builder { evaluation: evaluation_code::index(evaluation)?, ..Builder::default() };
+    let mut builder = Builder {
+        evaluation: evaluation_code::index(evaluation)?,
+        ..Builder::default()
+    };
     for split in [Split::Test, Split::Validation, Split::Train] {
         let limit = if split == Split::Train {
             manifest.max_functions.train
         } else {
             manifest.max_functions.held_out
         };
-        let (mut records, mut sketches) = (Vec::new(), Vec::new());
+        let mut records = Vec::new();
+        let mut sketches = Vec::new();
         for project in manifest.projects(split) {
             for (record, sketch) in builder.project(project, split, limit)? {
                 records.push(record);
                 sketches.extend((split != Split::Train).then_some(sketch));
             }
         }
-        sketches.into_iter().for_each(|sketch| builder.evaluation.insert(sketch));
-        println!("{split}: {} functions from {} projects", records.len(), manifest.projects(split).len());
+        sketches
+            .into_iter()
+            .for_each(|sketch| builder.evaluation.insert(sketch));
+        println!(
+            "{split}: {} functions from {} projects",
+            records.len(),
+            manifest.projects(split).len()
+        );
         save(out, split, &records)?;
     }
-    let summary = Summary { format: FORMAT, projects: builder.tallies };
-    Ok(tocopo_storage::replace_file(&out.join(SUMMARY), &serde_json::to_vec_pretty(&summary)?)?)
+    let summary = Summary {
+        format: FORMAT,
+        projects: builder.tallies,
+    };
+    Ok(tocopo_storage::replace_file(
+        &out.join(SUMMARY),
+        &serde_json::to_vec_pretty(&summary)?,
+    )?)
 }
 
 impl Builder {
@@ -67,13 +83,20 @@ impl Builder {
         let mut files = project.files()?;
         // In an order that has nothing to do with their folders, so that the limit takes a fair sample.
         files.sort_by_cached_key(|(path, _)| xxh3_64(path.as_bytes()));
-        let mut tally = Tally { name: project.name.clone(), split: split.to_string(), ..Tally::default() };
+        let mut tally = Tally {
+            name: project.name.clone(),
+            split: split.to_string(),
+            ..Tally::default()
+        };
         let mut kept = Vec::new();
         for chunk in files.chunks(64) {
             if kept.len() >= limit {
                 break;
             }
-            let parsed: Vec<_> = chunk.par_iter().map(|file| self.file(&project.name, file)).collect();
+            let parsed: Vec<_> = chunk
+                .par_iter()
+                .map(|file| self.file(&project.name, file))
+                .collect();
             tally.undecodable_files += parsed.iter().filter(|file| file.is_none()).count();
             for function in parsed.into_iter().flatten().flatten() {
                 match function {
@@ -100,7 +123,8 @@ impl Builder {
     /// `None` if the file cannot be decoded.
     fn file(&self, project: &str, (path, bytes): &SourceFile) -> Option<Vec<Parsed>> {
         let text = &*tocopo_python::decode(bytes).ok()?;
-        let (lines, module) = (LineIndex::new(text), Module::split(text));
+        let lines = LineIndex::new(text);
+        let module = Module::split(text);
         let signatures = module.signatures();
         let parse = |definition: &tocopo_python::Definition| {
             let function = Function::parse(&text[definition.span]).map_err(|error| error.kind)?;

@@ -31,12 +31,17 @@ impl Sketch {
         let nodes = function.tree().nodes().iter().enumerate().skip(1);
         let nodes = nodes
             .filter(|(_, node)| !matches!(node.kind, Kind::Docstring | Kind::Annotation | Kind::Decorator));
-        let (mut named, mut unnamed) = (Vec::new(), vec![0, 0]);
+        let mut named = Vec::new();
+        let mut unnamed = vec![0, 0];
         for (id, node) in nodes {
             let shape = (node.kind as u64) << 8 | node.role as u64;
             named.push(xxh3_64_with_seed(node.label.as_bytes(), shape));
             unnamed.push(xxh3_64_with_seed(
-                if function.is_variable(id) { b"" } else { node.label.as_bytes() },
+                if function.is_variable(id) {
+                    b""
+                } else {
+                    node.label.as_bytes()
+                },
                 shape,
             ));
         }
@@ -44,7 +49,10 @@ impl Sketch {
             .windows(3)
             .map(|three| three[0] ^ three[1].rotate_left(21) ^ three[2].rotate_left(42))
             .collect();
-        Self { exact: hash(named), shingles: Fingerprint::new(shingles, BANDING) }
+        Self {
+            exact: hash(named),
+            shingles: Fingerprint::new(shingles, BANDING),
+        }
     }
 }
 

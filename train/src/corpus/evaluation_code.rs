@@ -14,16 +14,27 @@ use crate::eval::great;
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Line {
-    Great { source_tokens: Vec<String> },
-    HumanEval { prompt: String, canonical_solution: String },
-    Mbpp { code: String },
-    Fix { after: String },
+    Great {
+        source_tokens: Vec<String>,
+    },
+    HumanEval {
+        prompt: String,
+        canonical_solution: String,
+    },
+    Mbpp {
+        code: String,
+    },
+    Fix {
+        after: String,
+    },
 }
 
 pub fn index(paths: &[PathBuf]) -> Result<NearIndex> {
     let mut index = NearIndex::default();
     for path in paths {
-        functions(path)?.iter().for_each(|function| index.insert(Sketch::of(function)));
+        functions(path)?
+            .iter()
+            .for_each(|function| index.insert(Sketch::of(function)));
     }
     Ok(index)
 }
@@ -33,7 +44,10 @@ fn functions(path: &Path) -> Result<Vec<Function>> {
     for line in read_json_lines(path)? {
         let source = match line {
             Line::Great { source_tokens } => great::lay_out(&source_tokens).0,
-            Line::HumanEval { prompt, canonical_solution } => prompt + &canonical_solution,
+            Line::HumanEval {
+                prompt,
+                canonical_solution,
+            } => prompt + &canonical_solution,
             Line::Mbpp { code } | Line::Fix { after: code } => code,
         };
         let definitions = Module::split(&source).definitions;
@@ -43,6 +57,10 @@ fn functions(path: &Path) -> Result<Vec<Function>> {
                 .filter_map(|definition| Function::parse(&source.as_str()[definition.span]).ok()),
         );
     }
-    ensure!(!functions.is_empty(), "{} holds no Python function", path.display());
+    ensure!(
+        !functions.is_empty(),
+        "{} holds no Python function",
+        path.display()
+    );
     Ok(functions)
 }

@@ -14,8 +14,14 @@ use super::Split;
 const FORMAT: u32 = 1;
 
 /// With these, pip picks the same wheel on every machine.
-const WHEEL_TAGS: [&str; 6] =
-    ["--python-version", "3.12", "--platform", "manylinux_2_28_x86_64", "--platform", "manylinux2014_x86_64"];
+const WHEEL_TAGS: [&str; 6] = [
+    "--python-version",
+    "3.12",
+    "--platform",
+    "manylinux_2_28_x86_64",
+    "--platform",
+    "manylinux2014_x86_64",
+];
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -53,12 +59,19 @@ impl Manifest {
         let load = || -> Result<Self> {
             let mut manifest: Self = crate::parse_toml(&text::read_to_string(path)?, FORMAT)?;
             let mut names = std::collections::BTreeSet::new();
-            for project in manifest.train.iter_mut().chain(&mut manifest.validation).chain(&mut manifest.test)
+            for project in manifest
+                .train
+                .iter_mut()
+                .chain(&mut manifest.validation)
+                .chain(&mut manifest.test)
             {
                 let name = project.name.to_lowercase().replace('_', "-");
                 ensure!(!is_reserved(&name), "{name} is reserved for evaluation");
                 ensure!(names.insert(name), "{} is listed twice", project.name);
-                project.path = project.path.take().map(|folder| path.parent().unwrap_or(path).join(folder));
+                project.path = project
+                    .path
+                    .take()
+                    .map(|folder| path.parent().unwrap_or(path).join(folder));
             }
             Ok(manifest)
         };
@@ -89,14 +102,18 @@ impl Project {
 }
 
 fn read_folder(root: &Path) -> Result<Vec<SourceFile>> {
-    let (mut files, mut folders) = (Vec::new(), vec![root.to_owned()]);
+    let mut files = Vec::new();
+    let mut folders = vec![root.to_owned()];
     while let Some(folder) = folders.pop() {
         for entry in std::fs::read_dir(&folder).with_context(|| folder.display().to_string())? {
             let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))?;
             if kind.is_dir() {
                 folders.push(path);
             } else if kind.is_file() && path.extension().is_some_and(|extension| extension == "py") {
-                files.push((path.strip_prefix(root)?.to_string_lossy().into_owned(), std::fs::read(&path)?));
+                files.push((
+                    path.strip_prefix(root)?.to_string_lossy().into_owned(),
+                    std::fs::read(&path)?,
+                ));
             }
         }
     }
@@ -131,9 +148,15 @@ fn fetch_wheel(name: &str, version: &str, hash: &str) -> Result<Vec<u8>> {
     std::fs::create_dir_all(&cache)?;
     let download = tempfile::tempdir_in(&cache)?;
     let mut pip = tocopo_programs::pip("download")?;
-    pip.args(WHEEL_TAGS).arg("--dest").arg(download.path()).args(["--", &format!("{name}=={version}")]);
+    pip.args(WHEEL_TAGS)
+        .arg("--dest")
+        .arg(download.path())
+        .args(["--", &format!("{name}=={version}")]);
     tocopo_programs::output(&mut pip).with_context(|| format!("pip could not download {name} {version}"))?;
-    let path = std::fs::read_dir(download.path())?.next().context("pip downloaded nothing")??.path();
+    let path = std::fs::read_dir(download.path())?
+        .next()
+        .context("pip downloaded nothing")??
+        .path();
     let wheel = std::fs::read(&path)?;
     ensure!(
         sha256(&wheel) == hash,

@@ -89,5 +89,8 @@ fn save(folder: &Path, split: Split, records: &[Record]) -> Result<()> {
         lines.write_all(b"\n")?;
     }
     let compressed = lines.into_inner().map_err(|error| error.into_error())?.finish()?;
-    Ok(tocopo_storage::replace_file(&split_path(folder, split), &compressed)?)
+    Ok(tocopo_storage::replace_file(
+        &split_path(folder, split),
+        &compressed,
+    )?)
 }

@@ -34,10 +34,16 @@ impl Trial {
         task: Task,
         records: &[Record],
     ) -> Result<Vec<Option<Answer>>> {
-        let truth = Truth::Bugs { injected: Vec::new(), dense: None };
+        let truth = Truth::Bugs {
+            injected: Vec::new(),
+            dense: None,
+        };
         let as_it_is = |record: &Record| Exercise {
             source: record.source.clone(),
-            options: Options { context: record.context.clone(), ..Options::default() },
+            options: Options {
+                context: record.context.clone(),
+                ..Options::default()
+            },
             truth: truth.clone(),
         };
         predictor.predict(task, &Vec::from_iter(records.iter().map(as_it_is)))
@@ -46,7 +52,11 @@ impl Trial {
     pub fn run(predictor: &dyn Predictor, task: Task, records: &[Record]) -> Result<Self> {
         let unmodified = Self::on_unmodified(predictor, task, records)?;
         let suite = Suite::draw(task, records, INJECTED_EXERCISES)?;
-        Ok(Self { unmodified, injected: predictor.predict(task, &suite.exercises)?, suite })
+        Ok(Self {
+            unmodified,
+            injected: predictor.predict(task, &suite.exercises)?,
+            suite,
+        })
     }
 
     /// Thresholds that together flag at most `alarm_rate` of the unmodified functions.
@@ -56,11 +66,18 @@ impl Trial {
         let fit = |&rule: &Rule| {
             let allowed =
                 (alarm_rate * rule.weights().false_alarms / total * self.unmodified.len() as f64) as usize;
-            let alarms = self.unmodified.iter().filter_map(best).filter(|best| best.rule == rule);
+            let alarms = self
+                .unmodified
+                .iter()
+                .filter_map(best)
+                .filter(|best| best.rule == rule);
             let threshold = threshold(alarms.map(|best| best.confidence).collect(), allowed);
             (
                 rule.name().into(),
-                RuleCalibration { threshold, default: self.recall(rule, threshold).value >= MIN_RECALL },
+                RuleCalibration {
+                    threshold,
+                    default: self.recall(rule, threshold).value >= MIN_RECALL,
+                },
             )
         };
         rules.iter().map(fit).collect()
@@ -73,24 +90,43 @@ impl Trial {
             "rule               threshold  default  alarms per 1,000 functions  % of injected bugs repaired\n",
         );
         let interval = |Score { value, low, high, .. }: Score, scale: f64, digits: usize| {
-            format!("{:.digits$} ({:.digits$} to {:.digits$})", value * scale, low * scale, high * scale)
+            format!(
+                "{:.digits$} ({:.digits$} to {:.digits$})",
+                value * scale,
+                low * scale,
+                high * scale
+            )
         };
         for &rule in self.suite.task.rules() {
             let RuleCalibration { threshold, default } = setting(rule);
-            let alarms =
-                interval(self.alarms(|best| best.rule == rule && best.confidence >= threshold), 1e3, 2);
-            let (default, recall) =
-                (if default { "on" } else { "off" }, interval(self.recall(rule, threshold), 1e2, 1));
-            table += &format!("{:<18} {threshold:<10.4} {default:<8} {alarms:<27} {recall}\n", rule.name());
+            let alarms = interval(
+                self.alarms(|best| best.rule == rule && best.confidence >= threshold),
+                1e3,
+                2,
+            );
+            let default = if default { "on" } else { "off" };
+            let recall = interval(self.recall(rule, threshold), 1e2, 1);
+            table += &format!(
+                "{:<18} {threshold:<10.4} {default:<8} {alarms:<27} {recall}\n",
+                rule.name()
+            );
         }
         let thresholds = Thresholds::by_default(calibration, self.suite.task);
         let all = self.alarms(|best| thresholds.admit(best.rule, best.confidence));
-        table + &format!("{:<38} {} of {} functions\n", "all that are on", interval(all, 1e3, 2), all.count)
+        table
+            + &format!(
+                "{:<38} {} of {} functions\n",
+                "all that are on",
+                interval(all, 1e3, 2),
+                all.count
+            )
     }
 
     fn alarms(&self, is_alarm: impl Fn(&Proposal) -> bool) -> Score {
         Score::of(&Vec::from_iter(
-            self.unmodified.iter().map(|answer| f64::from(best(answer).is_some_and(&is_alarm))),
+            self.unmodified
+                .iter()
+                .map(|answer| f64::from(best(answer).is_some_and(&is_alarm))),
         ))
     }
 
@@ -126,6 +162,9 @@ mod tests {
     #[test]
     fn a_threshold_is_just_above_the_first_alarm_too_many() {
         let thresholds = [0, 1, 2, 3, 4].map(|allowed| threshold(vec![0.7, 0.2, 0.9, 0.7], allowed));
-        assert_eq!(thresholds, [0.9f32.next_up(), 0.7f32.next_up(), 0.7f32.next_up(), 0.25, 0.25]);
+        assert_eq!(
+            thresholds,
+            [0.9f32.next_up(), 0.7f32.next_up(), 0.7f32.next_up(), 0.25, 0.25]
+        );
     }
 }

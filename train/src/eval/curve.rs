@@ -33,14 +33,22 @@ impl Suite {
         only: Option<Rule>,
     ) -> Vec<Point> {
         let is_on = |rule: Rule| only.is_none_or(|only| rule == only);
-        let confidence =
-            |answer| best(answer).filter(|best| is_on(best.rule)).map(|best: &Proposal| best.confidence);
-        let bugs =
-            answers.iter().enumerate().filter(|&(index, _)| rule(&self.exercises[index]).is_some_and(is_on));
+        let confidence = |answer| {
+            best(answer)
+                .filter(|best| is_on(best.rule))
+                .map(|best: &Proposal| best.confidence)
+        };
+        let bugs = answers
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| rule(&self.exercises[index]).is_some_and(is_on));
         let verdict = |(index, answer): (usize, _)| {
             Some((confidence(answer)?, self.is_repaired(index, answer.as_ref()?)))
         };
-        points(&Vec::from_iter(bugs.map(verdict)), &Vec::from_iter(unmodified.iter().map(confidence)))
+        points(
+            &Vec::from_iter(bugs.map(verdict)),
+            &Vec::from_iter(unmodified.iter().map(confidence)),
+        )
     }
 }
 
@@ -50,7 +58,13 @@ fn points(bugs: &[Option<(f32, bool)>], unmodified: &[Option<f32>]) -> Vec<Point
         confidences.sort_by(|a, b| b.total_cmp(a));
         confidences
     };
-    let right = falling(bugs.iter().flatten().filter(|bug| bug.1).map(|bug| bug.0).collect());
+    let right = falling(
+        bugs.iter()
+            .flatten()
+            .filter(|bug| bug.1)
+            .map(|bug| bug.0)
+            .collect(),
+    );
     let reported = falling(bugs.iter().flatten().map(|bug| bug.0).collect());
     let alarms = falling(unmodified.iter().flatten().copied().collect());
     let point = |&threshold: &f32| {
@@ -72,13 +86,23 @@ mod tests {
 
     #[test]
     fn wrong_repairs_and_false_alarms_both_cost_precision() {
-        let points =
-            points(&[Some((0.5, true)), Some((0.9, true)), Some((0.7, false)), None], &[Some(0.5), None]);
+        let points = points(
+            &[Some((0.5, true)), Some((0.9, true)), Some((0.7, false)), None],
+            &[Some(0.5), None],
+        );
         assert_eq!(
             points,
             [
-                Point { recall: 0.25, reported: 0.25, alarms: 0.0 },
-                Point { recall: 0.5, reported: 0.75, alarms: 0.5 }
+                Point {
+                    recall: 0.25,
+                    reported: 0.25,
+                    alarms: 0.0
+                },
+                Point {
+                    recall: 0.5,
+                    reported: 0.75,
+                    alarms: 0.5
+                }
             ]
         );
         assert_eq!([points[0].precision(0.5), points[1].precision(0.5)], [1.0, 0.4]);

@@ -30,7 +30,8 @@ pub fn predict(
         .filter(|(number, stored)| is_sampled(*number) || stored.is_err());
     let mut pairs = Vec::new();
     loop {
-        let (mut graphs, mut places) = (Vec::new(), Vec::new());
+        let mut graphs = Vec::new();
+        let mut places = Vec::new();
         let before = pairs.len();
         for (_, stored) in examples.by_ref().take(CHUNK) {
             let example = stored?.example;
@@ -38,7 +39,10 @@ pub fn predict(
                 places.push(pairs.len());
                 graphs.push(example.graph);
             }
-            pairs.push(Pair { expected: example.output, predicted: None });
+            pairs.push(Pair {
+                expected: example.output,
+                predicted: None,
+            });
         }
         if pairs.len() == before {
             return Ok(pairs);
@@ -60,7 +64,11 @@ pub fn rows(task: &str, dataset: &Dataset, split: Split, pairs: &[Pair]) -> Vec<
         name: format!("always {}", Vec::from_iter(output.iter().map(word)).join(" ")),
         value,
     });
-    let row = |Measure { name, score, is_share }| Row {
+    let row = |Measure {
+                   name,
+                   score,
+                   is_share,
+               }| Row {
         data: split.to_string(),
         task: task.into(),
         metric: name,
@@ -69,5 +77,10 @@ pub fn rows(task: &str, dataset: &Dataset, split: Split, pairs: &[Pair]) -> Vec<
         unanswered: lost + pairs.iter().filter(|pair| pair.predicted.is_none()).count(),
         baseline: baseline.take(),
     };
-    dataset.metric().measure(pairs, lost).into_iter().map(row).collect()
+    dataset
+        .metric()
+        .measure(pairs, lost)
+        .into_iter()
+        .map(row)
+        .collect()
 }

@@ -20,8 +20,10 @@ struct Line {
 
 /// The source text of `tokens`, and the span of each in it.
 pub fn lay_out(tokens: &[String]) -> (String, Vec<Span>) {
-    let (mut source, mut spans) = (String::new(), Vec::new());
-    let (mut depth, mut fresh_line) = (0usize, true);
+    let mut source = String::new();
+    let mut spans = Vec::new();
+    let mut depth = 0usize;
+    let mut fresh_line = true;
     for token in tokens {
         let mut start = source.len();
         match token.as_str() {
@@ -45,7 +47,8 @@ pub fn lay_out(tokens: &[String]) -> (String, Vec<Span>) {
 
 /// Every example counts. One that does not parse, or that has no repair target, can only be failed.
 pub fn suite(path: &Path, task: Task) -> Result<Suite> {
-    let (mut exercises, mut originals) = (Vec::new(), Vec::new());
+    let mut exercises = Vec::new();
+    let mut originals = Vec::new();
     for (line, number) in read_json_lines::<Line>(path)?.into_iter().zip(1..) {
         let (source, spans) = lay_out(&line.source_tokens);
         let mut positions = line.repair_targets.iter().chain([&line.error_location]);
@@ -60,13 +63,28 @@ pub fn suite(path: &Path, task: Task) -> Result<Suite> {
             .first()
             .map(|&target| line.source_tokens[target].clone())
             .filter(|_| line.has_bug);
-        originals.push(right.clone().map(|replacement| Edit { span, replacement }.apply(&source)));
-        let bug = line.has_bug.then(|| Injection { rule: Rule::VARIABLE_MISUSE, span, original: right });
+        originals.push(
+            right
+                .clone()
+                .map(|replacement| Edit { span, replacement }.apply(&source)),
+        );
+        let bug = line.has_bug.then(|| Injection {
+            rule: Rule::VARIABLE_MISUSE,
+            span,
+            original: right,
+        });
         exercises.push(Exercise {
             source,
             options: Options::default(),
-            truth: Truth::Bugs { injected: Vec::from_iter(bug), dense: None },
+            truth: Truth::Bugs {
+                injected: Vec::from_iter(bug),
+                dense: None,
+            },
         });
     }
-    Ok(Suite { task, exercises, originals })
+    Ok(Suite {
+        task,
+        exercises,
+        originals,
+    })
 }

@@ -40,13 +40,22 @@ impl Suite {
         pool.shuffle(&mut rng);
         let mut others = crate::rng("other", &[]);
         let other = &mut || pool.choose(&mut others)?.function();
-        let (mut exercises, mut originals) = (Vec::new(), Vec::new());
-        for (record, function) in pool.iter().filter_map(|record| Some((record, record.function()?))) {
+        let mut exercises = Vec::new();
+        let mut originals = Vec::new();
+        for (record, function) in pool
+            .iter()
+            .filter_map(|record| Some((record, record.function()?)))
+        {
             if exercises.len() == count {
                 break;
             }
-            let draw =
-                Draw { rng: &mut rng, buggy: exercises.len() % 2 == 1, dense: None, prior: None, other };
+            let draw = Draw {
+                rng: &mut rng,
+                buggy: exercises.len() % 2 == 1,
+                dense: None,
+                prior: None,
+                other,
+            };
             if let Some(mut exercise) = task
                 .exercise(&function, draw)
                 .filter(|_| task != Task::FunctionName || is_scored_name(function.name()))
@@ -59,23 +68,36 @@ impl Suite {
                 originals.push(Some(function.source().into()));
             }
         }
-        ensure!(exercises.len() > 1, "too few held-out functions suit `{}`", task.name());
+        ensure!(
+            exercises.len() > 1,
+            "too few held-out functions suit `{}`",
+            task.name()
+        );
         if is_two_label(&exercises[0]) {
             exercises.truncate(exercises.len() / 2 * 2);
         }
-        Ok(Self { task, exercises, originals })
+        Ok(Self {
+            task,
+            exercises,
+            originals,
+        })
     }
 
     /// The task's main metric. For repair it is the share of all exercises answered right.
     pub fn headline(&self, answers: &[Option<Answer>]) -> f64 {
-        let marks: Vec<f64> =
-            answers.iter().enumerate().map(|(index, answer)| self.mark(index, answer.as_ref())).collect();
+        let marks: Vec<f64> = answers
+            .iter()
+            .enumerate()
+            .map(|(index, answer)| self.mark(index, answer.as_ref()))
+            .collect();
         Score::of(&marks).value
     }
 
     /// From 0 to 1. No answer scores 0.
     fn mark(&self, index: usize, answer: Option<&Answer>) -> f64 {
-        let (Some(answer), exercise) = (answer, &self.exercises[index]) else { return 0.0 };
+        let (Some(answer), exercise) = (answer, &self.exercises[index]) else {
+            return 0.0;
+        };
         let expected = label(exercise);
         if self.task == Task::FunctionName {
             return subtoken_f1(&answer.label.text, expected);
@@ -94,7 +116,9 @@ impl Suite {
             .map(|repair| repair.edit.apply(&self.exercises[index].source));
         let [repaired, original] =
             [repaired.as_ref(), self.originals[index].as_ref()].map(|source| Function::parse(source?).ok());
-        repaired.zip(original).is_some_and(|(repaired, original)| repaired.same_code(&original))
+        repaired
+            .zip(original)
+            .is_some_and(|(repaired, original)| repaired.same_code(&original))
     }
 }
 

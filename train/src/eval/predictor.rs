@@ -26,7 +26,16 @@ pub trait Predictor {
 }
 
 fn best_output(answer: Option<Answer>) -> Option<Vec<Element>> {
-    Some(answer?.outputs.into_iter().next()?.elements.into_iter().map(|(element, _)| element).collect())
+    Some(
+        answer?
+            .outputs
+            .into_iter()
+            .next()?
+            .elements
+            .into_iter()
+            .map(|(element, _)| element)
+            .collect(),
+    )
 }
 
 fn function_queries(task: Task, exercises: &[Exercise]) -> Vec<TaskQuery> {
@@ -44,7 +53,14 @@ fn function_queries(task: Task, exercises: &[Exercise]) -> Vec<TaskQuery> {
 fn graph_queries(name: &str, task: GraphTask, max_output: usize, graphs: Vec<Graph>) -> Vec<TaskQuery> {
     graphs
         .into_iter()
-        .map(|graph| TaskQuery::Graph(GraphQuery { name: name.into(), task, max_output, graph }))
+        .map(|graph| {
+            TaskQuery::Graph(GraphQuery {
+                name: name.into(),
+                task,
+                max_output,
+                graph,
+            })
+        })
         .collect()
 }
 
@@ -76,7 +92,11 @@ fn ask_model(model: &Model, queries: &[TaskQuery]) -> Result<Vec<Option<Answer>>
     }
     let answer =
         |(mut model, batch): (Model, &[(usize, ModelInput<Answer>)])| -> Result<Vec<(usize, Answer)>> {
-            let graphs = Vec::from_iter(batch.iter().map(|(_, input)| model.vocabulary.encode(&input.graph)));
+            let graphs = Vec::from_iter(
+                batch
+                    .iter()
+                    .map(|(_, input)| model.vocabulary.encode(&input.graph)),
+            );
             let searches = batch.iter().zip(&graphs);
             let searches = searches.map(|((_, input), graph)| SearchInput {
                 graph,
@@ -91,8 +111,12 @@ fn ask_model(model: &Model, queries: &[TaskQuery]) -> Result<Vec<Option<Answer>>
                 .collect())
         };
     let mut answers = vec![None; queries.len()];
-    for (index, answer) in
-        batches.into_par_iter().map(answer).collect::<Result<Vec<_>>>()?.into_iter().flatten()
+    for (index, answer) in batches
+        .into_par_iter()
+        .map(answer)
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
     {
         answers[index] = Some(answer);
     }
@@ -104,7 +128,10 @@ impl Predictor for Engine<TaskQuery> {
     fn predict(&self, task: Task, exercises: &[Exercise]) -> Result<Vec<Option<Answer>>> {
         let prior = prior::for_task(&self.models()[0].manifest, task);
         let answers = ask_engine(self, function_queries(task, exercises))?;
-        Ok(answers.into_iter().map(|answer| Some(prior::apply(prior, answer?))).collect())
+        Ok(answers
+            .into_iter()
+            .map(|answer| Some(prior::apply(prior, answer?)))
+            .collect())
     }
 
     fn complete(&self, name: &str, task: GraphTask, graphs: Vec<Graph>) -> Result<Vec<Option<Vec<Element>>>> {
@@ -117,7 +144,11 @@ impl Predictor for Engine<TaskQuery> {
 }
 
 fn ask_engine(engine: &Engine<TaskQuery>, queries: Vec<TaskQuery>) -> Result<Vec<Option<Answer>>> {
-    let jobs = queries.into_iter().map(|query| Job { model: engine.models()[0].clone(), query, top_k: 1 });
+    let jobs = queries.into_iter().map(|query| Job {
+        model: engine.models()[0].clone(),
+        query,
+        top_k: 1,
+    });
     let answer = |outcome: TaskOutcome| match outcome {
         Err(failure @ QueryError::Internal(_)) => Err(failure.into()),
         outcome => Ok(outcome.ok().map(Arc::unwrap_or_clone)),
@@ -129,22 +160,42 @@ fn ask_engine(engine: &Engine<TaskQuery>, queries: Vec<TaskQuery>) -> Result<Vec
 impl Predictor for Client {
     fn predict(&self, task: Task, exercises: &[Exercise]) -> Result<Vec<Option<Answer>>> {
         let input = |exercise: &Exercise| {
-            let Options { docstring, context: tocopo_python::Context { inherits, callees }, .. } =
-                exercise.options.clone();
+            let Options {
+                docstring,
+                context: tocopo_python::Context { inherits, callees },
+                ..
+            } = exercise.options.clone();
             let context = Some(tocopo_api::Context { inherits, callees });
-            Input { docstring, context, ..Input::of_source(exercise.source.clone()) }
+            Input {
+                docstring,
+                context,
+                ..Input::of_source(exercise.source.clone())
+            }
         };
-        let predictions = ask_server(self, task.name(), &Vec::from_iter(exercises.iter().map(input)), 500)?;
+        let predictions = ask_server(
+            self,
+            task.name(),
+            &Vec::from_iter(exercises.iter().map(input)),
+            500,
+        )?;
         let answer = |(prediction, exercise): (Option<Prediction>, &Exercise)| {
-            prediction.map(|prediction| from_wire(prediction, &exercise.source)).transpose()
+            prediction
+                .map(|prediction| from_wire(prediction, &exercise.source))
+                .transpose()
         };
         predictions.into_iter().zip(exercises).map(answer).collect()
     }
 
     fn complete(&self, name: &str, _: GraphTask, graphs: Vec<Graph>) -> Result<Vec<Option<Vec<Element>>>> {
         let input = |graph| {
-            let record = Record::from(&Example { graph, ..Example::default() });
-            Input { graph: Some(record.into()), ..Input::default() }
+            let record = Record::from(&Example {
+                graph,
+                ..Example::default()
+            });
+            Input {
+                graph: Some(record.into()),
+                ..Input::default()
+            }
         };
         let predictions = ask_server(self, name, &Vec::from_iter(graphs.into_iter().map(input)), 16)?;
         let output =
@@ -162,7 +213,12 @@ fn ask_server(
     let mut predictions = Vec::new();
     for inputs in inputs.chunks(at_once) {
         let items = inputs.iter().cloned().map(Into::into).collect();
-        let request = PredictRequest { task: task.into(), inputs: items, top_k: Some(1), model: None };
+        let request = PredictRequest {
+            task: task.into(),
+            inputs: items,
+            top_k: Some(1),
+            model: None,
+        };
         let results = client.predict(&request)?.results;
         ensure!(
             results.len() == inputs.len(),
@@ -181,7 +237,9 @@ fn ask_server(
 fn from_wire(prediction: Prediction, source: &str) -> Result<Answer> {
     let locator = Locator::of_text(source);
     let repair = |repair: tocopo_api::Repair| {
-        let edit = locator.edit(&repair).context("the server gave a position outside the source")?;
+        let edit = locator
+            .edit(&repair)
+            .context("the server gave a position outside the source")?;
         ensure!(
             source[edit.span] == repair.original,
             "the server's `original` is not the text at its position"
@@ -193,9 +251,15 @@ fn from_wire(prediction: Prediction, source: &str) -> Result<Answer> {
             confidence: repair.confidence,
         })
     };
-    let repairs = prediction.repairs.map(|repairs| repairs.into_iter().map(repair).collect()).transpose()?;
+    let repairs = prediction
+        .repairs
+        .map(|repairs| repairs.into_iter().map(repair).collect())
+        .transpose()?;
     Ok(Answer {
-        label: Label { text: prediction.label, confidence: prediction.confidence },
+        label: Label {
+            text: prediction.label,
+            confidence: prediction.confidence,
+        },
         repairs,
         ..Answer::default()
     })

@@ -31,21 +31,30 @@ impl Suite {
             "it takes {LEAST_BUGS} fixes to fit a prior, not {}",
             answers.len()
         );
-        let answered =
-            answers.iter().enumerate().filter_map(|(index, answer)| Some((index, answer.as_ref()?)));
+        let answered = answers
+            .iter()
+            .enumerate()
+            .filter_map(|(index, answer)| Some((index, answer.as_ref()?)));
         let repaired = answered.filter(|(index, answer)| self.is_repaired(*index, answer));
         let repaired = Vec::from_iter(repaired.map(|(_, answer)| answer));
         let judge = |prior: Prior| (prior, caught(prior, &repaired, unmodified) / answers.len() as f64);
-        Ok(EXPONENTS.map(|exponent| judge(Prior { nodes: EVEN_NODES, exponent })).into())
+        Ok(EXPONENTS
+            .map(|exponent| {
+                judge(Prior {
+                    nodes: EVEN_NODES,
+                    exponent,
+                })
+            })
+            .into())
     }
 }
 
 /// How many of `repaired` are above the threshold, averaged over the alarm rates.
 fn caught(prior: Prior, repaired: &[&Answer], unmodified: &[Option<Answer>]) -> f64 {
     let confidence = |answer: &Answer| {
-        answer
-            .best_repair()
-            .map_or(0.0, |best| best.confidence * tocopo_review::prior::scale(Some(prior), answer))
+        answer.best_repair().map_or(0.0, |best| {
+            best.confidence * tocopo_review::prior::scale(Some(prior), answer)
+        })
     };
     let mut alarms = Vec::from_iter(unmodified.iter().flatten().map(confidence));
     let count = |rate: f64| {
@@ -66,18 +75,38 @@ mod tests {
     #[test]
     fn a_prior_lifts_a_long_functions_bug_over_a_short_ones_alarm() {
         let answer = |confidence, nodes| {
-            let edit = Edit { span: Span::new(0, 1), replacement: "b".into() };
-            let repair = Proposal { rule: Rule::VARIABLE_MISUSE, edit, message: String::new(), confidence };
+            let edit = Edit {
+                span: Span::new(0, 1),
+                replacement: "b".into(),
+            };
+            let repair = Proposal {
+                rule: Rule::VARIABLE_MISUSE,
+                edit,
+                message: String::new(),
+                confidence,
+            };
             Answer {
                 nodes,
-                label: Label { text: BUGGY.into(), confidence },
+                label: Label {
+                    text: BUGGY.into(),
+                    confidence,
+                },
                 repairs: Some(vec![repair]),
                 ..Answer::default()
             }
         };
         let bug = answer(0.7, 301);
         let alarm = [Some(answer(0.9, 11))];
-        let count = |exponent| caught(Prior { nodes: 300.0, exponent }, &[&bug], &alarm);
+        let count = |exponent| {
+            caught(
+                Prior {
+                    nodes: 300.0,
+                    exponent,
+                },
+                &[&bug],
+                &alarm,
+            )
+        };
         assert_eq!([0.0, 0.25, 0.5].map(count), [0.0, 0.0, 1.0]);
     }
 }

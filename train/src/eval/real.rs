@@ -17,7 +17,8 @@ impl Suite {
     pub fn of_fixes(task: Task, fixes: &[Fix]) -> Result<Self> {
         ensure!(!fixes.is_empty(), "there are no fixes to score");
         let exercises = fixes.iter().map(|fix| {
-            fix.exercise(true).with_context(|| format!("{:?} is not a fix of one change", fix.pointer))
+            fix.exercise(true)
+                .with_context(|| format!("{:?} is not a fix of one change", fix.pointer))
         });
         Ok(Self {
             task,
@@ -33,7 +34,11 @@ impl Suite {
         unmodified: &[Option<Answer>],
         calibration: &Calibration,
     ) -> Vec<Row> {
-        let mut alarms: Vec<f32> = unmodified.iter().filter_map(best).map(|best| best.confidence).collect();
+        let mut alarms: Vec<f32> = unmodified
+            .iter()
+            .filter_map(best)
+            .map(|best| best.confidence)
+            .collect();
         let lenient = cutoff(&mut alarms, (LENIENT_ALARMS * unmodified.len() as f64) as usize);
         let thresholds = Thresholds::by_default(calibration, self.task);
         let is_finding = |best: &Proposal| thresholds.admit(best.rule, best.confidence);
@@ -44,7 +49,9 @@ impl Suite {
                 .filter(|(index, _)| only.is_none() || rule(&self.exercises[*index]) == only);
             let is_caught = |(index, answer): (usize, &Option<Answer>)| {
                 best(answer).is_some_and(is_reported)
-                    && answer.as_ref().is_some_and(|answer| self.is_repaired(index, answer))
+                    && answer
+                        .as_ref()
+                        .is_some_and(|answer| self.is_repaired(index, answer))
             };
             let score = Score::of(&Vec::from_iter(kept.clone().map(is_caught).map(f64::from)));
             let unanswered = kept.filter(|(_, answer)| answer.is_none()).count();
@@ -63,7 +70,9 @@ impl Suite {
             ..row("repaired by the best guess", None, &|_| true)
         }];
         rows.extend(Rule::ALL.map(|rule| row(&format!("of them, {}", rule.name()), Some(rule), &|_| true)));
-        rows.push(row("repaired at 1% false alarms", None, &|best| best.confidence > lenient));
+        rows.push(row("repaired at 1% false alarms", None, &|best| {
+            best.confidence > lenient
+        }));
         rows.push(row("repaired at the thresholds", None, &is_finding));
         rows.retain(|row| row.score.count > 0);
         rows

@@ -34,14 +34,17 @@ pub struct Baseline {
 impl Suite {
     pub fn rows(&self, data: &str, answers: &[Option<Answer>]) -> Vec<Row> {
         let row = |metric: &str, keep: &dyn Fn(&Exercise) -> bool, baseline| {
-            let kept: Vec<usize> = (0..answers.len()).filter(|&index| keep(&self.exercises[index])).collect();
+            let kept: Vec<usize> = (0..answers.len())
+                .filter(|&index| keep(&self.exercises[index]))
+                .collect();
             Row {
                 data: data.into(),
                 task: self.task.name().into(),
                 is_share: true,
                 metric: metric.into(),
                 score: Score::of(&Vec::from_iter(
-                    kept.iter().map(|&index| self.mark(index, answers[index].as_ref())),
+                    kept.iter()
+                        .map(|&index| self.mark(index, answers[index].as_ref())),
                 )),
                 unanswered: kept.iter().filter(|&&index| answers[index].is_none()).count(),
                 baseline,
@@ -55,11 +58,19 @@ impl Suite {
         let repaired = |metric: &str, keep: &dyn Fn(&Exercise) -> bool| {
             row(metric, keep, Some(self.random_repair(keep)))
         };
-        let mut rows = vec![repaired("bugs located and repaired", &|exercise| rule(exercise).is_some())];
+        let mut rows = vec![repaired("bugs located and repaired", &|exercise| {
+            rule(exercise).is_some()
+        })];
         for &one in self.task.rules().iter().filter(|_| self.task.rules().len() > 1) {
-            rows.push(repaired(&format!("of them, {}", one.name()), &|exercise| rule(exercise) == Some(one)));
+            rows.push(repaired(&format!("of them, {}", one.name()), &|exercise| {
+                rule(exercise) == Some(one)
+            }));
         }
-        rows.push(row("clean functions passed", &|exercise| rule(exercise).is_none(), None));
+        rows.push(row(
+            "clean functions passed",
+            &|exercise| rule(exercise).is_none(),
+            None,
+        ));
         rows.retain(|row| row.score.count > 0);
         rows
     }
@@ -67,34 +78,67 @@ impl Suite {
     /// Chosen with the answers in view, so no constant does better.
     fn commonest_label(&self) -> Baseline {
         let (label, count) = commonest(self.exercises.iter().map(label)).swap_remove(0);
-        Baseline { name: format!("always {label}"), value: count as f64 / self.exercises.len() as f64 }
+        Baseline {
+            name: format!("always {label}"),
+            value: count as f64 / self.exercises.len() as f64,
+        }
     }
 
     /// The best of the names made from the commonest one, two or three subtokens.
     fn best_constant_name(&self) -> Baseline {
-        let words = commonest(self.exercises.iter().flat_map(|exercise| subwords(label(exercise))));
+        let words = commonest(
+            self.exercises
+                .iter()
+                .flat_map(|exercise| subwords(label(exercise))),
+        );
         let baseline = |length: usize| {
-            let name = words.iter().take(length).map(|(word, _)| word.as_str()).collect::<Vec<_>>().join("_");
-            let marks: Vec<f64> =
-                self.exercises.iter().map(|exercise| subtoken_f1(&name, label(exercise))).collect();
-            Baseline { name: format!("always {name}"), value: Score::of(&marks).value }
+            let name = words
+                .iter()
+                .take(length)
+                .map(|(word, _)| word.as_str())
+                .collect::<Vec<_>>()
+                .join("_");
+            let marks: Vec<f64> = self
+                .exercises
+                .iter()
+                .map(|exercise| subtoken_f1(&name, label(exercise)))
+                .collect();
+            Baseline {
+                name: format!("always {name}"),
+                value: Score::of(&marks).value,
+            }
         };
-        (2..=3)
-            .map(baseline)
-            .fold(baseline(1), |best, next| if next.value > best.value { next } else { best })
+        (2..=3).map(baseline).fold(
+            baseline(1),
+            |best, next| if next.value > best.value { next } else { best },
+        )
     }
 
     /// The chance that one of all the valid repairs, drawn at random, is the right one.
     pub(super) fn random_repair(&self, keep: &dyn Fn(&Exercise) -> bool) -> Baseline {
         let chance = |exercise: &Exercise| {
-            let Ok(function) = Function::parse(&exercise.source) else { return 0.0 };
+            let Ok(function) = Function::parse(&exercise.source) else {
+                return 0.0;
+            };
             let at = |site| {
-                self.task.rules().iter().map(|&rule| rule.repairs(&function, site).count()).sum::<usize>()
+                self.task
+                    .rules()
+                    .iter()
+                    .map(|&rule| rule.repairs(&function, site).count())
+                    .sum::<usize>()
             };
             1.0 / function.tree().ids().map(at).sum::<usize>().max(1) as f64
         };
-        let chances: Vec<f64> = self.exercises.iter().filter(|exercise| keep(exercise)).map(chance).collect();
-        Baseline { name: "a random repair".into(), value: Score::of(&chances).value }
+        let chances: Vec<f64> = self
+            .exercises
+            .iter()
+            .filter(|exercise| keep(exercise))
+            .map(chance)
+            .collect();
+        Baseline {
+            name: "a random repair".into(),
+            value: Score::of(&chances).value,
+        }
     }
 }
 

@@ -26,7 +26,11 @@ pub struct Subject {
 }
 
 fn known(tasks: &[String]) -> Vec<Task> {
-    Task::ALL.iter().copied().filter(|task| tasks.iter().any(|name| name == task.name())).collect()
+    Task::ALL
+        .iter()
+        .copied()
+        .filter(|task| tasks.iter().any(|name| name == task.name()))
+        .collect()
 }
 
 impl Subject {
@@ -41,8 +45,12 @@ impl Subject {
 
     pub fn checkpoint(path: &Path, hardware: Hardware) -> Result<Self> {
         let Checkpoint { header, weights, .. } = <Checkpoint>::load(path)?;
-        let model =
-            Model::new(header.description.architecture, Arc::new(header.vocabulary), &weights, hardware)?;
+        let model = Model::new(
+            header.description.architecture,
+            Arc::new(header.vocabulary),
+            &weights,
+            hardware,
+        )?;
         Ok(Self {
             predictor: Box::new(model),
             tasks: known(&header.description.tasks),
@@ -52,10 +60,20 @@ impl Subject {
     }
 
     pub fn bundle(bundle: Bundle) -> Result<Self> {
-        let Manifest { description, calibration, .. } = bundle.manifest.clone();
+        let Manifest {
+            description,
+            calibration,
+            ..
+        } = bundle.manifest.clone();
         let engine = Engine::<TaskQuery>::local(bundle)?;
-        let (tasks, graph_tasks) = (known(&description.tasks), description.graph_tasks);
-        Ok(Self { predictor: Box::new(engine), tasks, graph_tasks, calibration })
+        let tasks = known(&description.tasks);
+        let graph_tasks = description.graph_tasks;
+        Ok(Self {
+            predictor: Box::new(engine),
+            tasks,
+            graph_tasks,
+            calibration,
+        })
     }
 
     /// Its first model's Python tasks, and every model's tasks on graphs.
@@ -64,12 +82,23 @@ impl Subject {
         let models = client.models()?.models;
         let first = models.first().context("the server has no model")?;
         let rules = (first.rules.iter()).map(|rule| {
-            (rule.name.clone(), RuleCalibration { threshold: rule.threshold, default: rule.default })
+            (
+                rule.name.clone(),
+                RuleCalibration {
+                    threshold: rule.threshold,
+                    default: rule.default,
+                },
+            )
         });
         // The server holds each graph to the limits of the model that it picks.
-        let any = GraphTask { max_nodes: usize::MAX, ..GraphTask::default() };
-        let graph_tasks =
-            models.iter().flat_map(|model| model.graph_tasks.keys()).map(|name| (name.clone(), any));
+        let any = GraphTask {
+            max_nodes: usize::MAX,
+            ..GraphTask::default()
+        };
+        let graph_tasks = models
+            .iter()
+            .flat_map(|model| model.graph_tasks.keys())
+            .map(|name| (name.clone(), any));
         Ok(Self {
             predictor: Box::new(client),
             tasks: known(&first.tasks),

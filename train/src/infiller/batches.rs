@@ -24,15 +24,24 @@ pub struct Batches<'a> {
 impl<'a> Batches<'a> {
     pub fn new(recipe: &'a Recipe) -> Result<Self> {
         let weights = recipe.objectives;
-        let forms =
-            WeightedIndex::new([weights.left_to_right, weights.causal_masking, weights.psm, weights.spm]);
-        Ok(Self { recipe, forms: forms.context("cannot mix the objectives")? })
+        let forms = WeightedIndex::new([
+            weights.left_to_right,
+            weights.causal_masking,
+            weights.psm,
+            weights.spm,
+        ]);
+        Ok(Self {
+            recipe,
+            forms: forms.context("cannot mix the objectives")?,
+        })
     }
 
     /// `context + 1` tokens, padded.
     fn row(&self, model: &Description, texts: &[String], rng: &mut ChaCha8Rng) -> Vec<(u32, Part)> {
-        let (tokenizer, length) = (&model.tokenizer, self.recipe.context + 1);
-        let (mut row, mut misses) = (Vec::new(), 0);
+        let tokenizer = &model.tokenizer;
+        let length = self.recipe.context + 1;
+        let mut row = Vec::new();
+        let mut misses = 0;
         while let Some(text) = texts.choose(rng).filter(|_| misses < ATTEMPTS) {
             let text = head(tokenizer, text, (length - row.len()).saturating_sub(OVERHEAD));
             let form = [Form::LeftToRight, Form::CausalMasking, Form::Psm, Form::Spm][self.forms.sample(rng)];
@@ -56,21 +65,37 @@ impl<'a> Batches<'a> {
         rng: &mut ChaCha8Rng,
     ) -> (Tensor, [[f64; 2]; 2]) {
         let rows = Vec::from_iter((0..self.recipe.rows.get()).map(|_| self.row(model, texts, rng)));
-        let inputs = rows.iter().flat_map(|row| &row[..row.len() - 1]).map(|&(token, _)| token.into());
-        let inputs = Array { shape: vec![rows.len(), self.recipe.context], data: inputs.collect() };
+        let inputs = rows
+            .iter()
+            .flat_map(|row| &row[..row.len() - 1])
+            .map(|&(token, _)| token.into());
+        let inputs = Array {
+            shape: vec![rows.len(), self.recipe.context],
+            data: inputs.collect(),
+        };
         let feed = model.shape.feed(inputs, Cursor::default(), model.rope_base);
-        let logits = model.network().run(&mut parameters.ops(&feed), &[]).0.flatten(0, 1);
+        let logits = model
+            .network()
+            .run(&mut parameters.ops(&feed), &[])
+            .0
+            .flatten(0, 1);
 
         let targets = || rows.iter().flat_map(|row| &row[1..]);
-        let tokens = parameters
-            .hardware
-            .tensor(&Array::<i64>::vector(targets().map(|&(token, _)| token.into()).collect()));
+        let tokens = parameters.hardware.tensor(&Array::<i64>::vector(
+            targets().map(|&(token, _)| token.into()).collect(),
+        ));
         let losses = logits.cross_entropy_loss(&tokens, None::<Tensor>, Reduction::None, -1, 0.0);
         let [context, spans] = [Part::Context, Part::Span].map(|wanted| {
             let mask = Array::<f32>::vector(targets().map(|&(_, part)| (part == wanted).into()).collect());
-            ((&losses * parameters.hardware.tensor(&mask)).sum(Kind::Float), mask.data.iter().sum::<f32>())
+            (
+                (&losses * parameters.hardware.tensor(&mask)).sum(Kind::Float),
+                mask.data.iter().sum::<f32>(),
+            )
         });
         let sums = [&context, &spans].map(|(sum, count)| [sum.double_value(&[]), f64::from(*count)]);
-        (context.0 + spans.0 * f64::from(self.recipe.objectives.span_loss), sums)
+        (
+            context.0 + spans.0 * f64::from(self.recipe.objectives.span_loss),
+            sums,
+        )
     }
 }

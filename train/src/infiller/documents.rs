@@ -33,7 +33,12 @@ pub fn document(tokenizer: &Tokenizer, text: &str, form: Form, rng: &mut impl Rn
     let sentinel = |name, part| vec![(tokenizer.sentinel(name), part)];
     let given = |name| sentinel(name, Part::Given);
     let piece = |range: Range<usize>, part| {
-        Vec::from_iter(tokenizer.encode(&text[range]).into_iter().map(|token| (token, part)))
+        Vec::from_iter(
+            tokenizer
+                .encode(&text[range])
+                .into_iter()
+                .map(|token| (token, part)),
+        )
     };
     let span =
         |hole: &Range<usize>| [piece(hole.clone(), Part::Span), sentinel(END_OF_MASK, Part::Span)].concat();
@@ -41,21 +46,41 @@ pub fn document(tokenizer: &Tokenizer, text: &str, form: Form, rng: &mut impl Rn
     match form {
         Form::LeftToRight => parts.push(piece(0..text.len(), Part::Context)),
         Form::CausalMasking => {
-            let (holes, mut start) = (holes(text, rng.random_range(1..=MAX_HOLES), rng), 0);
+            let holes = holes(text, rng.random_range(1..=MAX_HOLES), rng);
+            let mut start = 0;
             for (hole, mask) in holes.iter().zip(MASKS) {
                 parts.extend([piece(start..hole.start, Part::Context), given(mask)]);
                 start = hole.end;
             }
             parts.push(piece(start..text.len(), Part::Context));
-            parts.extend(holes.iter().zip(MASKS).flat_map(|(hole, mask)| [given(mask), span(hole)]));
+            parts.extend(
+                holes
+                    .iter()
+                    .zip(MASKS)
+                    .flat_map(|(hole, mask)| [given(mask), span(hole)]),
+            );
         }
         Form::Psm | Form::Spm => {
             let hole = holes(text, 1, rng).remove(0);
-            let (prefix, suffix) =
-                (piece(0..hole.start, Part::Context), piece(hole.end..text.len(), Part::Context));
+            let prefix = piece(0..hole.start, Part::Context);
+            let suffix = piece(hole.end..text.len(), Part::Context);
             parts.extend(match form {
-                Form::Psm => [given(PREFIX), prefix, given(SUFFIX), suffix, given(MIDDLE), span(&hole)],
-                _ => [given(PREFIX), given(SUFFIX), suffix, given(MIDDLE), prefix, span(&hole)],
+                Form::Psm => [
+                    given(PREFIX),
+                    prefix,
+                    given(SUFFIX),
+                    suffix,
+                    given(MIDDLE),
+                    span(&hole),
+                ],
+                _ => [
+                    given(PREFIX),
+                    given(SUFFIX),
+                    suffix,
+                    given(MIDDLE),
+                    prefix,
+                    span(&hole),
+                ],
             });
         }
     }
@@ -72,11 +97,15 @@ fn holes(text: &str, most: usize, rng: &mut impl Rng) -> Vec<Range<usize>> {
             _ => (text.chars().map(char::len_utf8).collect(), 20.0),
         };
         let first = rng.random_range(0..lengths.len().max(1));
-        let count =
-            1 + std::iter::repeat_with(|| rng.random_bool(1.0 / mean)).take_while(|ends| !ends).count();
+        let count = 1 + std::iter::repeat_with(|| rng.random_bool(1.0 / mean))
+            .take_while(|ends| !ends)
+            .count();
         let start: usize = lengths[..first].iter().sum();
         let hole = start..start + lengths[first..].iter().take(count).sum::<usize>();
-        if holes.iter().all(|other| other.end < hole.start || hole.end < other.start) {
+        if holes
+            .iter()
+            .all(|other| other.end < hole.start || hole.end < other.start)
+        {
             holes.push(hole);
         }
     }
@@ -86,8 +115,12 @@ fn holes(text: &str, most: usize, rng: &mut impl Rng) -> Vec<Range<usize>> {
 
 /// The first lines of `text` that take at most `tokens` tokens.
 pub fn head<'a>(tokenizer: &Tokenizer, text: &'a str, mut tokens: usize) -> &'a str {
-    let fits =
-        |line: &&str| tokens.checked_sub(tokenizer.encode(line).len()).map(|left| tokens = left).is_some();
+    let fits = |line: &&str| {
+        tokens
+            .checked_sub(tokenizer.encode(line).len())
+            .map(|left| tokens = left)
+            .is_some()
+    };
     &text[..text.split_inclusive('\n').take_while(fits).map(str::len).sum()]
 }
 
@@ -97,16 +130,24 @@ mod tests {
 
     #[test]
     fn every_form_holds_the_whole_text() {
-        let (tokenizer, mut rng) = (Tokenizer::from(Vec::new()), crate::rng("test", &[]));
-        for (text, form) in ["def f(é):\n    a = 1\n    return é\n", "x", ""].into_iter().flat_map(|text| {
-            [Form::LeftToRight, Form::CausalMasking, Form::Psm, Form::Spm]
-                .repeat(50)
-                .into_iter()
-                .map(move |form| (text, form))
-        }) {
+        let tokenizer = Tokenizer::from(Vec::new());
+        let mut rng = crate::rng("test", &[]);
+        for (text, form) in ["def f(é):\n    a = 1\n    return é\n", "x", ""]
+            .into_iter()
+            .flat_map(|text| {
+                [Form::LeftToRight, Form::CausalMasking, Form::Psm, Form::Spm]
+                    .repeat(50)
+                    .into_iter()
+                    .map(move |form| (text, form))
+            })
+        {
             let tokens = document(&tokenizer, text, form, &mut rng);
             assert!(tokens.len() <= text.len() + OVERHEAD);
-            let bytes = tokens[1..].iter().flat_map(|&(token, _)| tokenizer.bytes(token)).copied().collect();
+            let bytes = tokens[1..]
+                .iter()
+                .flat_map(|&(token, _)| tokenizer.bytes(token))
+                .copied()
+                .collect();
             let mut written = String::from_utf8(bytes).unwrap();
             for mask in MASKS.into_iter().rev() {
                 if let Some((rest, span)) = written.rsplit_once(mask) {
@@ -114,7 +155,8 @@ mod tests {
                 }
             }
             if let Some(rest) = written.strip_prefix(PREFIX) {
-                let ((prefix, rest), end) = (rest.split_once(SUFFIX).unwrap(), END_OF_MASK);
+                let (prefix, rest) = rest.split_once(SUFFIX).unwrap();
+                let end = END_OF_MASK;
                 let (suffix, middle) = rest.strip_suffix(end).unwrap().split_once(MIDDLE).unwrap();
                 assert!(form == Form::Psm || prefix.is_empty());
                 written = [prefix, middle, suffix].concat();

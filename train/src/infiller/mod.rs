@@ -44,14 +44,23 @@ pub struct Run<'a> {
 impl Run<'_> {
     /// Trains to the end of the recipe, from the folder's checkpoint if it has one.
     pub fn train(&self) -> Result<()> {
-        let Self { recipe, folder, hardware, .. } = *self;
+        let Self {
+            recipe,
+            folder,
+            hardware,
+            ..
+        } = *self;
         let _lock = claim(folder)?;
-        let (texts, held_out) = (self.texts()?, self.functions(Split::Validation)?);
+        let texts = self.texts()?;
+        let held_out = self.functions(Split::Validation)?;
         let (mut model, weights, moments) = self.start(&texts)?;
         let parameters = Parameters::new(model.network().parameters(), &weights, hardware)?;
-        let (mut optimizer, batches) = (Optimizer::new(&parameters, recipe.optimizer), Batches::new(recipe)?);
+        let mut optimizer = Optimizer::new(&parameters, recipe.optimizer);
+        let batches = Batches::new(recipe)?;
         moments.map_or(Ok(()), |moments| optimizer.restore(&moments, hardware))?;
-        let (first, steps, start) = (model.steps, recipe.schedule.steps.get(), Instant::now());
+        let first = model.steps;
+        let steps = recipe.schedule.steps.get();
+        let start = Instant::now();
         eprintln!(
             "training {} parameters on {} texts, on {hardware}, from step {first}",
             parameters.count(),
@@ -60,8 +69,12 @@ impl Run<'_> {
 
         for step in first..steps {
             let learn = |(own, slot): (Parameters, u64)| {
-                let (loss, _) =
-                    batches.loss(&model, &own, &texts, &mut crate::rng("rows", &[recipe.seed, step, slot]));
+                let (loss, _) = batches.loss(
+                    &model,
+                    &own,
+                    &texts,
+                    &mut crate::rng("rows", &[recipe.seed, step, slot]),
+                );
                 ensure!(
                     loss.double_value(&[]).is_finite(),
                     "the loss is not finite at step {step}; lower the rates"
@@ -70,7 +83,11 @@ impl Run<'_> {
             };
             let shares =
                 Vec::from_iter((0..recipe.batches.get() as u64).map(|slot| (parameters.share(), slot)));
-            let gradients = shares.into_par_iter().with_max_len(1).map(learn).collect::<Result<_>>()?;
+            let gradients = shares
+                .into_par_iter()
+                .with_max_len(1)
+                .map(learn)
+                .collect::<Result<_>>()?;
             optimizer.step(gradients, step, recipe.schedule.rate(step));
             model.steps = step + 1;
             if model.steps % recipe.checkpoint_every == 0 || model.steps == steps {
@@ -100,7 +117,9 @@ impl Run<'_> {
             format: u32,
             text: String,
         }
-        let Some(path) = self.texts else { return self.functions(Split::Train) };
+        let Some(path) = self.texts else {
+            return self.functions(Split::Train);
+        };
         let lines: Vec<Line> = text::read_json_lines(path)?;
         let newest = lines
             .iter()
@@ -117,7 +136,16 @@ impl Run<'_> {
 
     /// The model with its weights, and the optimizer's state if the run resumes.
     fn start(&self, texts: &[String]) -> Result<(Description, Weights, Option<Weights>)> {
-        let Recipe { name, licence, shape, context, rope_base, text, seed, .. } = self.recipe.clone();
+        let Recipe {
+            name,
+            licence,
+            shape,
+            context,
+            rope_base,
+            text,
+            seed,
+            ..
+        } = self.recipe.clone();
         let describe = |tokenizer, steps| Description {
             name,
             licence,
@@ -129,15 +157,26 @@ impl Run<'_> {
             tokenizer,
         };
         let check = |stored: &Description| {
-            ensure!(stored.shape == shape, "the model has {:?}, and the recipe has {shape:?}", stored.shape);
+            ensure!(
+                stored.shape == shape,
+                "the model has {:?}, and the recipe has {shape:?}",
+                stored.shape
+            );
             Ok(())
         };
         let last = self.folder.join(LAST);
         if last.exists() {
-            let Checkpoint { header: Header { description, .. }, weights, optimizer } =
-                Checkpoint::load(&last)?;
+            let Checkpoint {
+                header: Header { description, .. },
+                weights,
+                optimizer,
+            } = Checkpoint::load(&last)?;
             check(&description)?;
-            Ok((describe(description.tokenizer, description.steps), weights, Some(optimizer)))
+            Ok((
+                describe(description.tokenizer, description.steps),
+                weights,
+                Some(optimizer),
+            ))
         } else if let Some(folder) = self.from {
             let bundle = Bundle::load(folder)?;
             check(&bundle.description)?;
@@ -167,7 +206,11 @@ fn learn_tokenizer(texts: &[String], limit: usize) -> Result<Tokenizer> {
 fn validate(batches: &Batches, model: &Description, parameters: &Parameters, texts: &[String]) -> [f64; 2] {
     let shares = Vec::from_iter((0..VALIDATION_BATCHES).map(|number| (parameters.share(), number)));
     let sums = |(own, number): (Parameters, u64)| {
-        tch::no_grad(|| batches.loss(model, &own, texts, &mut crate::rng("validation", &[number])).1)
+        tch::no_grad(|| {
+            batches
+                .loss(model, &own, texts, &mut crate::rng("validation", &[number]))
+                .1
+        })
     };
     let sums: Vec<_> = shares.into_par_iter().map(sums).collect();
     [0, 1].map(|part| {
@@ -181,13 +224,25 @@ fn checkpoint(
     optimizer: &Optimizer,
 ) -> Result<Checkpoint<Header>> {
     let tokens = model.tokenizer.encode_prompt(PROBE);
-    let ids =
-        Array { shape: vec![1, tokens.len()], data: tokens.iter().map(|&token| token.into()).collect() };
+    let ids = Array {
+        shape: vec![1, tokens.len()],
+        data: tokens.iter().map(|&token| token.into()).collect(),
+    };
     let (logits, _) = model.network().run(
-        &mut parameters.as_exported().ops(&model.shape.feed(ids, Cursor::default(), model.rope_base)),
+        &mut parameters
+            .as_exported()
+            .ops(&model.shape.feed(ids, Cursor::default(), model.rope_base)),
         &[],
     );
     let probe = (tokens, to_array(&logits.select(1, -1))?.data);
-    let header = Header { format: infiller::FORMAT, description: model.clone(), probe };
-    Ok(Checkpoint { header, weights: parameters.weights()?, optimizer: optimizer.state()? })
+    let header = Header {
+        format: infiller::FORMAT,
+        description: model.clone(),
+        probe,
+    };
+    Ok(Checkpoint {
+        header,
+        weights: parameters.weights()?,
+        optimizer: optimizer.state()?,
+    })
 }

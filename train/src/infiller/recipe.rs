@@ -52,11 +52,19 @@ impl Recipe {
     pub fn load(path: &Path, settings: &[Setting]) -> Result<Self> {
         let load = || {
             let mut table: toml::Table = text::read_to_string(path)?.parse()?;
-            settings.iter().try_for_each(|setting| setting.apply(&mut table))?;
+            settings
+                .iter()
+                .try_for_each(|setting| setting.apply(&mut table))?;
             let text = table.to_string();
-            let recipe = Self { text: text.clone(), ..crate::parse_toml(&text, FORMAT)? };
+            let recipe = Self {
+                text: text.clone(),
+                ..crate::parse_toml(&text, FORMAT)?
+            };
             recipe.shape.check().map_err(anyhow::Error::msg)?;
-            ensure!((32..=1 << 16).contains(&recipe.context), "`context` must be from 32 to 65,536");
+            ensure!(
+                (32..=1 << 16).contains(&recipe.context),
+                "`context` must be from 32 to 65,536"
+            );
             ensure!(recipe.rope_base > 1.0, "`rope_base` must be above 1");
             Ok(recipe)
         };

@@ -98,7 +98,11 @@ pub struct Bugs {
 
 impl Default for Bugs {
     fn default() -> Self {
-        Self { mined_share: 0.0, context_share: 0.0, tries: NonZeroUsize::MIN }
+        Self {
+            mined_share: 0.0,
+            context_share: 0.0,
+            tries: NonZeroUsize::MIN,
+        }
     }
 }
 
@@ -117,8 +121,14 @@ impl TaskPlan {
             ensure!(self.max_nodes.is_none(), "`max_nodes` is for a task with `data`");
             return Task::from_name(name).map(drop).context("it has no `data`");
         }
-        ensure!(Task::from_name(name).is_err(), "it has `data`, and so needs a name that no Python task has");
-        let is_word = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        ensure!(
+            Task::from_name(name).is_err(),
+            "it has `data`, and so needs a name that no Python task has"
+        );
+        let is_word = !name.is_empty()
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         ensure!(is_word, "its name may have only letters, digits, `-` and `_`");
         Ok(())
     }
@@ -162,7 +172,9 @@ impl Schedule {
     /// What the rates are multiplied by at `step`, which counts from 0.
     pub fn rate(&self, step: u64) -> f64 {
         let left = 1.0 - step as f64 / self.steps.get() as f64;
-        ((step + 1) as f64 / self.warm_up as f64).min(left / self.decay_share).min(1.0)
+        ((step + 1) as f64 / self.warm_up as f64)
+            .min(left / self.decay_share)
+            .min(1.0)
     }
 
     pub fn dense(&self, step: u64) -> Option<f32> {
@@ -212,23 +224,44 @@ impl Recipe {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let recipe = Self { text: text.into(), ..crate::parse_toml(text, FORMAT)? };
+        let recipe = Self {
+            text: text.into(),
+            ..crate::parse_toml(text, FORMAT)?
+        };
         recipe.architecture.check().map_err(|reason| anyhow!(reason))?;
         ensure!(!recipe.tasks.is_empty(), "it lists no task");
         for (name, plan) in &recipe.tasks {
-            plan.check(name).with_context(|| format!("in the task {name:?}"))?;
+            plan.check(name)
+                .with_context(|| format!("in the task {name:?}"))?;
         }
         for (table, plan) in [("fixes", &recipe.fixes), ("alarms", &recipe.alarms)] {
             let Some(plan) = plan else { continue };
-            ensure!(plan.data.is_none(), "`{table}` takes no `data`; give the file as --{table}");
-            plan.check(Task::Repair.name()).with_context(|| format!("in `{table}`"))?;
-            ensure!(recipe.tasks.contains_key(Task::Repair.name()), "`{table}` needs the task `repair`");
+            ensure!(
+                plan.data.is_none(),
+                "`{table}` takes no `data`; give the file as --{table}"
+            );
+            plan.check(Task::Repair.name())
+                .with_context(|| format!("in `{table}`"))?;
+            ensure!(
+                recipe.tasks.contains_key(Task::Repair.name()),
+                "`{table}` needs the task `repair`"
+            );
         }
-        let Schedule { decay_share, dense_share, dense_rate, .. } = recipe.schedule;
+        let Schedule {
+            decay_share,
+            dense_share,
+            dense_rate,
+            ..
+        } = recipe.schedule;
         ensure!(
-            [decay_share, dense_share, recipe.bugs.mined_share, recipe.bugs.context_share]
-                .iter()
-                .all(|share| (0.0..=1.0).contains(share)),
+            [
+                decay_share,
+                dense_share,
+                recipe.bugs.mined_share,
+                recipe.bugs.context_share
+            ]
+            .iter()
+            .all(|share| (0.0..=1.0).contains(share)),
             "shares must be from 0 to 1"
         );
         ensure!(
@@ -239,6 +272,9 @@ impl Recipe {
     }
 
     pub fn python_tasks(&self) -> Vec<(Task, &TaskPlan)> {
-        Task::ALL.iter().filter_map(|&task| Some((task, self.tasks.get(task.name())?))).collect()
+        Task::ALL
+            .iter()
+            .filter_map(|&task| Some((task, self.tasks.get(task.name())?)))
+            .collect()
     }
 }

@@ -29,7 +29,10 @@ impl FromStr for Setting {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (key, value) = text.split_once('=').ok_or("it is not KEY=VALUE")?;
         let value = value.trim().parse().unwrap_or_else(|_| value.trim().into());
-        Ok(Self { key: key.trim().into(), value })
+        Ok(Self {
+            key: key.trim().into(),
+            value,
+        })
     }
 }
 
@@ -44,7 +47,10 @@ impl Setting {
         let mut parts = self.key.split('.');
         let last = parts.next_back().unwrap_or_default();
         for part in parts {
-            let inner = table.entry(part).or_insert_with(|| Table::new().into()).as_table_mut();
+            let inner = table
+                .entry(part)
+                .or_insert_with(|| Table::new().into())
+                .as_table_mut();
             table = inner.with_context(|| format!("cannot set `{}`: `{part}` is not a table", self.key))?;
         }
         table.insert(last.into(), self.value.clone());
@@ -56,9 +62,14 @@ pub(super) fn expand(text: &str, settings: &[Setting]) -> Result<Vec<Variant>> {
     let mut table: Table = text.parse()?;
     if settings.is_empty() && !table.contains_key("sweep") {
         // As it is, so that its comments stay and errors have its lines.
-        return Ok(vec![Variant { settings: Vec::new(), recipe: Recipe::parse(text)? }]);
+        return Ok(vec![Variant {
+            settings: Vec::new(),
+            recipe: Recipe::parse(text)?,
+        }]);
     }
-    settings.iter().try_for_each(|setting| setting.apply(&mut table))?;
+    settings
+        .iter()
+        .try_for_each(|setting| setting.apply(&mut table))?;
     let mut axes = Vec::new();
     if let Some(sweep) = table.remove("sweep") {
         gather("sweep", sweep, &mut axes)?;
@@ -67,16 +78,27 @@ pub(super) fn expand(text: &str, settings: &[Setting]) -> Result<Vec<Variant>> {
     axes.retain(|axis| settings.iter().all(|setting| setting.key != axis[0].key));
     let mut combinations = vec![Vec::new()];
     for axis in axes {
-        ensure!(combinations.len() * axis.len() <= MAX_VARIANTS, "the sweep has over {MAX_VARIANTS} runs");
+        ensure!(
+            combinations.len() * axis.len() <= MAX_VARIANTS,
+            "the sweep has over {MAX_VARIANTS} runs"
+        );
         let extend = |start: &Vec<Setting>| {
-            Vec::from_iter(axis.iter().map(|setting| [&start[..], std::slice::from_ref(setting)].concat()))
+            Vec::from_iter(
+                axis.iter()
+                    .map(|setting| [&start[..], std::slice::from_ref(setting)].concat()),
+            )
         };
         combinations = combinations.iter().flat_map(extend).collect();
     }
     let variant = |settings: Vec<Setting>| {
         let mut table = table.clone();
-        settings.iter().try_for_each(|setting| setting.apply(&mut table))?;
-        Ok(Variant { recipe: Recipe::parse(&table.to_string())?, settings })
+        settings
+            .iter()
+            .try_for_each(|setting| setting.apply(&mut table))?;
+        Ok(Variant {
+            recipe: Recipe::parse(&table.to_string())?,
+            settings,
+        })
     };
     combinations.into_iter().map(variant).collect()
 }
@@ -85,10 +107,20 @@ pub(super) fn expand(text: &str, settings: &[Setting]) -> Result<Vec<Variant>> {
 fn gather(path: &str, value: Value, axes: &mut Vec<Vec<Setting>>) -> Result<()> {
     match (value, path.strip_prefix("sweep.")) {
         (Value::Table(table), _) => {
-            table.into_iter().try_for_each(|(key, value)| gather(&format!("{path}.{key}"), value, axes))?;
+            table
+                .into_iter()
+                .try_for_each(|(key, value)| gather(&format!("{path}.{key}"), value, axes))?;
         }
         (Value::Array(values), Some(key)) if !values.is_empty() => {
-            axes.push(values.into_iter().map(|value| Setting { key: key.into(), value }).collect());
+            axes.push(
+                values
+                    .into_iter()
+                    .map(|value| Setting {
+                        key: key.into(),
+                        value,
+                    })
+                    .collect(),
+            );
         }
         _ => bail!("`{path}` must list the values to try"),
     }
@@ -113,8 +145,14 @@ mod tests {
     #[test]
     fn a_sweep_is_every_combination_that_is_not_set() {
         let sweep = "seed = [1, 2]\noptimizer.matrix_rate = [0.1, 0.2]";
-        assert_eq!(variants(sweep, &[]).unwrap(), [(1, 0.1), (2, 0.1), (1, 0.2), (2, 0.2)]);
-        assert_eq!(variants(sweep, &["seed=7", "architecture.encoder=ggnn"]).unwrap(), [(7, 0.1), (7, 0.2)]);
+        assert_eq!(
+            variants(sweep, &[]).unwrap(),
+            [(1, 0.1), (2, 0.1), (1, 0.2), (2, 0.2)]
+        );
+        assert_eq!(
+            variants(sweep, &["seed=7", "architecture.encoder=ggnn"]).unwrap(),
+            [(7, 0.1), (7, 0.2)]
+        );
     }
 
     #[test]

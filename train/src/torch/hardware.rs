@@ -38,19 +38,29 @@ impl Hardware {
         );
         let mixed_precision =
             precision == Precision::Mixed || precision == Precision::Auto && (cuda || cpu_has_bfloat16());
-        Ok(Self { device: if cuda { Device::Cuda(0) } else { Device::Cpu }, mixed_precision })
+        Ok(Self {
+            device: if cuda { Device::Cuda(0) } else { Device::Cpu },
+            mixed_precision,
+        })
     }
 
     pub fn tensor<T: Element>(&self, array: &Array<T>) -> Tensor {
         let shape: Vec<i64> = array.shape.iter().map(|&size| size as i64).collect();
-        Tensor::from_slice(&array.data).view(&shape[..]).to_device(self.device).detach()
+        Tensor::from_slice(&array.data)
+            .view(&shape[..])
+            .to_device(self.device)
+            .detach()
     }
 }
 
 impl std::fmt::Display for Hardware {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let device = if self.device.is_cuda() { "CUDA" } else { "the CPU" };
-        write!(f, "{device} in {} precision", if self.mixed_precision { "mixed" } else { "single" })
+        write!(
+            f,
+            "{device} in {} precision",
+            if self.mixed_precision { "mixed" } else { "single" }
+        )
     }
 }
 

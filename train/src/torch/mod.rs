@@ -45,12 +45,20 @@ impl Model {
 
     /// A handle on the same weights, for another thread.
     pub fn share(&self) -> Self {
-        Self { parameters: self.parameters.share(), vocabulary: self.vocabulary.clone(), ..*self }
+        Self {
+            parameters: self.parameters.share(),
+            vocabulary: self.vocabulary.clone(),
+            ..*self
+        }
     }
 
     /// The model as a bundle computes it.
     pub fn as_exported(&self) -> Self {
-        Self { parameters: self.parameters.as_exported(), vocabulary: self.vocabulary.clone(), ..*self }
+        Self {
+            parameters: self.parameters.as_exported(),
+            vocabulary: self.vocabulary.clone(),
+            ..*self
+        }
     }
 
     pub fn memory(&self, feed: &Feed) -> Memory<Tensor> {
@@ -85,5 +93,8 @@ impl Backend for Model {
 
 pub fn to_array(tensor: &Tensor) -> Result<Array<f32>> {
     let shape = tensor.size().into_iter().map(|size| size as usize).collect();
-    Ok(Array { shape, data: Vec::try_from(tensor.detach().flatten(0, -1).to_device(tch::Device::Cpu))? })
+    Ok(Array {
+        shape,
+        data: Vec::try_from(tensor.detach().flatten(0, -1).to_device(tch::Device::Cpu))?,
+    })
 }

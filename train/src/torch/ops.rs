@@ -46,8 +46,13 @@ impl Ops for TorchOps<'_> {
 
     fn matmul(&mut self, a: &Tensor, b: &Tensor) -> Tensor {
         match self.parameters.hardware {
-            Hardware { mixed_precision: false, .. } => a.matmul(b),
-            Hardware { device: Device::Cpu, .. } => mixed_product_on_cpu(a, b),
+            Hardware {
+                mixed_precision: false,
+                ..
+            } => a.matmul(b),
+            Hardware {
+                device: Device::Cpu, ..
+            } => mixed_product_on_cpu(a, b),
             _ => bfloat16(a).matmul(&bfloat16(b)).to_kind(Kind::Float),
         }
     }
@@ -69,7 +74,13 @@ impl Ops for TorchOps<'_> {
     }
 
     fn layer_norm(&mut self, x: &Tensor, gain: &Tensor, bias: &Tensor) -> Tensor {
-        x.layer_norm(gain.size(), Some(gain), Some(bias), LAYER_NORM_EPSILON.into(), false)
+        x.layer_norm(
+            gain.size(),
+            Some(gain),
+            Some(bias),
+            LAYER_NORM_EPSILON.into(),
+            false,
+        )
     }
 
     fn concat(&mut self, parts: &[&Tensor]) -> Tensor {
@@ -79,7 +90,10 @@ impl Ops for TorchOps<'_> {
     fn reshape(&mut self, x: &Tensor, shape: &[i64]) -> Tensor {
         let sizes = x.size();
         x.reshape(Vec::from_iter(
-            shape.iter().enumerate().map(|(axis, &size)| if size == 0 { sizes[axis] } else { size }),
+            shape
+                .iter()
+                .enumerate()
+                .map(|(axis, &size)| if size == 0 { sizes[axis] } else { size }),
         ))
     }
 
@@ -111,7 +125,10 @@ impl Ops for TorchOps<'_> {
     }
 
     fn sum_rows(&mut self, like: &Tensor, ids: &Tensor, rows: &Tensor) -> Tensor {
-        like.zeros_like().flatten(0, -2).index_add(0, ids, rows).view_as(like)
+        like.zeros_like()
+            .flatten(0, -2)
+            .index_add(0, ids, rows)
+            .view_as(like)
     }
 
     fn add_sparse(&mut self, mut x: Tensor, cells: &Tensor, table: &Tensor, slots: &Tensor) -> Tensor {
@@ -130,7 +147,12 @@ fn mixed_product_on_cpu(a: &Tensor, b: &Tensor) -> Tensor {
         return a.matmul(b);
     }
     let rows = bfloat16(a).flatten(0, -2);
-    let (count, shape) = (rows.size()[0], [&a.size()[..a.dim() - 1], &[-1]].concat());
+    let count = rows.size()[0];
+    let shape = [&a.size()[..a.dim() - 1], &[-1]].concat();
     let padded = rows.constant_pad_nd([0, 0, 0, (-count).rem_euclid(ROW_MULTIPLE)]);
-    padded.matmul(&bfloat16(b)).narrow(0, 0, count).to_kind(Kind::Float).view(&shape[..])
+    padded
+        .matmul(&bfloat16(b))
+        .narrow(0, 0, count)
+        .to_kind(Kind::Float)
+        .view(&shape[..])
 }

@@ -31,7 +31,8 @@ struct Slot {
 impl Optimizer {
     pub fn new(parameters: &Parameters, rates: Rates) -> Self {
         let slots = parameters.tensors.iter().map(|(name, &(kind, ref tensor))| {
-            let (weight, count) = (tensor.detach(), if kind == ParameterKind::Matrix { 1 } else { 2 });
+            let weight = tensor.detach();
+            let count = if kind == ParameterKind::Matrix { 1 } else { 2 };
             Slot {
                 moments: (0..count).map(|_| weight.zeros_like()).collect(),
                 name: name.clone(),
@@ -39,15 +40,25 @@ impl Optimizer {
                 weight,
             }
         });
-        let precision = if parameters.hardware.mixed_precision { Kind::BFloat16 } else { Kind::Float };
-        Self { slots: slots.collect(), rates, precision }
+        let precision = if parameters.hardware.mixed_precision {
+            Kind::BFloat16
+        } else {
+            Kind::Float
+        };
+        Self {
+            slots: slots.collect(),
+            rates,
+            precision,
+        }
     }
 
     pub fn state(&self) -> Result<Weights> {
-        let moments = self
-            .slots
-            .iter()
-            .flat_map(|slot| slot.moments.iter().zip(1..).map(move |(moment, order)| (slot, moment, order)));
+        let moments = self.slots.iter().flat_map(|slot| {
+            slot.moments
+                .iter()
+                .zip(1..)
+                .map(move |(moment, order)| (slot, moment, order))
+        });
         moments
             .map(|(slot, moment, order)| Ok((format!("{}/{order}", slot.name), to_array(moment)?)))
             .collect()
@@ -58,7 +69,9 @@ impl Optimizer {
             for (moment, order) in slot.moments.iter_mut().zip(1..) {
                 let name = format!("{}/{order}", slot.name);
                 let saved = hardware.tensor(
-                    state.get(&name).with_context(|| format!("the optimizer's state lacks `{name}`"))?,
+                    state
+                        .get(&name)
+                        .with_context(|| format!("the optimizer's state lacks `{name}`"))?,
                 );
                 ensure!(
                     saved.size() == moment.size(),
@@ -76,22 +89,29 @@ impl Optimizer {
     pub fn step(&mut self, batches: Vec<Vec<Tensor>>, step: u64, rate: f64) {
         let mut gradients: Vec<Vec<Tensor>> = self.slots.iter().map(|_| Vec::new()).collect();
         for batch in batches {
-            gradients.iter_mut().zip(batch).for_each(|(parts, part)| parts.push(part));
+            gradients
+                .iter_mut()
+                .zip(batch)
+                .for_each(|(parts, part)| parts.push(part));
         }
         let Self { rates, precision, .. } = *self;
-        self.slots.par_iter_mut().zip(gradients).with_max_len(1).for_each(|(slot, parts)| {
-            let mut gradient = slot.weight.zeros_like();
-            parts.iter().for_each(|part| gradient += part);
-            match slot.kind {
-                ParameterKind::Matrix => {
-                    slot.muon(&gradient, rate * rates.matrix_rate, rates.weight_decay, precision);
+        self.slots
+            .par_iter_mut()
+            .zip(gradients)
+            .with_max_len(1)
+            .for_each(|(slot, parts)| {
+                let mut gradient = slot.weight.zeros_like();
+                parts.iter().for_each(|part| gradient += part);
+                match slot.kind {
+                    ParameterKind::Matrix => {
+                        slot.muon(&gradient, rate * rates.matrix_rate, rates.weight_decay, precision);
+                    }
+                    ParameterKind::Vector => slot.adam(&gradient, step, rate * rates.vector_rate, 0.0),
+                    ParameterKind::Table | ParameterKind::PaddedTable => {
+                        slot.adam(&gradient, step, rate * rates.table_rate, rates.weight_decay);
+                    }
                 }
-                ParameterKind::Vector => slot.adam(&gradient, step, rate * rates.vector_rate, 0.0),
-                ParameterKind::Table | ParameterKind::PaddedTable => {
-                    slot.adam(&gradient, step, rate * rates.table_rate, rates.weight_decay);
-                }
-            }
-        });
+            });
     }
 }
 

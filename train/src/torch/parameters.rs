@@ -22,7 +22,11 @@ impl Parameters {
         let mut rng = crate::rng("weights", &[seed]);
         let draw = |parameter: Parameter| {
             let mut array = Array::filled(&parameter.shape, 0.0);
-            let padding = if parameter.kind == ParameterKind::PaddedTable { parameter.shape[1] } else { 0 };
+            let padding = if parameter.kind == ParameterKind::PaddedTable {
+                parameter.shape[1]
+            } else {
+                0
+            };
             array.data[padding..]
                 .fill_with(|| (parameter.mean + parameter.deviation * normal(&mut rng)) as f32);
             (parameter.name, array)
@@ -36,13 +40,21 @@ impl Parameters {
             let tensor = hardware.tensor(&weights[&name]).set_requires_grad(true);
             (name, (kind, tensor))
         };
-        Ok(Self { hardware, tensors: parameters.into_iter().map(load).collect() })
+        Ok(Self {
+            hardware,
+            tensors: parameters.into_iter().map(load).collect(),
+        })
     }
 
     fn map(&self, hardware: Hardware, change: impl Fn(&Tensor) -> Tensor) -> Self {
-        let tensors =
-            self.tensors.iter().map(|(name, (kind, tensor))| (name.clone(), (*kind, change(tensor))));
-        Self { hardware, tensors: tensors.collect() }
+        let tensors = self
+            .tensors
+            .iter()
+            .map(|(name, (kind, tensor))| (name.clone(), (*kind, change(tensor))));
+        Self {
+            hardware,
+            tensors: tensors.collect(),
+        }
     }
 
     /// A handle on the same weights, for another thread.
@@ -52,12 +64,20 @@ impl Parameters {
 
     /// As a bundle computes with them: rounded to half precision, with arithmetic in single.
     pub fn as_exported(&self) -> Self {
-        let hardware = Hardware { mixed_precision: false, ..self.hardware };
-        self.map(hardware, |tensor| tensor.detach().to_kind(Kind::Half).to_kind(Kind::Float))
+        let hardware = Hardware {
+            mixed_precision: false,
+            ..self.hardware
+        };
+        self.map(hardware, |tensor| {
+            tensor.detach().to_kind(Kind::Half).to_kind(Kind::Float)
+        })
     }
 
     pub fn weights(&self) -> Result<Weights> {
-        self.tensors.iter().map(|(name, (_, tensor))| Ok((name.clone(), to_array(tensor)?))).collect()
+        self.tensors
+            .iter()
+            .map(|(name, (_, tensor))| Ok((name.clone(), to_array(tensor)?)))
+            .collect()
     }
 
     pub fn count(&self) -> usize {
@@ -71,7 +91,10 @@ impl Parameters {
     }
 
     pub fn ops<'a>(&'a self, feed: &'a Feed) -> impl Ops<Tensor = Tensor> + 'a {
-        TorchOps { parameters: self, feed }
+        TorchOps {
+            parameters: self,
+            feed,
+        }
     }
 }
 

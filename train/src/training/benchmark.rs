@@ -35,11 +35,15 @@ impl Run<'_> {
         let data = Data::load(self.recipe, self.corpus)?;
         let curriculum = Curriculum::new(self.recipe, &data, self.fixes, self.alarms)?;
         let open = || State::from_bundle(self, bundle);
-        let (model, per_step) = (open()?.model, self.recipe.batches.per_step.get());
+        let model = open()?.model;
+        let per_step = self.recipe.batches.per_step.get();
         // From past the run's end, so that none is dense.
         let draw = |slot| {
-            let lessons =
-                curriculum.batch(self.recipe.schedule.steps.get(), slot)?.lessons.into_iter().flatten();
+            let lessons = curriculum
+                .batch(self.recipe.schedule.steps.get(), slot)?
+                .lessons
+                .into_iter()
+                .flatten();
             let max_output = model.network.architecture.max_output;
             Ok(lessons
                 .filter_map(|lesson| Prepared::new(&lesson, &model.vocabulary, max_output).ok())
@@ -57,8 +61,15 @@ impl Run<'_> {
         let mut timings = vec![one_core.install(move || time(state, steps))];
         timings.extend(time_peer(python, bundle, &model, &batches, per_step)?);
 
-        let nodes = batches[per_step..].iter().flatten().map(Prepared::nodes).sum::<usize>() as f64;
-        let mut table = format!("{:<28} {:>8} {:>12} {:>12}\n", "", "nodes/s", "times ours", "first loss");
+        let nodes = batches[per_step..]
+            .iter()
+            .flatten()
+            .map(Prepared::nodes)
+            .sum::<usize>() as f64;
+        let mut table = format!(
+            "{:<28} {:>8} {:>12} {:>12}\n",
+            "", "nodes/s", "times ours", "first loss"
+        );
         for Timing { name, seconds, loss } in &timings {
             ensure!(
                 (loss / timings[0].loss - 1.0).abs() < 0.02,
@@ -73,7 +84,11 @@ impl Run<'_> {
 }
 
 fn time(mut state: State, steps: std::slice::Chunks<Vec<Prepared>>) -> Timing {
-    let mut timing = Timing { name: "ours".into(), seconds: 0.0, loss: 0.0 };
+    let mut timing = Timing {
+        name: "ours".into(),
+        seconds: 0.0,
+        loss: 0.0,
+    };
     for (step, batches) in (0..).zip(steps) {
         let start = Instant::now();
         let learn = |lessons: &Vec<Prepared>| loss::gradients(&state.model, lessons, 1.0);
@@ -95,29 +110,45 @@ fn time_peer(
     batches: &[Vec<Prepared>],
     per_step: usize,
 ) -> Result<Vec<Timing>> {
-    let (folder, hardware) = (tempfile::tempdir()?, model.parameters.hardware);
+    let folder = tempfile::tempdir()?;
+    let hardware = model.parameters.hardware;
     for (number, lessons) in batches.iter().enumerate() {
         let batch = loss::batch(model, lessons);
-        let Targets { feed, allowed, right, .. } = Targets::new(&batch, lessons);
+        let Targets {
+            feed, allowed, right, ..
+        } = Targets::new(&batch, lessons);
         let mut tensors = std::collections::BTreeMap::from([
             ("allowed", hardware.tensor(&allowed)),
             ("right", hardware.tensor(&right)),
         ]);
         for feed in [batch.encoder_feed(), feed] {
             tensors.extend(
-                feed.floats.iter().map(|(input, array)| (input.signature().0, hardware.tensor(array))),
+                feed.floats
+                    .iter()
+                    .map(|(input, array)| (input.signature().0, hardware.tensor(array))),
             );
             tensors.extend(
-                feed.integers.iter().map(|(input, array)| (input.signature().0, hardware.tensor(array))),
+                feed.integers
+                    .iter()
+                    .map(|(input, array)| (input.signature().0, hardware.tensor(array))),
             );
         }
-        Tensor::write_npz(&Vec::from_iter(tensors), folder.path().join(format!("{number:04}.npz")))?;
+        Tensor::write_npz(
+            &Vec::from_iter(tensors),
+            folder.path().join(format!("{number:04}.npz")),
+        )?;
     }
     let mut peer = Command::new(python);
-    peer.arg(PEER).arg(bundle).arg(folder.path()).arg(per_step.to_string()).stderr(Stdio::inherit());
+    peer.arg(PEER)
+        .arg(bundle)
+        .arg(folder.path())
+        .arg(per_step.to_string())
+        .stderr(Stdio::inherit());
     // Without bfloat16 instructions, autocast's products are about 15 times slower than plain ones.
     peer.args(hardware.mixed_precision.then_some("--autocast"));
-    let output = peer.output().with_context(|| format!("cannot run {}", python.display()))?;
+    let output = peer
+        .output()
+        .with_context(|| format!("cannot run {}", python.display()))?;
     ensure!(output.status.success(), "{PEER} failed");
     Ok(serde_json::from_slice(&output.stdout)?)
 }

@@ -69,7 +69,10 @@ impl<'a> Curriculum<'a> {
         }
         if let Some(plan) = &recipe.fixes {
             let items = fixes.iter().filter_map(|fix| {
-                Some((Function::parse(&fix.before).ok()?.tree().nodes().len(), Item::Fix(fix)))
+                Some((
+                    Function::parse(&fix.before).ok()?.tree().nodes().len(),
+                    Item::Fix(fix),
+                ))
             });
             let pool = Pool::new(Task::Repair.name(), plan, items, recipe.batches);
             pools.push(
@@ -85,30 +88,49 @@ impl<'a> Curriculum<'a> {
             );
         }
         for set in &data.sets {
-            let items = set.places.iter().map(|&(nodes, place)| (nodes, Item::Stored(set, place)));
-            let all =
-                Batches { max_function_nodes: usize::MAX, long_function_nodes: usize::MAX, ..recipe.batches };
+            let items = set
+                .places
+                .iter()
+                .map(|&(nodes, place)| (nodes, Item::Stored(set, place)));
+            let all = Batches {
+                max_function_nodes: usize::MAX,
+                long_function_nodes: usize::MAX,
+                ..recipe.batches
+            };
             pools.extend(Pool::new(set.name, set.plan, items, all));
         }
         let weights = pools.iter().map(|pool| match recipe.mixing {
             Mixing::Rebalanced => pool.plan.weight,
             Mixing::Plain => pool.plan.weight * pool.batches,
         });
-        let prior = (recipe.bugs.mined_share > 0.0).then(|| fit_prior(fixes, recipe.seed)).transpose()?;
-        Ok(Self { recipe, pool_weights: WeightedIndex::new(weights)?, pools, prior })
+        let prior = (recipe.bugs.mined_share > 0.0)
+            .then(|| fit_prior(fixes, recipe.seed))
+            .transpose()?;
+        Ok(Self {
+            recipe,
+            pool_weights: WeightedIndex::new(weights)?,
+            pools,
+            prior,
+        })
     }
 
     pub fn batch(&self, step: u64, slot: usize) -> Result<Lessons<'a>> {
         let mut rng = crate::rng("batch", &[self.recipe.seed, step, slot as u64]);
         let pool = &self.pools[self.pool_weights.sample(&mut rng)];
         let (length, _) = pool.items[pool.lengths.sample(&mut rng)];
-        let from = pool.items.partition_point(|(nodes, _)| *nodes < length - length / 16);
+        let from = pool
+            .items
+            .partition_point(|(nodes, _)| *nodes < length - length / 16);
         let to = pool.items.partition_point(|(nodes, _)| *nodes <= length);
         let dense = self.recipe.schedule.dense(step);
         let lessons = (0..batch_size(length, self.recipe.batches))
             .map(|_| self.lessons(pool, rng.random_range(from..to), dense, &mut rng))
             .collect::<Result<_>>()?;
-        Ok(Lessons { task: pool.task, loss_weight: pool.plan.loss, lessons })
+        Ok(Lessons {
+            task: pool.task,
+            loss_weight: pool.plan.loss,
+            lessons,
+        })
     }
 
     /// From the pool's item with that number: one lesson, or several that differ only in their bugs, or
@@ -120,7 +142,11 @@ impl<'a> Curriculum<'a> {
         dense: Option<f32>,
         rng: &mut impl Rng,
     ) -> Result<Vec<Lesson>> {
-        let Bugs { mined_share, context_share, tries } = self.recipe.bugs;
+        let Bugs {
+            mined_share,
+            context_share,
+            tries,
+        } = self.recipe.bugs;
         let buggy: bool = rng.random();
         let (task, context, exercises) = match pool.items[number].1 {
             Item::Stored(set, place) => return Ok(vec![set.lesson(place)?]),
@@ -131,15 +157,37 @@ impl<'a> Curriculum<'a> {
                     Item::Function(_, record) => record.function(),
                     _ => None,
                 };
-                let (function, reviews) = (record.function(), task == Task::Repair);
-                let prior = self.prior.as_ref().filter(|_| reviews && rng.random_bool(mined_share));
-                let tries = if reviews && (buggy || dense.is_some()) { tries.get() } else { 1 };
-                let exercise =
-                    |_| task.exercise(function.as_ref()?, Draw { buggy, rng, dense, prior, other });
+                let function = record.function();
+                let reviews = task == Task::Repair;
+                let prior = self
+                    .prior
+                    .as_ref()
+                    .filter(|_| reviews && rng.random_bool(mined_share));
+                let tries = if reviews && (buggy || dense.is_some()) {
+                    tries.get()
+                } else {
+                    1
+                };
+                let exercise = |_| {
+                    task.exercise(
+                        function.as_ref()?,
+                        Draw {
+                            buggy,
+                            rng,
+                            dense,
+                            prior,
+                            other,
+                        },
+                    )
+                };
                 (task, &record.context, (0..tries).filter_map(exercise).collect())
             }
         };
-        let context = if rng.random_bool(context_share) { context } else { &Default::default() };
+        let context = if rng.random_bool(context_share) {
+            context
+        } else {
+            &Default::default()
+        };
         let lesson = |mut exercise: Exercise| {
             exercise.options.context.clone_from(context);
             task.lesson(&exercise)
@@ -150,7 +198,10 @@ impl<'a> Curriculum<'a> {
 
 fn fit_prior(fixes: &[Fix], seed: u64) -> Result<MutationPrior> {
     let bugs = Vec::from_par_iter(fixes.par_iter().filter_map(Fix::real_bug));
-    ensure!(!bugs.is_empty(), "the recipe has a `bugs.mined_share`, and --fixes gave none to learn from");
+    ensure!(
+        !bugs.is_empty(),
+        "the recipe has a `bugs.mined_share`, and --fixes gave none to learn from"
+    );
     Ok(MutationPrior::fit(bugs, &mut crate::rng("habits", &[seed])))
 }
 
@@ -171,7 +222,9 @@ impl<'a> Pool<'a> {
         items.sort_by_key(|(nodes, _)| *nodes);
         // A batch holds fewer long graphs, so up to a point it is drawn more often.
         let long = plan.long_function_nodes.unwrap_or(batches.long_function_nodes);
-        let lengths = items.iter().map(|&(nodes, _)| (nodes.min(long) + ADDED_NODES) as f64);
+        let lengths = items
+            .iter()
+            .map(|&(nodes, _)| (nodes.min(long) + ADDED_NODES) as f64);
         let lengths = WeightedIndex::new(lengths).ok()?;
         Some(Self {
             task,

@@ -36,7 +36,11 @@ pub struct IndexedSet<'a> {
 impl<'a> Data<'a> {
     pub fn load(recipe: &'a Recipe, corpus: &Path) -> Result<Self> {
         let load = |split| {
-            if recipe.python_tasks().is_empty() { Ok(Vec::new()) } else { corpus::load(corpus, split) }
+            if recipe.python_tasks().is_empty() {
+                Ok(Vec::new())
+            } else {
+                corpus::load(corpus, split)
+            }
         };
         let sets = recipe.tasks.iter().filter_map(|(name, plan)| {
             let set = IndexedSet::open(name, plan, plan.data.as_ref()?, recipe.architecture.max_output);
@@ -53,12 +57,22 @@ impl<'a> Data<'a> {
 impl<'a> IndexedSet<'a> {
     fn open(name: &'a str, plan: &'a TaskPlan, folder: &Path, max_output: usize) -> Result<Self> {
         let dataset = Dataset::open(folder)?;
-        let mut task = GraphTask { max_nodes: plan.max_nodes(), ..GraphTask::default() };
-        let (mut places, mut too_large) = (Vec::new(), BTreeMap::new());
+        let mut task = GraphTask {
+            max_nodes: plan.max_nodes(),
+            ..GraphTask::default()
+        };
+        let mut places = Vec::new();
+        let mut too_large = BTreeMap::new();
         for stored in dataset.examples(Split::Train)? {
             let Stored { example, place } = stored?;
-            task.tokens |= example.output.iter().any(|element| matches!(element, Element::Token(_)));
-            task.pointers |= example.output.iter().any(|element| matches!(element, Element::Pointer(_)));
+            task.tokens |= example
+                .output
+                .iter()
+                .any(|element| matches!(element, Element::Token(_)));
+            task.pointers |= example
+                .output
+                .iter()
+                .any(|element| matches!(element, Element::Pointer(_)));
             match task.check(&example.graph) {
                 Ok(()) => places.push((example.graph.nodes.len(), place)),
                 Err(excess) => *too_large.entry(excess.what).or_default() += 1,
@@ -69,14 +83,29 @@ impl<'a> IndexedSet<'a> {
             "it has no training example within the limits, such as {} nodes",
             task.max_nodes
         );
-        ensure!(dataset.counts(Split::Validation).examples > 0, "it has no validation example");
-        Ok(Self { name, plan, dataset, task, places, too_large, max_output })
+        ensure!(
+            dataset.counts(Split::Validation).examples > 0,
+            "it has no validation example"
+        );
+        Ok(Self {
+            name,
+            plan,
+            dataset,
+            task,
+            places,
+            too_large,
+            max_output,
+        })
     }
 
     pub fn lesson(&self, place: Place) -> Result<Lesson> {
         let mut example: Example = self.dataset.fetch(Split::Train, place)?;
         let grammar = Box::new(self.task.pose(self.name, &mut example.graph, self.max_output));
-        Ok(Lesson { example, grammar, dense: None })
+        Ok(Lesson {
+            example,
+            grammar,
+            dense: None,
+        })
     }
 
     /// Says how many training examples cannot be encoded, and why. It is an error if none can.
@@ -84,15 +113,32 @@ impl<'a> IndexedSet<'a> {
         let fault = |&(_, place): &(usize, Place)| {
             Ok(Prepared::new(&self.lesson(place)?, vocabulary, self.max_output).err())
         };
-        let mut causes: BTreeMap<String, usize> =
-            self.too_large.iter().map(|(what, count)| (format!("too many {what}"), *count)).collect();
-        for fault in self.places.par_iter().map(fault).collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+        let mut causes: BTreeMap<String, usize> = self
+            .too_large
+            .iter()
+            .map(|(what, count)| (format!("too many {what}"), *count))
+            .collect();
+        for fault in self
+            .places
+            .par_iter()
+            .map(fault)
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+        {
             *causes.entry(fault.to_string()).or_default() += 1;
         }
-        let (lost, all) =
-            (causes.values().sum::<usize>(), self.places.len() + self.too_large.values().sum::<usize>());
-        let causes = String::from_iter(causes.iter().map(|(cause, count)| format!("; {count} with {cause}")));
-        let report = format!("{}: {lost} of {all} training examples cannot be encoded{causes}", self.name);
+        let lost = causes.values().sum::<usize>();
+        let all = self.places.len() + self.too_large.values().sum::<usize>();
+        let causes = String::from_iter(
+            causes
+                .iter()
+                .map(|(cause, count)| format!("; {count} with {cause}")),
+        );
+        let report = format!(
+            "{}: {lost} of {all} training examples cannot be encoded{causes}",
+            self.name
+        );
         ensure!(lost < all, report);
         Ok(report)
     }

@@ -34,9 +34,20 @@ pub(super) fn append(
     quantity: Quantity,
     values: &BTreeMap<&str, f64>,
 ) -> Result<()> {
-    let values = values.iter().map(|(&task, &value)| (task.into(), value)).collect();
+    let values = values
+        .iter()
+        .map(|(&task, &value)| (task.into(), value))
+        .collect();
     // The line break comes first, to end any line that a kill cut short.
-    let line = format!("\n{}", serde_json::to_string(&Entry { format: FORMAT, step, quantity, values })?);
+    let line = format!(
+        "\n{}",
+        serde_json::to_string(&Entry {
+            format: FORMAT,
+            step,
+            quantity,
+            values
+        })?
+    );
     let path = folder.join(FILE);
     let file = std::fs::File::options().create(true).append(true).open(&path);
     file.and_then(|mut file| file.write_all(line.as_bytes()))
@@ -49,8 +60,14 @@ pub fn read(folder: &Path) -> Result<Vec<Entry>> {
     let mut entries: Vec<Entry> = Vec::new();
     for line in text::lines(&path)? {
         // A kill can cut a line short.
-        let Ok(line) = text::parse_record::<serde_json::Value>(&line?.1) else { continue };
-        let format = line["format"].as_u64().unwrap_or(0).try_into().unwrap_or(u32::MAX);
+        let Ok(line) = text::parse_record::<serde_json::Value>(&line?.1) else {
+            continue;
+        };
+        let format = line["format"]
+            .as_u64()
+            .unwrap_or(0)
+            .try_into()
+            .unwrap_or(u32::MAX);
         tocopo_storage::check_format(format, FORMAT).with_context(|| path.display().to_string())?;
         let entry: Entry =
             serde_json::from_value(line).with_context(|| format!("{} is damaged", path.display()))?;
@@ -72,6 +89,9 @@ mod tests {
         let whole = std::fs::read(folder.path().join(FILE)).unwrap();
         std::fs::write(folder.path().join(FILE), &whole[..whole.len() - 5]).unwrap();
         [15, 25].into_iter().for_each(write);
-        assert_eq!(Vec::from_iter(read(folder.path()).unwrap().iter().map(|entry| entry.step)), [10, 15, 25]);
+        assert_eq!(
+            Vec::from_iter(read(folder.path()).unwrap().iter().map(|entry| entry.step)),
+            [10, 15, 25]
+        );
     }
 }

@@ -31,12 +31,17 @@ impl Prepared {
     pub fn new(lesson: &Lesson, vocabulary: &Vocabulary, max_output: usize) -> Result<Self, Unencodable> {
         let graph = vocabulary.encode(&lesson.example.graph);
         let choices = |prefix: &[Element]| Some(vocabulary.choices(&graph, &lesson.grammar.next(prefix)?));
-        let first = Step { after: None, choices: choices(&[]).ok_or(Unencodable::Unsayable)? };
-        let (mut steps, mut right) = (vec![first], vec![Vec::new()]);
+        let first = Step {
+            after: None,
+            choices: choices(&[]).ok_or(Unencodable::Unsayable)?,
+        };
+        let mut steps = vec![first];
+        let mut right = vec![Vec::new()];
         let further = lesson.dense.iter().flat_map(|dense| &dense.further);
         for output in further.chain([&lesson.example.output]) {
             let output = vocabulary.spell(&graph, output).ok_or(Unencodable::Unsayable)?;
-            let (mut step, done) = (0, Element::token(DONE));
+            let mut step = 0;
+            let done = Element::token(DONE);
             for (length, element) in output.iter().chain([&done]).enumerate() {
                 if length > 0 {
                     let choices = match choices(&output[..length]) {
@@ -44,7 +49,10 @@ impl Prepared {
                         None if length == output.len() => break,
                         _ => return Err(Unencodable::TooLong),
                     };
-                    steps.push(Step { after: Some((step, output[length - 1].clone())), choices });
+                    steps.push(Step {
+                        after: Some((step, output[length - 1].clone())),
+                        choices,
+                    });
                     right.push(Vec::new());
                     step = steps.len() - 1;
                 }
@@ -54,7 +62,12 @@ impl Prepared {
                 }
             }
         }
-        Ok(Self { graph, steps, right, dense_rate: lesson.dense.as_ref().map(|dense| dense.rate) })
+        Ok(Self {
+            graph,
+            steps,
+            right,
+            dense_rate: lesson.dense.as_ref().map(|dense| dense.rate),
+        })
     }
 
     pub fn nodes(&self) -> usize {
@@ -82,7 +95,11 @@ impl Targets {
         let (feed, index) = batch.decoder_feed(&steps);
         // Rows that take no softmax loss allow one column and call it right, which costs nothing.
         let mut allowed = Array::filled(&[lessons.len(), index.steps, index.columns()], MASKED);
-        allowed.data.iter_mut().step_by(index.columns()).for_each(|first| *first = 0.0);
+        allowed
+            .data
+            .iter_mut()
+            .step_by(index.columns())
+            .for_each(|first| *first = 0.0);
         let mut right = allowed.clone();
         let mut places = Places::default();
         for (b, lesson) in lessons.iter().enumerate() {
@@ -93,18 +110,30 @@ impl Targets {
                 }
                 for (mask, choices) in [(&mut allowed, &step.choices), (&mut right, correct)] {
                     mask.data[(b * index.steps + t) * index.columns()] = MASKED;
-                    choices.iter().for_each(|&choice| mask.data[index.of(b, t, choice)] = 0.0);
+                    choices
+                        .iter()
+                        .for_each(|&choice| mask.data[index.of(b, t, choice)] = 0.0);
                 }
             }
         }
-        Self { feed, allowed, right, places }
+        Self {
+            feed,
+            allowed,
+            right,
+            places,
+        }
     }
 }
 
 /// The negative log-likelihood of each lesson.
 pub fn losses(model: &Model, lessons: &[Prepared]) -> Tensor {
     let batch = batch(model, lessons);
-    let Targets { feed, allowed, right, places } = Targets::new(&batch, lessons);
+    let Targets {
+        feed,
+        allowed,
+        right,
+        places,
+    } = Targets::new(&batch, lessons);
     let logits = model.logits(&model.memory(&batch.encoder_feed()), &feed);
     let mass = |mask: &Array<f32>| log_sum_exp(&(&logits + model.parameters.hardware.tensor(mask)));
     places.add_losses(
@@ -130,7 +159,11 @@ pub fn hardest(model: &Model, groups: Vec<Vec<Prepared>>) -> Result<Vec<Prepared
     let losses = tch::no_grad(|| losses(model, &lessons));
     let mut scored = lessons.into_iter().zip(to_array(&losses)?.data);
     let hardest = |size| scored.by_ref().take(size).max_by(|a, b| a.1.total_cmp(&b.1));
-    Ok(sizes.into_iter().filter_map(hardest).map(|(lesson, _)| lesson).collect())
+    Ok(sizes
+        .into_iter()
+        .filter_map(hardest)
+        .map(|(lesson, _)| lesson)
+        .collect())
 }
 
 /// Over the last axis. libtorch's own calls MKL's `exp`, which is slow where it underflows, as masks make it.
@@ -162,7 +195,9 @@ impl Places {
         rate: f32,
         cell: impl Fn(Choice) -> usize,
     ) {
-        let [nowhere, places @ ..] = &step.choices[..] else { return };
+        let [nowhere, places @ ..] = &step.choices[..] else {
+            return;
+        };
         for place in places {
             self.lessons.push(lesson as i64);
             self.cells.push(cell(*place) as i64);

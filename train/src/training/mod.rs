@@ -53,8 +53,8 @@ impl Run<'_> {
         let _lock = claim(folder)?;
 
         let data = Data::load(recipe, self.corpus)?;
-        let (curriculum, validator) =
-            (Curriculum::new(recipe, &data, self.fixes, self.alarms)?, Validator::new(recipe, &data)?);
+        let curriculum = Curriculum::new(recipe, &data, self.fixes, self.alarms)?;
+        let validator = Validator::new(recipe, &data)?;
         let mut state = State::open(self, &curriculum)?;
         for set in data.sets.iter().filter(|_| state.step == 0) {
             eprintln!("{}", set.census(&state.model.vocabulary)?);
@@ -69,13 +69,18 @@ impl Run<'_> {
         let steps = recipe.schedule.steps.get();
         let mut progress = Progress::new(state.step, steps);
         while state.step < steps {
-            let models: Vec<Model> =
-                (0..recipe.batches.per_step.get()).map(|_| state.model.share()).collect();
+            let models: Vec<Model> = (0..recipe.batches.per_step.get())
+                .map(|_| state.model.share())
+                .collect();
             let step = state.step;
             let learn = |(slot, model): (usize, Model)| learn(&model, &curriculum, step, slot);
             let mut batches = Vec::new();
-            for (task, work, gradients) in
-                models.into_par_iter().enumerate().with_max_len(1).map(learn).collect::<Result<Vec<_>>>()?
+            for (task, work, gradients) in models
+                .into_par_iter()
+                .enumerate()
+                .with_max_len(1)
+                .map(learn)
+                .collect::<Result<Vec<_>>>()?
             {
                 ensure!(
                     work.loss.is_finite(),
@@ -99,7 +104,9 @@ impl Run<'_> {
                 state.checkpoint(recipe, &data)?.save(&folder.join(LAST))?;
             }
         }
-        state.best_score.context("the run ended before its first validation")
+        state
+            .best_score
+            .context("the run ended before its first validation")
     }
 }
 
@@ -107,7 +114,9 @@ impl Run<'_> {
 pub(crate) fn claim(folder: &Path) -> Result<std::fs::File> {
     std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let lock = std::fs::File::create(folder.join("lock"))?;
-    lock.try_lock().ok().with_context(|| format!("another run is training in {}", folder.display()))?;
+    lock.try_lock()
+        .ok()
+        .with_context(|| format!("another run is training in {}", folder.display()))?;
     Ok(lock)
 }
 
@@ -118,7 +127,8 @@ fn learn<'a>(
     step: u64,
     slot: usize,
 ) -> Result<(&'a str, Work, Vec<tch::Tensor>)> {
-    let (batch, max_output) = (curriculum.batch(step, slot)?, model.network.architecture.max_output);
+    let batch = curriculum.batch(step, slot)?;
+    let max_output = model.network.architecture.max_output;
     let prepare = |lessons: &Vec<_>| {
         lessons
             .iter()
@@ -127,8 +137,12 @@ fn learn<'a>(
     };
     let prepared = loss::hardest(model, batch.lessons.iter().map(prepare).collect())?;
     let nodes = prepared.iter().map(Prepared::nodes).sum();
-    let work =
-        Work { loss: 0.0, examples: prepared.len(), nodes, dropped: batch.lessons.len() - prepared.len() };
+    let work = Work {
+        loss: 0.0,
+        examples: prepared.len(),
+        nodes,
+        dropped: batch.lessons.len() - prepared.len(),
+    };
     if prepared.is_empty() {
         return Ok((batch.task, work, Vec::new()));
     }

@@ -23,7 +23,11 @@ pub struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     pub fn new(step: u64, total_steps: u64) -> Self {
-        Self { total_steps, since: (Instant::now(), step), work: BTreeMap::new() }
+        Self {
+            total_steps,
+            since: (Instant::now(), step),
+            work: BTreeMap::new(),
+        }
     }
 
     pub fn record(&mut self, task: &'a str, work: Work) {
@@ -43,7 +47,10 @@ impl<'a> Progress<'a> {
         let minutes_left = seconds / (step - first) as f64 * (self.total_steps - step) as f64 / 60.0;
         let loss = |(task, work): (&&'a str, &Vec<Work>)| {
             let examples = work.iter().map(|work| work.examples).sum::<usize>().max(1);
-            (*task, work.iter().map(|work| work.loss).sum::<f64>() / examples as f64)
+            (
+                *task,
+                work.iter().map(|work| work.loss).sum::<f64>() / examples as f64,
+            )
         };
         let losses = BTreeMap::from_iter(self.work.iter().map(loss));
         eprintln!(

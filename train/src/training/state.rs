@@ -38,9 +38,18 @@ pub struct State {
 
 impl State {
     fn start(run: &Run, vocabulary: Vocabulary, weights: &Weights) -> Result<Self> {
-        let (theirs, ours) = (vocabulary.mechanisms(), run.recipe.decoder);
-        ensure!(theirs == ours, "the model's decoder has {theirs:?}, and the recipe's has {ours:?}");
-        let model = Model::new(run.recipe.architecture, Arc::new(vocabulary), weights, run.hardware)?;
+        let theirs = vocabulary.mechanisms();
+        let ours = run.recipe.decoder;
+        ensure!(
+            theirs == ours,
+            "the model's decoder has {theirs:?}, and the recipe's has {ours:?}"
+        );
+        let model = Model::new(
+            run.recipe.architecture,
+            Arc::new(vocabulary),
+            weights,
+            run.hardware,
+        )?;
         Ok(Self {
             optimizer: Optimizer::new(&model.parameters, run.recipe.optimizer),
             model,
@@ -56,14 +65,21 @@ impl State {
         check_continues(&bundle.manifest.description, run.recipe)
             .with_context(|| format!("cannot start from {}", folder.display()))?;
         let weights = tocopo_export::weights(&bundle)?;
-        Ok(Self { prior: bundle.manifest.prior, ..Self::start(run, bundle.vocabulary, &weights)? })
+        Ok(Self {
+            prior: bundle.manifest.prior,
+            ..Self::start(run, bundle.vocabulary, &weights)?
+        })
     }
 
     pub fn open(run: &Run, curriculum: &Curriculum) -> Result<Self> {
         let recipe = run.recipe;
         let last = run.folder.join(LAST);
         if last.exists() {
-            let Checkpoint { header, weights, optimizer } = <Checkpoint>::load(&last)?;
+            let Checkpoint {
+                header,
+                weights,
+                optimizer,
+            } = <Checkpoint>::load(&last)?;
             check_continues(&header.description, recipe)
                 .with_context(|| format!("cannot resume from {}", last.display()))?;
             if header.description.recipe != recipe.text {
@@ -92,7 +108,11 @@ impl State {
         let description = Description {
             name: recipe.name.clone(),
             licence: recipe.licence.clone(),
-            tasks: recipe.python_tasks().iter().map(|(task, _)| task.name().into()).collect(),
+            tasks: recipe
+                .python_tasks()
+                .iter()
+                .map(|(task, _)| task.name().into())
+                .collect(),
             graph_tasks: data.sets.iter().map(|set| (set.name.into(), set.task)).collect(),
             architecture: recipe.architecture,
             graph: GraphSchema {
@@ -106,9 +126,15 @@ impl State {
         };
         let graph = |source| Ok(tocopo_python::Function::parse(source)?.graph());
         let first = |set: &IndexedSet| Ok(set.lesson(set.places[0].1)?.example.graph);
-        let graphs = PROBE_SOURCES.into_iter().map(graph).chain(data.sets.iter().map(first));
+        let graphs = PROBE_SOURCES
+            .into_iter()
+            .map(graph)
+            .chain(data.sets.iter().map(first));
         let graphs = graphs.collect::<Result<Vec<Graph>>>()?;
-        let probe = Probe { logits: probe::logits(&mut self.model.as_exported(), &graphs)?, graphs };
+        let probe = Probe {
+            logits: probe::logits(&mut self.model.as_exported(), &graphs)?,
+            graphs,
+        };
         let header = Header {
             format: checkpoint::FORMAT,
             description,

@@ -11,7 +11,8 @@ use super::curriculum::Curriculum;
 /// Counts a sample of lessons, shared equally between the tasks, and spread evenly over each one's items.
 pub fn build(curriculum: &Curriculum) -> Result<Vocabulary> {
     let Curriculum { recipe, pools, .. } = curriculum;
-    let (plan, mut counts) = (recipe.vocabulary, VocabularyCounts::default());
+    let plan = recipe.vocabulary;
+    let mut counts = VocabularyCounts::default();
     for (pool, pool_number) in pools.iter().zip(0..) {
         let sample = plan.examples.get().div_ceil(pools.len()).min(pool.count());
         let numbers = Vec::from_iter((0..sample).map(|number| number * pool.count() / sample));
@@ -24,7 +25,13 @@ pub fn build(curriculum: &Curriculum) -> Result<Vocabulary> {
                     &mut crate::rng("vocabulary", &[recipe.seed, pool_number, number as u64]),
                 )
             };
-            for lesson in chunk.par_iter().map(draw).collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+            for lesson in chunk
+                .par_iter()
+                .map(draw)
+                .collect::<Result<Vec<_>>>()?
+                .into_iter()
+                .flatten()
+            {
                 let first = lesson.grammar.next(&[]).unwrap_or_default();
                 counts.add(
                     &lesson.example,
@@ -34,7 +41,15 @@ pub fn build(curriculum: &Curriculum) -> Result<Vocabulary> {
         }
     }
     // Every Python task's tokens, so that a later run from this model can add tasks.
-    let named = Task::ALL.iter().filter(|_| !recipe.python_tasks().is_empty()).flat_map(|task| task.tokens());
+    let named = Task::ALL
+        .iter()
+        .filter(|_| !recipe.python_tasks().is_empty())
+        .flat_map(|task| task.tokens());
     let pieces = crate::pieces::learn(counts.words(), plan.pieces, PIECE_LENGTH)?;
-    Ok(counts.finish(named, plan.limits, &pieces.into_iter().map(Text::from).collect(), recipe.decoder))
+    Ok(counts.finish(
+        named,
+        plan.limits,
+        &pieces.into_iter().map(Text::from).collect(),
+        recipe.decoder,
+    ))
 }

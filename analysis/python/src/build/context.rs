@@ -11,10 +11,19 @@ impl Builder<'_> {
     pub(super) fn context(&mut self, context: &Context, words: &[Vec<Text>]) {
         let tree = &self.function.tree;
         if context.inherits {
-            tree.children_in(0, Role::Parameter).chain([0]).for_each(|id| self.flag(id, "inherits"));
+            tree.children_in(0, Role::Parameter)
+                .chain([0])
+                .for_each(|id| self.flag(id, "inherits"));
         }
-        for call in tree.ids().filter(|&id| tree[id].kind == Kind::Call && !context.callees.is_empty()) {
-            let dot = if tree.child(call, Role::Object).is_some() { "." } else { "" };
+        for call in tree
+            .ids()
+            .filter(|&id| tree[id].kind == Kind::Call && !context.callees.is_empty())
+        {
+            let dot = if tree.child(call, Role::Object).is_some() {
+                "."
+            } else {
+                ""
+            };
             if let Some(parameters) = context.callees.get(&format!("{dot}{}", tree[call].label)) {
                 let parameters = parameters.iter().take(MAX_PARAMETERS).map(|name| stems(name));
                 self.arguments(call, &Vec::from_iter(parameters), words);
@@ -26,11 +35,16 @@ impl Builder<'_> {
     fn arguments(&mut self, call: NodeId, parameters: &[Vec<Text>], words: &[Vec<Text>]) {
         let tree = &self.function.tree;
         let is_positional = |&id: &NodeId| !matches!(tree[id].kind, Kind::Keyword | Kind::Splat);
-        let arguments = tree.children_in(call, Role::Argument).take_while(is_positional).zip(parameters);
+        let arguments = tree
+            .children_in(call, Role::Argument)
+            .take_while(is_positional)
+            .zip(parameters);
         for (id, parameter) in arguments.clone() {
             let own = similarity(&words[id], parameter);
             self.feature(id, "parameter", own.into());
-            let elsewhere = arguments.clone().map(|(other, theirs)| (similarity(&words[id], theirs), other));
+            let elsewhere = arguments
+                .clone()
+                .map(|(other, theirs)| (similarity(&words[id], theirs), other));
             if let Some((similarity, other)) = elsewhere.max().filter(|&(similarity, _)| similarity > own) {
                 self.feature(id, "belongs", similarity.into());
                 self.feature(other, "claimed", similarity.into());

@@ -13,10 +13,15 @@ use tocopo_graph::{Graph, NodeIndex, Text};
 use crate::{Context, Function, NodeId};
 
 pub(crate) fn graph(function: &Function, context: &Context) -> Graph {
-    let mut builder = Builder { function, graph: Graph::default() };
+    let mut builder = Builder {
+        function,
+        graph: Graph::default(),
+    };
     builder.graph.edges.reserve(16 * function.tree.nodes().len());
     for node in function.tree.nodes() {
-        builder.graph.add_node(node.kind.into(), node.label.clone(), Vec::with_capacity(12));
+        builder
+            .graph
+            .add_node(node.kind.into(), node.label.clone(), Vec::with_capacity(12));
     }
     builder.syntax();
     builder.twins();
@@ -40,7 +45,10 @@ impl Builder<'_> {
     /// Links each of `ids` to the `window` that follow it.
     fn link_within(&mut self, ids: &[NodeId], window: usize, kind: &'static str) {
         for (index, &src) in ids.iter().enumerate() {
-            ids[index + 1..].iter().take(window).for_each(|&dst| self.edge(src, dst, kind));
+            ids[index + 1..]
+                .iter()
+                .take(window)
+                .for_each(|&dst| self.edge(src, dst, kind));
         }
     }
 
@@ -57,7 +65,13 @@ impl Builder<'_> {
 
     /// A count, exact when small and coarser as it grows.
     fn count(&mut self, id: NodeId, name: &str, count: usize) {
-        let bucket = if count <= 4 { count } else { count.next_power_of_two() };
-        self.graph.nodes[id].features.push(format_compact!("{name}={bucket}"));
+        let bucket = if count <= 4 {
+            count
+        } else {
+            count.next_power_of_two()
+        };
+        self.graph.nodes[id]
+            .features
+            .push(format_compact!("{name}={bucket}"));
     }
 }

@@ -22,12 +22,23 @@ pub enum Similarity {
 fn is_named(tree: &Tree, id: NodeId) -> bool {
     let kind = tree[id].kind;
     kind.is_name()
-        || matches!(kind, Kind::Attribute | Kind::Call | Kind::Keyword | Kind::String | Kind::Function)
+        || matches!(
+            kind,
+            Kind::Attribute | Kind::Call | Kind::Keyword | Kind::String | Kind::Function
+        )
 }
 
 /// The stems of each node's name, if it has one.
 pub fn name_stems(tree: &Tree) -> Vec<Vec<Text>> {
-    tree.ids().map(|id| if is_named(tree, id) { stems(&tree[id].label) } else { Vec::new() }).collect()
+    tree.ids()
+        .map(|id| {
+            if is_named(tree, id) {
+                stems(&tree[id].label)
+            } else {
+                Vec::new()
+            }
+        })
+        .collect()
 }
 
 impl Builder<'_> {
@@ -36,8 +47,12 @@ impl Builder<'_> {
         let tree = &function.tree;
         let mut by_label: BTreeMap<&str, Vec<NodeId>> = BTreeMap::new();
         let mut by_use: BTreeMap<(&str, &str), Vec<NodeId>> = BTreeMap::new();
-        for id in tree.ids().filter(|&id| is_named(tree, id) && !tree[id].label.is_empty()) {
-            let (node, parent) = (&tree[id], &tree[tree[id].parent]);
+        for id in tree
+            .ids()
+            .filter(|&id| is_named(tree, id) && !tree[id].label.is_empty())
+        {
+            let node = &tree[id];
+            let parent = &tree[tree[id].parent];
             if let Some(style) = style(&node.label) {
                 self.feature(id, "style", style);
             }
@@ -46,12 +61,20 @@ impl Builder<'_> {
                 by_label.entry(&node.label).or_default().push(id);
             } else if node.kind == Kind::Read {
                 self.fit(id, words);
-                let usage = if parent.label.is_empty() { parent.kind.into() } else { parent.label.as_str() };
+                let usage = if parent.label.is_empty() {
+                    parent.kind.into()
+                } else {
+                    parent.label.as_str()
+                };
                 by_use.entry((usage, node.role.into())).or_default().push(id);
             }
         }
-        by_label.values().for_each(|ids| self.link_within(ids, 4, "same-label"));
-        by_use.values().for_each(|ids| self.link_within(ids, 4, "same-use"));
+        by_label
+            .values()
+            .for_each(|ids| self.link_within(ids, 4, "same-label"));
+        by_use
+            .values()
+            .for_each(|ids| self.link_within(ids, 4, "same-use"));
     }
 
     /// The other variables whose names are like `name`, best first, each by its occurrence nearest to `id`.
@@ -63,10 +86,18 @@ impl Builder<'_> {
             .enumerate()
             .filter(|&(variable, _)| scopes.variable_at[id] != Some(variable));
         let mut found: Vec<(Similarity, NodeId)> = others
-            .map(|(_, variable)| (similarity(name, &words[variable.occurrences[0]]), &variable.occurrences))
+            .map(|(_, variable)| {
+                (
+                    similarity(name, &words[variable.occurrences[0]]),
+                    &variable.occurrences,
+                )
+            })
             .filter(|(similarity, _)| *similarity != Similarity::None)
             .filter_map(|(similarity, occurrences)| {
-                Some((similarity, *occurrences.iter().min_by_key(|other| other.abs_diff(id))?))
+                Some((
+                    similarity,
+                    *occurrences.iter().min_by_key(|other| other.abs_diff(id))?,
+                ))
             })
             .collect();
         found.sort_by_key(|&(similarity, other)| (std::cmp::Reverse(similarity), other.abs_diff(id)));
@@ -87,14 +118,17 @@ impl Builder<'_> {
 
     /// Says how well a read fits the name that its place gives it, and whether another fits better.
     fn fit(&mut self, id: NodeId, words: &[Vec<Text>]) {
-        let Some(naming) = naming_node(&self.function.tree, id) else { return };
+        let Some(naming) = naming_node(&self.function.tree, id) else {
+            return;
+        };
         let own = similarity(&words[id], &words[naming]);
         self.feature(id, "fit", own.into());
         self.edge(id, naming, "named-by");
         let rivals = self.rivals(id, &words[naming], words);
         let variable_at = &self.function.scopes.variable_at;
-        if let Some(&(similarity, rival)) =
-            rivals.iter().find(|(_, other)| variable_at[*other] != variable_at[naming])
+        if let Some(&(similarity, rival)) = rivals
+            .iter()
+            .find(|(_, other)| variable_at[*other] != variable_at[naming])
         {
             self.feature(id, "rival", similarity.into());
             self.edge(id, rival, "fits-better");
@@ -103,7 +137,8 @@ impl Builder<'_> {
 
     /// The variables that could be read at `id` instead, and are more like `name`, best first.
     pub(super) fn rivals(&self, id: NodeId, name: &[Text], words: &[Vec<Text>]) -> Vec<(Similarity, NodeId)> {
-        let (own, mut rivals) = (similarity(&words[id], name), self.alike(id, name, words));
+        let own = similarity(&words[id], name);
+        let mut rivals = self.alike(id, name, words);
         rivals.retain(|&(similarity, other)| {
             let variable = self.function.scopes.variable_at[other];
             similarity > own && variable.is_some_and(|variable| self.function.is_available(variable, id))
@@ -127,13 +162,20 @@ pub fn naming_node(tree: &Tree, id: NodeId) -> Option<NodeId> {
         (Kind::Call, Role::Argument) => parent,
         _ => return None,
     };
-    if tree[named].kind == Kind::Subscript { tree.child(named, Role::Index) } else { Some(named) }
+    if tree[named].kind == Kind::Subscript {
+        tree.child(named, Role::Index)
+    } else {
+        Some(named)
+    }
 }
 
 /// A name's subwords without a plural ending.
 pub(crate) fn stems(label: &str) -> Vec<Text> {
     let mut words: Vec<Text> = subwords(label).take(6).collect();
-    for word in words.iter_mut().filter(|word| word.len() > 2 && word.ends_with('s')) {
+    for word in words
+        .iter_mut()
+        .filter(|word| word.len() > 2 && word.ends_with('s'))
+    {
         word.pop();
     }
     words
@@ -142,7 +184,10 @@ pub(crate) fn stems(label: &str) -> Vec<Text> {
 pub fn similarity(a: &[Text], b: &[Text]) -> Similarity {
     let abbreviates =
         |short: &Text, long: &Text| short == long || short.len() >= 3 && long.starts_with(short.as_str());
-    if !a.iter().any(|x| b.iter().any(|y| abbreviates(x, y) || abbreviates(y, x))) {
+    if !a
+        .iter()
+        .any(|x| b.iter().any(|y| abbreviates(x, y) || abbreviates(y, x)))
+    {
         Similarity::None
     } else if a == b {
         Similarity::Same

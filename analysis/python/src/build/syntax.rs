@@ -29,7 +29,9 @@ impl Builder<'_> {
                     );
                 }
                 if node.role.is_statement()
-                    && children.get(index + 1).is_none_or(|&next| tree[next].role != node.role)
+                    && children
+                        .get(index + 1)
+                        .is_none_or(|&next| tree[next].role != node.role)
                 {
                     self.flag(id, "last");
                 }
@@ -63,7 +65,11 @@ impl Builder<'_> {
             for (first, second) in twins.pairs().filter(|&(_, id)| !tree[id].label.is_empty()) {
                 self.count(
                     second,
-                    if is_edited(&(first, second)) { "edited" } else { "copied" },
+                    if is_edited(&(first, second)) {
+                        "edited"
+                    } else {
+                        "copied"
+                    },
                     edits.min(4),
                 );
                 self.edge(second, first, "twin");

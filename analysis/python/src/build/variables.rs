@@ -9,7 +9,11 @@ const MAX_FLOW_EDGES: usize = 8;
 impl Builder<'_> {
     pub(super) fn variables(&mut self) {
         let function = self.function;
-        let occurrences: Vec<NodeId> = function.tree.ids().filter(|&id| function.is_variable(id)).collect();
+        let occurrences: Vec<NodeId> = function
+            .tree
+            .ids()
+            .filter(|&id| function.is_variable(id))
+            .collect();
         for variable in 0..function.scopes.variables.len() {
             self.variable(variable);
         }
@@ -22,7 +26,8 @@ impl Builder<'_> {
     }
 
     fn variable(&mut self, variable: usize) {
-        let (tree, flow) = (&self.function.tree, &self.function.flow);
+        let tree = &self.function.tree;
+        let flow = &self.function.flow;
         let occurrences = &self.function.scopes.variables[variable].occurrences;
         let reads = occurrences.iter().filter(|&&id| tree[id].kind.reads()).count();
         let writes = occurrences.iter().filter(|&&id| tree[id].kind.assigns()).count();
@@ -48,9 +53,18 @@ impl Builder<'_> {
                 .for_each(|&write| self.edge(id, write, "last-write"));
             if tree[id].kind.assigns() {
                 self.count(id, "readers", facts.readers);
-                self.function.sources(id).for_each(|read| self.edge(id, read, "computed-from"));
+                self.function
+                    .sources(id)
+                    .for_each(|read| self.edge(id, read, "computed-from"));
             } else if facts.writes.is_empty() {
-                self.flag(id, if facts.maybe_unbound { "unbound" } else { "unreached" });
+                self.flag(
+                    id,
+                    if facts.maybe_unbound {
+                        "unbound"
+                    } else {
+                        "unreached"
+                    },
+                );
             } else {
                 self.read(id, source);
             }
@@ -59,20 +73,35 @@ impl Builder<'_> {
 
     /// Describes a read, whose last reaching write is `source`.
     fn read(&mut self, id: NodeId, source: NodeId) {
-        let (tree, flow) = (&self.function.tree, &self.function.flow);
+        let tree = &self.function.tree;
+        let flow = &self.function.flow;
         let facts = &flow.facts[id];
         if facts.maybe_unbound {
-            self.flag(id, if facts.writes[0] > id { "written-below" } else { "maybe-unbound" });
+            self.flag(
+                id,
+                if facts.writes[0] > id {
+                    "written-below"
+                } else {
+                    "maybe-unbound"
+                },
+            );
         }
         // Without this read, some write would be dead.
         if facts.writes.iter().any(|&write| flow.facts[write].readers == 1) {
             self.flag(id, "only-reader");
-        } else if facts.previous.iter().any(|&previous| tree[previous].kind.assigns()) {
+        } else if facts
+            .previous
+            .iter()
+            .any(|&previous| tree[previous].kind.assigns())
+        {
             self.flag(id, "first-reader");
         }
         let block = tree.statement(source);
-        let block =
-            if matches!(tree[block].kind, Kind::For | Kind::Except) { block } else { tree[block].parent };
+        let block = if matches!(tree[block].kind, Kind::For | Kind::Except) {
+            block
+        } else {
+            tree[block].parent
+        };
         if !tree.subtree(block).contains(&id) {
             self.feature(id, "outside", tree[block].kind.into());
         }
@@ -82,16 +111,22 @@ impl Builder<'_> {
     }
 
     fn neighbours(&mut self, occurrences: &[NodeId]) {
-        let (tree, variable_at) = (&self.function.tree, &self.function.scopes.variable_at);
+        let tree = &self.function.tree;
+        let variable_at = &self.function.scopes.variable_at;
         let statements: Vec<NodeId> = occurrences.iter().map(|&id| tree.statement(id)).collect();
         let mut repeated = vec![false; occurrences.len()];
         for (index, &id) in occurrences.iter().enumerate() {
             self.edge(statements[index], id, "statement");
             for later in (index + 1..occurrences.len()).take(6) {
                 let together = statements[later] == statements[index];
-                self.edge(id, occurrences[later], if together { "same-statement" } else { "nearby" });
+                self.edge(
+                    id,
+                    occurrences[later],
+                    if together { "same-statement" } else { "nearby" },
+                );
                 if together && variable_at[id] == variable_at[occurrences[later]] {
-                    (repeated[index], repeated[later]) = (true, true);
+                    repeated[index] = true;
+                    repeated[later] = true;
                 }
             }
             if repeated[index] {
@@ -106,10 +141,20 @@ impl Builder<'_> {
         let tree = &function.tree;
         let is_dead = |id: NodeId| tree[id].kind.assigns() && function.flow.facts[id].readers == 0;
         let is_meant = |id: NodeId| tree[id].label.starts_with('_');
-        let dead: Vec<NodeId> =
-            occurrences.iter().copied().filter(|&id| is_dead(id) && !is_meant(id)).collect();
+        let dead: Vec<NodeId> = occurrences
+            .iter()
+            .copied()
+            .filter(|&id| is_dead(id) && !is_meant(id))
+            .collect();
         self.count(0, "unread", dead.len());
-        self.count(0, "uses", occurrences.iter().filter(|&&id| tree[id].kind == Kind::Read).count());
+        self.count(
+            0,
+            "uses",
+            occurrences
+                .iter()
+                .filter(|&&id| tree[id].kind == Kind::Read)
+                .count(),
+        );
         for &id in occurrences.iter().filter(|&&id| tree[id].kind == Kind::Read) {
             let own = function.scopes.variable_at[id];
             let available = |&&write: &&NodeId| {
@@ -128,24 +173,36 @@ impl Builder<'_> {
             if let Some(&write) = nearest.first() {
                 self.feature(id, "unread", origin(tree, write));
             }
-            nearest.into_iter().for_each(|write| self.edge(id, write, "unread"));
+            nearest
+                .into_iter()
+                .for_each(|write| self.edge(id, write, "unread"));
         }
     }
 
     /// Links each read to the latest variable that was computed from it, and may have been meant to replace it.
     fn successors(&mut self, occurrences: &[NodeId]) {
-        let (tree, scopes) = (&self.function.tree, &self.function.scopes);
+        let tree = &self.function.tree;
+        let scopes = &self.function.scopes;
         let mut latest: Vec<Option<NodeId>> = vec![None; scopes.variables.len()];
         for &id in occurrences {
-            let Some(own) = scopes.variable_at[id] else { continue };
+            let Some(own) = scopes.variable_at[id] else {
+                continue;
+            };
             if tree[id].kind.assigns() {
-                let sources = self.function.sources(id).filter_map(|source| scopes.variable_at[source]);
+                let sources = self
+                    .function
+                    .sources(id)
+                    .filter_map(|source| scopes.variable_at[source]);
                 sources.for_each(|source| latest[source] = Some(id));
                 latest[own] = None;
             } else if let Some(write) =
                 latest[own].filter(|&write| tree.statement(write) != tree.statement(id))
             {
-                self.count(id, "since-successor", tree.statement(id).saturating_sub(write) / 16);
+                self.count(
+                    id,
+                    "since-successor",
+                    tree.statement(id).saturating_sub(write) / 16,
+                );
                 self.edge(id, write, "successor");
             }
         }
@@ -156,10 +213,15 @@ impl Builder<'_> {
         let function = self.function;
         let tree = &function.tree;
         let in_header = |child: NodeId| !tree[child].role.is_statement() && tree[child].role != Role::Result;
-        let blocks = tree.ancestry(id).filter(|&child| !in_header(child)).map(|child| tree[child].parent);
+        let blocks = tree
+            .ancestry(id)
+            .filter(|&child| !in_header(child))
+            .map(|child| tree[child].parent);
         for block in blocks.filter(|&block| tree[block].kind != Kind::Function).take(2) {
-            let header =
-                tree.children(block).filter(|&child| in_header(child)).flat_map(|child| tree.subtree(child));
+            let header = tree
+                .children(block)
+                .filter(|&child| in_header(child))
+                .flat_map(|child| tree.subtree(child));
             for other in header.filter(|&other| function.is_variable(other)).take(4) {
                 self.edge(id, other, "guarded-by");
             }
@@ -170,7 +232,9 @@ impl Builder<'_> {
 impl Function {
     /// The first variables in the value that is written at `write`.
     pub fn sources(&self, write: NodeId) -> impl Iterator<Item = NodeId> {
-        let value = value_of(&self.tree, write).into_iter().flat_map(|value| self.tree.subtree(value));
+        let value = value_of(&self.tree, write)
+            .into_iter()
+            .flat_map(|value| self.tree.subtree(value));
         value.filter(|&id| self.is_variable(id)).take(MAX_FLOW_EDGES)
     }
 }

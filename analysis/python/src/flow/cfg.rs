@@ -13,8 +13,17 @@ pub(super) struct Cfg {
 impl Cfg {
     pub fn build(tree: &Tree) -> Self {
         let points = vec![Vec::new(); tree.nodes().len()];
-        let cfg = Self { predecessors: points.clone(), successors: points };
-        let mut builder = Builder { tree, cfg, frontier: Vec::new(), loops: Vec::new(), visited: Vec::new() };
+        let cfg = Self {
+            predecessors: points.clone(),
+            successors: points,
+        };
+        let mut builder = Builder {
+            tree,
+            cfg,
+            frontier: Vec::new(),
+            loops: Vec::new(),
+            visited: Vec::new(),
+        };
         builder.walk(0);
         builder.cfg
     }
@@ -127,7 +136,8 @@ impl Builder<'_> {
             self.walk_in(parameter, &[Role::Default]);
         }
         self.walk_in(id, &[Role::Target]);
-        let (loops, visited) = (std::mem::take(&mut self.loops), self.visited.len());
+        let loops = std::mem::take(&mut self.loops);
+        let visited = self.visited.len();
         self.branch(id, &[Role::Parameter, Role::Body, Role::Result]);
         self.loops = loops;
         self.visited.truncate(visited);
@@ -135,8 +145,11 @@ impl Builder<'_> {
 
     fn choice(&mut self, id: NodeId) {
         self.walk_in(id, &[Role::Condition, Role::Value]);
-        let mut exits =
-            if self.tree[id].kind == Kind::If { self.branch(id, &[Role::Body]) } else { Vec::new() };
+        let mut exits = if self.tree[id].kind == Kind::If {
+            self.branch(id, &[Role::Body])
+        } else {
+            Vec::new()
+        };
         for clause in self.tree.children_in(id, Role::Branch) {
             self.visit(clause);
             self.walk_in(clause, &[Role::Target, Role::Condition]);
@@ -156,11 +169,22 @@ impl Builder<'_> {
                 (Kind::Constant, "true") | (Kind::Number, "1")
             )
         });
-        let finished = if endless { Vec::new() } else { self.frontier.clone() };
-        self.loops.push(Loop { head, breaks: Vec::new() });
+        let finished = if endless {
+            Vec::new()
+        } else {
+            self.frontier.clone()
+        };
+        self.loops.push(Loop {
+            head,
+            breaks: Vec::new(),
+        });
         self.walk_in(id, &[Role::Target, Role::Body]);
         self.jump(head);
-        let breaks = self.loops.pop().map(|innermost| innermost.breaks).unwrap_or_default();
+        let breaks = self
+            .loops
+            .pop()
+            .map(|innermost| innermost.breaks)
+            .unwrap_or_default();
         self.frontier = finished;
         self.walk_in(id, &[Role::Else]);
         self.merge(breaks);

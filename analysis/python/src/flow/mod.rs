@@ -32,24 +32,39 @@ pub(crate) struct Flow {
 impl Flow {
     pub fn analyse(tree: &Tree, scopes: &Scopes) -> Self {
         let cfg = Cfg::build(tree);
-        let mut search = Search { seen: vec![0; cfg.predecessors.len()], round: 0, stack: Vec::new() };
+        let mut search = Search {
+            seen: vec![0; cfg.predecessors.len()],
+            round: 0,
+            stack: Vec::new(),
+        };
         let mut flow = Self {
             facts: vec![FlowFacts::default(); tree.nodes().len()],
             steps: Vec::new(),
             bound: Vec::new(),
         };
         for id in tree.ids().filter(|&id| tree[id].role.is_statement()) {
-            let is_statement =
-                |point: Point| tree.nodes().get(point).is_some_and(|node| node.role.is_statement());
+            let is_statement = |point: Point| {
+                tree.nodes()
+                    .get(point)
+                    .is_some_and(|node| node.role.is_statement())
+            };
             flow.steps.extend(
-                search.nearest(&cfg.predecessors, &[id], is_statement).into_iter().map(|from| (from, id)),
+                search
+                    .nearest(&cfg.predecessors, &[id], is_statement)
+                    .into_iter()
+                    .map(|from| (from, id)),
             );
         }
         for (variable, details) in scopes.variables.iter().enumerate() {
-            let all_writes: Vec<NodeId> =
-                details.occurrences.iter().copied().filter(|&id| tree[id].kind.assigns()).collect();
+            let all_writes: Vec<NodeId> = details
+                .occurrences
+                .iter()
+                .copied()
+                .filter(|&id| tree[id].kind.assigns())
+                .collect();
             search.nearest(&cfg.successors, &all_writes, |_| false);
-            flow.bound.push(search.seen.iter().map(|&round| round == search.round).collect());
+            flow.bound
+                .push(search.seen.iter().map(|&round| round == search.round).collect());
 
             let occurs = |point: Point| scopes.variable_at.get(point) == Some(&Some(variable));
             let captured = |&id: &NodeId| scopes.captures(tree, id, variable);
@@ -71,8 +86,10 @@ impl Flow {
                     reaching.extend(&captured_writes);
                     reaching
                 };
-                flow.facts[id].maybe_unbound =
-                    writes.extract_if(.., |write| !tree[*write].kind.assigns()).count() > 0;
+                flow.facts[id].maybe_unbound = writes
+                    .extract_if(.., |write| !tree[*write].kind.assigns())
+                    .count()
+                    > 0;
                 writes.iter().for_each(|&write| flow.facts[write].readers += 1);
                 flow.facts[id].writes = writes;
             }
@@ -107,7 +124,11 @@ impl Search {
         while let Some(point) = self.stack.pop() {
             for &next in &edges[point] {
                 if std::mem::replace(&mut self.seen[next], self.round) != self.round {
-                    if stop(next) { found.push(next) } else { self.stack.push(next) }
+                    if stop(next) {
+                        found.push(next)
+                    } else {
+                        self.stack.push(next)
+                    }
                 }
             }
         }

@@ -33,7 +33,11 @@ impl Layout {
     pub fn scan(text: &str) -> Self {
         let scanner = Scanner::new(text, false).run();
         // An unclosed triple quote turns the rest of the file inside out. Scan again, distrusting them.
-        if scanner.strings.ran_off_the_end { Scanner::new(text, true).run().layout } else { scanner.layout }
+        if scanner.strings.ran_off_the_end {
+            Scanner::new(text, true).run().layout
+        } else {
+            scanner.layout
+        }
     }
 
     pub fn text(&self, line: &Line) -> &[u8] {
@@ -84,7 +88,10 @@ pub(crate) fn mask_magics(text: &str) -> String {
             scanner.at = end_of_line(scanner.text, after_line_end(scanner.text, scanner.at));
         }
         let magic = &mut masked[line.start + magic..scanner.at];
-        magic.iter_mut().filter(|byte| !is_line_end(**byte)).for_each(|byte| *byte = b' ');
+        magic
+            .iter_mut()
+            .filter(|byte| !is_line_end(**byte))
+            .for_each(|byte| *byte = b' ');
         magic[0] = b'0';
     }
     String::from_utf8_lossy(&masked).into_owned()
@@ -93,7 +100,10 @@ pub(crate) fn mask_magics(text: &str) -> String {
 fn magic_start(line: &str) -> Option<usize> {
     let is_names = |text: &str| text.bytes().all(|byte| is_word(byte) || b" ,.".contains(&byte));
     if line.starts_with(['%', '!', '?'])
-        || line.trim_end().strip_suffix('?').is_some_and(|rest| is_names(rest.trim_end_matches('?')))
+        || line
+            .trim_end()
+            .strip_suffix('?')
+            .is_some_and(|rest| is_names(rest.trim_end_matches('?')))
     {
         return Some(0);
     }
@@ -113,10 +123,22 @@ impl<'a> Scanner<'a> {
     fn new(text: &'a str, wary: bool) -> Self {
         let at = after_mark(text);
         let text = text.as_bytes();
-        let mut plain: Vec<u8> = text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
+        let mut plain: Vec<u8> = text
+            .iter()
+            .map(|&byte| if byte == b'\r' { b'\n' } else { byte })
+            .collect();
         plain[..at].fill(b'\n');
-        let layout = Layout { lines: Vec::new(), comments: Vec::new(), plain };
-        Self { text, at, strings: Strings::new(text, wary), layout }
+        let layout = Layout {
+            lines: Vec::new(),
+            comments: Vec::new(),
+            plain,
+        };
+        Self {
+            text,
+            at,
+            strings: Strings::new(text, wary),
+            layout,
+        }
     }
 
     fn run(mut self) -> Self {
@@ -147,8 +169,16 @@ impl<'a> Scanner<'a> {
 
     fn logical_line(&mut self, indent: usize) {
         let start = self.at;
-        let mut line = Line { span: Span::new(start, start), indent, fault: None };
-        if indent == 0 && CONFLICT_MARKERS.iter().any(|marker| self.text[start..].starts_with(marker)) {
+        let mut line = Line {
+            span: Span::new(start, start),
+            indent,
+            fault: None,
+        };
+        if indent == 0
+            && CONFLICT_MARKERS
+                .iter()
+                .any(|marker| self.text[start..].starts_with(marker))
+        {
             line.fault = Some(CONFLICT.at(start));
             self.at = end_of_line(self.text, start);
             line.span.end = self.at;
@@ -170,7 +200,9 @@ impl<'a> Scanner<'a> {
                 b' ' | b'\t' | b'\x0c' => self.at += 1,
                 b'#' => {
                     let end = end_of_line(self.text, token);
-                    self.layout.comments.push((self.layout.lines.len(), Span::new(token, end)));
+                    self.layout
+                        .comments
+                        .push((self.layout.lines.len(), Span::new(token, end)));
                     self.blank_to(end);
                 }
                 b'\\' if self.text.get(token + 1).is_some_and(|&next| is_line_end(next)) => {
@@ -178,7 +210,10 @@ impl<'a> Scanner<'a> {
                 }
                 b'\n' | b'\r' => {
                     let (next, indent) = indentation(self.text, token + 1);
-                    let code = self.text.get(next).is_some_and(|byte| !b"\r\n#)]}".contains(byte));
+                    let code = self
+                        .text
+                        .get(next)
+                        .is_some_and(|byte| !b"\r\n#)]}".contains(byte));
                     if code && indent <= line.indent {
                         retreat.get_or_insert((token, line.span.end));
                     }
@@ -195,14 +230,23 @@ impl<'a> Scanner<'a> {
             line.fault = line.fault.or(fault.map(|problem| problem.at(token)));
         }
         let Some(&bracket) = open.first() else { return };
-        line.fault.get_or_insert(ParseErrorKind::Syntax("this bracket is never closed").at(bracket));
+        line.fault
+            .get_or_insert(ParseErrorKind::Syntax("this bracket is never closed").at(bracket));
         if let Some((line_end, last_token)) = retreat {
             for at in line_end..self.at {
-                self.layout.plain[at] = if self.text[at] == b'\r' { b'\n' } else { self.text[at] };
+                self.layout.plain[at] = if self.text[at] == b'\r' {
+                    b'\n'
+                } else {
+                    self.text[at]
+                };
             }
-            let kept = self.layout.comments.partition_point(|(_, comment)| comment.start < line_end);
+            let kept = self
+                .layout
+                .comments
+                .partition_point(|(_, comment)| comment.start < line_end);
             self.layout.comments.truncate(kept);
-            (self.at, line.span.end) = (line_end, last_token);
+            self.at = line_end;
+            line.span.end = last_token;
         }
     }
 
@@ -212,13 +256,17 @@ impl<'a> Scanner<'a> {
         match byte {
             b'(' | b'[' | b'{' if open.len() == MAX_DEPTH => return Err(ParseErrorKind::TooDeep),
             b'(' | b'[' | b'{' => open.push(start),
-            b')' | b']' | b'}' => {
-                drop(open.pop().ok_or(ParseErrorKind::Syntax("this bracket closes nothing"))?)
-            }
+            b')' | b']' | b'}' => drop(
+                open.pop()
+                    .ok_or(ParseErrorKind::Syntax("this bracket closes nothing"))?,
+            ),
             b'"' | b'\'' => {
                 let string = self.strings.end(start, indent);
                 self.at = string.unwrap_or_else(|_| end_of_line(self.text, start));
-                self.strings.alignments.drain(..).for_each(|at| self.layout.plain[at] = b'^');
+                self.strings
+                    .alignments
+                    .drain(..)
+                    .for_each(|at| self.layout.plain[at] = b'^');
                 string?;
                 // In the plain copy CRLF became two line ends, and a backslash escapes only one.
                 for at in start..self.at - 1 {
@@ -230,7 +278,10 @@ impl<'a> Scanner<'a> {
             b'*' if self.is_unusual_star(start, open.last()) => self.layout.plain[start] = b'~',
             b'\0' => return Err(ParseErrorKind::Syntax("NUL byte")),
             _ if is_word(byte) => {
-                self.at += self.text[self.at..].iter().take_while(|&&byte| is_word(byte)).count();
+                self.at += self.text[self.at..]
+                    .iter()
+                    .take_while(|&&byte| is_word(byte))
+                    .count();
                 if self.is_call_of_type(start) {
                     self.layout.plain[start] = b'T';
                 }
@@ -255,7 +306,10 @@ impl<'a> Scanner<'a> {
         let before = self.layout.plain[..star].trim_ascii_end();
         let word = before.rsplit(|&byte| !is_word(byte)).next().unwrap_or_default();
         bracket.is_none_or(|&at| self.text[at] == b'[')
-            && self.text[self.at..].trim_ascii_start().first().is_some_and(|next| b"([{'\"-".contains(next))
+            && self.text[self.at..]
+                .trim_ascii_start()
+                .first()
+                .is_some_and(|next| b"([{'\"-".contains(next))
             && (matches!(before.last(), Some(b',' | b'=' | b'['))
                 || matches!(word, b"return" | b"yield" | b"in"))
     }
@@ -264,7 +318,10 @@ impl<'a> Scanner<'a> {
 /// Blanks type parameters: the grammar rejects their defaults, and graphs leave them out anyway.
 fn disguise(line: &mut [u8]) {
     let rest = after_keyword(line, "async").unwrap_or(line);
-    let Some(rest) = ["def", "class", "type"].iter().find_map(|keyword| after_keyword(rest, keyword)) else {
+    let Some(rest) = ["def", "class", "type"]
+        .iter()
+        .find_map(|keyword| after_keyword(rest, keyword))
+    else {
         return;
     };
     let name = rest.iter().take_while(|&&byte| is_word(byte)).count();
@@ -286,7 +343,9 @@ fn disguise(line: &mut [u8]) {
 /// What follows `keyword` and its spaces, if `text` starts with that word.
 pub(crate) fn after_keyword<'a>(text: &'a [u8], keyword: &str) -> Option<&'a [u8]> {
     let rest = text.strip_prefix(keyword.as_bytes())?;
-    rest.first().is_some_and(|byte| b" \t\x0c\\".contains(byte)).then(|| rest.trim_ascii_start())
+    rest.first()
+        .is_some_and(|byte| b" \t\x0c\\".contains(byte))
+        .then(|| rest.trim_ascii_start())
 }
 
 /// What follows `def` or `async def`.
@@ -307,11 +366,19 @@ fn is_line_end(byte: u8) -> bool {
 }
 
 fn end_of_line(text: &[u8], from: usize) -> usize {
-    from + text[from..].iter().take_while(|&&byte| !is_line_end(byte)).count()
+    from + text[from..]
+        .iter()
+        .take_while(|&&byte| !is_line_end(byte))
+        .count()
 }
 
 fn after_line_end(text: &[u8], line_end: usize) -> usize {
-    line_end + if text[line_end..].starts_with(b"\r\n") { 2 } else { 1 }
+    line_end
+        + if text[line_end..].starts_with(b"\r\n") {
+            2
+        } else {
+            1
+        }
 }
 
 /// The offset after the white space at `at`, and the column that it reaches.

@@ -35,7 +35,8 @@ impl<'a> Strings<'a> {
 
     /// The offset after the string whose opening quote is at `quote`.
     pub fn end(&mut self, quote: usize, indent: usize) -> Result<usize, ParseErrorKind> {
-        (self.indent, self.reached) = (indent, quote);
+        self.indent = indent;
+        self.reached = quote;
         self.string(quote, 0)
             .inspect_err(|_| self.patience = self.patience.saturating_sub(self.reached - quote))
     }
@@ -44,10 +45,17 @@ impl<'a> Strings<'a> {
         let text = self.text;
         let triple = text[quote..].starts_with(&[text[quote]; 3]);
         let delimiter = &text[quote..quote + if triple { 3 } else { 1 }];
-        let prefix = &text
-            [quote - text[..quote].iter().rev().take(3).take_while(|&&byte| is_word(byte)).count()..quote];
-        let formatted =
-            matches!(&prefix.to_ascii_lowercase()[..], b"f" | b"t" | b"fr" | b"rf" | b"tr" | b"rt");
+        let prefix = &text[quote
+            - text[..quote]
+                .iter()
+                .rev()
+                .take(3)
+                .take_while(|&&byte| is_word(byte))
+                .count()..quote];
+        let formatted = matches!(
+            &prefix.to_ascii_lowercase()[..],
+            b"f" | b"t" | b"fr" | b"rf" | b"tr" | b"rt"
+        );
         let mut at = quote + delimiter.len();
         while let Some(&byte) = text.get(at) {
             at = match (byte, text.get(at + 1)) {
@@ -71,7 +79,8 @@ impl<'a> Strings<'a> {
         if depth > MAX_DEPTH {
             return Err(ParseErrorKind::TooDeep);
         }
-        let (mut brackets, mut in_format) = (0usize, false);
+        let mut brackets = 0usize;
+        let mut in_format = false;
         while let Some(&byte) = self.text.get(at) {
             at += 1;
             match byte {
@@ -87,7 +96,8 @@ impl<'a> Strings<'a> {
                 _ if in_format => {}
                 b':' if brackets == 0 => {
                     in_format = true;
-                    self.alignments.extend(self.text[at..].starts_with(b"=").then_some(at));
+                    self.alignments
+                        .extend(self.text[at..].starts_with(b"=").then_some(at));
                 }
                 b'(' | b'[' | b'{' if brackets == MAX_DEPTH => return Err(ParseErrorKind::TooDeep),
                 b'(' | b'[' | b'{' => brackets += 1,

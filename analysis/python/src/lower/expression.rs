@@ -6,7 +6,9 @@ use crate::{Kind, Role};
 impl Lowering<'_> {
     /// Lowers each named child of `cst`.
     pub(super) fn expressions(&mut self, cst: Cst, role: Role) -> Lowered {
-        named_children(cst).into_iter().try_for_each(|child| self.expression(child, role))
+        named_children(cst)
+            .into_iter()
+            .try_for_each(|child| self.expression(child, role))
     }
 
     fn field(&mut self, cst: Cst, field: &str, role: Role) -> Lowered {
@@ -14,12 +16,15 @@ impl Lowering<'_> {
     }
 
     pub(super) fn expression(&mut self, cst: Cst, role: Role) -> Lowered {
-        let (kind, start) = (cst.kind(), cst.start_byte());
+        let kind = cst.kind();
+        let start = cst.start_byte();
         if self.source[start..].starts_with('*') && !matches!(kind, "expression_list" | "dictionary_splat") {
             // The grammar reads `[*f(x)]` as a call of `*f`. The star belongs to the whole expression.
             if self.hoisted_star != Some(start) {
                 self.hoisted_star = Some(start);
-                return self.node(cst, (Kind::Splat, role), "*", |this| this.expression(cst, Role::Value));
+                return self.node(cst, (Kind::Splat, role), "*", |this| {
+                    this.expression(cst, Role::Value)
+                });
             } else if matches!(kind, "list_splat" | "unary_operator") {
                 return self.expressions(cst, role);
             }
@@ -37,7 +42,10 @@ impl Lowering<'_> {
             "await" => wrap(Kind::Await, "", Role::Value),
             "yield" => wrap(
                 Kind::Yield,
-                cst.child(1).map(|word| word.kind()).filter(|&word| word == "from").unwrap_or(""),
+                cst.child(1)
+                    .map(|word| word.kind())
+                    .filter(|&word| word == "from")
+                    .unwrap_or(""),
                 Role::Value,
             ),
             "if_clause" => wrap(Kind::IfClause, "", Role::Condition),
@@ -50,22 +58,31 @@ impl Lowering<'_> {
             "parenthesized_expression" => self.parenthesized(cst, |this| this.expressions(cst, role)),
             "attribute" => self.member(cst, cst, (Kind::Attribute, role), |_| Ok(())),
             "call" => self.call(cst, role),
-            "keyword_argument" => {
-                self.node(cst, (Kind::Keyword, role), self.identifier(required(cst, "name")?), |this| {
-                    this.field(cst, "value", Role::Value)
-                })
-            }
+            "keyword_argument" => self.node(
+                cst,
+                (Kind::Keyword, role),
+                self.identifier(required(cst, "name")?),
+                |this| this.field(cst, "value", Role::Value),
+            ),
             "subscript" => self.sequence(cst, (Kind::Subscript, role), "", &[Role::Object, Role::Index]),
             "pair" => self.sequence(cst, (Kind::Pair, role), "", &[Role::Key, Role::Value]),
-            "conditional_expression" => {
-                self.sequence(cst, (Kind::Conditional, role), "", &[Role::Left, Role::Condition, Role::Right])
-            }
+            "conditional_expression" => self.sequence(
+                cst,
+                (Kind::Conditional, role),
+                "",
+                &[Role::Left, Role::Condition, Role::Right],
+            ),
             "list_comprehension"
             | "set_comprehension"
             | "dictionary_comprehension"
             | "generator_expression" => {
                 let shape = kind.split('_').next().unwrap_or(kind);
-                self.sequence(cst, (Kind::Comprehension, role), shape, &[Role::Result, Role::Clause])
+                self.sequence(
+                    cst,
+                    (Kind::Comprehension, role),
+                    shape,
+                    &[Role::Result, Role::Clause],
+                )
             }
             "slice" => self.slice(cst, role),
             "binary_operator" => self.operation(cst, (Kind::Binary, role)),
@@ -77,7 +94,11 @@ impl Lowering<'_> {
                 this.target(
                     required(cst, "left")?,
                     Role::Target,
-                    if value.is_some() { Kind::Write } else { Kind::Declare },
+                    if value.is_some() {
+                        Kind::Write
+                    } else {
+                        Kind::Declare
+                    },
                 )?;
                 this.annotation(cst.child_by_field_name("type"))?;
                 value.map_or(Ok(()), |value| this.expression(value, Role::Value))
@@ -85,12 +106,14 @@ impl Lowering<'_> {
             "named_expression" => self.binding(cst, (Kind::Walrus, role)),
             "for_in_clause" => self.binding(cst, (Kind::ForClause, role)),
             "as_pattern" => self.node(cst, (Kind::As, role), "", |this| {
-                named_children(cst).into_iter().try_for_each(|part| match part.kind() {
-                    "as_pattern_target" => {
-                        this.target(part.named_child(0).unwrap_or(part), Role::Target, Kind::Write)
-                    }
-                    _ => this.expression(part, Role::Value),
-                })
+                named_children(cst)
+                    .into_iter()
+                    .try_for_each(|part| match part.kind() {
+                        "as_pattern_target" => {
+                            this.target(part.named_child(0).unwrap_or(part), Role::Target, Kind::Write)
+                        }
+                        _ => this.expression(part, Role::Value),
+                    })
             }),
             "lambda" => self.node(cst, (Kind::Lambda, role), "", |this| {
                 this.parameters(cst)?;
@@ -103,15 +126,18 @@ impl Lowering<'_> {
     /// Lowers what is assigned to or deleted. Its bare names become nodes of kind `name`.
     pub(super) fn target(&mut self, cst: Cst, role: Role, name: Kind) -> Lowered {
         let each = |this: &mut Self, role| {
-            named_children(cst).into_iter().try_for_each(|part| this.target(part, role, name))
+            named_children(cst)
+                .into_iter()
+                .try_for_each(|part| this.target(part, role, name))
         };
         match cst.kind() {
             "identifier" => self.name(cst, (name, role)),
             "parenthesized_expression" => self.parenthesized(cst, |this| each(this, role)),
             "tuple_pattern" if cst.child_count() == 3 => self.parenthesized(cst, |this| each(this, role)),
-            "pattern_list" | "tuple_pattern" | "list_pattern" | "expression_list" | "tuple" | "list" => {
-                self.node(cst, (Kind::Collection, role), "tuple", |this| each(this, Role::Target))
-            }
+            "pattern_list" | "tuple_pattern" | "list_pattern" | "expression_list" | "tuple" | "list" => self
+                .node(cst, (Kind::Collection, role), "tuple", |this| {
+                    each(this, Role::Target)
+                }),
             "list_splat_pattern" | "list_splat" => {
                 self.node(cst, (Kind::Splat, role), "*", |this| each(this, Role::Target))
             }
@@ -139,10 +165,13 @@ impl Lowering<'_> {
     /// A node with a target and then values.
     fn binding(&mut self, cst: Cst, place: (Kind, Role)) -> Lowered {
         self.node(cst, place, "", |this| {
-            named_children(cst).into_iter().enumerate().try_for_each(|(index, child)| match index {
-                0 => this.target(child, Role::Target, Kind::Write),
-                _ => this.expression(child, Role::Value),
-            })
+            named_children(cst)
+                .into_iter()
+                .enumerate()
+                .try_for_each(|(index, child)| match index {
+                    0 => this.target(child, Role::Target, Kind::Write),
+                    _ => this.expression(child, Role::Value),
+                })
         })
     }
 
@@ -163,7 +192,8 @@ impl Lowering<'_> {
     }
 
     fn call(&mut self, cst: Cst, role: Role) -> Lowered {
-        let (callee, list) = (required(cst, "function")?, required(cst, "arguments")?);
+        let callee = required(cst, "function")?;
+        let list = required(cst, "arguments")?;
         let arguments = |this: &mut Self| match list.kind() {
             "argument_list" => this.expressions(list, Role::Argument),
             _ => this.expression(list, Role::Argument),
@@ -182,7 +212,13 @@ impl Lowering<'_> {
             let mut bound = Role::Lower;
             for child in all_children(cst) {
                 match child.kind() {
-                    ":" => bound = if bound == Role::Lower { Role::Upper } else { Role::Step },
+                    ":" => {
+                        bound = if bound == Role::Lower {
+                            Role::Upper
+                        } else {
+                            Role::Step
+                        }
+                    }
                     _ => this.expression(child, bound)?,
                 }
             }
@@ -211,30 +247,46 @@ impl Lowering<'_> {
             });
         }
         self.node(cst, (Kind::Chain, role), "", |this| {
-            parts.into_iter().try_for_each(|(part, token)| match part.is_named() {
-                true => this.expression(part, Role::Item),
-                false => this.node(part, (Kind::Operator, Role::Clause), part.kind(), |this| {
-                    this.tree.nodes[this.parent].token = token;
-                    Ok(())
-                }),
-            })
+            parts
+                .into_iter()
+                .try_for_each(|(part, token)| match part.is_named() {
+                    true => this.expression(part, Role::Item),
+                    false => this.node(part, (Kind::Operator, Role::Clause), part.kind(), |this| {
+                        this.tree.nodes[this.parent].token = token;
+                        Ok(())
+                    }),
+                })
         })
     }
 
     fn string(&mut self, cst: Cst, role: Role) -> Lowered {
-        let pieces = if cst.kind() == "string" { vec![cst] } else { named_children(cst) };
+        let pieces = if cst.kind() == "string" {
+            vec![cst]
+        } else {
+            named_children(cst)
+        };
         let (contents, fields): (Vec<Cst>, Vec<Cst>) = (pieces.into_iter().flat_map(named_children))
             .filter(|part| matches!(part.kind(), "string_content" | "interpolation"))
             .partition(|part| part.kind() == "string_content");
-        let text: Vec<&str> = contents.iter().map(|&content| &self.source[span_of(content)]).collect();
+        let text: Vec<&str> = contents
+            .iter()
+            .map(|&content| &self.source[span_of(content)])
+            .collect();
         self.node(cst, (Kind::String, role), label::words(&text.join(" ")), |this| {
-            fields.into_iter().try_for_each(|field| this.replacement_field(field))
+            fields
+                .into_iter()
+                .try_for_each(|field| this.replacement_field(field))
         })
     }
 
     fn replacement_field(&mut self, cst: Cst) -> Lowered {
         self.field(cst, "expression", Role::Item)?;
-        let nested = cst.child_by_field_name("format_specifier").map(named_children).unwrap_or_default();
-        nested.into_iter().try_for_each(|field| self.nested(field, |this| this.replacement_field(field)))
+        let nested = cst
+            .child_by_field_name("format_specifier")
+            .map(named_children)
+            .unwrap_or_default();
+        nested
+            .into_iter()
+            .try_for_each(|field| self.nested(field, |this| this.replacement_field(field)))
     }
 }

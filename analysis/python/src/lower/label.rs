@@ -8,7 +8,11 @@ const MAX_WORD_CHARS: usize = 32;
 
 /// Python compares names under NFKC.
 pub(super) fn identifier(text: &str) -> Text {
-    if text.is_ascii() { text.into() } else { text.nfkc().collect() }
+    if text.is_ascii() {
+        text.into()
+    } else {
+        text.nfkc().collect()
+    }
 }
 
 /// The first words of a string or annotation; or its first marks, if it has no words.
@@ -26,5 +30,9 @@ pub(super) fn words(text: &str) -> Text {
         }
         label.extend(word.chars().take(MAX_WORD_CHARS));
     }
-    if label.is_empty() { text.chars().filter(|c| !c.is_whitespace()).take(4).collect() } else { label }
+    if label.is_empty() {
+        text.chars().filter(|c| !c.is_whitespace()).take(4).collect()
+    } else {
+        label
+    }
 }

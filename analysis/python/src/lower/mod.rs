@@ -13,8 +13,14 @@ type Lowered = Result<(), ParseError>;
 
 /// Lowers the function definition that is the only statement of `module`.
 pub(crate) fn lower(module: Cst, source: &str, plain: &str) -> Result<Tree, ParseError> {
-    let mut lowering =
-        Lowering { source, plain, tree: Tree::default(), parent: 0, depth: 0, hoisted_star: None };
+    let mut lowering = Lowering {
+        source,
+        plain,
+        tree: Tree::default(),
+        parent: 0,
+        depth: 0,
+        hoisted_star: None,
+    };
     let definition = module.named_child(0).ok_or(ParseErrorKind::NoFunction.at(0))?;
     lowering.statement(definition, Role::Body)?;
     match lowering.tree.nodes.first() {
@@ -108,13 +114,18 @@ fn span_of(cst: Cst) -> Span {
 }
 
 fn required<'t>(cst: Cst<'t>, field: &str) -> Result<Cst<'t>, ParseError> {
-    cst.child_by_field_name(field).ok_or(ParseErrorKind::Syntax("invalid syntax").at(cst.start_byte()))
+    cst.child_by_field_name(field)
+        .ok_or(ParseErrorKind::Syntax("invalid syntax").at(cst.start_byte()))
 }
 
 fn named_children(cst: Cst) -> Vec<Cst> {
-    cst.named_children(&mut cst.walk()).filter(|child| !child.is_extra()).collect()
+    cst.named_children(&mut cst.walk())
+        .filter(|child| !child.is_extra())
+        .collect()
 }
 
 fn all_children(cst: Cst) -> Vec<Cst> {
-    cst.children(&mut cst.walk()).filter(|child| !child.is_extra()).collect()
+    cst.children(&mut cst.walk())
+        .filter(|child| !child.is_extra())
+        .collect()
 }

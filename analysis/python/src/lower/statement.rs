@@ -8,8 +8,9 @@ impl Lowering<'_> {
         let kind = match cst.kind() {
             "expression_statement" if cst.child_count() == 1 => return self.expressions(cst, role),
             "expression_statement" => {
-                return self
-                    .node(cst, (Kind::Collection, role), "tuple", |this| this.expressions(cst, Role::Item));
+                return self.node(cst, (Kind::Collection, role), "tuple", |this| {
+                    this.expressions(cst, Role::Item)
+                });
             }
             "decorated_definition" => return self.definition(cst, required(cst, "definition")?, role),
             "function_definition" | "class_definition" => return self.definition(cst, cst, role),
@@ -38,8 +39,9 @@ impl Lowering<'_> {
             // Python 2's statements read like the calls that replaced them.
             "print_statement" | "exec_statement" => {
                 let name = cst.kind().trim_end_matches("_statement");
-                return self
-                    .node(cst, (Kind::Call, role), name, |this| this.expressions(cst, Role::Argument));
+                return self.node(cst, (Kind::Call, role), name, |this| {
+                    this.expressions(cst, Role::Argument)
+                });
             }
             _ => Kind::Other,
         };
@@ -60,9 +62,9 @@ impl Lowering<'_> {
             (_, "else_clause") => self.block(inner_block(), Role::Else),
             (_, "finally_clause") => self.block(inner_block(), Role::Finally),
             (_, "elif_clause" | "except_clause") => self.statement(cst, Role::Branch),
-            (_, "with_clause") => {
-                named_children(cst).into_iter().try_for_each(|item| self.expressions(item, Role::Value))
-            }
+            (_, "with_clause") => named_children(cst)
+                .into_iter()
+                .try_for_each(|item| self.expressions(item, Role::Value)),
             (_, "case_pattern") => self.pattern(cst, Role::Target),
             (_, "if_clause") => self.expressions(cst, Role::Condition),
             (Kind::Global | Kind::Nonlocal, _) => self.name(cst, (Kind::Declare, Role::Target)),
@@ -82,23 +84,34 @@ impl Lowering<'_> {
     }
 
     fn block(&mut self, cst: Cst, role: Role) -> Lowered {
-        named_children(cst).into_iter().try_for_each(|statement| self.statement(statement, role))
+        named_children(cst)
+            .into_iter()
+            .try_for_each(|statement| self.statement(statement, role))
     }
 
     fn definition(&mut self, whole: Cst, cst: Cst, role: Role) -> Lowered {
-        let kind = if cst.kind() == "class_definition" { Kind::Class } else { Kind::Function };
-        let (name, nested) = (required(cst, "name")?, !self.tree.nodes.is_empty());
+        let kind = if cst.kind() == "class_definition" {
+            Kind::Class
+        } else {
+            Kind::Function
+        };
+        let name = required(cst, "name")?;
+        let nested = !self.tree.nodes.is_empty();
         self.node(whole, (kind, role), self.identifier(name), |this| {
             this.mark_token(name);
-            for decorator in named_children(whole).into_iter().filter(|child| child.kind() == "decorator") {
+            for decorator in named_children(whole)
+                .into_iter()
+                .filter(|child| child.kind() == "decorator")
+            {
                 if nested {
                     this.node(decorator, (Kind::Decorator, Role::Header), "", |this| {
                         this.expressions(decorator, Role::Value)
                     })?;
                 } else {
                     // No local variable can appear here, so the arguments are left out.
-                    let callee =
-                        decorator.named_child(0).and_then(|call| call.child_by_field_name("function"));
+                    let callee = decorator
+                        .named_child(0)
+                        .and_then(|call| call.child_by_field_name("function"));
                     this.summary(callee.or(Some(decorator)), Kind::Decorator)?;
                 }
             }
@@ -129,7 +142,11 @@ impl Lowering<'_> {
     }
 
     pub(super) fn parameters(&mut self, function: Cst) -> Lowered {
-        for cst in function.child_by_field_name("parameters").map(named_children).unwrap_or_default() {
+        for cst in function
+            .child_by_field_name("parameters")
+            .map(named_children)
+            .unwrap_or_default()
+        {
             let mut name = cst;
             while !matches!(name.kind(), "identifier" | "tuple_pattern")
                 && let Some(inner) = name.named_child(0)
@@ -138,12 +155,17 @@ impl Lowering<'_> {
             }
             match name.kind() {
                 "identifier" => {
-                    self.node(cst, (Kind::Parameter, Role::Parameter), self.identifier(name), |this| {
-                        this.mark_token(name);
-                        this.annotation(cst.child_by_field_name("type"))?;
-                        cst.child_by_field_name("value")
-                            .map_or(Ok(()), |value| this.expression(value, Role::Default))
-                    })?;
+                    self.node(
+                        cst,
+                        (Kind::Parameter, Role::Parameter),
+                        self.identifier(name),
+                        |this| {
+                            this.mark_token(name);
+                            this.annotation(cst.child_by_field_name("type"))?;
+                            cst.child_by_field_name("value")
+                                .map_or(Ok(()), |value| this.expression(value, Role::Default))
+                        },
+                    )?;
                 }
                 "tuple_pattern" => self.target(name, Role::Parameter, Kind::Parameter)?,
                 _ => {} // a bare `*` or `/`
@@ -153,13 +175,17 @@ impl Lowering<'_> {
     }
 
     fn import(&mut self, cst: Cst, role: Role) -> Lowered {
-        let module =
-            cst.child_by_field_name("module_name").map(|module| label::words(&self.plain[span_of(module)]));
+        let module = cst
+            .child_by_field_name("module_name")
+            .map(|module| label::words(&self.plain[span_of(module)]));
         self.node(cst, (Kind::Import, role), module.unwrap_or_default(), |this| {
-            cst.children_by_field_name("name", &mut cst.walk()).try_for_each(|imported| {
-                let bound = imported.child_by_field_name("alias").or_else(|| imported.named_child(0));
-                this.name(bound.unwrap_or(imported), (Kind::Write, Role::Target))
-            })
+            cst.children_by_field_name("name", &mut cst.walk())
+                .try_for_each(|imported| {
+                    let bound = imported
+                        .child_by_field_name("alias")
+                        .or_else(|| imported.named_child(0));
+                    this.name(bound.unwrap_or(imported), (Kind::Write, Role::Target))
+                })
         })
     }
 
@@ -186,7 +212,9 @@ impl Lowering<'_> {
                 })
             }
             ("keyword_pattern", [name, value @ ..]) => {
-                self.node(cst, (Kind::Keyword, role), self.identifier(*name), |this| each(this, value))
+                self.node(cst, (Kind::Keyword, role), self.identifier(*name), |this| {
+                    each(this, value)
+                })
             }
             (kind, _) => match kind.strip_suffix("_pattern") {
                 Some(shape) => self.node(cst, (Kind::Pattern, role), shape, |this| each(this, &parts)),

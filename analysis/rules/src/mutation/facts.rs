@@ -29,12 +29,20 @@ impl<'a> FunctionFacts<'a> {
         let mut usages = FxHashSet::default();
         for (id, variable) in tree.ids().filter_map(|id| Some((id, function.variable_at(id)?))) {
             if tree[id].kind.assigns() {
-                let sources = function.sources(id).filter_map(|source| function.variable_at(source));
+                let sources = function
+                    .sources(id)
+                    .filter_map(|source| function.variable_at(source));
                 derivations.extend(sources.map(|source| (variable, source)));
             }
             usages.insert((variable, usage(function, id)));
         }
-        Self { function, stems: name_stems(tree), earlier_twins, derivations, usages }
+        Self {
+            function,
+            stems: name_stems(tree),
+            earlier_twins,
+            derivations,
+            usages,
+        }
     }
 
     pub fn is_computed_from(&self, variable: VariableId, source: VariableId) -> bool {

@@ -24,7 +24,11 @@ impl Injection {
     pub fn undone_by(function: &Function, repair: &Change) -> Self {
         let span = repair.edit(function).span;
         let relabels = span == function.tree()[repair.site].token;
-        Self { rule: repair.rule, span, original: relabels.then(|| repair.candidate.text().into()) }
+        Self {
+            rule: repair.rule,
+            span,
+            original: relabels.then(|| repair.candidate.text().into()),
+        }
     }
 
     /// The change to the buggy `function` that undoes the bug.
@@ -34,18 +38,26 @@ impl Injection {
         let written = &function.source()[self.span];
         let start = self.span.start + (written.len() - written.trim_start().len());
         let span = Span::new(start, start + written.trim().len());
-        let sites =
-            tree.ids().filter(|&site| span.contains(tree[site].token) || span.contains(tree[site].span));
-        sites.flat_map(|site| self.rule.repairs(function, site)).find(|repair| {
-            self.original.as_ref().is_none_or(|label| label == repair.candidate.text())
-                && repair.edit(function).span == span
-        })
+        let sites = tree
+            .ids()
+            .filter(|&site| span.contains(tree[site].token) || span.contains(tree[site].span));
+        sites
+            .flat_map(|site| self.rule.repairs(function, site))
+            .find(|repair| {
+                self.original
+                    .as_ref()
+                    .is_none_or(|label| label == repair.candidate.text())
+                    && repair.edit(function).span == span
+            })
     }
 }
 
 /// Where a bug of `rule` can be injected.
 pub(crate) fn sites(function: &Function, rule: Rule) -> impl Iterator<Item = NodeId> {
-    function.tree().ids().filter(move |&site| rule.mutations(function, site).next().is_some())
+    function
+        .tree()
+        .ids()
+        .filter(move |&site| rule.mutations(function, site).next().is_some())
 }
 
 /// The bugs for one sample.
@@ -75,7 +87,11 @@ pub(crate) fn exercise(function: &Function, rules: &[Rule], draw: Draw) -> Optio
         copied = edit.span.end;
     }
     source += &function.source()[copied..];
-    Some(Exercise { source, options: Options::default(), truth: Truth::Bugs { injected, dense } })
+    Some(Exercise {
+        source,
+        options: Options::default(),
+        truth: Truth::Bugs { injected, dense },
+    })
 }
 
 /// The mutations that no earlier one interferes with, each with its edit, in the order of the text.
@@ -87,7 +103,9 @@ fn compatible_edits(function: &Function, mutations: Vec<Change>) -> Vec<(Change,
         let interferes = |(other, other_edit): &(Change, Edit)| {
             // A new operator can regroup the operands that a swap was meant for.
             let regroups = other.rule != mutation.rule
-                && [other.rule, mutation.rule].iter().all(|rule| rule.definition().regroups_operands())
+                && [other.rule, mutation.rule]
+                    .iter()
+                    .all(|rule| rule.definition().regroups_operands())
                 && tree.statement(other.site) == tree.statement(mutation.site);
             regroups || other_edit.span.overlaps(edit.span)
         };
@@ -102,10 +120,14 @@ fn compatible_edits(function: &Function, mutations: Vec<Change>) -> Vec<(Change,
 /// Each site is as likely as the next.
 fn draw_evenly(function: &Function, rules: &[Rule], draw: Draw) -> Option<Bugs> {
     let rng = draw.rng;
-    let mut by_rule: Vec<(Rule, Vec<NodeId>)> =
-        rules.iter().map(|&rule| (rule, sites(function, rule).collect())).collect();
+    let mut by_rule: Vec<(Rule, Vec<NodeId>)> = rules
+        .iter()
+        .map(|&rule| (rule, sites(function, rule).collect()))
+        .collect();
     by_rule.retain(|(_, sites)| !sites.is_empty());
-    let (rule, sites) = by_rule.choose_weighted(rng, |(rule, _)| rule.weights().injection).ok()?;
+    let (rule, sites) = by_rule
+        .choose_weighted(rng, |(rule, _)| rule.weights().injection)
+        .ok()?;
     let mut chosen = Vec::new();
     let mut dense = None;
     if let Some(rate) = draw.dense {
@@ -116,7 +138,10 @@ fn draw_evenly(function: &Function, rules: &[Rule], draw: Draw) -> Option<Bugs> 
             chosen.extend(drawn.map(|&site| (*rule, site)));
         }
         chosen.shuffle(rng);
-        let expected: f32 = by_rule.iter().map(|(rule, sites)| rate_of(*rule) * sites.len() as f32).sum();
+        let expected: f32 = by_rule
+            .iter()
+            .map(|(rule, sites)| rate_of(*rule) * sites.len() as f32)
+            .sum();
         dense = Some(expected / count);
     } else if draw.buggy {
         chosen.push((*rule, *sites.choose(rng)?));
@@ -125,12 +150,22 @@ fn draw_evenly(function: &Function, rules: &[Rule], draw: Draw) -> Option<Bugs> 
     let subtle_share = if rules.len() > 1 { 0.7 } else { 0.25 };
     let mutate = |(rule, site): (Rule, NodeId)| {
         let definition = rule.definition();
-        let subtle = rng.random_bool(subtle_share).then(|| definition.subtle_mutation(function, site, rng));
-        let candidate =
-            subtle.flatten().or_else(|| definition.mutations(function, site).choose(rng).cloned())?;
-        Some(Change { rule, site, candidate })
+        let subtle = rng
+            .random_bool(subtle_share)
+            .then(|| definition.subtle_mutation(function, site, rng));
+        let candidate = subtle
+            .flatten()
+            .or_else(|| definition.mutations(function, site).choose(rng).cloned())?;
+        Some(Change {
+            rule,
+            site,
+            candidate,
+        })
     };
-    Some(Bugs { mutations: chosen.into_iter().map(mutate).collect::<Option<_>>()?, dense })
+    Some(Bugs {
+        mutations: chosen.into_iter().map(mutate).collect::<Option<_>>()?,
+        dense,
+    })
 }
 
 /// Each bug is as likely as `prior` makes it.
@@ -139,11 +174,17 @@ fn draw_by_prior(function: &Function, rules: &[Rule], prior: &MutationPrior, dra
     let mut weighed = prior.weigh(function);
     weighed.retain(|(mutation, _)| rules.contains(&mutation.rule));
     let pick = |among: &[(Change, f32)], rng: &mut dyn RngCore| {
-        among.choose_weighted(rng, |&(_, odds)| odds).ok().map(|(mutation, _)| mutation.clone())
+        among
+            .choose_weighted(rng, |&(_, odds)| odds)
+            .ok()
+            .map(|(mutation, _)| mutation.clone())
     };
     let one = pick(&weighed, rng)?;
     let Some(rate) = draw.dense else {
-        return Some(Bugs { mutations: Vec::from_iter(draw.buggy.then_some(one)), dense: None });
+        return Some(Bugs {
+            mutations: Vec::from_iter(draw.buggy.then_some(one)),
+            dense: None,
+        });
     };
 
     let total_odds = |among: &[(Change, f32)]| among.iter().map(|&(_, odds)| odds).sum::<f32>();
@@ -158,5 +199,8 @@ fn draw_by_prior(function: &Function, rules: &[Rule], prior: &MutationPrior, dra
         }
     }
     mutations.shuffle(rng);
-    Some(Bugs { mutations, dense: Some(rate) })
+    Some(Bugs {
+        mutations,
+        dense: Some(rate),
+    })
 }

@@ -46,7 +46,9 @@ pub struct MutationPrior {
 impl Default for MutationPrior {
     /// Every mutation is as likely as the next.
     fn default() -> Self {
-        Self { weights: vec![0.0; WEIGHTS] }
+        Self {
+            weights: vec![0.0; WEIGHTS],
+        }
     }
 }
 
@@ -63,12 +65,16 @@ impl MutationPrior {
                 for_each_mutation(&bug.function, |mutation, features| {
                     let odds = prior.odds(features);
                     total += odds;
-                    features.iter().for_each(|&index| *gradient.entry(index).or_default() += odds);
+                    features
+                        .iter()
+                        .for_each(|&index| *gradient.entry(index).or_default() += odds);
                     if mutation == bug.mutation {
                         observed = features.to_vec();
                     }
                 });
-                observed.iter().for_each(|&index| *gradient.entry(index).or_default() -= total);
+                observed
+                    .iter()
+                    .for_each(|&index| *gradient.entry(index).or_default() -= total);
                 for (index, slope) in gradient.drain().filter(|_| !observed.is_empty()) {
                     squares[index] += (slope / total).powi(2);
                     prior.weights[index] -= RATE * slope / total / squares[index].sqrt();
@@ -79,13 +85,20 @@ impl MutationPrior {
     }
 
     fn odds(&self, features: &[usize]) -> f32 {
-        features.iter().map(|&index| self.weights[index]).sum::<f32>().clamp(-40.0, 40.0).exp()
+        features
+            .iter()
+            .map(|&index| self.weights[index])
+            .sum::<f32>()
+            .clamp(-40.0, 40.0)
+            .exp()
     }
 
     /// Each mutation of `function`, site by site, with its odds against the others.
     pub fn weigh(&self, function: &Function) -> Vec<(Change, f32)> {
         let mut mutations = Vec::new();
-        for_each_mutation(function, |mutation, features| mutations.push((mutation, self.odds(features))));
+        for_each_mutation(function, |mutation, features| {
+            mutations.push((mutation, self.odds(features)))
+        });
         mutations
     }
 }
@@ -94,10 +107,14 @@ fn for_each_mutation(function: &Function, mut visit: impl FnMut(Change, &[usize]
     let facts = FunctionFacts::of(function);
     for site in function.tree().ids() {
         for rule in Rule::ALL {
-            let mut features = MutationFeatures { rule, indices: Vec::new() };
+            let mut features = MutationFeatures {
+                rule,
+                indices: Vec::new(),
+            };
             for mutation in rule.mutations(function, site) {
                 features.indices.clear();
-                rule.definition().describe_mutation(&facts, site, &mutation.candidate, &mut features);
+                rule.definition()
+                    .describe_mutation(&facts, site, &mutation.candidate, &mut features);
                 visit(mutation, &features.indices);
             }
         }

@@ -155,7 +155,11 @@ impl Rule {
     }
 
     fn changes(self, site: NodeId, candidates: Vec<Candidate>) -> impl Iterator<Item = Change> {
-        candidates.into_iter().map(move |candidate| Change { rule: self, site, candidate })
+        candidates.into_iter().map(move |candidate| Change {
+            rule: self,
+            site,
+            candidate,
+        })
     }
 }
 
@@ -163,7 +167,10 @@ impl FromStr for Rule {
     type Err = UnknownRule;
 
     fn from_str(name: &str) -> Result<Self, UnknownRule> {
-        Self::ALL.into_iter().find(|rule| rule.name() == name).ok_or_else(|| UnknownRule(name.into()))
+        Self::ALL
+            .into_iter()
+            .find(|rule| rule.name() == name)
+            .ok_or_else(|| UnknownRule(name.into()))
     }
 }
 

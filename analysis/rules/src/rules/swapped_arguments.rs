@@ -48,7 +48,11 @@ impl RuleDefinition for SwappedArguments {
     }
 
     fn weights(&self) -> RuleWeights {
-        RuleWeights { injection: 0.1, dense_injection: 0.6, false_alarms: 0.1 }
+        RuleWeights {
+            injection: 0.1,
+            dense_injection: 0.6,
+            false_alarms: 0.1,
+        }
     }
 
     fn candidates(&self, function: &Function, site: NodeId) -> Vec<Candidate> {
@@ -59,7 +63,10 @@ impl RuleDefinition for SwappedArguments {
         if !is_positional(site) {
             return Vec::new();
         }
-        let later = tree.children(tree[site].parent).filter(|&other| other > site).take(MAX_DISTANCE);
+        let later = tree
+            .children(tree[site].parent)
+            .filter(|&other| other > site)
+            .take(MAX_DISTANCE);
         later
             .filter(|&other| is_positional(other) && !tree.same_code(site, other))
             .map(Candidate::Pointer)
@@ -90,9 +97,17 @@ impl RuleDefinition for SwappedArguments {
         let call = tree[site].parent;
         features.add("rule", ());
         features.add("statement", tree[tree.statement(site)].kind);
-        features.add("apart", tree.children(call).filter(|id| (site..other).contains(id)).count());
+        features.add(
+            "apart",
+            tree.children(call)
+                .filter(|id| (site..other).contains(id))
+                .count(),
+        );
         features.add("arguments", tree.children_in(call, Role::Argument).count().min(6));
-        features.add("alike", (tree[site].kind == tree[other].kind, tree[site].kind == Kind::Read));
+        features.add(
+            "alike",
+            (tree[site].kind == tree[other].kind, tree[site].kind == Kind::Read),
+        );
         features.add("named alike", similarity(&facts.stems[site], &facts.stems[other]));
         features.add("callee", subwords(&tree[call].label).next());
     }
@@ -104,12 +119,17 @@ impl RuleDefinition for SwappedArguments {
 }
 
 fn later_argument(candidate: &Candidate) -> NodeId {
-    let &Candidate::Pointer(other) = candidate else { unreachable!("this rule's candidates are pointers") };
+    let &Candidate::Pointer(other) = candidate else {
+        unreachable!("this rule's candidates are pointers")
+    };
     other
 }
 
 /// `code` on one short line.
 fn quote(code: &str) -> String {
     let line = code.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.char_indices().nth(MAX_QUOTE_CHARS).map(|(end, _)| format!("{}…", &line[..end])).unwrap_or(line)
+    line.char_indices()
+        .nth(MAX_QUOTE_CHARS)
+        .map(|(end, _)| format!("{}…", &line[..end]))
+        .unwrap_or(line)
 }

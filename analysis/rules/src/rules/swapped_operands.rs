@@ -12,8 +12,9 @@ pub(super) const DEFINITION: &dyn RuleDefinition = &SwappedOperands;
 const SWAP: &str = "<swap>";
 
 /// With these, swapping the operands changes the result, whatever their types.
-const ORDERED_OPERATORS: [&str; 13] =
-    ["-", "/", "//", "%", "**", "<<", ">>", "<", "<=", ">", ">=", "in", "not in"];
+const ORDERED_OPERATORS: [&str; 13] = [
+    "-", "/", "//", "%", "**", "<<", ">>", "<", "<=", ">", ">=", "in", "not in",
+];
 
 struct SwappedOperands;
 
@@ -30,7 +31,11 @@ impl RuleDefinition for SwappedOperands {
     }
 
     fn weights(&self) -> RuleWeights {
-        RuleWeights { injection: 0.15, dense_injection: 1.6, false_alarms: 0.1 }
+        RuleWeights {
+            injection: 0.15,
+            dense_injection: 1.6,
+            false_alarms: 0.1,
+        }
     }
 
     fn candidates(&self, function: &Function, site: NodeId) -> Vec<Candidate> {
@@ -63,7 +68,10 @@ impl RuleDefinition for SwappedOperands {
     }
 
     fn message(&self, function: &Function, site: NodeId, _: &Candidate) -> String {
-        format!("The operands of `{}` may be swapped.", function.tree()[site].label)
+        format!(
+            "The operands of `{}` may be swapped.",
+            function.tree()[site].label
+        )
     }
 
     fn describe_mutation(
@@ -77,7 +85,10 @@ impl RuleDefinition for SwappedOperands {
         features.add("rule", ());
         features.add("statement", tree[tree.statement(site)].kind);
         features.add("swapped", &tree[site].label);
-        features.add("sides", Vec::from_iter(tree.children(site).map(|operand| tree[operand].kind)));
+        features.add(
+            "sides",
+            Vec::from_iter(tree.children(site).map(|operand| tree[operand].kind)),
+        );
     }
 
     fn regroups_operands(&self) -> bool {

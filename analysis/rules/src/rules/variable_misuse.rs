@@ -25,11 +25,17 @@ impl RuleDefinition for VariableMisuse {
     }
 
     fn weights(&self) -> RuleWeights {
-        RuleWeights { injection: 0.5, dense_injection: 1.0, false_alarms: 0.55 }
+        RuleWeights {
+            injection: 0.5,
+            dense_injection: 1.0,
+            false_alarms: 0.55,
+        }
     }
 
     fn candidates(&self, function: &Function, site: NodeId) -> Vec<Candidate> {
-        bound_alternatives(function, site).map(|variable| read_of(function, variable)).collect()
+        bound_alternatives(function, site)
+            .map(|variable| read_of(function, variable))
+            .collect()
     }
 
     fn is_site(&self, function: &Function, site: NodeId) -> bool {
@@ -38,7 +44,10 @@ impl RuleDefinition for VariableMisuse {
 
     fn copy_sources(&self, function: &Function, site: NodeId) -> Vec<NodeId> {
         let variables = bound_alternatives(function, site).map(|variable| &function.variables()[variable]);
-        variables.flat_map(|variable| &variable.occurrences).copied().collect()
+        variables
+            .flat_map(|variable| &variable.occurrences)
+            .copied()
+            .collect()
     }
 
     fn edit(&self, function: &Function, site: NodeId, candidate: &Candidate) -> Edit {
@@ -52,12 +61,18 @@ impl RuleDefinition for VariableMisuse {
 
     fn message(&self, function: &Function, site: NodeId, candidate: &Candidate) -> String {
         let current = &function.tree()[site].label;
-        format!("`{current}` may be the wrong variable; did you mean `{}`?", candidate.text())
+        format!(
+            "`{current}` may be the wrong variable; did you mean `{}`?",
+            candidate.text()
+        )
     }
 
     /// A mistake, unlike a repair, may read a variable that has no value yet.
     fn mutations(&self, function: &Function, site: NodeId) -> Vec<Candidate> {
-        if !function.variable_at(site).is_some_and(|current| function.may_be_bound(current, site)) {
+        if !function
+            .variable_at(site)
+            .is_some_and(|current| function.may_be_bound(current, site))
+        {
             return Vec::new();
         }
         let visible = other_variables(function, site).filter(|&other| function.is_visible(other, site));
@@ -67,8 +82,9 @@ impl RuleDefinition for VariableMisuse {
     /// A variable that is used close by.
     fn subtle_mutation(&self, function: &Function, site: NodeId, rng: &mut dyn RngCore) -> Option<Candidate> {
         let occurrences = self.copy_sources(function, site);
-        let near =
-            occurrences.choose_weighted(rng, |other| 1.0 / (4.0 + other.abs_diff(site) as f32)).ok()?;
+        let near = occurrences
+            .choose_weighted(rng, |other| 1.0 / (4.0 + other.abs_diff(site) as f32))
+            .ok()?;
         Some(Candidate::Copy(function.tree()[*near].label.clone()))
     }
 
@@ -91,11 +107,16 @@ impl RuleDefinition for VariableMisuse {
     fn is_style_change(&self, function: &Function, site: NodeId, candidate: &Candidate) -> bool {
         let tree = function.tree();
         let writes = |id: NodeId| {
-            tree.nodes().iter().filter(|node| node.kind.assigns() && node.label == tree[id].label).count()
+            tree.nodes()
+                .iter()
+                .filter(|node| node.kind.assigns() && node.label == tree[id].label)
+                .count()
         };
         let makes_aliases = |assignment: NodeId| {
-            let [target, value] = [Role::Target, Role::Value]
-                .map(|role| tree.child(assignment, role).filter(|&id| function.is_variable(id)));
+            let [target, value] = [Role::Target, Role::Value].map(|role| {
+                tree.child(assignment, role)
+                    .filter(|&id| function.is_variable(id))
+            });
             target.zip(value).is_some_and(|(target, value)| {
                 let names = [tree[target].label.as_str(), tree[value].label.as_str()];
                 names.contains(&candidate.text())
@@ -103,7 +124,9 @@ impl RuleDefinition for VariableMisuse {
                     && writes(target) + writes(value) == 2
             })
         };
-        (0..site).filter(|&id| tree[id].kind == Kind::Assign).any(makes_aliases)
+        (0..site)
+            .filter(|&id| tree[id].kind == Kind::Assign)
+            .any(makes_aliases)
     }
 }
 
@@ -114,8 +137,14 @@ fn read_of(function: &Function, variable: VariableId) -> Candidate {
 /// The function's other variables, if `site` reads one.
 fn other_variables(function: &Function, site: NodeId) -> impl Iterator<Item = VariableId> {
     let tree = function.tree();
-    let current = function.variable_at(site).filter(|_| tree[site].kind == Kind::Read);
-    let count = if current.is_some() { function.variables().len() } else { 0 };
+    let current = function
+        .variable_at(site)
+        .filter(|_| tree[site].kind == Kind::Read);
+    let count = if current.is_some() {
+        function.variables().len()
+    } else {
+        0
+    };
     // In a pattern, `_` is a wildcard and not a name.
     let is_wildcard = move |other: VariableId| {
         function.variables()[other].name == "_" && tree[tree.statement(site)].kind == Kind::Case
@@ -143,19 +172,27 @@ fn describe_place(
     let neighbours = |variable: VariableId| {
         let all = &function.variables()[variable].occurrences;
         let (before, after) = all.split_at(all.partition_point(|&other| other < site));
-        (before.last().copied(), after.iter().copied().find(|&other| other != site))
+        (
+            before.last().copied(),
+            after.iter().copied().find(|&other| other != site),
+        )
     };
     let (right_before, right_after) = neighbours(right);
     let (wrong_before, wrong_after) = neighbours(wrong);
     let distance = |other: Option<NodeId>| other.map(|other| magnitude(other.abs_diff(site)));
     let kind_in_statement = |other: Option<NodeId>| {
-        other.filter(|&other| tree.statement(other) == statement).map(|other| tree[other].kind)
+        other
+            .filter(|&other| tree.statement(other) == statement)
+            .map(|other| tree[other].kind)
     };
     let is_write = |other: Option<NodeId>| other.map(|other| tree[other].kind.assigns());
     let first = function.variables()[wrong].occurrences[0];
     let fit = |naming: NodeId| [site, first].map(|id| similarity(&facts.stems[id], &facts.stems[naming]));
-    let is_only_reader =
-        function.flow_facts(site).writes.iter().any(|&write| function.flow_facts(write).readers == 1);
+    let is_only_reader = function
+        .flow_facts(site)
+        .writes
+        .iter()
+        .any(|&write| function.flow_facts(write).readers == 1);
     let in_twin = |id: NodeId| [right, wrong].map(|variable| function.variable_at(id) == Some(variable));
 
     features.add("read", ());
@@ -167,9 +204,18 @@ fn describe_place(
     features.add("wrong before", distance(wrong_before));
     features.add("wrong after", distance(wrong_after));
     features.add("last seen", [right_before, wrong_before].map(is_write));
-    features.add("wrong beside", (kind_in_statement(wrong_before), kind_in_statement(wrong_after)));
+    features.add(
+        "wrong beside",
+        (kind_in_statement(wrong_before), kind_in_statement(wrong_after)),
+    );
     features.add("bound", function.may_be_bound(wrong, site));
-    features.add("same use", (facts.is_used_like(wrong, site), tree[node.parent].label.is_empty()));
+    features.add(
+        "same use",
+        (
+            facts.is_used_like(wrong, site),
+            tree[node.parent].label.is_empty(),
+        ),
+    );
     features.add("fit", naming_node(tree, site).map(fit));
     features.add("original", facts.earlier_twins[site].map(in_twin));
 }
@@ -187,19 +233,36 @@ fn describe_names(
     let [a, b] = pair.map(|variable| &variable.name);
     let firsts = pair.map(|variable| variable.occurrences[0]);
     let shared_start = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();
-    let shared_end = a.bytes().rev().zip(b.bytes().rev()).take_while(|(a, b)| a == b).count();
+    let shared_end = a
+        .bytes()
+        .rev()
+        .zip(b.bytes().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
     let shared = a.len().min(b.len()).min(shared_start + shared_end);
     let differing = a.len().max(b.len()) - shared;
 
-    features.add("words", similarity(&facts.stems[firsts[0]], &facts.stems[firsts[1]]));
+    features.add(
+        "words",
+        similarity(&facts.stems[firsts[0]], &facts.stems[firsts[1]]),
+    );
     features.add("spelling", (shared.min(2), differing.min(3)));
     features.add("contains", (a.contains(b.as_str()), b.contains(a.as_str())));
     features.add("self", [a, b].map(|name| name == "self" || name == "cls"));
     features.add("ignored", b.starts_with('_'));
     features.add("origins", firsts.map(|first| origin(tree, first)));
-    features.add("born", (firsts[0] < firsts[1], magnitude(firsts[0].abs_diff(firsts[1]))));
+    features.add(
+        "born",
+        (firsts[0] < firsts[1], magnitude(firsts[0].abs_diff(firsts[1]))),
+    );
     features.add("born together", tree[firsts[0]].parent == tree[firsts[1]].parent);
-    features.add("derived", [facts.is_computed_from(right, wrong), facts.is_computed_from(wrong, right)]);
+    features.add(
+        "derived",
+        [
+            facts.is_computed_from(right, wrong),
+            facts.is_computed_from(wrong, right),
+        ],
+    );
     features.add("right uses", magnitude(pair[0].occurrences.len() - 1));
     features.add("wrong uses", magnitude(pair[1].occurrences.len() - 1));
     features.add("variables", magnitude(function.variables().len()));

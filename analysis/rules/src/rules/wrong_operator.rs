@@ -49,7 +49,11 @@ impl RuleDefinition for WrongOperator {
     }
 
     fn weights(&self) -> RuleWeights {
-        RuleWeights { injection: 0.3, dense_injection: 1.6, false_alarms: 0.25 }
+        RuleWeights {
+            injection: 0.3,
+            dense_injection: 1.6,
+            false_alarms: 0.25,
+        }
     }
 
     fn candidates(&self, function: &Function, site: NodeId) -> Vec<Candidate> {
@@ -60,9 +64,16 @@ impl RuleDefinition for WrongOperator {
         ) {
             return Vec::new();
         }
-        let class =
-            CLASSES.into_iter().find(|class| class.contains(&node.label.as_str())).unwrap_or_default();
-        class.iter().copied().filter(|&operator| operator != node.label).map(Candidate::Token).collect()
+        let class = CLASSES
+            .into_iter()
+            .find(|class| class.contains(&node.label.as_str()))
+            .unwrap_or_default();
+        class
+            .iter()
+            .copied()
+            .filter(|&operator| operator != node.label)
+            .map(Candidate::Token)
+            .collect()
     }
 
     fn tokens(&self) -> Vec<&'static str> {
@@ -70,19 +81,28 @@ impl RuleDefinition for WrongOperator {
     }
 
     fn edit(&self, function: &Function, site: NodeId, candidate: &Candidate) -> Edit {
-        Edit::of_code(function.source(), function.tree()[site].token, &[candidate.text()])
+        Edit::of_code(
+            function.source(),
+            function.tree()[site].token,
+            &[candidate.text()],
+        )
     }
 
     fn message(&self, function: &Function, site: NodeId, candidate: &Candidate) -> String {
         let current = &function.tree()[site].label;
-        format!("`{current}` may be the wrong operator; did you mean `{}`?", candidate.text())
+        format!(
+            "`{current}` may be the wrong operator; did you mean `{}`?",
+            candidate.text()
+        )
     }
 
     fn subtle_mutation(&self, function: &Function, site: NodeId, rng: &mut dyn RngCore) -> Option<Candidate> {
         let current = function.tree()[site].label.as_str();
         let mut candidates = self.candidates(function, site);
         candidates.retain(|new| {
-            CONFUSABLE.iter().any(|pair| pair.contains(&current) && pair.contains(&new.text()))
+            CONFUSABLE
+                .iter()
+                .any(|pair| pair.contains(&current) && pair.contains(&new.text()))
         });
         candidates.choose(rng).cloned()
     }
@@ -105,7 +125,10 @@ impl RuleDefinition for WrongOperator {
         features.add("operators", (right, wrong));
         features.add("operands", (&operands, wrong));
         features.add("on text", operands.contains(&Kind::String));
-        features.add("original operator", facts.earlier_twins[site].map(|twin| tree[twin].label == wrong));
+        features.add(
+            "original operator",
+            facts.earlier_twins[site].map(|twin| tree[twin].label == wrong),
+        );
     }
 
     fn regroups_operands(&self) -> bool {

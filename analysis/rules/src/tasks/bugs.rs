@@ -23,16 +23,30 @@ pub(super) struct BugTask {
 
 impl TaskDefinition for BugTask {
     fn pose(&self, function: Function, options: &Options) -> Result<TaskInput, Unsuitable> {
-        let is_selected = |rule: &Rule| options.rules.as_ref().is_none_or(|selected| selected.contains(rule));
-        let listed = self.lists_repairs.then(|| self.rules.iter().copied().filter(is_selected).collect());
+        let is_selected = |rule: &Rule| {
+            options
+                .rules
+                .as_ref()
+                .is_none_or(|selected| selected.contains(rule))
+        };
+        let listed = self
+            .lists_repairs
+            .then(|| self.rules.iter().copied().filter(is_selected).collect());
         Ok(TaskInput {
             graph: function.graph_in(&options.context),
-            reader: Box::new(BugReader { function, rules: self.rules, listed, pointers: options.pointers }),
+            reader: Box::new(BugReader {
+                function,
+                rules: self.rules,
+                listed,
+                pointers: options.pointers,
+            }),
         })
     }
 
     fn suits(&self, function: &Function) -> bool {
-        self.rules.iter().any(|&rule| inject::sites(function, rule).next().is_some())
+        self.rules
+            .iter()
+            .any(|&rule| inject::sites(function, rule).next().is_some())
     }
 
     fn exercise(&self, function: &Function, draw: Draw) -> Option<Exercise> {
@@ -45,7 +59,11 @@ impl TaskDefinition for BugTask {
 
     /// Those of every rule, so that a model can go on to learn a wider task.
     fn tokens(&self) -> Vec<&'static str> {
-        Rule::ALL.iter().flat_map(|rule| rule.definition().tokens()).chain([NO_BUG]).collect()
+        Rule::ALL
+            .iter()
+            .flat_map(|rule| rule.definition().tokens())
+            .chain([NO_BUG])
+            .collect()
     }
 }
 
@@ -69,8 +87,13 @@ impl BugReader {
 
     /// The change that `output` spells, if it is of a listed rule.
     fn read(&self, output: &[Element]) -> Option<Change> {
-        let [Element::Pointer(site), element] = output else { return None };
-        let mut repairs = self.listed().iter().flat_map(|rule| rule.repairs(&self.function, *site as NodeId));
+        let [Element::Pointer(site), element] = output else {
+            return None;
+        };
+        let mut repairs = self
+            .listed()
+            .iter()
+            .flat_map(|rule| rule.repairs(&self.function, *site as NodeId));
         repairs.find(|repair| repair.candidate.element() == *element)
     }
 
@@ -85,7 +108,11 @@ impl BugReader {
     }
 
     fn first_step(&self) -> Allowed {
-        let sites = self.function.tree().ids().filter(|&site| self.is_site(site, self.rules));
+        let sites = self
+            .function
+            .tree()
+            .ids()
+            .filter(|&site| self.is_site(site, self.rules));
         Allowed {
             tokens: Tokens::Only(vec![NO_BUG]),
             copies: Vec::new(),
@@ -98,7 +125,11 @@ impl BugReader {
         let mut copies = Vec::new();
         let mut pointers = Vec::new();
         for rule in self.rules.iter().map(|rule| rule.definition()) {
-            copies.extend(rule.copy_sources(&self.function, site).into_iter().map(|node| node as NodeIndex));
+            copies.extend(
+                rule.copy_sources(&self.function, site)
+                    .into_iter()
+                    .map(|node| node as NodeIndex),
+            );
             for candidate in rule.candidates(&self.function, site) {
                 match candidate {
                     Candidate::Token(token) => tokens.push(token),
@@ -107,7 +138,11 @@ impl BugReader {
                 }
             }
         }
-        Allowed { tokens: Tokens::Only(tokens), copies, pointers }
+        Allowed {
+            tokens: Tokens::Only(tokens),
+            copies,
+            pointers,
+        }
     }
 }
 
@@ -133,14 +168,23 @@ impl OutputReader for BugReader {
     type Answer = Answer;
 
     fn answer(&self, hypotheses: &[Hypothesis], top_k: usize) -> Answer {
-        let no_bug = hypotheses.iter().find(|hypothesis| hypothesis.output == [Element::token(NO_BUG)]);
+        let no_bug = hypotheses
+            .iter()
+            .find(|hypothesis| hypothesis.output == [Element::token(NO_BUG)]);
         let no_bug = no_bug.map_or(0.0, |hypothesis| hypothesis.probability);
-        let repairs =
-            || hypotheses.iter().filter_map(|hypothesis| self.proposal(hypothesis)).take(top_k).collect();
-        let pointers = hypotheses.iter().filter_map(|hypothesis| match hypothesis.output[..] {
-            [Element::Pointer(node)] => Some((node, hypothesis.probability)),
-            _ => None,
-        });
+        let repairs = || {
+            hypotheses
+                .iter()
+                .filter_map(|hypothesis| self.proposal(hypothesis))
+                .take(top_k)
+                .collect()
+        };
+        let pointers = hypotheses
+            .iter()
+            .filter_map(|hypothesis| match hypothesis.output[..] {
+                [Element::Pointer(node)] => Some((node, hypothesis.probability)),
+                _ => None,
+            });
         Answer {
             repairs: self.listed.is_some().then(repairs),
             pointers: pointers.collect(),
@@ -153,13 +197,18 @@ impl OutputReader for BugReader {
 
 impl TaskReader for BugReader {
     fn outputs(&self, truth: &Truth) -> Option<Vec<Vec<Element>>> {
-        let Truth::Bugs { injected, .. } = truth else { return None };
+        let Truth::Bugs { injected, .. } = truth else {
+            return None;
+        };
         if injected.is_empty() {
             return Some(vec![vec![Element::token(NO_BUG)]]);
         }
         let output = |injection: &Injection| {
             let repair = injection.repair(&self.function)?;
-            Some(vec![Element::Pointer(repair.site as NodeIndex), repair.candidate.element()])
+            Some(vec![
+                Element::Pointer(repair.site as NodeIndex),
+                repair.candidate.element(),
+            ])
         };
         injected.iter().map(output).collect()
     }

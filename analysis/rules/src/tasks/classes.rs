@@ -13,7 +13,10 @@ fn label_of(token: &str) -> &str {
 
 impl Grammar for Classes {
     fn next(&self, prefix: &[Element]) -> Option<Allowed> {
-        prefix.is_empty().then(|| Allowed { tokens: Tokens::Only(self.0.to_vec()), ..Allowed::default() })
+        prefix.is_empty().then(|| Allowed {
+            tokens: Tokens::Only(self.0.to_vec()),
+            ..Allowed::default()
+        })
     }
 }
 

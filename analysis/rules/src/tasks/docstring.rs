@@ -16,11 +16,15 @@ pub(super) struct DocstringMismatch;
 
 impl TaskDefinition for DocstringMismatch {
     fn pose(&self, mut function: Function, options: &Options) -> Result<TaskInput, Unsuitable> {
-        let docstring =
-            options.docstring.as_deref().or(function.docstring()).ok_or(Unsuitable::NoDocstring)?;
+        let docstring = options
+            .docstring
+            .as_deref()
+            .or(function.docstring())
+            .ok_or(Unsuitable::NoDocstring)?;
         let prose: Vec<Text> = subwords(docstring).take(MAX_WORDS).collect();
         function.hide_docstring();
-        let (mut graph, code) = (function.graph(), words::of_code(function.tree()));
+        let mut graph = function.graph();
+        let code = words::of_code(function.tree());
         for (index, word) in prose.into_iter().enumerate() {
             let mentioned: Vec<_> = code
                 .iter()
@@ -37,13 +41,21 @@ impl TaskDefinition for DocstringMismatch {
                 graph.add_edge(node - 1, node, "next");
             }
             graph.add_edge(0, node, "docstring");
-            mentioned.into_iter().take(4).for_each(|&other| graph.add_edge(node, other, "word-of"));
+            mentioned
+                .into_iter()
+                .take(4)
+                .for_each(|&other| graph.add_edge(node, other, "word-of"));
         }
-        Ok(TaskInput { graph, reader: Box::new(CLASSES) })
+        Ok(TaskInput {
+            graph,
+            reader: Box::new(CLASSES),
+        })
     }
 
     fn suits(&self, function: &Function) -> bool {
-        function.docstring().is_some_and(|docstring| subwords(docstring).nth(2).is_some())
+        function
+            .docstring()
+            .is_some_and(|docstring| subwords(docstring).nth(2).is_some())
     }
 
     fn exercise(&self, function: &Function, draw: Draw) -> Option<Exercise> {
@@ -55,13 +67,25 @@ impl TaskDefinition for DocstringMismatch {
         };
         let (docstring, label) = match draw.buggy {
             true => (
-                std::iter::repeat_with(draw.other).take(8).flatten().find(differs)?.docstring()?.into(),
+                std::iter::repeat_with(draw.other)
+                    .take(8)
+                    .flatten()
+                    .find(differs)?
+                    .docstring()?
+                    .into(),
                 BUGGY,
             ),
             false => (own.into(), CORRECT),
         };
-        let options = Options { docstring: Some(docstring), ..Options::default() };
-        Some(Exercise { source: function.source().into(), options, truth: Truth::Label(label.into()) })
+        let options = Options {
+            docstring: Some(docstring),
+            ..Options::default()
+        };
+        Some(Exercise {
+            source: function.source().into(),
+            options,
+            truth: Truth::Label(label.into()),
+        })
     }
 
     fn tokens(&self) -> Vec<&'static str> {

@@ -43,19 +43,27 @@ impl TaskDefinition for ExceptionType {
     fn pose(&self, function: Function, _: &Options) -> Result<TaskInput, Unsuitable> {
         let tree = function.tree();
         let holes: Vec<(NodeId, NodeId)> = caught(tree).filter(|&(_, id)| tree[id].label == HOLE).collect();
-        let [(handler, hole)] = holes[..] else { return Err(Unsuitable::Holes(holes.len())) };
+        let [(handler, hole)] = holes[..] else {
+            return Err(Unsuitable::Holes(holes.len()));
+        };
         let mut graph = function.graph();
         graph.nodes[hole].features.push("hole".into());
-        for (block, edge, feature) in
-            [(tree[handler].parent, "catches", "tried"), (handler, "handles", "handling")]
-        {
-            let inside = tree.children_in(block, Role::Body).flat_map(|statement| tree.subtree(statement));
+        for (block, edge, feature) in [
+            (tree[handler].parent, "catches", "tried"),
+            (handler, "handles", "handling"),
+        ] {
+            let inside = tree
+                .children_in(block, Role::Body)
+                .flat_map(|statement| tree.subtree(statement));
             for id in inside.filter(|&id| !function.is_variable(id)).take(MAX_LINKS) {
                 graph.add_edge(hole as NodeIndex, id as NodeIndex, edge);
                 graph.nodes[id].features.push(feature.into());
             }
         }
-        Ok(TaskInput { graph, reader: Box::new(CLASSES) })
+        Ok(TaskInput {
+            graph,
+            reader: Box::new(CLASSES),
+        })
     }
 
     fn suits(&self, function: &Function) -> bool {
@@ -64,8 +72,16 @@ impl TaskDefinition for ExceptionType {
 
     fn exercise(&self, function: &Function, draw: Draw) -> Option<Exercise> {
         let node = &function.tree()[known(function.tree()).choose(draw.rng)?];
-        let source = Edit { span: node.span, replacement: HOLE.into() }.apply(function.source());
-        Some(Exercise { source, options: Options::default(), truth: Truth::Label(node.label.to_string()) })
+        let source = Edit {
+            span: node.span,
+            replacement: HOLE.into(),
+        }
+        .apply(function.source());
+        Some(Exercise {
+            source,
+            options: Options::default(),
+            truth: Truth::Label(node.label.to_string()),
+        })
     }
 
     fn tokens(&self) -> Vec<&'static str> {
@@ -77,7 +93,10 @@ impl TaskDefinition for ExceptionType {
 pub fn broad_handlers(function: &Function) -> Vec<(Span, String)> {
     let tree = function.tree();
     let with_hole = |handler: NodeId| {
-        let keyword = Span::new(tree[handler].span.start, tree[handler].span.start + "except".len());
+        let keyword = Span::new(
+            tree[handler].span.start,
+            tree[handler].span.start + "except".len(),
+        );
         let span = match caught(tree).find(|&(owner, _)| owner == handler) {
             None if tree.child(handler, Role::Value).is_none() => Span::new(keyword.end, keyword.end),
             Some((_, id))
@@ -88,7 +107,14 @@ pub fn broad_handlers(function: &Function) -> Vec<(Span, String)> {
             }
             _ => return None,
         };
-        Some((keyword, Edit { span, replacement: format!(" {HOLE}") }.apply(function.source())))
+        Some((
+            keyword,
+            Edit {
+                span,
+                replacement: format!(" {HOLE}"),
+            }
+            .apply(function.source()),
+        ))
     };
     // A handler that raises again is there to clean up, and means to catch everything.
     let swallows = |&id: &NodeId| {
@@ -99,10 +125,14 @@ pub fn broad_handlers(function: &Function) -> Vec<(Span, String)> {
 
 /// Each handler, with each name that it catches.
 fn caught(tree: &Tree) -> impl Iterator<Item = (NodeId, NodeId)> + '_ {
-    let names = tree.ids().filter(|&id| matches!(tree[id].kind, Kind::Read | Kind::Attribute));
+    let names = tree
+        .ids()
+        .filter(|&id| matches!(tree[id].kind, Kind::Read | Kind::Attribute));
     names.filter_map(|id| {
-        let owner =
-            tree.ancestry(id).skip(1).find(|&up| !matches!(tree[up].kind, Kind::As | Kind::Collection))?;
+        let owner = tree
+            .ancestry(id)
+            .skip(1)
+            .find(|&up| !matches!(tree[up].kind, Kind::As | Kind::Collection))?;
         (tree[owner].kind == Kind::Except && tree.statement(id) == owner).then_some((owner, id))
     })
 }

@@ -123,7 +123,9 @@ impl Task {
 
     /// The task that a model with the tasks of these names reviews with.
     pub fn reviewing(tasks: &[String]) -> Option<Self> {
-        Self::REVIEWING.into_iter().find(|task| tasks.iter().any(|name| name == task.name()))
+        Self::REVIEWING
+            .into_iter()
+            .find(|task| tasks.iter().any(|name| name == task.name()))
     }
 
     pub fn name(self) -> &'static str {
@@ -136,13 +138,28 @@ impl Task {
 
     fn definition(self) -> &'static dyn TaskDefinition {
         match self {
-            Self::VariableMisuse => &BugTask { rules: &[Rule::VARIABLE_MISUSE], lists_repairs: false },
-            Self::WrongOperator => &BugTask { rules: &[Rule::WRONG_OPERATOR], lists_repairs: false },
-            Self::SwappedOperands => &BugTask { rules: &[Rule::SWAPPED_OPERANDS], lists_repairs: false },
+            Self::VariableMisuse => &BugTask {
+                rules: &[Rule::VARIABLE_MISUSE],
+                lists_repairs: false,
+            },
+            Self::WrongOperator => &BugTask {
+                rules: &[Rule::WRONG_OPERATOR],
+                lists_repairs: false,
+            },
+            Self::SwappedOperands => &BugTask {
+                rules: &[Rule::SWAPPED_OPERANDS],
+                lists_repairs: false,
+            },
             Self::DocstringMismatch => &docstring::DocstringMismatch,
             Self::ExceptionType => &exception::ExceptionType,
-            Self::VariableMisuseRepair => &BugTask { rules: &[Rule::VARIABLE_MISUSE], lists_repairs: true },
-            Self::Repair => &BugTask { rules: &Rule::ALL, lists_repairs: true },
+            Self::VariableMisuseRepair => &BugTask {
+                rules: &[Rule::VARIABLE_MISUSE],
+                lists_repairs: true,
+            },
+            Self::Repair => &BugTask {
+                rules: &Rule::ALL,
+                lists_repairs: true,
+            },
             Self::FunctionName => &name::FunctionName,
         }
     }
@@ -150,7 +167,9 @@ impl Task {
     /// Makes the task's input. Its last node is the TASK node, which is linked to every other.
     pub fn pose(self, function: Function, options: &Options) -> Result<TaskInput, Unsuitable> {
         let mut input = self.definition().pose(function, options)?;
-        input.graph.add_task_node(self.name(), input.graph.nodes[0].features.clone());
+        input
+            .graph
+            .add_task_node(self.name(), input.graph.nodes[0].features.clone());
         Ok(input)
     }
 
@@ -175,14 +194,28 @@ impl Task {
 
     /// The exercise as a training example, or `None` if its answer cannot be expressed.
     pub fn lesson(self, exercise: &Exercise) -> Option<Lesson> {
-        let TaskInput { graph, reader } =
-            self.pose(Function::parse(&exercise.source).ok()?, &exercise.options).ok()?;
+        let TaskInput { graph, reader } = self
+            .pose(Function::parse(&exercise.source).ok()?, &exercise.options)
+            .ok()?;
         let mut outputs = reader.outputs(&exercise.truth)?;
         let output = outputs.pop()?;
         let dense = match exercise.truth {
-            Truth::Bugs { dense: Some(rate), .. } => Some(Dense { further: outputs, rate }),
+            Truth::Bugs {
+                dense: Some(rate), ..
+            } => Some(Dense {
+                further: outputs,
+                rate,
+            }),
             _ => None,
         };
-        Some(Lesson { example: Example { graph, output, ..Example::default() }, grammar: reader, dense })
+        Some(Lesson {
+            example: Example {
+                graph,
+                output,
+                ..Example::default()
+            },
+            grammar: reader,
+            dense,
+        })
     }
 }

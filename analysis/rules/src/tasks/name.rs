@@ -33,13 +33,25 @@ impl TaskDefinition for FunctionName {
         {
             let mut features = vec![format_compact!("mentions={}", nodes.len().min(5))];
             let first = &function.tree()[nodes[0] as usize];
-            let place = subwords(&first.label).position(|other| other == word).unwrap_or(0);
-            features.push(format_compact!("first={}/{}", <&str>::from(first.kind), place.min(6)));
+            let place = subwords(&first.label)
+                .position(|other| other == word)
+                .unwrap_or(0);
+            features.push(format_compact!(
+                "first={}/{}",
+                <&str>::from(first.kind),
+                place.min(6)
+            ));
             let node = graph.add_node("word", word, features);
-            nodes.into_iter().take(6).for_each(|other| graph.add_edge(node, other, "word-of"));
+            nodes
+                .into_iter()
+                .take(6)
+                .for_each(|other| graph.add_edge(node, other, "word-of"));
             copies.push(node);
         }
-        Ok(TaskInput { graph, reader: Box::new(Spelling { copies }) })
+        Ok(TaskInput {
+            graph,
+            reader: Box::new(Spelling { copies }),
+        })
     }
 
     fn suits(&self, function: &Function) -> bool {
@@ -86,12 +98,18 @@ impl Grammar for Spelling {
             Some(PRIVATE | DUNDER) => vec![],
             Some(_) => vec![DONE],
         };
-        Some(Allowed { tokens: Tokens::OpenAnd(named), copies: self.copies.clone(), pointers: Vec::new() })
+        Some(Allowed {
+            tokens: Tokens::OpenAnd(named),
+            copies: self.copies.clone(),
+            pointers: Vec::new(),
+        })
     }
 
     fn wants(&self, prefix: &[Element]) -> bool {
         match prefix {
-            [only] => !only.as_token().is_some_and(|word| word.starts_with(char::is_numeric)),
+            [only] => !only
+                .as_token()
+                .is_some_and(|word| word.starts_with(char::is_numeric)),
             [.., before, last] => before != last,
             [] => true,
         }
@@ -103,13 +121,20 @@ impl OutputReader for Spelling {
 
     fn answer(&self, hypotheses: &[Hypothesis], top_k: usize) -> Answer {
         let label = |output: Output| {
-            let words: Vec<&str> = output.elements.iter().filter_map(|(word, _)| word.as_token()).collect();
+            let words: Vec<&str> = output
+                .elements
+                .iter()
+                .filter_map(|(word, _)| word.as_token())
+                .collect();
             let text = match &words[..] {
                 [PRIVATE, rest @ ..] => format!("_{}", rest.join("_")),
                 [DUNDER, rest @ ..] => format!("__{}__", rest.join("_")),
                 _ => words.join("_"),
             };
-            Label { text, confidence: output.probability }
+            Label {
+                text,
+                confidence: output.probability,
+            }
         };
         Answer::ranked(spelling::read(hypotheses).into_iter().map(label), top_k)
     }
@@ -118,9 +143,16 @@ impl OutputReader for Spelling {
 impl TaskReader for Spelling {
     fn outputs(&self, truth: &Truth) -> Option<Vec<Vec<Element>>> {
         let Truth::Label(name) = truth else { return None };
-        let marker = if is_dunder(name) { Some(DUNDER) } else { name.starts_with('_').then_some(PRIVATE) };
-        let output: Vec<Element> =
-            marker.map(Element::token).into_iter().chain(subwords(name).map(Element::Token)).collect();
+        let marker = if is_dunder(name) {
+            Some(DUNDER)
+        } else {
+            name.starts_with('_').then_some(PRIVATE)
+        };
+        let output: Vec<Element> = marker
+            .map(Element::token)
+            .into_iter()
+            .chain(subwords(name).map(Element::Token))
+            .collect();
         (output.len() <= MAX_LENGTH).then(|| vec![output])
     }
 }

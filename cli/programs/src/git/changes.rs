@@ -25,17 +25,33 @@ impl Repository {
         // With -z git writes paths as they are, without quoting.
         diff.args(["diff", "--name-status", "-z", "--find-renames", "--diff-filter=d"]);
         // Git would enter each submodule, whose settings we have not looked at.
-        diff.args(["--no-ext-diff", "--no-textconv", "--ignore-submodules=all", base, "--"]);
+        diff.args([
+            "--no-ext-diff",
+            "--no-textconv",
+            "--ignore-submodules=all",
+            base,
+            "--",
+        ]);
         let listing = self.read_objects(&mut diff)?;
 
         let mut changes = Changes::new();
         let mut fields = listing.split(|&byte| byte == 0);
         while let (Some(status), Some(old)) = (fields.next(), fields.next()) {
             let is_moved = matches!(status.first(), Some(b'R' | b'C'));
-            let new = if is_moved { fields.next().unwrap_or(old) } else { old };
-            changes.insert(self.root.join(path_from(new)), (status != b"A").then(|| path_from(old)));
+            let new = if is_moved {
+                fields.next().unwrap_or(old)
+            } else {
+                old
+            };
+            changes.insert(
+                self.root.join(path_from(new)),
+                (status != b"A").then(|| path_from(old)),
+            );
         }
-        let untracked = output(self.git()?.args(["ls-files", "-z", "--others", "--exclude-standard"]))?;
+        let untracked = output(
+            self.git()?
+                .args(["ls-files", "-z", "--others", "--exclude-standard"]),
+        )?;
         let untracked = untracked.split(|&byte| byte == 0).filter(|path| !path.is_empty());
         changes.extend(untracked.map(|path| (self.root.join(path_from(path)), None)));
         Ok(changes)
@@ -43,7 +59,9 @@ impl Repository {
 
     fn copy_index(&self, copy: &Path) -> Result<()> {
         let path = output(self.git()?.args(["rev-parse", "--git-path", "index"]))?;
-        let path = self.root.join(path_from(path.strip_suffix(b"\n").unwrap_or(&path)));
+        let path = self
+            .root
+            .join(path_from(path.strip_suffix(b"\n").unwrap_or(&path)));
         let copy_with_time = || {
             let mut original = File::open(&path)?;
             let mut copy = File::create(copy)?;

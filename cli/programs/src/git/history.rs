@@ -39,8 +39,9 @@ impl Repository {
                 }),
                 [_, _, old, new, status] => {
                     let path = fields.next().unwrap_or_default();
-                    if let Some(commit) =
-                        commits.last_mut().filter(|_| status == "M" && path.ends_with(".py"))
+                    if let Some(commit) = commits
+                        .last_mut()
+                        .filter(|_| status == "M" && path.ends_with(".py"))
                     {
                         commit.files.push(ModifiedFile {
                             path: path.into(),
@@ -57,7 +58,9 @@ impl Repository {
 
     pub fn blobs(&self) -> Result<Blobs> {
         let mut git = self.git()?;
-        git.args(["cat-file", "--batch-command"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        git.args(["cat-file", "--batch-command"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut process = git.spawn().context("cannot run git")?;
         let output = BufReader::new(process.stdout.take().context("git has no output")?);
         Ok(Blobs { process, output })
@@ -91,8 +94,9 @@ impl Blobs {
     }
 
     pub fn read(&mut self, id: &str) -> Result<Vec<u8>> {
-        let size =
-            self.ask("contents", id)?.with_context(|| format!("the repository lacks the blob {id}"))?;
+        let size = self
+            .ask("contents", id)?
+            .with_context(|| format!("the repository lacks the blob {id}"))?;
         let mut bytes = vec![0; size + 1];
         self.output.read_exact(&mut bytes)?;
         bytes.pop();

@@ -43,7 +43,11 @@ impl Repository {
     }
 
     fn at(root: &Path, is_bare: bool) -> Result<Self> {
-        let mut repository = Self { root: root.into(), is_bare, safeguards: Safeguards::default() };
+        let mut repository = Self {
+            root: root.into(),
+            is_bare,
+            safeguards: Safeguards::default(),
+        };
         repository.safeguards = Safeguards::for_settings_of(repository.git()?)?;
         Ok(repository)
     }
@@ -51,7 +55,9 @@ impl Repository {
     /// Every git command starts here.
     fn git(&self) -> Result<Command> {
         let mut git = crate::command("git")?;
-        git.arg("-C").arg(&self.root).args(self.is_bare.then_some("--git-dir=."));
+        git.arg("-C")
+            .arg(&self.root)
+            .args(self.is_bare.then_some("--git-dir=."));
         self.safeguards.apply(&mut git);
         Ok(git)
     }
@@ -62,7 +68,10 @@ impl Repository {
     }
 
     pub fn merge_base(&self, revision: &str, head: &str) -> Result<String> {
-        let error = match output(self.git()?.args(["merge-base", "--end-of-options", revision, head])) {
+        let error = match output(
+            self.git()?
+                .args(["merge-base", "--end-of-options", revision, head]),
+        ) {
             Ok(commit) => return Ok(String::from_utf8(commit)?.trim().into()),
             Err(error) => error,
         };
@@ -80,7 +89,11 @@ impl Repository {
     pub fn file_at(&self, commit: &str, path: &Path) -> Result<Vec<u8>> {
         let mut object = OsString::from(format!("{commit}:"));
         object.push(path);
-        self.read_objects(self.git()?.args(["cat-file", "blob", "--end-of-options"]).arg(object))
+        self.read_objects(
+            self.git()?
+                .args(["cat-file", "blob", "--end-of-options"])
+                .arg(object),
+        )
     }
 }
 
@@ -90,7 +103,9 @@ pub fn root_of(path: &Path) -> Option<&Path> {
 }
 
 fn real(folder: &Path) -> Result<PathBuf> {
-    folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))
+    folder
+        .canonicalize()
+        .with_context(|| format!("cannot open {}", folder.display()))
 }
 
 fn path_from(bytes: &[u8]) -> PathBuf {

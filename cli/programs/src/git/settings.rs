@@ -92,7 +92,14 @@ impl Safeguards {
             git.arg("-c").arg(setting);
         }
         // Any other protocol would be a helper program that the remote's URL names.
-        git.env("GIT_ALLOW_PROTOCOL", if self.may_fetch { "file:git:http:https:ssh" } else { "" });
+        git.env(
+            "GIT_ALLOW_PROTOCOL",
+            if self.may_fetch {
+                "file:git:http:https:ssh"
+            } else {
+                ""
+            },
+        );
     }
 
     /// Adds the likely cause to a failure to read an object.

@@ -26,7 +26,10 @@ struct Record {
 /// Those that parse, and whose text is `wanted`.
 pub fn read(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<Sample>> {
     let sample = |id, source: &str| {
-        (wanted(source) && Function::parse(source).is_ok()).then(|| Sample { id, source: top_level(source) })
+        (wanted(source) && Function::parse(source).is_ok()).then(|| Sample {
+            id,
+            source: top_level(source),
+        })
     };
     let mut samples = Vec::new();
     if path.is_dir() || input::name(path).ends_with(".py") {
@@ -40,10 +43,18 @@ pub fn read(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<Sample>> {
             }
         }
     } else {
-        let convert =
-            |Record { project, path, line, source }| Ok(sample(format!("{project}/{path}:{line}"), &source));
+        let convert = |Record {
+                           project,
+                           path,
+                           line,
+                           source,
+                       }| Ok(sample(format!("{project}/{path}:{line}"), &source));
         samples.extend(read_records(path, convert)?.into_iter().flatten());
     }
-    ensure!(!samples.is_empty(), "{} has no function that suits this evaluation", path.display());
+    ensure!(
+        !samples.is_empty(),
+        "{} has no function that suits this evaluation",
+        path.display()
+    );
     Ok(samples)
 }

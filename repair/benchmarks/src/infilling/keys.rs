@@ -20,11 +20,21 @@ pub struct KeyRetrieval {
     /// Code to hide the key in: a folder of Python, or a split of the corpus.
     functions: PathBuf,
     /// The most tokens in a prompt with its answer. Those past a generator's context are left out.
-    #[arg(long, value_name = "TOKENS", value_delimiter = ',', default_value = "256,1024,4096")]
+    #[arg(
+        long,
+        value_name = "TOKENS",
+        value_delimiter = ',',
+        default_value = "256,1024,4096"
+    )]
     #[arg(value_parser = value_parser!(u32).range(64..=1 << 20))]
     lengths: Vec<u32>,
     /// How much of the other code comes before the key.
-    #[arg(long, value_name = "PERCENT", value_delimiter = ',', default_value = "0,50,100")]
+    #[arg(
+        long,
+        value_name = "PERCENT",
+        value_delimiter = ',',
+        default_value = "0,50,100"
+    )]
     #[arg(value_parser = value_parser!(u8).range(..=100))]
     positions: Vec<u8>,
     /// A second generator, to compare with the first on the same prompts.
@@ -55,10 +65,15 @@ impl KeyRetrieval {
             generators.push((", second", session.generator(&options)?));
         }
         let filler = functions::read(&self.functions, |source| !source.contains("my_function"))?;
-        let (count, seed) = (self.session.problems.map_or(DEFAULT_TRIALS, usize::from), self.session.seed);
+        let count = self.session.problems.map_or(DEFAULT_TRIALS, usize::from);
+        let seed = self.session.seed;
         let trials = Vec::from_iter((0..count).map(|number| Trial::new(seed, number)));
         let describe = |(_, generator): &(_, _)| {
-            format!("{} (context {})", Generator::name(generator), Generator::context(generator))
+            format!(
+                "{} (context {})",
+                Generator::name(generator),
+                Generator::context(generator)
+            )
         };
         let names = Vec::from_iter(generators.iter().map(describe)).join("; second, ");
         let title = format!("key retrieval, {count} trials (seed {seed}), by {names}");
@@ -67,7 +82,9 @@ impl KeyRetrieval {
         for (length, position) in self.cells() {
             let cell = format!("{length} tokens, key at {position}%");
             let prompt = |trial: &Trial| trial.prompt(&generators[0].1, &filler, length, position);
-            for (which, generator) in generators.iter().filter(|(_, generator)| length <= generator.context())
+            for (which, generator) in generators
+                .iter()
+                .filter(|(_, generator)| length <= generator.context())
             {
                 let marks = session.map(&cell, &trials, |trial| trial.marks(generator, &prompt(trial)?))?;
                 for (column, measure) in ["retrieved", "preferred to a decoy"].into_iter().enumerate() {
@@ -84,8 +101,11 @@ impl KeyRetrieval {
     }
 
     fn cells(&self) -> impl Iterator<Item = (usize, usize)> {
-        let row =
-            |&length: &u32| self.positions.iter().map(move |&position| (length as usize, position.into()));
+        let row = |&length: &u32| {
+            self.positions
+                .iter()
+                .map(move |&position| (length as usize, position.into()))
+        };
         self.lengths.iter().flat_map(row)
     }
 }
@@ -95,7 +115,9 @@ impl Trial {
     fn new(seed: u32, number: usize) -> Self {
         let draw = |what| {
             let hash = blake3::hash(format!("{seed} {number} {what}").as_bytes());
-            hash.as_bytes()[..4].iter().fold(0, |value, &byte| value << 8 | u64::from(byte))
+            hash.as_bytes()[..4]
+                .iter()
+                .fold(0, |value, &byte| value << 8 | u64::from(byte))
         };
         let key = draw("key") % 90;
         Self {
@@ -114,14 +136,21 @@ impl Trial {
         position: usize,
     ) -> Result<String> {
         let note = "\"\"\"Note that this function is used at the end\n    \"\"\"";
-        let key = format!("def my_function() -> int:\n    {note}\n    return {}\n\n", self.key);
+        let key = format!(
+            "def my_function() -> int:\n    {note}\n    return {}\n\n",
+            self.key
+        );
         let room = length.saturating_sub(generator.count_tokens(&[&key, QUESTION].concat())? + ANSWER_TOKENS);
-        let (mut texts, mut starts, mut used, mut misses) = (Vec::new(), vec![0], 0, 0);
+        let mut texts = Vec::new();
+        let mut starts = vec![0];
+        let mut used = 0;
+        let mut misses = 0;
         for sample in filler.iter().cycle().skip(self.first_function % filler.len()) {
             let text = disguise(&sample.source) + "\n";
             let tokens = generator.count_tokens(&text)?.max(1);
             if used + tokens <= room {
-                (used, misses) = (used + tokens, 0);
+                used = used + tokens;
+                misses = 0;
                 texts.push(text);
                 starts.push(used);
             } else if misses == MOST_MISSES {
@@ -138,7 +167,13 @@ impl Trial {
     /// Whether the model writes the key, and whether it finds the key likelier than the decoy.
     fn marks(&self, generator: &dyn Generator, prompt: &str) -> Result<[bool; 2]> {
         let answers = generator.complete(prompt, &Sampling::greedy(ANSWER_TOKENS))?;
-        let number = |text: &str| text.trim_start().split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+        let number = |text: &str| {
+            text.trim_start()
+                .split(|c: char| !c.is_ascii_digit())
+                .next()?
+                .parse()
+                .ok()
+        };
         let is_retrieved = answers.first().and_then(|answer| number(&answer.text)) == Some(self.key);
         let score = |value| generator.score(prompt, &format!(" {value}"));
         Ok([is_retrieved, score(self.key)? > score(self.decoy)?])

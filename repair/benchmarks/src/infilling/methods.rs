@@ -59,7 +59,11 @@ impl Method {
             Self::Psm => (Strategy::CausalMasking, Some(Format::Psm)),
             Self::Spm => (Strategy::CausalMasking, Some(Format::Spm)),
         };
-        Infill { strategy, format, ..common.clone() }
+        Infill {
+            strategy,
+            format,
+            ..common.clone()
+        }
     }
 
     fn baselines(self) -> &'static [Self] {
@@ -74,7 +78,10 @@ impl Method {
 impl MethodOptions {
     pub fn open(&self, session: &Session) -> Result<Methods> {
         let generator = Arc::new(session.generator(&self.generator)?);
-        let infiller = Infiller { generator, sentinels: self.generator.sentinels()? };
+        let infiller = Infiller {
+            generator,
+            sentinels: self.generator.sentinels()?,
+        };
         let mut methods = self.methods.clone();
         if methods.is_empty() {
             methods = vec![Method::LeftToRight, Method::Reranking];
@@ -82,13 +89,19 @@ impl MethodOptions {
         }
         methods.sort();
         methods.dedup();
-        let sampling =
-            Sampling { seed: session.options.seed.into(), ..Sampling::greedy(self.max_tokens.get().into()) };
+        let sampling = Sampling {
+            seed: session.options.seed.into(),
+            ..Sampling::greedy(self.max_tokens.get().into())
+        };
         let request = Infill {
             candidates: self.candidates.get().into(),
             ..Infill::new(Strategy::LeftToRight, sampling)
         };
-        Ok(Methods { infiller, methods, request })
+        Ok(Methods {
+            infiller,
+            methods,
+            request,
+        })
     }
 }
 
@@ -104,7 +117,11 @@ impl Methods {
     ) -> Result<Vec<String>> {
         let best = |method: &Method| {
             let fillings = fill(&self.infiller, method.request(&self.request))?;
-            Ok(fillings.first().context("the generator wrote nothing")?.fills.concat())
+            Ok(fillings
+                .first()
+                .context("the generator wrote nothing")?
+                .fills
+                .concat())
         };
         self.methods.iter().map(best).collect()
     }
@@ -121,7 +138,11 @@ impl Methods {
             for (row, method) in self.methods.iter().enumerate() {
                 let baselines = Vec::from_iter(method.baselines().iter().map(name));
                 let baselines = Vec::from_iter(baselines.iter().map(String::as_str));
-                report.add(&name(method), marks.iter().map(|marks| marks[row][column]), &baselines);
+                report.add(
+                    &name(method),
+                    marks.iter().map(|marks| marks[row][column]),
+                    &baselines,
+                );
             }
         }
     }

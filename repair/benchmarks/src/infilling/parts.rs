@@ -39,10 +39,19 @@ impl Parts {
         };
         let session = self.session.open()?;
         let methods = self.methods.open(&session)?;
-        let samples =
-            functions::read(&self.functions, |source| signs.iter().any(|sign| source.contains(sign)))?;
-        let problems = Vec::from_iter(samples.into_iter().filter_map(|sample| Problem::new(part, sample)));
-        ensure!(!problems.is_empty(), "the functions in {} have no {name}", self.functions.display());
+        let samples = functions::read(&self.functions, |source| {
+            signs.iter().any(|sign| source.contains(sign))
+        })?;
+        let problems = Vec::from_iter(
+            samples
+                .into_iter()
+                .filter_map(|sample| Problem::new(part, sample)),
+        );
+        ensure!(
+            !problems.is_empty(),
+            "the functions in {} have no {name}",
+            self.functions.display()
+        );
         let (problems, subset) = session.subset(problems, |problem| &problem.id);
 
         let marks = session.map(name, &problems, |problem| {
@@ -65,8 +74,13 @@ impl Parts {
 
 impl Problem {
     fn new(part: Part, Sample { id, source }: Sample) -> Option<Self> {
-        let blank =
-            Blank::new(part, &source, Module::split(&source).definitions.first()?, Deadline::NEVER).ok()?;
+        let blank = Blank::new(
+            part,
+            &source,
+            Module::split(&source).definitions.first()?,
+            Deadline::NEVER,
+        )
+        .ok()?;
         let expected = words(part, blank.original.as_ref()?);
         (part == Part::ReturnType || expected.len() >= LEAST_WORDS).then_some(Self { id, blank, expected })
     }
@@ -87,8 +101,19 @@ fn words(part: Part, text: &str) -> Vec<Text> {
             .to_lowercase(),
         Part::ReturnType => text.replace(['"', '\''], ""),
     };
-    let apart = |c: char| if c.is_alphanumeric() || c == '_' { c.into() } else { format!(" {c} ") };
-    text.chars().map(apart).collect::<String>().split_whitespace().map(Text::from).collect()
+    let apart = |c: char| {
+        if c.is_alphanumeric() || c == '_' {
+            c.into()
+        } else {
+            format!(" {c} ")
+        }
+    };
+    text.chars()
+        .map(apart)
+        .collect::<String>()
+        .split_whitespace()
+        .map(Text::from)
+        .collect()
 }
 
 #[cfg(test)]
@@ -101,6 +126,9 @@ mod tests {
             words(Part::Docstring, "\n  Adds `a`\n  to b.\n  \n  More."),
             ["adds", "`", "a", "`", "to", "b", "."]
         );
-        assert_eq!(words(Part::ReturnType, "'dict[A,B]'"), words(Part::ReturnType, "dict[A, \"B\"]"));
+        assert_eq!(
+            words(Part::ReturnType, "'dict[A,B]'"),
+            words(Part::ReturnType, "dict[A, \"B\"]")
+        );
     }
 }

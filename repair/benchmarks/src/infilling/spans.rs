@@ -56,12 +56,23 @@ impl Spans {
             let lines = NonZeroUsize::new(problem.lines(whole_lines));
             let pieces = [&problem.prompt, &problem.suffix];
             let fills = methods.fills(|infiller, request| {
-                infiller.infill(&pieces, &Infill { lines, whole_lines, ..request })
+                infiller.infill(
+                    &pieces,
+                    &Infill {
+                        lines,
+                        whole_lines,
+                        ..request
+                    },
+                )
             })?;
             fills.iter().map(|fill| problem.marks(&harness, fill)).collect()
         })?;
         let mut report = Report::new(format!("{title}, by {}", methods.generator_name()), ids);
-        methods.add_rows(&mut report, ["pass rate", "exact match", "edit similarity"], &marks);
+        methods.add_rows(
+            &mut report,
+            ["pass rate", "exact match", "edit similarity"],
+            &marks,
+        );
         session.publish(&report)
     }
 }
@@ -74,7 +85,10 @@ fn check_references(
 ) -> Result<()> {
     let marks = session.map("running", problems, |problem| {
         let span = &problem.canonical_solution;
-        let wrong = format!("\n\ndef {}(*arguments):\n    return 'wrong'\n", problem.entry_point);
+        let wrong = format!(
+            "\n\ndef {}(*arguments):\n    return 'wrong'\n",
+            problem.entry_point
+        );
         Ok([
             problem.passes(harness, &problem.program(span))?,
             problem.passes(harness, &(problem.program(span) + &wrong))?,
@@ -101,13 +115,21 @@ impl Problem {
     }
 
     fn passes(&self, harness: &Harness, program: &str) -> Result<bool> {
-        harness.passes(program, "", &format!("{}\ncheck({})\n", self.test, self.entry_point))
+        harness.passes(
+            program,
+            "",
+            &format!("{}\ncheck({})\n", self.test, self.entry_point),
+        )
     }
 
     fn marks(&self, harness: &Harness, fill: &str) -> Result<[f64; 3]> {
         let span = &self.canonical_solution;
         let passes = self.passes(harness, &self.program(fill))?;
-        Ok([passes.into(), (fill.trim_end() == span.trim_end()).into(), edit_similarity(fill, span)])
+        Ok([
+            passes.into(),
+            (fill.trim_end() == span.trim_end()).into(),
+            edit_similarity(fill, span),
+        ])
     }
 }
 

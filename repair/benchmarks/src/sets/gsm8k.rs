@@ -19,7 +19,11 @@ struct Record {
 
 /// Only its name tells the training file from the test file.
 pub fn read(path: &Path) -> Result<Vec<Problem>> {
-    let split = if input::name(path).starts_with("train") { Split::Train } else { Split::Test };
+    let split = if input::name(path).starts_with("train") {
+        Split::Train
+    } else {
+        Split::Test
+    };
     let mut count = 0;
     let mut problems = read_records(path, |Record { question, answer }| {
         let (working, answer) = answer.rsplit_once("####").context("its answer has no `####`")?;
@@ -45,13 +49,19 @@ pub fn read(path: &Path) -> Result<Vec<Problem>> {
         })
     })?;
     if split == Split::Train {
-        problems[count - count / 5..].iter_mut().for_each(|problem| problem.split = Split::Validation);
+        problems[count - count / 5..]
+            .iter_mut()
+            .for_each(|problem| problem.split = Split::Validation);
     }
     Ok(problems)
 }
 
 fn number(text: &str) -> Option<f64> {
-    text.trim().replace(',', "").parse().ok().filter(|number: &f64| number.is_finite())
+    text.trim()
+        .replace(',', "")
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
 }
 
 /// GSM8K has no programs. The nearest thing is the last sum of its working, `<<48+24=72>>`, if that gives the answer.

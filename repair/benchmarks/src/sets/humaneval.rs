@@ -20,25 +20,34 @@ struct Record {
 }
 
 pub fn read(path: &Path) -> Result<Vec<Problem>> {
-    read_records(path, |Record { task_id, prompt, entry_point, canonical_solution, test }| {
-        let reference = format!("{prompt}{canonical_solution}");
-        Ok(Problem {
-            id: task_id,
-            split: Split::Test,
-            tests: format!("{test}\ncheck({entry_point})\n"),
-            wrong: super::overridden(&reference, &entry_point),
-            reference,
-            question: Question {
-                language: Language::Python,
-                request: format!("Complete this function:\n{}", markdown::fence("python", &prompt)),
-                prompt: prompt.trim_end().into(),
-                head: prompt.trim_end().into(),
-                // A revision may leave out the prompt's imports and helpers.
-                prelude: format!("{prompt}\n"),
-                setup: String::new(),
-                probe: None,
-                text: prompt,
-            },
-        })
-    })
+    read_records(
+        path,
+        |Record {
+             task_id,
+             prompt,
+             entry_point,
+             canonical_solution,
+             test,
+         }| {
+            let reference = format!("{prompt}{canonical_solution}");
+            Ok(Problem {
+                id: task_id,
+                split: Split::Test,
+                tests: format!("{test}\ncheck({entry_point})\n"),
+                wrong: super::overridden(&reference, &entry_point),
+                reference,
+                question: Question {
+                    language: Language::Python,
+                    request: format!("Complete this function:\n{}", markdown::fence("python", &prompt)),
+                    prompt: prompt.trim_end().into(),
+                    head: prompt.trim_end().into(),
+                    // A revision may leave out the prompt's imports and helpers.
+                    prelude: format!("{prompt}\n"),
+                    setup: String::new(),
+                    probe: None,
+                    text: prompt,
+                },
+            })
+        },
+    )
 }

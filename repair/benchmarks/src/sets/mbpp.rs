@@ -19,31 +19,41 @@ struct Record {
 }
 
 pub fn read(path: &Path) -> Result<Vec<Problem>> {
-    read_records(path, |Record { task_id, text, code, test_setup_code, test_list }| {
-        let shown = test_list.first().context("it has no test")?.trim();
-        let (name, header) = header(&code, shown).context("its first test calls no function of its code")?;
-        Ok(Problem {
-            id: task_id.to_string(),
-            split: match task_id {
-                11..=510 => Split::Test,
-                511..=600 => Split::Validation,
-                _ => Split::Train,
-            },
-            question: Question {
-                language: Language::Python,
-                prompt: python::documented(&header, &format!("{text}\n{shown}")),
-                request: format!("{text}\nIt must pass this test:\n{shown}"),
-                head: header,
-                prelude: String::new(),
-                setup: test_setup_code,
-                probe: Some(shown.into()),
-                text,
-            },
-            tests: test_list.join("\n"),
-            wrong: super::overridden(&code, name),
-            reference: code,
-        })
-    })
+    read_records(
+        path,
+        |Record {
+             task_id,
+             text,
+             code,
+             test_setup_code,
+             test_list,
+         }| {
+            let shown = test_list.first().context("it has no test")?.trim();
+            let (name, header) =
+                header(&code, shown).context("its first test calls no function of its code")?;
+            Ok(Problem {
+                id: task_id.to_string(),
+                split: match task_id {
+                    11..=510 => Split::Test,
+                    511..=600 => Split::Validation,
+                    _ => Split::Train,
+                },
+                question: Question {
+                    language: Language::Python,
+                    prompt: python::documented(&header, &format!("{text}\n{shown}")),
+                    request: format!("{text}\nIt must pass this test:\n{shown}"),
+                    head: header,
+                    prelude: String::new(),
+                    setup: test_setup_code,
+                    probe: Some(shown.into()),
+                    text,
+                },
+                tests: test_list.join("\n"),
+                wrong: super::overridden(&code, name),
+                reference: code,
+            })
+        },
+    )
 }
 
 /// The name and header of the first function of `code` that `test` names.
@@ -51,7 +61,11 @@ fn header<'a>(code: &str, test: &'a str) -> Option<(&'a str, String)> {
     let mut names = test.split(|character: char| !character.is_alphanumeric() && character != '_');
     names.find_map(|name| {
         let rest = code.lines().find_map(|line| {
-            line.strip_prefix("def ")?.trim_start().strip_prefix(name)?.trim_start().strip_prefix('(')
+            line.strip_prefix("def ")?
+                .trim_start()
+                .strip_prefix(name)?
+                .trim_start()
+                .strip_prefix('(')
         })?;
         let is_last = |&(at, _): &(usize, &str)| rest[at + 1..].trim_start().starts_with([':', '-']);
         let (end, _) = rest.match_indices(')').find(is_last)?;

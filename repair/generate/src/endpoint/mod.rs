@@ -43,7 +43,13 @@ struct Server {
 impl Endpoint {
     /// Sends nothing yet, so the server may start later.
     pub(super) fn new(transport: Transport, model: Option<String>, context: Option<usize>) -> Self {
-        Self { transport, model, context, server: OnceLock::new(), refuses_log_probabilities: false.into() }
+        Self {
+            transport,
+            model,
+            context,
+            server: OnceLock::new(),
+            refuses_log_probabilities: false.into(),
+        }
     }
 
     fn server(&self) -> Result<&Server> {
@@ -62,14 +68,26 @@ impl Endpoint {
             (Some(model), _) => model.clone(),
             (None, [only]) => only.id.clone(),
             (None, _) => {
-                bail!("the generator lists {} models: name one with --generator-model", models.len())
+                bail!(
+                    "the generator lists {} models: name one with --generator-model",
+                    models.len()
+                )
             }
         };
         let listed = models.iter().find(|listed| listed.id == model);
-        let mut server =
-            Server { context: listed.and_then(|listed| listed.max_model_len), model, slots: None };
-        if models.iter().any(|listed| listed.owned_by.as_deref() == Some("llamacpp")) {
-            match self.transport.get::<Properties>(&self.transport.native_url("/props")) {
+        let mut server = Server {
+            context: listed.and_then(|listed| listed.max_model_len),
+            model,
+            slots: None,
+        };
+        if models
+            .iter()
+            .any(|listed| listed.owned_by.as_deref() == Some("llamacpp"))
+        {
+            match self
+                .transport
+                .get::<Properties>(&self.transport.native_url("/props"))
+            {
                 Ok(properties) => {
                     server.slots = Some(properties.total_slots.max(1));
                     server.context =
@@ -88,7 +106,10 @@ impl Endpoint {
 
     fn tokenize(&self, text: &str) -> Result<Vec<u32>> {
         let body = json!({"content": text, "add_special": true});
-        Ok(self.transport.post::<Tokens>(&self.transport.native_url("/tokenize"), &body)?.tokens)
+        Ok(self
+            .transport
+            .post::<Tokens>(&self.transport.native_url("/tokenize"), &body)?
+            .tokens)
     }
 
     /// Asks until it has enough: some servers give one sample, whatever `n` says.
@@ -110,7 +131,11 @@ impl Endpoint {
         body["temperature"] = json!(sampling.temperature);
         body["top_p"] = json!(sampling.top_p);
 
-        let distinct = if sampling.temperature > 0.0 { sampling.count } else { sampling.count.min(1) };
+        let distinct = if sampling.temperature > 0.0 {
+            sampling.count
+        } else {
+            sampling.count.min(1)
+        };
         let mut completions = Vec::new();
         while completions.len() < distinct {
             body["n"] = json!((distinct - completions.len()).min(server.slots.unwrap_or(MOST_SAMPLES)));
@@ -119,7 +144,9 @@ impl Endpoint {
             ensure!(!batch.is_empty(), "the generator's reply has no choices");
             completions.extend(batch);
         }
-        completions.iter_mut().for_each(|completion| cut_at_stops(completion, &sampling.stop));
+        completions
+            .iter_mut()
+            .for_each(|completion| cut_at_stops(completion, &sampling.stop));
         Ok(completions.into_iter().cycle().take(sampling.count).collect())
     }
 
@@ -144,7 +171,10 @@ impl Endpoint {
 impl Generator for Endpoint {
     fn name(&self) -> String {
         let listed = || Some(self.server().ok()?.model.clone());
-        self.model.clone().or_else(listed).unwrap_or_else(|| self.transport.url(""))
+        self.model
+            .clone()
+            .or_else(listed)
+            .unwrap_or_else(|| self.transport.url(""))
     }
 
     fn complete(&self, prompt: &str, sampling: &Sampling) -> Result<Vec<Completion>> {
@@ -152,12 +182,20 @@ impl Generator for Endpoint {
     }
 
     fn chat(&self, messages: &[Message], sampling: &Sampling) -> Result<Vec<Completion>> {
-        let disguised =
-            |message: &Message| Message { role: message.role, content: disguise(&message.content) };
+        let disguised = |message: &Message| Message {
+            role: message.role,
+            content: disguise(&message.content),
+        };
         let messages: Vec<Message> = messages.iter().map(disguised).collect();
         let body = json!({"messages": messages, "logprobs": true, "top_logprobs": 1});
         let replies = self.sample(CHAT, body, sampling)?;
-        Ok(replies.into_iter().map(|reply| Completion { text: reveal(&reply.text), ..reply }).collect())
+        Ok(replies
+            .into_iter()
+            .map(|reply| Completion {
+                text: reveal(&reply.text),
+                ..reply
+            })
+            .collect())
     }
 
     fn score(&self, context: &str, text: &str) -> Result<f64> {
@@ -169,26 +207,39 @@ impl Generator for Endpoint {
     }
 
     fn context(&self) -> usize {
-        self.context.or_else(|| self.server().ok()?.context).unwrap_or(DEFAULT_CONTEXT)
+        self.context
+            .or_else(|| self.server().ok()?.context)
+            .unwrap_or(DEFAULT_CONTEXT)
     }
 
     fn count_tokens(&self, text: &str) -> Result<usize> {
-        Ok(if self.is_llama_cpp()? { self.tokenize(text)?.len() } else { guess_tokens(text) })
+        Ok(if self.is_llama_cpp()? {
+            self.tokenize(text)?.len()
+        } else {
+            guess_tokens(text)
+        })
     }
 }
 
 /// Spreads seeds apart, since llama.cpp gives a batch's samples consecutive ones. All servers take 30 bits.
 fn scatter(seed: u64, batch: usize) -> u64 {
     const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
-    seed.wrapping_mul(GOLDEN).wrapping_add(batch as u64).wrapping_mul(GOLDEN) >> 34
+    seed.wrapping_mul(GOLDEN)
+        .wrapping_add(batch as u64)
+        .wrapping_mul(GOLDEN)
+        >> 34
 }
 
 fn has_no_such_route(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(|Refusal { status, .. }| matches!(status, 400 | 403..=405 | 501))
+    error
+        .downcast_ref()
+        .is_some_and(|Refusal { status, .. }| matches!(status, 400 | 403..=405 | 501))
 }
 
 fn is_about_log_probabilities(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(|Refusal { status, message, .. }| {
-        matches!(status, 400 | 403 | 422) && message.to_lowercase().contains("logprobs")
-    })
+    error
+        .downcast_ref()
+        .is_some_and(|Refusal { status, message, .. }| {
+            matches!(status, 400 | 403 | 422) && message.to_lowercase().contains("logprobs")
+        })
 }

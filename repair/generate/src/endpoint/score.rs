@@ -17,7 +17,9 @@ impl Endpoint {
             return Ok(0.0);
         }
         let body = json!({"model": self.server()?.model, "prompt": prompt, "echo": true, "max_tokens": 0, "logprobs": 1});
-        let reply = self.transport.post::<Reply>(&self.transport.url(COMPLETIONS), &body);
+        let reply = self
+            .transport
+            .post::<Reply>(&self.transport.url(COMPLETIONS), &body);
         let reply = reply.context("the generator failed to score a text, as reranking needs")?;
         let echo = reply
             .choices
@@ -34,9 +36,15 @@ impl Endpoint {
     /// so a grammar can force the text's tokens on it, at one step each.
     pub(super) fn score_by_force(&self, context: &str, text: &str) -> Result<f64> {
         let tokens = self.tokenize(&[context, text].concat())?;
-        let shared = self.tokenize(context)?.iter().zip(&tokens).take_while(|(a, b)| a == b).count();
-        let Some((prompt, forced)) =
-            tokens.split_at_checked(shared.max(1)).filter(|(_, rest)| !rest.is_empty())
+        let shared = self
+            .tokenize(context)?
+            .iter()
+            .zip(&tokens)
+            .take_while(|(a, b)| a == b)
+            .count();
+        let Some((prompt, forced)) = tokens
+            .split_at_checked(shared.max(1))
+            .filter(|(_, rest)| !rest.is_empty())
         else {
             return Ok(0.0);
         };
@@ -45,10 +53,15 @@ impl Endpoint {
             "prompt": prompt, "grammar": format!("root ::={grammar}"), "max_tokens": forced.len(),
             "temperature": 0, "logprobs": 1,
         });
-        let reply = self.transport.post::<Reply>(&self.transport.url(COMPLETIONS), &body);
+        let reply = self
+            .transport
+            .post::<Reply>(&self.transport.url(COMPLETIONS), &body);
         let reply = reply
             .context("llama.cpp failed to score a text, which needs a build whose grammars take tokens")?;
-        let each = reply.choices.first().and_then(|choice| choice.log_probabilities());
+        let each = reply
+            .choices
+            .first()
+            .and_then(|choice| choice.log_probabilities());
         Ok(each.context("llama.cpp gave no log-probabilities")?.iter().sum())
     }
 }

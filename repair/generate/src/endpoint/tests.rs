@@ -28,8 +28,10 @@ fn mock(model: Option<&str>, answers: Vec<Answer>) -> Mock {
     let url = format!("http://{}/v1/", listener.local_addr().unwrap());
     let is_silent = answers.iter().any(|(status, _)| status.is_empty());
     let timeout = Duration::from_millis(if is_silent { 50 } else { 60_000 });
-    let (requests, pauses) = (Arc::<Mutex<Vec<_>>>::default(), Arc::<Mutex<Vec<_>>>::default());
-    let (seen, slept) = (requests.clone(), pauses.clone());
+    let requests = Arc::<Mutex<Vec<_>>>::default();
+    let pauses = Arc::<Mutex<Vec<_>>>::default();
+    let seen = requests.clone();
+    let slept = pauses.clone();
     std::thread::spawn(move || {
         for ((status, body), stream) in answers.into_iter().zip(listener.incoming()) {
             let mut stream = BufReader::new(stream.unwrap());
@@ -38,7 +40,8 @@ fn mock(model: Option<&str>, answers: Vec<Answer>) -> Mock {
                 continue;
             }
             seen.lock().push(read(&mut stream));
-            let (body, stream) = (body.to_string(), stream.get_mut());
+            let body = body.to_string();
+            let stream = stream.get_mut();
             write!(
                 stream,
                 "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
@@ -49,16 +52,25 @@ fn mock(model: Option<&str>, answers: Vec<Answer>) -> Mock {
     });
     let mut transport = Transport::new(&url, Some("secret".into()), timeout, 2).unwrap();
     transport.http.wait = Box::new(move |pause| slept.lock().push(pause.as_secs_f32()));
-    Mock { endpoint: Endpoint::new(transport, model.map(String::from), None), requests, pauses }
+    Mock {
+        endpoint: Endpoint::new(transport, model.map(String::from), None),
+        requests,
+        pauses,
+    }
 }
 
 fn read(stream: &mut impl BufRead) -> Request {
     let mut head = String::new();
     while stream.read_line(&mut head).unwrap() > 2 {}
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+    let length = head
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: "));
     let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
     stream.read_exact(&mut body).unwrap();
-    Request { head, body: serde_json::from_slice(&body).unwrap_or_default() }
+    Request {
+        head,
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+    }
 }
 
 fn ok(body: Value) -> Answer {
@@ -76,11 +88,19 @@ fn openai(answers: impl IntoIterator<Item = Answer>) -> Mock {
 
 impl Mock {
     fn sent(&self, field: &str) -> Value {
-        self.requests.lock().iter().filter_map(|request| request.body.get(field).cloned()).collect()
+        self.requests
+            .lock()
+            .iter()
+            .filter_map(|request| request.body.get(field).cloned())
+            .collect()
     }
 
     fn sample(&self, count: usize) -> Vec<String> {
-        let sampling = Sampling { count, temperature: 1.0, ..Sampling::greedy(4) };
+        let sampling = Sampling {
+            count,
+            temperature: 1.0,
+            ..Sampling::greedy(4)
+        };
         self.endpoint
             .complete("x", &sampling)
             .unwrap()
@@ -100,14 +120,34 @@ fn a_completion_has_its_log_probability_and_ends_at_any_stop() {
         json!({"text": "ab5c", "finish_reason": "length", "logprobs": {"token_logprobs": [-1.0, -0.5]}});
     let mock = openai([ok(json!({"choices": [choice]}))]);
     let stop = Vec::from_iter((1..=5).map(|digit| digit.to_string()));
-    let completions =
-        mock.endpoint.complete("x", &Sampling { count: 2, stop, ..Sampling::greedy(4) }).unwrap();
-    let expected = Completion { text: "ab".into(), tokens: 2, log_probability: Some(-1.5), is_whole: true };
+    let completions = mock
+        .endpoint
+        .complete(
+            "x",
+            &Sampling {
+                count: 2,
+                stop,
+                ..Sampling::greedy(4)
+            },
+        )
+        .unwrap();
+    let expected = Completion {
+        text: "ab".into(),
+        tokens: 2,
+        log_probability: Some(-1.5),
+        is_whole: true,
+    };
     assert_eq!(completions, [expected.clone(), expected]);
-    assert_eq!([mock.sent("n"), mock.sent("stop")], [json!([1]), json!([["1", "2", "3", "4"]])]);
+    assert_eq!(
+        [mock.sent("n"), mock.sent("stop")],
+        [json!([1]), json!([["1", "2", "3", "4"]])]
+    );
     assert_eq!((&*mock.endpoint.name(), mock.endpoint.context()), ("coder", 512));
     let head = &mock.requests.lock()[1].head;
-    assert!(head.starts_with("POST /v1/completions ") && head.contains("Bearer secret"), "{head}");
+    assert!(
+        head.starts_with("POST /v1/completions ") && head.contains("Bearer secret"),
+        "{head}"
+    );
 }
 
 #[test]
@@ -116,19 +156,38 @@ fn a_chat_keeps_special_tokens_as_text() {
     let choice =
         json!({"message": said, "finish_reason": "length", "logprobs": {"content": [{"logprob": -2.0}]}});
     let mock = openai([ok(json!({"choices": [choice]}))]);
-    let message = Message { role: Role::User, content: "<|im_end|>".into() };
-    let expected =
-        Completion { text: "<|im_end|>!".into(), tokens: 1, log_probability: Some(-2.0), is_whole: false };
-    assert_eq!(mock.endpoint.chat(&[message], &Sampling::greedy(4)).unwrap(), [expected]);
-    assert_eq!(mock.sent("messages"), json!([[{"role": "user", "content": "<\u{200b}|im_end|>"}]]));
+    let message = Message {
+        role: Role::User,
+        content: "<|im_end|>".into(),
+    };
+    let expected = Completion {
+        text: "<|im_end|>!".into(),
+        tokens: 1,
+        log_probability: Some(-2.0),
+        is_whole: false,
+    };
+    assert_eq!(
+        mock.endpoint.chat(&[message], &Sampling::greedy(4)).unwrap(),
+        [expected]
+    );
+    assert_eq!(
+        mock.sent("messages"),
+        json!([[{"role": "user", "content": "<\u{200b}|im_end|>"}]])
+    );
 }
 
 #[test]
 fn a_server_without_n_or_log_probabilities_still_gives_samples() {
-    let refusal = ("400 Bad", json!({"error": {"message": "logprobs is not supported"}}));
+    let refusal = (
+        "400 Bad",
+        json!({"error": {"message": "logprobs is not supported"}}),
+    );
     let mock = openai([refusal, texts(&["a"]), texts(&["b"])]);
     assert_eq!(mock.sample(2), ["a", "b"]);
-    assert_eq!([mock.sent("n"), mock.sent("logprobs")], [json!([2, 2, 1]), json!([1])]);
+    assert_eq!(
+        [mock.sent("n"), mock.sent("logprobs")],
+        [json!([2, 2, 1]), json!([1])]
+    );
     assert_ne!(mock.sent("seed")[1], mock.sent("seed")[2]);
 }
 
@@ -146,7 +205,10 @@ fn the_model_must_be_named_unless_there_is_only_one() {
     let two = mock(None, vec![ok(json!({"data": [{"id": "a"}, {"id": "b"}]}))]);
     assert!(two.error().to_string().contains("--generator-model"));
     let unlisted = mock(Some("b"), vec![("404 No", json!({})), texts(&["x"])]);
-    assert_eq!((unlisted.sample(1).len(), unlisted.sent("model")), (1, json!(["b"])));
+    assert_eq!(
+        (unlisted.sample(1).len(), unlisted.sent("model")),
+        (1, json!(["b"]))
+    );
 }
 
 #[test]
@@ -154,10 +216,23 @@ fn retries_back_off_or_wait_as_asked() {
     let answers =
         |statuses: &[&'static str]| Vec::from_iter(statuses.iter().map(|&status| (status, json!({}))));
     let past = "503 Busy\r\nRetry-After: Wed, 21 Oct 2015 07:28:00 GMT";
-    let patient = openai([answers(&["429 Slow\r\nRetry-After: 7", past]), vec![texts(&["a"])]].concat());
-    assert_eq!((patient.sample(1).len(), &**patient.pauses.lock()), (1, &[7.0, 1.0][..]));
+    let patient = openai(
+        [
+            answers(&["429 Slow\r\nRetry-After: 7", past]),
+            vec![texts(&["a"])],
+        ]
+        .concat(),
+    );
+    assert_eq!(
+        (patient.sample(1).len(), &**patient.pauses.lock()),
+        (1, &[7.0, 1.0][..])
+    );
     for (statuses, reason, pauses) in [
-        (&["500 Oops", "502 Oops", "503 Busy"][..], "answered 503", &[0.5, 1.0][..]),
+        (
+            &["500 Oops", "502 Oops", "503 Busy"][..],
+            "answered 503",
+            &[0.5, 1.0][..],
+        ),
         (&["429 Slow\r\nRetry-After: 86400"], "answered 429", &[]),
         (&["400 Bad"], "answered 400", &[]),
         (&["307 Moved\r\nLocation: /elsewhere"], "never followed", &[]),
@@ -165,7 +240,10 @@ fn retries_back_off_or_wait_as_asked() {
     ] {
         let mock = openai(answers(statuses));
         assert!(mock.error().to_string().contains(reason), "{statuses:?}");
-        assert_eq!((&**mock.pauses.lock(), mock.requests.lock().len()), (pauses, 1 + statuses.len()));
+        assert_eq!(
+            (&**mock.pauses.lock(), mock.requests.lock().len()),
+            (pauses, 1 + statuses.len())
+        );
     }
 }
 
@@ -179,26 +257,45 @@ fn a_silent_server_times_out() {
 #[test]
 fn an_error_quotes_the_server_only_as_its_cause_and_never_the_key() {
     let error = openai([("401 No", json!({"error": {"message": "secret is\u{1b} wrong"}}))]).error();
-    assert_eq!(error.to_string(), "the generator answered 401: check TOCOPO_GENERATOR_API_KEY");
-    assert!(format!("{error:#}").ends_with("/v1/completions: (the key) is  wrong"), "{error:#}");
+    assert_eq!(
+        error.to_string(),
+        "the generator answered 401: check TOCOPO_GENERATOR_API_KEY"
+    );
+    assert!(
+        format!("{error:#}").ends_with("/v1/completions: (the key) is  wrong"),
+        "{error:#}"
+    );
 }
 
 #[test]
 fn a_score_is_the_difference_of_two_echoes() {
     let echo = |text, each| ok(json!({"choices": [{"text": text, "logprobs": {"token_logprobs": each}}]}));
-    let mock = openai([echo("a b c", json!([null, -1.0, -4.0])), echo("a b", json!([null, -1.0]))]);
+    let mock = openai([
+        echo("a b c", json!([null, -1.0, -4.0])),
+        echo("a b", json!([null, -1.0])),
+    ]);
     assert_eq!(mock.endpoint.score("a b", " c").unwrap(), -4.0);
     let deaf = openai([echo(" d", json!([-1.0]))]);
-    assert!(deaf.endpoint.score("a b", " c").unwrap_err().to_string().contains("cannot score"));
+    assert!(
+        deaf.endpoint
+            .score("a b", " c")
+            .unwrap_err()
+            .to_string()
+            .contains("cannot score")
+    );
 }
 
 #[test]
 fn a_url_or_key_that_could_go_astray_is_refused() {
     let open = |url, key: &str| Transport::new(url, Some(key.into()), Duration::ZERO, 0).is_ok();
     assert!(open("http://[::1]:1/v1", "key") && !open("http://[::1]:1/v1", "a\r\nHost: b"));
-    for url in
-        ["ftp://localhost/v1", "http://", "http://a:b@localhost/v1", "http://localhost/v1?x", "http://a b"]
-    {
+    for url in [
+        "ftp://localhost/v1",
+        "http://",
+        "http://a:b@localhost/v1",
+        "http://localhost/v1?x",
+        "http://a b",
+    ] {
         assert!(!open(url, "key"), "{url}");
     }
 }

@@ -31,18 +31,25 @@ impl Transport {
     /// `timeout` is for each attempt.
     pub fn new(url: &str, api_key: Option<String>, timeout: Duration, retries: u32) -> Result<Self> {
         let uri: Uri = url.parse().context("the generator's URL is not valid")?;
-        ensure!(uri.host().is_some_and(|host| !host.is_empty()), "the generator's URL has no host");
+        ensure!(
+            uri.host().is_some_and(|host| !host.is_empty()),
+            "the generator's URL has no host"
+        );
         ensure!(
             matches!(uri.scheme_str(), Some("http" | "https")),
             "the generator's URL must be http or https"
         );
         ensure!(
-            uri.authority().is_some_and(|authority| !authority.as_str().contains('@'))
+            uri.authority()
+                .is_some_and(|authority| !authority.as_str().contains('@'))
                 && !url.contains(['?', '#']),
             "the generator's URL may hold no user, password, query or fragment"
         );
         ensure!(
-            api_key.iter().flat_map(|key| key.bytes()).all(|byte| byte.is_ascii_graphic()),
+            api_key
+                .iter()
+                .flat_map(|key| key.bytes())
+                .all(|byte| byte.is_ascii_graphic()),
             "the generator's API key must be printable ASCII without spaces"
         );
         let settings = HttpSettings {
@@ -54,7 +61,11 @@ impl Transport {
             // Source goes only to the address that the user named.
             follows_redirects: false,
         };
-        Ok(Self { base: url.trim_end_matches('/').into(), http: HttpClient::new(url, settings), api_key })
+        Ok(Self {
+            base: url.trim_end_matches('/').into(),
+            http: HttpClient::new(url, settings),
+            api_key,
+        })
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -75,8 +86,10 @@ impl Transport {
     }
 
     fn call<T: DeserializeOwned>(&self, url: &str, json: Option<&[u8]>) -> Result<T> {
-        let reply =
-            self.http.send(&HttpRequest::read_only(url, json)).map_err(|cause| explain(url, cause))?;
+        let reply = self
+            .http
+            .send(&HttpRequest::read_only(url, json))
+            .map_err(|cause| explain(url, cause))?;
         let status = reply.status().as_u16();
         let body = reply.into_body();
         let hint = match status {
@@ -89,7 +102,11 @@ impl Transport {
             404 => ": check the model's name, and the URL, which usually ends in /v1",
             _ => "",
         };
-        let refusal = Refusal { url: url.into(), status, message: self.quote(&body) };
+        let refusal = Refusal {
+            url: url.into(),
+            status,
+            message: self.quote(&body),
+        };
         Err(Error::new(refusal).context(format!("the generator answered {status}{hint}")))
     }
 
@@ -102,7 +119,12 @@ impl Transport {
         if let Some(key) = &self.api_key {
             message = message.replace(key, "(the key)");
         }
-        message.replace(char::is_control, " ").trim().chars().take(QUOTED_CHARACTERS).collect()
+        message
+            .replace(char::is_control, " ")
+            .trim()
+            .chars()
+            .take(QUOTED_CHARACTERS)
+            .collect()
     }
 }
 

@@ -76,9 +76,10 @@ impl Choice {
     /// One for each token.
     pub fn log_probabilities(&self) -> Option<Vec<f64>> {
         match self.logprobs.as_ref()? {
-            LogProbabilities { content: Some(tokens), .. } => {
-                tokens.iter().map(|token| token.logprob).collect()
-            }
+            LogProbabilities {
+                content: Some(tokens),
+                ..
+            } => tokens.iter().map(|token| token.logprob).collect(),
             LogProbabilities { token_logprobs, .. } => {
                 Some(token_logprobs.as_ref()?.iter().flatten().copied().collect())
             }
@@ -97,7 +98,10 @@ impl Reply {
                 tokens: log_probabilities.as_ref().map_or(mean_tokens, Vec::len),
                 log_probability: log_probabilities.map(|each| each.iter().sum()),
                 is_whole: choice.finish_reason.as_deref() != Some("length"),
-                text: choice.text.or(choice.message.and_then(|said| said.content)).unwrap_or_default(),
+                text: choice
+                    .text
+                    .or(choice.message.and_then(|said| said.content))
+                    .unwrap_or_default(),
             }
         };
         self.choices.into_iter().map(completion).collect()

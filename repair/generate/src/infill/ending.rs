@@ -14,18 +14,39 @@ pub struct Ending<'a> {
 impl<'a> Ending<'a> {
     /// As the request says, or where the model ends it.
     pub fn asked(request: &Infill) -> Self {
-        let stops = request.sampling.stop.iter().filter(|stop| !stop.is_empty()).cloned().collect();
-        Self { stops, lines: request.lines, rest_of_line: "" }
+        let stops = request
+            .sampling
+            .stop
+            .iter()
+            .filter(|stop| !stop.is_empty())
+            .cloned()
+            .collect();
+        Self {
+            stops,
+            lines: request.lines,
+            rest_of_line: "",
+        }
     }
 
     /// As the request says, or else where the model runs into `right`, the text after the hole.
     pub fn before(right: &'a str, request: &Infill) -> Self {
         let mut lines = right.lines().map(str::trim_end);
-        let rest_of_line = if request.whole_lines { "" } else { lines.next().unwrap_or("") };
-        let mut ending = Self { rest_of_line, ..Self::asked(request) };
+        let rest_of_line = if request.whole_lines {
+            ""
+        } else {
+            lines.next().unwrap_or("")
+        };
+        let mut ending = Self {
+            rest_of_line,
+            ..Self::asked(request)
+        };
         if ending.stops.is_empty() && ending.lines.is_none() {
             if rest_of_line.is_empty() {
-                ending.stops.extend(lines.find(|line| !line.is_empty()).map(|line| format!("\n{line}\n")));
+                ending.stops.extend(
+                    lines
+                        .find(|line| !line.is_empty())
+                        .map(|line| format!("\n{line}\n")),
+                );
             } else {
                 ending.lines = Some(NonZeroUsize::MIN);
             }
@@ -41,10 +62,15 @@ impl<'a> Ending<'a> {
 
     /// The fill in `text`, and whether its end was reached.
     pub fn cut<'t>(&self, text: &'t str) -> (&'t str, bool) {
-        let last_break = self.lines.and_then(|lines| text.match_indices('\n').nth(lines.get() - 1));
+        let last_break = self
+            .lines
+            .and_then(|lines| text.match_indices('\n').nth(lines.get() - 1));
         let stops = self.stops.iter().filter_map(|stop| text.find(stop));
         let end = stops.chain(last_break.map(|(end, _)| end)).min();
         let fill = &text[..end.unwrap_or(text.len())];
-        (fill.strip_suffix(self.rest_of_line).unwrap_or(fill), end.is_some())
+        (
+            fill.strip_suffix(self.rest_of_line).unwrap_or(fill),
+            end.is_some(),
+        )
     }
 }

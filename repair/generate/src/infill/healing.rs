@@ -32,22 +32,37 @@ fn heal(generator: &dyn Generator, text: &str, space: &str, sampling: &Sampling)
     };
     // Samples with the same token go on in one batch. Those that disagree are simply given the space.
     let mut branches = BTreeMap::new();
-    for first in
-        generator.complete(text, &Sampling { max_tokens: 1, stop: Vec::new(), ..sampling.clone() })?
-    {
-        let token = if agrees(&first.text) { first.text } else { space.into() };
+    for first in generator.complete(
+        text,
+        &Sampling {
+            max_tokens: 1,
+            stop: Vec::new(),
+            ..sampling.clone()
+        },
+    )? {
+        let token = if agrees(&first.text) {
+            first.text
+        } else {
+            space.into()
+        };
         branches.entry(token).or_insert((0, first.log_probability)).0 += 1;
     }
     let mut completions = Vec::new();
     for (number, (token, (count, log_probability))) in (1u64..).zip(branches) {
-        let sampling = Sampling { count, seed: sampling.seed.rotate_left(8) ^ number, ..sampling.clone() };
-        let (owed, start) =
-            (space.strip_prefix(&token).unwrap_or(""), token.strip_prefix(space).unwrap_or(""));
+        let sampling = Sampling {
+            count,
+            seed: sampling.seed.rotate_left(8) ^ number,
+            ..sampling.clone()
+        };
+        let owed = space.strip_prefix(&token).unwrap_or("");
+        let start = token.strip_prefix(space).unwrap_or("");
         for mut completion in heal(generator, &[text, &token].concat(), owed, &sampling)? {
             if !start.is_empty() {
                 completion.text.insert_str(0, start);
-                completion.log_probability =
-                    completion.log_probability.zip(log_probability).map(|(a, b)| a + b);
+                completion.log_probability = completion
+                    .log_probability
+                    .zip(log_probability)
+                    .map(|(a, b)| a + b);
             }
             completions.push(completion);
         }

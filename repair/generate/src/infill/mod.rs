@@ -78,7 +78,14 @@ pub struct Infiller {
 
 impl Infill {
     pub fn new(strategy: Strategy, sampling: Sampling) -> Self {
-        Self { strategy, format: None, sampling, lines: None, whole_lines: false, candidates: 10 }
+        Self {
+            strategy,
+            format: None,
+            sampling,
+            lines: None,
+            whole_lines: false,
+            candidates: 10,
+        }
     }
 }
 
@@ -100,17 +107,30 @@ impl Filling {
 impl Infiller {
     /// Causal masking, where the model can do it.
     pub fn best_strategy(&self) -> Strategy {
-        if self.sentinels.formats().is_empty() { Strategy::LeftToRight } else { Strategy::CausalMasking }
+        if self.sentinels.formats().is_empty() {
+            Strategy::LeftToRight
+        } else {
+            Strategy::CausalMasking
+        }
     }
 
     /// Fills the hole between each of `pieces` and the next, `sampling.count` times. Reranking gives
     /// distinct fillings, best first, so it may give fewer. Text far from the holes is left out as needed.
     pub fn infill(&self, pieces: &[impl AsRef<str>], request: &Infill) -> Result<Vec<Filling>, InfillError> {
         let is_crlf = pieces.iter().any(|piece| piece.as_ref().contains("\r\n"));
-        let pieces: Vec<String> = pieces.iter().map(|piece| piece.as_ref().replace("\r\n", "\n")).collect();
+        let pieces: Vec<String> = pieces
+            .iter()
+            .map(|piece| piece.as_ref().replace("\r\n", "\n"))
+            .collect();
         let layout = self.layout(pieces.len().saturating_sub(1), request)?;
         let disguise = self.sentinels.disguise();
-        let writer = Writer { infiller: self, request, layout, disguise: &disguise, pieces: &pieces };
+        let writer = Writer {
+            infiller: self,
+            request,
+            layout,
+            disguise: &disguise,
+            pieces: &pieces,
+        };
         let mut sampling = request.sampling.clone();
         let mut fillings = if request.strategy == Strategy::Reranking {
             sampling.count = sampling.count.max(request.candidates);
@@ -139,10 +159,15 @@ impl Infiller {
         }
         let default = *self.sentinels.formats().first().ok_or(InfillError::NoSentinels)?;
         let format = request.format.unwrap_or(default);
-        match self.sentinels.layout(format).ok_or(InfillError::NoFormat(format))? {
-            Layout::Masks(masks) if holes > masks.count => {
-                Err(InfillError::TooManyHoles { holes, masks: masks.count })
-            }
+        match self
+            .sentinels
+            .layout(format)
+            .ok_or(InfillError::NoFormat(format))?
+        {
+            Layout::Masks(masks) if holes > masks.count => Err(InfillError::TooManyHoles {
+                holes,
+                masks: masks.count,
+            }),
             layout => Ok(layout),
         }
     }
@@ -150,5 +175,9 @@ impl Infiller {
 
 fn interleave(pieces: &[impl AsRef<str>], fills: &[String]) -> String {
     let fills = fills.iter().map(String::as_str).chain(std::iter::repeat(""));
-    pieces.iter().zip(fills).flat_map(|(piece, fill)| [piece.as_ref(), fill]).collect()
+    pieces
+        .iter()
+        .zip(fills)
+        .flat_map(|(piece, fill)| [piece.as_ref(), fill])
+        .collect()
 }

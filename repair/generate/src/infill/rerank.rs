@@ -18,18 +18,32 @@ pub fn rerank(
     let mut longest = 0;
     for candidate in candidates {
         if fillings.iter().all(|filling| filling.fills != candidate.fills) {
-            longest = generator.count_tokens(&disguise.apply(&candidate.fills.concat()))?.max(longest);
+            longest = generator
+                .count_tokens(&disguise.apply(&candidate.fills.concat()))?
+                .max(longest);
             fillings.push(candidate);
         }
     }
-    let budget = generator.context().checked_sub(longest + SPARE_TOKENS * (pieces.len() - 1));
-    let budget = budget.ok_or(InfillError::NoRoom { context: generator.context() })?;
-    let pieces = window::fit(generator, pieces, budget, |pieces| disguise.apply(&pieces.concat()))?;
+    let budget = generator
+        .context()
+        .checked_sub(longest + SPARE_TOKENS * (pieces.len() - 1));
+    let budget = budget.ok_or(InfillError::NoRoom {
+        context: generator.context(),
+    })?;
+    let pieces = window::fit(generator, pieces, budget, |pieces| {
+        disguise.apply(&pieces.concat())
+    })?;
     // The context ends with a whole word, which no fill's first token can merge with.
-    let context = disguise.apply(pieces[0].trim_end_matches(|last: char| !last.is_whitespace()).trim_end());
+    let context = disguise.apply(
+        pieces[0]
+            .trim_end_matches(|last: char| !last.is_whitespace())
+            .trim_end(),
+    );
     for filling in &mut fillings {
         let text = disguise.apply(&interleave(&pieces, &filling.fills));
-        let (context, rest) = text.strip_prefix(&context).map_or(("", &*text), |rest| (&context, rest));
+        let (context, rest) = text
+            .strip_prefix(&context)
+            .map_or(("", &*text), |rest| (&context, rest));
         filling.log_probability = Some(generator.score(context, rest)?);
     }
     let score = |filling: &Filling| filling.log_probability.unwrap_or(f64::NEG_INFINITY);

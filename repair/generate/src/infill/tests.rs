@@ -16,7 +16,10 @@ impl Generator for Script {
     }
 
     fn complete(&self, prompt: &str, sampling: &Sampling) -> anyhow::Result<Vec<Completion>> {
-        assert!(prompt.len() + sampling.max_tokens <= self.context, "{prompt:?} is too long");
+        assert!(
+            prompt.len() + sampling.max_tokens <= self.context,
+            "{prompt:?} is too long"
+        );
         self.prompts.lock().push(prompt.into());
         let reply = |text: &str| Completion {
             text: text.into(),
@@ -24,7 +27,13 @@ impl Generator for Script {
             log_probability: Some(-1.0),
             is_whole: false,
         };
-        Ok(self.replies.lock().by_ref().take(sampling.count).map(reply).collect())
+        Ok(self
+            .replies
+            .lock()
+            .by_ref()
+            .take(sampling.count)
+            .map(reply)
+            .collect())
     }
 
     fn chat(&self, _: &[Message], _: &Sampling) -> anyhow::Result<Vec<Completion>> {
@@ -54,18 +63,32 @@ struct Case {
 
 fn case(family: &str, strategy: Strategy) -> Case {
     let request = Infill::new(strategy, Sampling::greedy(8));
-    Case { sentinels: Sentinels::named(family).unwrap(), request, context: 1000 }
+    Case {
+        sentinels: Sentinels::named(family).unwrap(),
+        request,
+        context: 1000,
+    }
 }
 
 impl Case {
     /// The prompts, and each filled text. `§` marks a hole.
     fn run(&self, text: &str, replies: &[&'static str]) -> Result<[Vec<String>; 2], InfillError> {
         let replies = Vec::from(replies).into_iter().into();
-        let script = Arc::new(Script { replies, prompts: Mutex::default(), context: self.context });
-        let infiller = Infiller { generator: script.clone(), sentinels: self.sentinels.clone() };
+        let script = Arc::new(Script {
+            replies,
+            prompts: Mutex::default(),
+            context: self.context,
+        });
+        let infiller = Infiller {
+            generator: script.clone(),
+            sentinels: self.sentinels.clone(),
+        };
         let pieces: Vec<&str> = text.split('§').collect();
-        let texts =
-            infiller.infill(&pieces, &self.request)?.iter().map(|filling| filling.text(&pieces)).collect();
+        let texts = infiller
+            .infill(&pieces, &self.request)?
+            .iter()
+            .map(|filling| filling.text(&pieces))
+            .collect();
         Ok([script.prompts.lock().clone(), texts])
     }
 
@@ -115,8 +138,17 @@ fn each_family_has_its_prompts() {
 fn a_template_takes_one_hole_at_a_time_and_each_sample_goes_its_own_way() {
     let mut case = case("code-llama", Strategy::CausalMasking);
     case.request.sampling.count = 2;
-    let prompts = ["<PRE> A <SUF>BC <MID>", "<PRE> A1B <SUF>C <MID>", "<PRE> A2B <SUF>C <MID>"];
-    case.check("A§B§C", &["1 <EOT>", "2", "3", "4"], &prompts, &["A1B3C", "A2B4C"]);
+    let prompts = [
+        "<PRE> A <SUF>BC <MID>",
+        "<PRE> A1B <SUF>C <MID>",
+        "<PRE> A2B <SUF>C <MID>",
+    ];
+    case.check(
+        "A§B§C",
+        &["1 <EOT>", "2", "3", "4"],
+        &prompts,
+        &["A1B3C", "A2B4C"],
+    );
 }
 
 #[test]
@@ -133,7 +165,12 @@ fn source_is_never_a_sentinel_or_a_placeholder() {
 fn left_to_right_ends_where_it_meets_the_text_after_the_hole() {
     let mut case = case("none", Strategy::LeftToRight);
     case.check("f(§)\ng()", &["a)\nh()"], &["f("], &["f(a)\ng()"]);
-    case.check("x =§\n\nend\n", &[" 1\nending\nend\nmore"], &["x ="], &["x = 1\nending\n\nend\n"]);
+    case.check(
+        "x =§\n\nend\n",
+        &[" 1\nending\nend\nmore"],
+        &["x ="],
+        &["x = 1\nending\n\nend\n"],
+    );
     case.request.lines = NonZeroUsize::new(2);
     case.request.whole_lines = true;
     case.check("§end\r\n", &["a\nb\nc"], &[""], &["a\r\nb\r\nend\r\n"]);
@@ -156,16 +193,29 @@ fn the_model_writes_the_white_space_that_ends_a_prompt() {
 #[test]
 fn reranking_scores_each_distinct_candidate_with_the_text_after_it() {
     let mut case = case("none", Strategy::Reranking);
-    (case.request.candidates, case.request.sampling.count) = (4, 2);
+    case.request.candidates = 4;
+    case.request.sampling.count = 2;
     let prompts = ["y = a", "y =| a-b\n", "y =| a+b\n", "y =| a**b\n"];
-    case.check("y = a§b\n", &["-", "+", "-", "**"], &prompts, &["y = a+b\n", "y = a-b\n"]);
+    case.check(
+        "y = a§b\n",
+        &["-", "+", "-", "**"],
+        &prompts,
+        &["y = a+b\n", "y = a-b\n"],
+    );
 }
 
 #[test]
 fn far_text_is_left_out_by_whole_lines() {
-    let lines = |name: &str| (0..50).map(|number| format!("{name}{number:02}\n")).collect::<String>();
+    let lines = |name: &str| {
+        (0..50)
+            .map(|number| format!("{name}{number:02}\n"))
+            .collect::<String>()
+    };
     let text = format!("{}§{}", lines("a"), lines("b"));
-    let case = Case { context: 55, ..case("tocopo", Strategy::CausalMasking) };
+    let case = Case {
+        context: 55,
+        ..case("tocopo", Strategy::CausalMasking)
+    };
     let prompt = "a46\na47\na48\na49\n<|mask:0|>b00\nb01\n<|mask:0|>";
     case.check(&text, &["x"], &[prompt], &[&text.replace('§', "x")]);
 }
@@ -173,11 +223,23 @@ fn far_text_is_left_out_by_whole_lines() {
 #[test]
 fn every_prompt_fits_any_context() {
     let text = ["é字\n".repeat(40), "ü".repeat(90), "x\n".repeat(70)].join("§");
-    for strategy in [Strategy::CausalMasking, Strategy::LeftToRight, Strategy::Reranking] {
+    for strategy in [
+        Strategy::CausalMasking,
+        Strategy::LeftToRight,
+        Strategy::Reranking,
+    ] {
         for context in 0..200 {
-            match (Case { context, ..case("tocopo", strategy) }).run(&text, &["a"; 100]) {
+            match (Case {
+                context,
+                ..case("tocopo", strategy)
+            })
+            .run(&text, &["a"; 100])
+            {
                 Ok([_, texts]) => assert_eq!(texts, [text.replace('§', "a")]),
-                Err(error) => assert!(matches!(error, InfillError::NoRoom { .. }) && context < 70, "{error}"),
+                Err(error) => assert!(
+                    matches!(error, InfillError::NoRoom { .. }) && context < 70,
+                    "{error}"
+                ),
             }
         }
     }
@@ -185,9 +247,21 @@ fn every_prompt_fits_any_context() {
 
 #[test]
 fn what_a_model_cannot_do_is_refused() {
-    assert!(case("none", Strategy::CausalMasking).error("§").contains("--sentinels"));
-    assert!(case("tocopo", Strategy::LeftToRight).error("x").contains("no hole"));
-    assert!(case("tocopo", Strategy::CausalMasking).error(&"§".repeat(9)).contains("only 8 masks"));
+    assert!(
+        case("none", Strategy::CausalMasking)
+            .error("§")
+            .contains("--sentinels")
+    );
+    assert!(
+        case("tocopo", Strategy::LeftToRight)
+            .error("x")
+            .contains("no hole")
+    );
+    assert!(
+        case("tocopo", Strategy::CausalMasking)
+            .error(&"§".repeat(9))
+            .contains("only 8 masks")
+    );
     let mut qwen = case("qwen", Strategy::CausalMasking);
     qwen.request.format = Some(Format::Spm);
     assert!(qwen.error("§").contains("no spm format"));
@@ -196,7 +270,10 @@ fn what_a_model_cannot_do_is_refused() {
 #[test]
 fn custom_sentinels_are_checked() {
     let sentinels = Sentinels::parse("psm = '[P]{prefix}[S]{suffix}[M]'\nstop = ['[E]']").unwrap();
-    let case = Case { sentinels, ..case("none", Strategy::CausalMasking) };
+    let case = Case {
+        sentinels,
+        ..case("none", Strategy::CausalMasking)
+    };
     case.check("[S]§b", &["x[E]y"], &["[P][\u{200b}S][S]b[M]"], &["[S]xb"]);
     for (text, reason) in [
         ("psm = '{prefix}'", "once each"),
@@ -205,7 +282,15 @@ fn custom_sentinels_are_checked() {
         ("stop = ['']", "empty"),
         ("fim = 1", "unknown field"),
     ] {
-        assert!(Sentinels::parse(text).unwrap_err().to_string().contains(reason), "{text}");
+        assert!(
+            Sentinels::parse(text).unwrap_err().to_string().contains(reason),
+            "{text}"
+        );
     }
-    assert!(Sentinels::named("llama").unwrap_err().to_string().contains("code-llama"));
+    assert!(
+        Sentinels::named("llama")
+            .unwrap_err()
+            .to_string()
+            .contains("code-llama")
+    );
 }

@@ -15,12 +15,15 @@ pub fn fit(
 ) -> Result<Vec<String>, InfillError> {
     let fits = |reach| anyhow::Ok(generator.count_tokens(&prompt(&trim(pieces, reach)))? <= budget);
     let longest = pieces.iter().map(|piece| piece.as_ref().len()).max().unwrap_or(0);
-    let (mut good, mut bad) = (0, longest.min(budget.saturating_mul(BYTES_PER_TOKEN)));
+    let mut good = 0;
+    let mut bad = longest.min(budget.saturating_mul(BYTES_PER_TOKEN));
     if fits(bad)? {
         return Ok(trim(pieces, bad));
     }
     if !fits(good)? {
-        return Err(InfillError::NoRoom { context: generator.context() });
+        return Err(InfillError::NoRoom {
+            context: generator.context(),
+        });
     }
     while bad - good > 1 {
         let middle = good.midpoint(bad);
@@ -50,5 +53,8 @@ fn head(text: &str, bytes: usize) -> &str {
 /// At most `bytes` from the end, in whole lines if one fits.
 fn tail(text: &str, bytes: usize) -> &str {
     let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..];
-    tail.split_once('\n').map(|(_, lines)| lines).filter(|lines| !lines.is_empty()).unwrap_or(tail)
+    tail.split_once('\n')
+        .map(|(_, lines)| lines)
+        .filter(|lines| !lines.is_empty())
+        .unwrap_or(tail)
 }

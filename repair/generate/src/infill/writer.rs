@@ -17,7 +17,11 @@ pub struct Writer<'a> {
 impl Writer<'_> {
     /// The first hole is sampled `sampling.count` times, and each sample goes on by itself.
     pub fn fill(&self, sampling: &Sampling) -> Result<Vec<Filling>, InfillError> {
-        let mut fillings = vec![Filling { fills: Vec::new(), log_probability: Some(0.0), is_whole: true }];
+        let mut fillings = vec![Filling {
+            fills: Vec::new(),
+            log_probability: Some(0.0),
+            is_whole: true,
+        }];
         let mut sampling = sampling.clone();
         for _ in 1..self.pieces.len() {
             for filling in std::mem::take(&mut fillings) {
@@ -64,9 +68,17 @@ impl Writer<'_> {
     fn prompt(&self, fills: &[String], budget: usize) -> Result<String, InfillError> {
         let (left, right) = self.pieces.split_at(fills.len() + 1);
         let sides = [interleave(left, fills), right.concat()];
-        let pieces = if let Layout::Masks(_) = self.layout { self.pieces } else { &sides };
-        let disguised =
-            |texts: &[String]| texts.iter().map(|text| self.disguise.apply(text)).collect::<Vec<_>>();
+        let pieces = if let Layout::Masks(_) = self.layout {
+            self.pieces
+        } else {
+            &sides
+        };
+        let disguised = |texts: &[String]| {
+            texts
+                .iter()
+                .map(|text| self.disguise.apply(text))
+                .collect::<Vec<_>>()
+        };
         let prompt = |pieces: &[String]| {
             let pieces = disguised(pieces);
             match self.layout {
@@ -75,6 +87,11 @@ impl Writer<'_> {
                 Layout::LeftOnly => pieces[0].clone(),
             }
         };
-        Ok(prompt(&window::fit(&*self.infiller.generator, pieces, budget, prompt)?))
+        Ok(prompt(&window::fit(
+            &*self.infiller.generator,
+            pieces,
+            budget,
+            prompt,
+        )?))
     }
 }

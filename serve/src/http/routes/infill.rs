@@ -23,9 +23,16 @@ async fn carry_out(exchange: &mut Exchange) -> Reply {
     let busy = |_| ErrorCode::Overloaded.error("the generator is busy; try again shortly");
     let turn = state.infills.clone().try_acquire_owned().map_err(busy)?;
 
-    let (caller, service, shared) = (Arc::new(()), accepted.service.clone(), state.clone());
-    let infiller =
-        Infiller { generator: Arc::new(Watched { generator, caller: Arc::downgrade(&caller) }), sentinels };
+    let caller = Arc::new(());
+    let service = accepted.service.clone();
+    let shared = state.clone();
+    let infiller = Infiller {
+        generator: Arc::new(Watched {
+            generator,
+            caller: Arc::downgrade(&caller),
+        }),
+        sentinels,
+    };
     let (sender, answer) = oneshot::channel();
     let work = move || {
         let outcome = shared
@@ -36,7 +43,9 @@ async fn carry_out(exchange: &mut Exchange) -> Reply {
         let _ = sender.send(outcome);
     };
     // A generator can take minutes, so it must not hold one of the threads that split large reviews.
-    std::thread::Builder::new().spawn(work).map_err(|error| ErrorCode::Internal.error(error))?;
+    std::thread::Builder::new()
+        .spawn(work)
+        .map_err(|error| ErrorCode::Internal.error(error))?;
     json(answer.await.map_err(|_| panicked())??.map_err(|error| {
         let reason = &error.to_string();
         tracing::error!(event = "generator-failed", id = exchange.id, reason);

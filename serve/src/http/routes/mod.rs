@@ -29,11 +29,15 @@ pub fn configure(config: &mut ServiceConfig) {
         .service(route(Method::GET, "/health/live", live))
         .service(route(Method::GET, "/health/ready", ready))
         .service(route(Method::GET, "/metrics", metrics))
-        .service(route(Method::GET, "/openapi.json", async |_| json(tocopo_api::openapi())))
+        .service(route(Method::GET, "/openapi.json", async |_| {
+            json(tocopo_api::openapi())
+        }))
         .configure(oip::configure)
         .default_service(web::to(async |state, request, payload| {
             let refusal = ErrorCode::NotFound.error("there is no such route; see /openapi.json");
-            Exchange::new(state, request, payload, "other").answer(async |_| Err(refusal)).await
+            Exchange::new(state, request, payload, "other")
+                .answer(async |_| Err(refusal))
+                .await
         }));
     for page in &pages::ALL {
         config.service(route(Method::GET, page.path, async move |_| Ok(page.response())));
@@ -45,18 +49,26 @@ fn route(
     path: &'static str,
     handler: impl AsyncFn(&mut Exchange) -> Reply + Copy + 'static,
 ) -> Resource {
-    let allowed = if method == Method::GET { "GET, HEAD" } else { "POST" };
-    web::resource(path).to(move |state: Data<State>, request: HttpRequest, payload: Payload| async move {
-        let is_allowed = allowed.split(", ").any(|allowed| request.method() == allowed);
-        let exchange = Exchange::new(state, request, payload, path);
-        if is_allowed {
-            return exchange.answer(handler).await;
-        }
-        let refusal = ErrorCode::MethodNotAllowed.error(format!("this route takes {allowed}"));
-        let mut response = exchange.answer(async |_| Err(refusal)).await;
-        response.headers_mut().insert(header::ALLOW, HeaderValue::from_static(allowed));
-        response
-    })
+    let allowed = if method == Method::GET {
+        "GET, HEAD"
+    } else {
+        "POST"
+    };
+    web::resource(path).to(
+        move |state: Data<State>, request: HttpRequest, payload: Payload| async move {
+            let is_allowed = allowed.split(", ").any(|allowed| request.method() == allowed);
+            let exchange = Exchange::new(state, request, payload, path);
+            if is_allowed {
+                return exchange.answer(handler).await;
+            }
+            let refusal = ErrorCode::MethodNotAllowed.error(format!("this route takes {allowed}"));
+            let mut response = exchange.answer(async |_| Err(refusal)).await;
+            response
+                .headers_mut()
+                .insert(header::ALLOW, HeaderValue::from_static(allowed));
+            response
+        },
+    )
 }
 
 fn json(value: impl Serialize) -> Reply {
@@ -75,21 +87,29 @@ async fn models(exchange: &mut Exchange) -> Reply {
 async fn reload(exchange: &mut Exchange) -> Reply {
     exchange.authorise()?;
     let state = exchange.state.clone();
-    web::block(move || state.reload()).await.map_err(|_| panicked())??;
+    web::block(move || state.reload())
+        .await
+        .map_err(|_| panicked())??;
     json(exchange.state.service()?.models())
 }
 
 async fn live(_: &mut Exchange) -> Reply {
-    json(Health { status: "live".into() })
+    json(Health {
+        status: "live".into(),
+    })
 }
 
 async fn ready(exchange: &mut Exchange) -> Reply {
     exchange.state.check_ready()?;
-    json(Health { status: "ready".into() })
+    json(Health {
+        status: "ready".into(),
+    })
 }
 
 async fn metrics(exchange: &mut Exchange) -> Reply {
     let text = prometheus::TextEncoder.encode_to_string(&exchange.state.metrics.registry.gather());
     let text = text.map_err(|error| ErrorCode::Internal.error(error))?;
-    Ok(HttpResponse::Ok().content_type(prometheus::TEXT_FORMAT).body(text))
+    Ok(HttpResponse::Ok()
+        .content_type(prometheus::TEXT_FORMAT)
+        .body(text))
 }

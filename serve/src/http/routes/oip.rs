@@ -14,9 +14,17 @@ use crate::service::{Infer, InferCall};
 pub fn configure(config: &mut ServiceConfig) {
     config
         .service(route(Method::POST, "/v2/models/{model}/infer", infer))
-        .service(route(Method::POST, "/v2/models/{model}/versions/{version}/infer", infer))
+        .service(route(
+            Method::POST,
+            "/v2/models/{model}/versions/{version}/infer",
+            infer,
+        ))
         .service(route(Method::GET, "/v2/models/{model}/ready", model_ready))
-        .service(route(Method::GET, "/v2/models/{model}/versions/{version}/ready", model_ready))
+        .service(route(
+            Method::GET,
+            "/v2/models/{model}/versions/{version}/ready",
+            model_ready,
+        ))
         .service(route(Method::GET, "/v2/models/{model}", model))
         .service(route(Method::GET, "/v2/models/{model}/versions/{version}", model))
         .service(route(Method::GET, "/v2/health/live", live))
@@ -28,19 +36,27 @@ pub fn configure(config: &mut ServiceConfig) {
 fn reference(exchange: &Exchange) -> String {
     let path = exchange.request.match_info();
     let name = path.query("model");
-    path.get("version").map_or_else(|| name.into(), |version| format!("{name}@{version}"))
+    path.get("version")
+        .map_or_else(|| name.into(), |version| format!("{name}@{version}"))
 }
 
 async fn infer(exchange: &mut Exchange) -> Reply {
-    let (model, headers) = (reference(exchange), exchange.request.headers());
+    let model = reference(exchange);
+    let headers = exchange.request.headers();
     let length = headers.get(HEADER_LENGTH).cloned();
-    let is_compressed = headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity");
+    let is_compressed = headers
+        .get(header::CONTENT_ENCODING)
+        .is_some_and(|encoding| encoding != "identity");
     let decode = move |bodies: &Bodies, body: &[u8]| {
         if is_compressed {
             return Err(ErrorCode::InvalidRequest.error("compressed bodies are not supported"));
         }
         let (json, binary) = split_body(body, length.as_ref().map(AsRef::as_ref))?;
-        Ok(InferCall { model, request: bodies.parse(json)?, binary: binary.into() })
+        Ok(InferCall {
+            model,
+            request: bodies.parse(json)?,
+            binary: binary.into(),
+        })
     };
     inference::infer::<Infer>(exchange, decode).await
 }
@@ -54,11 +70,23 @@ async fn model_ready(exchange: &mut Exchange) -> Reply {
     exchange.state.check_ready()?;
     // It needs no key, so it must not list the loaded models.
     let unknown = |_| ErrorCode::UnknownModel.error("there is no such model");
-    let metadata = exchange.state.service()?.metadata(&reference(exchange)).map_err(unknown)?;
-    json(ModelReadiness { name: metadata.name, ready: true })
+    let metadata = exchange
+        .state
+        .service()?
+        .metadata(&reference(exchange))
+        .map_err(unknown)?;
+    json(ModelReadiness {
+        name: metadata.name,
+        ready: true,
+    })
 }
 
 async fn server(_: &mut Exchange) -> Reply {
-    let (name, version) = ("tocopo".into(), env!("CARGO_PKG_VERSION").into());
-    json(ServerMetadata { name, version, extensions: vec!["binary_tensor_data".into()] })
+    let name = "tocopo".into();
+    let version = env!("CARGO_PKG_VERSION").into();
+    json(ServerMetadata {
+        name,
+        version,
+        extensions: vec!["binary_tensor_data".into()],
+    })
 }

@@ -16,9 +16,16 @@ pub fn read(path: &Path, layout: Layout) -> Result<Entries> {
 fn convert(line: &[u8], layout: Layout) -> Result<Outcome> {
     let mut fields = input::utf8(line)?.split_ascii_whitespace();
     let name = fields.next().context("there is no name")?;
-    ensure!(!name.contains(','), "the line starts with {name:?}, and not with a name");
+    ensure!(
+        !name.contains(','),
+        "the line starts with {name:?}, and not with a name"
+    );
     let paths = fields.map(|field| match field.split(',').collect::<Vec<_>>()[..] {
-        [start, nodes, end] => Ok(AstPath { start, nodes: nodes.split(SEPARATOR).collect(), end }),
+        [start, nodes, end] => Ok(AstPath {
+            start,
+            nodes: nodes.split(SEPARATOR).collect(),
+            end,
+        }),
         _ => bail!("the path {field:?} is not of the form leaf,nodes,leaf"),
     });
     Ok(layout.example(name, paths.collect::<Result<_>>()?))

@@ -20,6 +20,9 @@ struct Method {
 pub fn read(path: &Path) -> Result<Entries> {
     Ok(entry::each(json_array::objects(path)?, |object| {
         let Method { tokens, name } = text::parse_record(object)?;
-        Ok(Outcome::new(token_chain(tokens), name.into_iter().map(Element::Token)))
+        Ok(Outcome::new(
+            token_chain(tokens),
+            name.into_iter().map(Element::Token),
+        ))
     }))
 }

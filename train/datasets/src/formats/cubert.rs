@@ -21,10 +21,19 @@ struct Labelled {
 }
 
 pub fn read(path: &Path) -> Result<Entries> {
-    Ok(entry::each(text::lines(path)?, |line| Ok(convert(text::parse_record(line)?).into())))
+    Ok(entry::each(text::lines(path)?, |line| {
+        Ok(convert(text::parse_record(line)?).into())
+    }))
 }
 
-fn convert(Labelled { function, docstring, label, info }: Labelled) -> Example {
+fn convert(
+    Labelled {
+        function,
+        docstring,
+        label,
+        info,
+    }: Labelled,
+) -> Example {
     let mut graph = Graph::default();
     let function = python::tokens(&function);
     match docstring {
@@ -35,5 +44,10 @@ fn convert(Labelled { function, docstring, label, info }: Labelled) -> Example {
             graph.add_nodes("TOKEN", function.into_iter().chain(["[SEP]_"]))
         }
     };
-    Example { graph, output: vec![Element::Class(label)], provenance: info, task: None }
+    Example {
+        graph,
+        output: vec![Element::Class(label)],
+        provenance: info,
+        task: None,
+    }
 }

@@ -20,14 +20,23 @@ struct Masked {
 }
 
 pub fn read(path: &Path) -> Result<Entries> {
-    Ok(entry::each(text::lines(path)?, |line| Ok(convert(text::parse_record(line)?)?.into())))
+    Ok(entry::each(text::lines(path)?, |line| {
+        Ok(convert(text::parse_record(line)?)?.into())
+    }))
 }
 
 fn convert(masked: Masked) -> Result<Example> {
     let pieces = &masked.function;
     let marked = |name: &str, mask: &[u8]| {
-        ensure!(mask.len() == pieces.len(), "{name} has {} items for {} tokens", mask.len(), pieces.len());
-        Ok((0..mask.len()).filter(|&index| mask[index] != 0).collect::<Vec<_>>())
+        ensure!(
+            mask.len() == pieces.len(),
+            "{name} has {} items for {} tokens",
+            mask.len(),
+            pieces.len()
+        );
+        Ok((0..mask.len())
+            .filter(|&index| mask[index] != 0)
+            .collect::<Vec<_>>())
     };
     let [error] = marked("error_location_mask", &masked.error_location_mask)?[..] else {
         bail!("error_location_mask must mark exactly one token");
@@ -39,15 +48,26 @@ fn convert(masked: Masked) -> Result<Example> {
         (_, Some(&target)) => first_token(&pieces[target..]).context("the repair's token has no end")?,
     };
     let mut graph = Graph::default();
-    for label in ["[CLS]"].into_iter().chain(pieces.iter().map(Text::as_str)).chain(["[SEP]"]) {
+    for label in ["[CLS]"]
+        .into_iter()
+        .chain(pieces.iter().map(Text::as_str))
+        .chain(["[SEP]"])
+    {
         graph.add_node("TOKEN", label, Vec::new());
     }
     for candidate in marked("candidate_mask", &masked.candidate_mask)? {
-        graph.nodes[candidate + 1].features.push(Text::const_new(REPAIR_CANDIDATE));
+        graph.nodes[candidate + 1]
+            .features
+            .push(Text::const_new(REPAIR_CANDIDATE));
     }
     let mut output = vec![Element::Pointer(error as NodeIndex + 1)];
     output.extend(repair.iter().cloned().map(Element::Token));
-    Ok(Example { graph, output, provenance: masked.provenance, task: None })
+    Ok(Example {
+        graph,
+        output,
+        provenance: masked.provenance,
+        task: None,
+    })
 }
 
 /// The pieces of the first whole token. `_` ends a word, and a `^` before that says the token goes on.

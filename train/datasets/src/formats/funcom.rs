@@ -12,28 +12,43 @@ use crate::shapes::token_chain;
 
 pub fn read(path: &Path) -> Result<Entries> {
     let name = input::name(path);
-    ensure!(name.contains("functions"), "{} is not named like functions.train", path.display());
+    ensure!(
+        name.contains("functions"),
+        "{} is not named like functions.train",
+        path.display()
+    );
     let mut functions = text::lines(path)?;
     let beside = input::plain_or_gzipped(path.with_file_name(name.replacen("functions", "comments", 1)));
     let mut comments = text::lines(&beside)?;
     let mut pair = move || match (functions.next().transpose()?, comments.next().transpose()?) {
-        (Some((at, function)), Some((comment_at, comment))) => {
-            Ok(Some(Entry::new(at, move || convert(&function, &comment, &comment_at))))
-        }
+        (Some((at, function)), Some((comment_at, comment))) => Ok(Some(Entry::new(at, move || {
+            convert(&function, &comment, &comment_at)
+        }))),
         (Some((at, _)), None) => bail!("{at}: {} has no more comments", beside.display()),
         (None, Some((at, _))) => bail!("{at}: there is no function for this comment"),
         (None, None) => Ok(None),
     };
-    Ok(Box::new(text::until_error(std::iter::from_fn(move || pair().transpose()))))
+    Ok(Box::new(text::until_error(std::iter::from_fn(move || {
+        pair().transpose()
+    }))))
 }
 
 fn convert(function: &[u8], comment: &[u8], comment_at: &str) -> Result<Outcome> {
     let (id, function) = fields(function)?;
     let (comment_id, comment) = fields(comment).with_context(|| format!("its comment, {comment_at}"))?;
-    ensure!(id == comment_id, "its id is {id}, and that of {comment_at} is {comment_id}");
-    Ok(Outcome::new(token_chain(function.split(' ')), comment.split(' ').map(Element::token)))
+    ensure!(
+        id == comment_id,
+        "its id is {id}, and that of {comment_at} is {comment_id}"
+    );
+    Ok(Outcome::new(
+        token_chain(function.split(' ')),
+        comment.split(' ').map(Element::token),
+    ))
 }
 
 fn fields(line: &[u8]) -> Result<(&str, &str)> {
-    input::utf8(line)?.trim_end().split_once('\t').context("expected an id, a tab and tokens")
+    input::utf8(line)?
+        .trim_end()
+        .split_once('\t')
+        .context("expected an id, a tab and tokens")
 }

@@ -24,7 +24,9 @@ struct Function {
 }
 
 pub fn read(path: &Path) -> Result<Entries> {
-    Ok(entry::each(text::lines(path)?, |line| convert(text::parse_record(line)?)))
+    Ok(entry::each(text::lines(path)?, |line| {
+        convert(text::parse_record(line)?)
+    }))
 }
 
 fn convert(function: Function) -> Result<Outcome> {
@@ -39,7 +41,12 @@ fn convert(function: Function) -> Result<Outcome> {
     };
     let mut graph = Graph::default();
     graph.add_nodes("TOKEN", function.source_tokens);
-    graph.edges.extend(function.edges.into_iter().map(|(src, dst, _, kind)| Edge { src, dst, kind }));
+    graph.edges.extend(
+        function
+            .edges
+            .into_iter()
+            .map(|(src, dst, _, kind)| Edge { src, dst, kind }),
+    );
     for candidate in function.repair_candidates.iter().filter_map(Value::as_u64) {
         let node = graph.nodes.get_mut(candidate as usize);
         let node = node.with_context(|| format!("the repair candidate {candidate} is not a token"))?;

@@ -31,21 +31,39 @@ struct Fix {
 /// An edit lies beside the list, or else beside its graph.
 pub fn read(path: &Path, graphs: Option<&Path>) -> Result<Entries> {
     if path.is_dir() || input::name(path).ends_with(GRAPH) {
-        ensure!(graphs.is_none(), "--graphs is for lists of names, and {} is not one", path.display());
-        let entries = input::files(path, GRAPH)?.into_iter().map(|graph| Ok(entry(graph.clone(), &graph)));
+        ensure!(
+            graphs.is_none(),
+            "--graphs is for lists of names, and {} is not one",
+            path.display()
+        );
+        let entries = input::files(path, GRAPH)?
+            .into_iter()
+            .map(|graph| Ok(entry(graph.clone(), &graph)));
         return Ok(Box::new(entries));
     }
-    let folder = path.parent().filter(|folder| folder.is_dir()).unwrap_or(Path::new("."));
+    let folder = path
+        .parent()
+        .filter(|folder| folder.is_dir())
+        .unwrap_or(Path::new("."));
     let graphs = input::files(graphs.unwrap_or(folder), GRAPH)?;
-    ensure!(!graphs.is_empty(), "found no *{GRAPH} for {}; give their folder as --graphs", path.display());
-    let graphs: HashMap<_, _> = graphs.into_iter().map(|graph| (input::name(&graph), graph)).collect();
+    ensure!(
+        !graphs.is_empty(),
+        "found no *{GRAPH} for {}; give their folder as --graphs",
+        path.display()
+    );
+    let graphs: HashMap<_, _> = graphs
+        .into_iter()
+        .map(|graph| (input::name(&graph), graph))
+        .collect();
     let list = path.to_owned();
     Ok(Box::new(text::lines(path)?.map(move |line| {
         let (at, name) = line?;
-        Ok(match graphs.get(&format!("{}{GRAPH}", String::from_utf8_lossy(&name).trim())) {
-            Some(graph) => entry(graph.clone(), &list),
-            None => Entry::new(at, || Ok(Outcome::Skipped("listed without a graph"))),
-        })
+        Ok(
+            match graphs.get(&format!("{}{GRAPH}", String::from_utf8_lossy(&name).trim())) {
+                Some(graph) => entry(graph.clone(), &list),
+                None => Entry::new(at, || Ok(Outcome::Skipped("listed without a graph"))),
+            },
+        )
     })))
 }
 
@@ -55,7 +73,10 @@ fn entry(graph: PathBuf, beside: &Path) -> Entry {
     Entry::new(graph.display().to_string(), move || {
         let fix = input::plain_or_gzipped(fix);
         let output = output(&text::read(&fix)?).with_context(|| format!("its edit, {}", fix.display()))?;
-        Ok(Outcome::new(convert(serde_json::from_slice(&text::read(&graph)?)?)?, output))
+        Ok(Outcome::new(
+            convert(serde_json::from_slice(&text::read(&graph)?)?)?,
+            output,
+        ))
     })
 }
 
@@ -63,9 +84,20 @@ fn convert(Buggy { mut nodes, edges }: Buggy) -> Result<Graph> {
     nodes.sort_by_key(|node| node.0);
     let is_numbered = nodes.iter().enumerate().all(|(index, node)| node.0 == index);
     ensure!(is_numbered, "the nodes' ids must count from 0, each once");
-    let node = |(_, kind, label)| Node { kind, label: spell(label), features: Vec::new() };
-    let edge = |(src, dst, kind)| Edge { src, dst, kind: spell(kind) };
-    Ok(Graph { nodes: nodes.into_iter().map(node).collect(), edges: edges.into_iter().map(edge).collect() })
+    let node = |(_, kind, label)| Node {
+        kind,
+        label: spell(label),
+        features: Vec::new(),
+    };
+    let edge = |(src, dst, kind)| Edge {
+        src,
+        dst,
+        kind: spell(kind),
+    };
+    Ok(Graph {
+        nodes: nodes.into_iter().map(node).collect(),
+        edges: edges.into_iter().map(edge).collect(),
+    })
 }
 
 /// As the edits spell values.
@@ -82,8 +114,11 @@ fn spell(value: Value) -> Text {
 fn output(json: &[u8]) -> Result<Vec<Element>> {
     let fixes: Vec<Fix> = serde_json::from_slice(json)?;
     let edit = &fixes.first().context("there is no edit")?.edit;
-    let pointer =
-        |id: &str| id.parse().map(Element::Pointer).with_context(|| format!("{id:?} is not a node"));
+    let pointer = |id: &str| {
+        id.parse()
+            .map(Element::Pointer)
+            .with_context(|| format!("{id:?} is not a node"))
+    };
     // A node's type may itself hold the separator.
     let joined = |parts: &[&str]| Element::token(&parts.join(SEPARATOR));
     let parts: Vec<_> = edit.split(SEPARATOR).collect();
@@ -93,7 +128,12 @@ fn output(json: &[u8]) -> Result<Vec<Element>> {
         ["replace_val", node, value] => vec![pointer(node)?, Element::token(value)],
         ["replace_type", node, kind @ ..] if !kind.is_empty() => vec![pointer(node)?, joined(kind)],
         ["add_node", parent, sibling, kind @ .., value] if !kind.is_empty() => {
-            vec![pointer(parent)?, pointer(sibling)?, joined(kind), Element::token(value)]
+            vec![
+                pointer(parent)?,
+                pointer(sibling)?,
+                joined(kind),
+                Element::token(value),
+            ]
         }
         _ => bail!("{edit:?} is not an edit"),
     };

@@ -14,7 +14,9 @@ use crate::paths::Layout;
 use crate::{input, parallel};
 
 pub fn read(path: &Path, layout: Layout) -> Result<Entries> {
-    let files = parallel::map(input::files(path, ".java")?.into_iter(), move |file| entries(&file, layout));
+    let files = parallel::map(input::files(path, ".java")?.into_iter(), move |file| {
+        entries(&file, layout)
+    });
     Ok(Box::new(files.flat_map(|entries| match entries {
         Ok(entries) => entries.into_iter().map(Ok).collect(),
         Err(error) => vec![Err(error)],
@@ -24,15 +26,21 @@ pub fn read(path: &Path, layout: Layout) -> Result<Entries> {
 fn entries(file: &Path, layout: Layout) -> Result<Vec<Entry>> {
     let bytes = text::read(file)?;
     // Old files are often Latin-1, which matters only in comments and strings.
-    let source = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
+    let source = String::from_utf8_lossy(&bytes)
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_java::LANGUAGE.into())?;
     let tree = parser.parse(&source, None).context("the parser gave up")?;
     let at = |node: Node| format!("{}:{}", file.display(), node.start_position().row + 1);
     let root = tree.root_node();
     if root.has_error() {
-        let error = descendants(root).find(|node| node.is_error() || node.is_missing()).unwrap_or(root);
-        return Ok(vec![Entry::new(at(error), || Err(anyhow!("the Java parser cannot read this line")))]);
+        let error = descendants(root)
+            .find(|node| node.is_error() || node.is_missing())
+            .unwrap_or(root);
+        return Ok(vec![Entry::new(at(error), || {
+            Err(anyhow!("the Java parser cannot read this line"))
+        })]);
     }
     let has_body =
         |node: &Node| node.kind() == "method_declaration" && node.child_by_field_name("body").is_some();
@@ -42,7 +50,9 @@ fn entries(file: &Path, layout: Layout) -> Result<Vec<Entry>> {
         let entry = Entry::new(at(name), move || {
             Ok(method
                 .paths()
-                .map_or(Outcome::Skipped("too many paths"), |paths| layout.example(&method.name, paths)))
+                .map_or(Outcome::Skipped("too many paths"), |paths| {
+                    layout.example(&method.name, paths)
+                }))
         });
         Some(entry.in_family(source.as_bytes()))
     });

@@ -20,10 +20,12 @@ struct Fix {
 }
 
 pub fn read(path: &Path) -> Result<Entries> {
-    Ok(Box::new(json_array::objects(path)?.flat_map(|object| match object {
-        Ok((at, object)) => entries(at, &object).into_iter().map(Ok).collect(),
-        Err(error) => vec![Err(error)],
-    })))
+    Ok(Box::new(json_array::objects(path)?.flat_map(
+        |object| match object {
+            Ok((at, object)) => entries(at, &object).into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        },
+    )))
 }
 
 fn entries(at: String, object: &[u8]) -> Vec<Entry> {
@@ -44,7 +46,10 @@ fn first_hunk(patch: &str) -> Result<[String; 2]> {
     ensure!(lines.next().is_some(), "fixPatch has no hunk");
     let hunk = lines.take_while(|line| !line.starts_with("@@") && !line.starts_with("diff "));
     Ok(['-', '+'].map(|mark| {
-        hunk.clone().filter_map(|line| line.strip_prefix([' ', mark])).flat_map(|line| [line, "\n"]).collect()
+        hunk.clone()
+            .filter_map(|line| line.strip_prefix([' ', mark]))
+            .flat_map(|line| [line, "\n"])
+            .collect()
     }))
 }
 

@@ -17,8 +17,9 @@ use crate::input;
 /// `split` lies somewhere in the data set's folder, which has `raw` and `mapping`.
 pub fn read(split: &Path) -> Result<Entries> {
     let absolute = std::path::absolute(split)?;
-    let root =
-        absolute.ancestors().find(|folder| folder.join("raw").is_dir() && folder.join("mapping").is_dir());
+    let root = absolute
+        .ancestors()
+        .find(|folder| folder.join("raw").is_dir() && folder.join("mapping").is_dir());
     let root = root.with_context(|| format!("no folder above {} has raw/ and mapping/", split.display()))?;
     let mut graphs = Graphs {
         wanted: Table::open(split.into())?.collect::<Result<_>>()?,
@@ -51,7 +52,9 @@ struct Graphs {
 impl Graphs {
     fn advance_to(&mut self, number: usize) -> Result<Entry> {
         loop {
-            let entry = self.next().with_context(|| format!("cannot read up to graph {number}"))?;
+            let entry = self
+                .next()
+                .with_context(|| format!("cannot read up to graph {number}"))?;
             self.passed += 1;
             if self.passed > number {
                 return Ok(entry);
@@ -63,19 +66,25 @@ impl Graphs {
         let name = self.names.row()?;
         let nodes = self.nodes.rows(self.node_counts.row()?)?;
         let edges = self.edges.rows(self.edge_counts.row()?)?;
-        let (kinds, labels) = (self.kinds.clone(), self.labels.clone());
-        Ok(Entry::new(format!("{}:{}", self.names.path.display(), self.passed + 1), move || {
-            let mut graph = Graph::default();
-            for (kind, label) in nodes {
-                graph.nodes.push(Node {
-                    kind: kinds.get(kind)?,
-                    label: labels.get(label)?,
-                    features: Vec::new(),
-                });
-            }
-            edges.into_iter().for_each(|(src, dst)| graph.add_edge(src, dst, "EDGE"));
-            Ok(Outcome::new(graph, name.split(' ').map(Element::token)))
-        }))
+        let kinds = self.kinds.clone();
+        let labels = self.labels.clone();
+        Ok(Entry::new(
+            format!("{}:{}", self.names.path.display(), self.passed + 1),
+            move || {
+                let mut graph = Graph::default();
+                for (kind, label) in nodes {
+                    graph.nodes.push(Node {
+                        kind: kinds.get(kind)?,
+                        label: labels.get(label)?,
+                        features: Vec::new(),
+                    });
+                }
+                edges
+                    .into_iter()
+                    .for_each(|(src, dst)| graph.add_edge(src, dst, "EDGE"));
+                Ok(Outcome::new(graph, name.split(' ').map(Element::token)))
+            },
+        ))
     }
 }
 
@@ -91,11 +100,15 @@ impl<T: DeserializeOwned> Table<T> {
 
     fn open_with(path: PathBuf, dialect: &ReaderBuilder) -> Result<Self> {
         let path = input::plain_or_gzipped(path);
-        Ok(Self { rows: dialect.from_reader(text::open(&path)?).into_deserialize(), path })
+        Ok(Self {
+            rows: dialect.from_reader(text::open(&path)?).into_deserialize(),
+            path,
+        })
     }
 
     fn row(&mut self) -> Result<T> {
-        self.next().with_context(|| format!("{} has too few rows", self.path.display()))?
+        self.next()
+            .with_context(|| format!("{} has too few rows", self.path.display()))?
     }
 
     fn rows(&mut self, count: usize) -> Result<Vec<T>> {
@@ -129,6 +142,9 @@ impl Mapping {
     }
 
     fn get(&self, index: u32) -> Result<Text> {
-        self.texts.get(&index).cloned().with_context(|| format!("{} has no row for {index}", self.name))
+        self.texts
+            .get(&index)
+            .cloned()
+            .with_context(|| format!("{} has no row for {index}", self.name))
     }
 }

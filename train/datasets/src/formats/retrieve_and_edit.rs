@@ -22,8 +22,18 @@ fn convert(line: &[u8]) -> Result<Outcome> {
     let mut graph = Graph::default();
     let root = graph.add_node("RETRIEVE_AND_EDIT_ROOT", "RETRIEVE_AND_EDIT_ROOT", Vec::new());
     for (text, part, token, next) in [
-        (name, "FUNCTION_NAME", "FUNCTION_NAME_TOKEN", "NEXT_FUNCTION_NAME_TOKEN"),
-        (comment, "BLOCK_COMMENTS", "BLOCK_COMMENT_TOKEN", "NEXT_BLOCK_COMMENT_TOKEN"),
+        (
+            name,
+            "FUNCTION_NAME",
+            "FUNCTION_NAME_TOKEN",
+            "NEXT_FUNCTION_NAME_TOKEN",
+        ),
+        (
+            comment,
+            "BLOCK_COMMENTS",
+            "BLOCK_COMMENT_TOKEN",
+            "NEXT_BLOCK_COMMENT_TOKEN",
+        ),
         (arguments, "ARGUMENTS", "ARGUMENT_TOKEN", "NEXT_ARGUMENT_TOKEN"),
     ] {
         let tokens = graph.add_chain(token, text.split(' '), next);

@@ -13,7 +13,8 @@ const OPERATORS: &str = ">>>= >>= <<= ... -> :: ++ -- && || == != <= >= << += -=
 
 /// Each token after its type. `None` if some of `code` is no token.
 pub fn tokens(code: &str) -> Option<Vec<(&'static str, &str)>> {
-    let (mut tokens, mut rest) = (Vec::new(), code.trim_start());
+    let mut tokens = Vec::new();
+    let mut rest = code.trim_start();
     while !rest.is_empty() {
         let length = if rest.starts_with("//") {
             run(rest, |c| c != '\n')
@@ -58,7 +59,9 @@ fn word_kind(word: &str) -> &'static str {
         ("Boolean", "true false"),
         ("Null", "null"),
     ];
-    let kind = kinds.into_iter().find(|(_, words)| words.split(' ').any(|known| known == word));
+    let kind = kinds
+        .into_iter()
+        .find(|(_, words)| words.split(' ').any(|known| known == word));
     kind.map_or("Identifier", |(kind, _)| kind)
 }
 

@@ -10,7 +10,9 @@ const OPERATORS: &str = "**= //= >>= <<= ... ** // >> << <= >= == != <> -> := +=
 
 /// Comments are left out, and a string is split into its [`words`].
 pub fn tokens(code: &str) -> Vec<&str> {
-    let (mut tokens, mut indents, mut rest) = (Vec::new(), Vec::new(), code);
+    let mut tokens = Vec::new();
+    let mut indents = Vec::new();
+    let mut rest = code;
     while !rest.is_empty() {
         let indent = run(rest, |c| c == ' ' || c == '\t');
         let line = logical_line(&mut rest);
@@ -43,7 +45,8 @@ pub fn words(mut text: &str) -> impl Iterator<Item = &str> {
 
 /// Takes the tokens up to a line break that is neither escaped nor in brackets.
 fn logical_line<'a>(rest: &mut &'a str) -> Vec<&'a str> {
-    let (mut tokens, mut depth) = (Vec::new(), 0usize);
+    let mut tokens = Vec::new();
+    let mut depth = 0usize;
     while let Some(length) = lexeme(rest) {
         let lexeme;
         (lexeme, *rest) = rest.split_at(length);
@@ -64,14 +67,20 @@ fn logical_line<'a>(rest: &mut &'a str) -> Vec<&'a str> {
 
 /// The length of the token, comment or space at the start of `text`.
 fn lexeme(text: &str) -> Option<usize> {
-    if let Some(quote) = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| text.starts_with(quote)) {
+    if let Some(quote) = ["\"\"\"", "'''", "\"", "'"]
+        .into_iter()
+        .find(|quote| text.starts_with(quote))
+    {
         Some(quoted(text, quote).unwrap_or(text.len()))
     } else if text.starts_with('#') {
         Some(run(text, |c| c != '\n'))
     } else if starts_with_number(text) {
         Some(number(text))
     } else {
-        let long = OPERATORS.split(' ').chain(["\\\n", "\\\r\n"]).find(|long| text.starts_with(long));
+        let long = OPERATORS
+            .split(' ')
+            .chain(["\\\n", "\\\r\n"])
+            .find(|long| text.starts_with(long));
         long.map(str::len).or_else(|| word_or_mark(text))
     }
 }

@@ -16,21 +16,43 @@ pub fn is_done(graph: &Graph) -> bool {
 
 /// Adds a root and two chains from it: the neighbour's output, and its labels that the graph lacks.
 pub fn graft(graph: &mut Graph, neighbour: &Example, similarity: f32, max_nodes: usize) {
-    let Some(room) = max_nodes.checked_sub(graph.nodes.len() + 1) else { return };
+    let Some(room) = max_nodes.checked_sub(graph.nodes.len() + 1) else {
+        return;
+    };
     // In reverse, so that each label keeps its first node.
-    let nodes = graph.nodes.iter().enumerate().rev().filter(|(_, node)| is_telling(node));
-    let ours: FxHashMap<Text, NodeIndex> =
-        nodes.map(|(at, node)| (node.label.clone(), at as NodeIndex)).collect();
+    let nodes = graph
+        .nodes
+        .iter()
+        .enumerate()
+        .rev()
+        .filter(|(_, node)| is_telling(node));
+    let ours: FxHashMap<Text, NodeIndex> = nodes
+        .map(|(at, node)| (node.label.clone(), at as NodeIndex))
+        .collect();
 
     let mut theirs = FxHashSet::default();
-    let labels = neighbour.graph.nodes.iter().filter(|node| is_telling(node)).map(|node| &node.label);
-    let missing: Vec<_> = labels.filter(|&label| theirs.insert(label) && !ours.contains_key(label)).collect();
-    for node in graph.nodes.iter_mut().filter(|node| is_telling(node) && !theirs.contains(&node.label)) {
+    let labels = neighbour
+        .graph
+        .nodes
+        .iter()
+        .filter(|node| is_telling(node))
+        .map(|node| &node.label);
+    let missing: Vec<_> = labels
+        .filter(|&label| theirs.insert(label) && !ours.contains_key(label))
+        .collect();
+    for node in graph
+        .nodes
+        .iter_mut()
+        .filter(|node| is_telling(node) && !theirs.contains(&node.label))
+    {
         node.features.push("not_in_retrieved".into());
     }
 
-    let output =
-        neighbour.output.iter().take(room.min(MAX_OUTPUT)).map(|element| output_node(element, neighbour));
+    let output = neighbour
+        .output
+        .iter()
+        .take(room.min(MAX_OUTPUT))
+        .map(|element| output_node(element, neighbour));
     let input = missing.into_iter().take(MAX_INPUT.min(room - output.len()));
     let input = input.map(|label| ("retrieved_input", label.clone()));
 
@@ -59,7 +81,10 @@ fn output_node(element: &Element, neighbour: &Example) -> (&'static str, Text) {
         Element::Class(name) => ("retrieved_class", spelling::class(name)),
         Element::Pointer(node) => {
             let target = neighbour.graph.nodes.get(*node as usize);
-            ("retrieved_pointer", target.map(|node| node.label.clone()).unwrap_or_default())
+            (
+                "retrieved_pointer",
+                target.map(|node| node.label.clone()).unwrap_or_default(),
+            )
         }
     }
 }

@@ -23,7 +23,9 @@ impl Bag {
     }
 
     fn frequencies(self) -> impl Iterator<Item = (Text, f32)> {
-        self.0.into_iter().map(|(word, count)| (word, 1.0 + (count as f32).ln()))
+        self.0
+            .into_iter()
+            .map(|(word, count)| (word, 1.0 + (count as f32).ln()))
     }
 }
 
@@ -40,13 +42,19 @@ impl Builder {
     pub fn add(&mut self, bag: Bag) {
         let Index { postings, documents } = &mut self.0;
         for (word, weight) in bag.frequencies() {
-            postings.entry(word).or_default().push(Posting { document: *documents as u32, weight });
+            postings.entry(word).or_default().push(Posting {
+                document: *documents as u32,
+                weight,
+            });
         }
         *documents += 1;
     }
 
     pub fn finish(self) -> Index {
-        let Index { mut postings, documents } = self.0;
+        let Index {
+            mut postings,
+            documents,
+        } = self.0;
         let mut squares = vec![0.0; documents];
         for list in postings.values_mut() {
             let rarity = rarity(list.len(), documents);
@@ -99,8 +107,13 @@ impl Index {
             candidates.truncate(SHORTLIST);
         }
         candidates.sort_unstable_by(best_first);
-        let compared = candidates.into_iter().map(|(document, _)| (document, cosine(&terms, document)));
-        compared.filter(|&(_, similarity)| similarity <= ceiling).take(FINALISTS).min_by(best_first)
+        let compared = candidates
+            .into_iter()
+            .map(|(document, _)| (document, cosine(&terms, document)));
+        compared
+            .filter(|&(_, similarity)| similarity <= ceiling)
+            .take(FINALISTS)
+            .min_by(best_first)
     }
 
     /// Rarest first.
@@ -110,7 +123,11 @@ impl Index {
             (frequency * rarity(list.len(), self.documents), list)
         }));
         terms.sort_by_key(|(_, list)| list.len());
-        let length = terms.iter().map(|(weight, _)| weight * weight).sum::<f32>().sqrt();
+        let length = terms
+            .iter()
+            .map(|(weight, _)| weight * weight)
+            .sum::<f32>()
+            .sqrt();
         terms.iter_mut().for_each(|(weight, _)| *weight /= length);
         terms
     }
@@ -118,8 +135,9 @@ impl Index {
     /// The documents met within the budget, each with a lower bound on its similarity.
     fn candidates(&self, terms: &[Term], Scratch(sums): &mut Scratch) -> Vec<(usize, f32)> {
         sums.resize(self.documents, 0.0);
-        let postings =
-            terms.iter().flat_map(|&(weight, list)| list.iter().map(move |posting| (weight, posting)));
+        let postings = terms
+            .iter()
+            .flat_map(|&(weight, list)| list.iter().map(move |posting| (weight, posting)));
         let mut met = Vec::new();
         for (weight, posting) in postings.take(BUDGET) {
             let document = posting.document as usize;
@@ -128,13 +146,17 @@ impl Index {
             }
             sums[document] += weight * posting.weight;
         }
-        met.into_iter().map(|document| (document, std::mem::take(&mut sums[document]).min(1.0))).collect()
+        met.into_iter()
+            .map(|document| (document, std::mem::take(&mut sums[document]).min(1.0)))
+            .collect()
     }
 }
 
 fn cosine(terms: &[Term], document: usize) -> f32 {
     let product = |&(weight, list): &Term| {
-        let at = list.binary_search_by_key(&document, |posting| posting.document as usize).ok()?;
+        let at = list
+            .binary_search_by_key(&document, |posting| posting.document as usize)
+            .ok()?;
         Some(weight * list[at].weight)
     };
     terms.iter().filter_map(product).sum::<f32>().min(1.0)
@@ -160,7 +182,9 @@ mod tests {
 
     fn bag(counts: &[u32]) -> Bag {
         let present = counts.iter().enumerate().filter(|&(_, &count)| count > 0);
-        Bag(present.map(|(word, &count)| (word.to_string().into(), count)).collect())
+        Bag(present
+            .map(|(word, &count)| (word.to_string().into(), count))
+            .collect())
     }
 
     #[test]
@@ -184,10 +208,18 @@ mod tests {
 
         let mut scratch = Scratch::default();
         for query in (5000..5020).map(document) {
-            assert!(index.terms(bag(&query)).iter().map(|(_, list)| list.len()).sum::<usize>() > BUDGET);
+            assert!(
+                index
+                    .terms(bag(&query))
+                    .iter()
+                    .map(|(_, list)| list.len())
+                    .sum::<usize>()
+                    > BUDGET
+            );
             let ours = vector(&query);
-            let cosines =
-                vectors.iter().map(|other| other.iter().zip(&ours).map(|(a, b)| a * b).sum::<f64>());
+            let cosines = vectors
+                .iter()
+                .map(|other| other.iter().zip(&ours).map(|(a, b)| a * b).sum::<f64>());
             let (best, cosine) = cosines.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).unwrap();
             let (found, similarity) = index.nearest(bag(&query), 1.0, |_| true, &mut scratch).unwrap();
             assert_eq!(found, best);

@@ -7,12 +7,20 @@ use super::*;
 /// Converts `text`, and again as Windows would save it, gzipped. Each expectation is labels, then output.
 #[track_caller]
 fn check(format: &str, text: &str, expected: &[(&str, &str)]) -> Vec<Example> {
-    let folder =
-        Folder::with(&[("plain", text), ("saved.gz", &format!("\u{feff}{text}\n\n").replace('\n', "\r\n"))]);
+    let folder = Folder::with(&[
+        ("plain", text),
+        ("saved.gz", &format!("\u{feff}{text}\n\n").replace('\n', "\r\n")),
+    ]);
     let [_, examples] = ["saved.gz", "plain"].map(|file| {
         let examples = folder.test_examples(&format!("{format} --test @{file}"));
-        let found: Vec<_> = examples.iter().map(|example| (labels(example), output(example))).collect();
-        assert_eq!(Vec::from_iter(found.iter().map(|(labels, output)| (&**labels, &**output))), expected);
+        let found: Vec<_> = examples
+            .iter()
+            .map(|example| (labels(example), output(example)))
+            .collect();
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|(labels, output)| (&**labels, &**output))),
+            expected
+        );
         examples
     });
     examples
@@ -27,8 +35,17 @@ fn great(has_bug: bool, targets: &[u32]) -> serde_json::Value {
 
 #[test]
 fn reads_great() {
-    let text = format!("{}\n{}\n{}", great(true, &[1]), great(true, &[]), great(false, &[]));
-    let examples = check("great", &text, &[("def f( a* b* b", "->3 a"), ("def f( a* b* b", "NO_BUG")]);
+    let text = format!(
+        "{}\n{}\n{}",
+        great(true, &[1]),
+        great(true, &[]),
+        great(false, &[])
+    );
+    let examples = check(
+        "great",
+        &text,
+        &[("def f( a* b* b", "->3 a"), ("def f( a* b* b", "NO_BUG")],
+    );
     assert_eq!(edges(&examples[0]), "0-N-1");
     assert!(examples[1].provenance.ends_with("plain:3"));
 }
@@ -48,7 +65,14 @@ fn reads_real_great_where_it_is_present() {
     let dataset = folder.convert("great --test @dev --limit 100").unwrap();
     let examples = examples(&dataset, Split::Test);
     assert_eq!(examples.len() + dataset.skipped(Split::Test), 100);
-    assert!((30..70).contains(&examples.iter().filter(|example| output(example) == "NO_BUG").count()));
+    assert!(
+        (30..70).contains(
+            &examples
+                .iter()
+                .filter(|example| output(example) == "NO_BUG")
+                .count()
+        )
+    );
 }
 
 #[test]
@@ -57,12 +81,18 @@ fn reads_cubert() {
     let tokens = "[CLS] def f ( a , b ) : ___NEWLINE___ ___INDENT___ if a <> 1e-3 : g ( ) ___NEWLINE___ \
         else : ___NEWLINE___ ___INDENT___ print ' x : \\ ' y ' ___NEWLINE___ ___DEDENT___ ___DEDENT___ [SEP]";
     let line = json!({"function": function, "label": "Correct", "info": "there"}).to_string();
-    assert_eq!(check("cubert", &line, &[(tokens, "<Correct>")])[0].provenance, "there");
+    assert_eq!(
+        check("cubert", &line, &[(tokens, "<Correct>")])[0].provenance,
+        "there"
+    );
 
     let line = json!({"function": "'é", "docstring": "Do it.", "label": "Incorrect"}).to_string();
     let tokens = "[CLS]_ Do it . [SEP]_ ' é ___NEWLINE___ [SEP]_ FD";
     let examples = check("cubert --task FD", &line, &[(tokens, "<Incorrect>")]);
-    assert_eq!(kinds(&examples[0]), "DOCSTRING ".repeat(5) + &"TOKEN ".repeat(4) + "task");
+    assert_eq!(
+        kinds(&examples[0]),
+        "DOCSTRING ".repeat(5) + &"TOKEN ".repeat(4) + "task"
+    );
     assert_eq!(examples[0].task.as_deref(), Some("FD"));
 }
 
@@ -75,9 +105,17 @@ fn vmr(error: &[u8], target: &[u8]) -> serde_json::Value {
 
 #[test]
 fn reads_cubert_vmr() {
-    let text = format!("{}\n{}", vmr(&[0, 0, 0, 0, 1], &[0, 1, 0, 0, 0]), vmr(&[1, 0, 0, 0, 0], &[0; 5]));
+    let text = format!(
+        "{}\n{}",
+        vmr(&[0, 0, 0, 0, 1], &[0, 1, 0, 0, 0]),
+        vmr(&[1, 0, 0, 0, 0], &[0; 5])
+    );
     let tokens = "[CLS] def_ my^_* na me_ x_* [SEP]";
-    check("cubert-vmr", &text, &[(tokens, "->5 my^_ na me_"), (tokens, "->1")]);
+    check(
+        "cubert-vmr",
+        &text,
+        &[(tokens, "->5 my^_ na me_"), (tokens, "->1")],
+    );
 }
 
 #[test]
@@ -94,7 +132,10 @@ fn reads_manysstubs4j() {
         -= 0x1F >> 'c';\n+= null;\n@@ -9 +9 @@\n other\n";
     let fixes =
         json!([{"fixPatch": patch, "bugType": "SWAP"}, {"fixPatch": "@@\n * it's", "bugType": "SWAP"}]);
-    let expected = [("final int a = 0x1F > > 'c' ;", "<SWAP>"), ("final int a = null ;", "<NO_BUG>")];
+    let expected = [
+        ("final int a = 0x1F > > 'c' ;", "<SWAP>"),
+        ("final int a = null ;", "<NO_BUG>"),
+    ];
     let examples = check("manysstubs4j", &format!("{fixes:#}"), &expected);
     let types = "Modifier BasicType Identifier Operator HexInteger Operator Operator String Separator";
     assert_eq!(kinds(&examples[0]), types);
@@ -103,7 +144,11 @@ fn reads_manysstubs4j() {
 #[test]
 fn reads_retrieve_and_edit() {
     let tokens = "RETRIEVE_AND_EDIT_ROOT f FUNCTION_NAME adds one BLOCK_COMMENTS x ARGUMENTS";
-    let examples = check("retrieve-and-edit", "f\tadds one\tx\treturn x + 1", &[(tokens, "return x + 1")]);
+    let examples = check(
+        "retrieve-and-edit",
+        "f\tadds one\tx\treturn x + 1",
+        &[(tokens, "return x + 1")],
+    );
     let comment =
         "3-NEXT_BLOCK_COMMENT_TOKEN-4 5-BLOCK_COMMENT_TOKEN-3 5-BLOCK_COMMENT_TOKEN-4 0-BLOCK_COMMENTS-5";
     assert!(edges(&examples[0]).contains(comment));
@@ -118,7 +163,11 @@ fn reads_code2seq_in_five_representations() {
         2-END_AST_PATH-8";
     for (representation, nodes, links) in [
         ("leaves-only", "", String::new()),
-        ("path-lengths", "", " 2-PATH_LENGTH_3-4 2-PATH_LENGTH_3-2 4-PATH_LENGTH_2-4".into()),
+        (
+            "path-lengths",
+            "",
+            " 2-PATH_LENGTH_3-4 2-PATH_LENGTH_3-2 4-PATH_LENGTH_2-4".into(),
+        ),
         (
             "fully-collapsed",
             " A C D E",
@@ -132,7 +181,11 @@ fn reads_code2seq_in_five_representations() {
     ] {
         let format = format!("code2seq --representation {representation}");
         let examples = check(&format, line, &[(&format!("{leaves}{nodes}"), "get x")]);
-        assert_eq!(edges(&examples[0]), format!("{leaf_edges}{links}"), "{representation}");
+        assert_eq!(
+            edges(&examples[0]),
+            format!("{leaf_edges}{links}"),
+            "{representation}"
+        );
     }
     let nodes = "C2C_ROOT a START_TOKEN A B c END_TOKEN ROOT_AST_PATH";
     let links = "2-SUBTOKEN-1 3-NEXT_AST_NODE-4 6-SUBTOKEN-5 2-START_AST_PATH-3 6-END_AST_PATH-4 7-AST_NODE-3 \
@@ -143,9 +196,15 @@ fn reads_code2seq_in_five_representations() {
 
 #[test]
 fn reads_funcom() {
-    let folder = Folder::with(&[("functions.test", "7\tint size\n"), ("comments.test.gz", "7\tgets it\n")]);
+    let folder = Folder::with(&[
+        ("functions.test", "7\tint size\n"),
+        ("comments.test.gz", "7\tgets it\n"),
+    ]);
     let examples = folder.test_examples("funcom --test @functions.test");
-    assert_eq!([labels(&examples[0]), output(&examples[0])], ["int size", "gets it"]);
+    assert_eq!(
+        [labels(&examples[0]), output(&examples[0])],
+        ["int size", "gets it"]
+    );
     for (comments, message) in [
         ("8\ta", "functions.test:1: its id is 7"),
         ("", "has no more comments"),
@@ -159,7 +218,10 @@ fn reads_funcom() {
 #[test]
 fn reads_hoppity() {
     let graph = r#"{"nodes": [[1, "Id", "x"], [0, "Script", null]], "edges": [[0, 1, 0]]}"#;
-    let folder = Folder::with(&[("graphs/part-0/a_buggy.json", graph), ("cooked/test.txt", "a\nabsent\n")]);
+    let folder = Folder::with(&[
+        ("graphs/part-0/a_buggy.json", graph),
+        ("cooked/test.txt", "a\nabsent\n"),
+    ]);
     let arguments = "hoppity --test @cooked/test.txt --graphs @graphs";
     let write =
         |file, edit: &str| folder.write(file, &json!([{"edit": edit.replace(' ', "!#@$")}]).to_string());
@@ -173,12 +235,16 @@ fn reads_hoppity() {
     ] {
         write("cooked/a_gedit.txt", edit);
         let example = &folder.test_examples(arguments)[0];
-        assert_eq!([labels(example), edges(example), output(example)], ["None x", "0-0-1", expected]);
+        assert_eq!(
+            [labels(example), edges(example), output(example)],
+            ["None x", "0-0-1", expected]
+        );
     }
     assert_eq!(folder.convert(arguments).unwrap().skipped(Split::Test), 1);
-    for (edit, message) in
-        [("del_node", "is not an edit"), ("del_node 2", "a_buggy.json: the output names node 2")]
-    {
+    for (edit, message) in [
+        ("del_node", "is not an edit"),
+        ("del_node 2", "a_buggy.json: the output names node 2"),
+    ] {
         write("graphs/part-0/a_gedit.txt", edit);
         folder.refuses("hoppity --test @graphs", message);
     }
@@ -193,15 +259,26 @@ fn reads_ogb_code() {
         ("raw/num-edge-list.csv.gz", "0\n1\n"),
         ("raw/node-feat.csv.gz", "0,0\n0,1\n1,2\n"),
         ("raw/edge.csv", "0,1\r\n"),
-        ("mapping/typeidx2type.csv.gz", "type idx,type\r\n0,Module\r\n1,Str\r\n"),
-        ("mapping/attridx2attr.csv.gz", "attr idx,attr\n0,\n1,\"a,\nb\"\n2,007\n"),
+        (
+            "mapping/typeidx2type.csv.gz",
+            "type idx,type\r\n0,Module\r\n1,Str\r\n",
+        ),
+        (
+            "mapping/attridx2attr.csv.gz",
+            "attr idx,attr\n0,\n1,\"a,\nb\"\n2,007\n",
+        ),
     ]);
     let arguments = "ogb-code --test @split/project/test.csv.gz";
-    let [example] = &folder.test_examples(arguments)[..] else { panic!("the split has one graph") };
+    let [example] = &folder.test_examples(arguments)[..] else {
+        panic!("the split has one graph")
+    };
     let found = [kinds(example), labels(example), edges(example), output(example)];
     assert_eq!(found, ["Module Str", "a,\nb 007", "0-EDGE-1", "get x"]);
     for (nodes, message) in [
-        ("0,0\n0,1\n1,9\n", "graph-label.csv.gz:2: attridx2attr.csv has no row for 9"),
+        (
+            "0,0\n0,1\n1,9\n",
+            "graph-label.csv.gz:2: attridx2attr.csv has no row for 9",
+        ),
         ("0,0\n0,x\n", "line: 2"),
         ("0,0\n", "node-feat.csv.gz has too few rows"),
     ] {
@@ -213,23 +290,55 @@ fn reads_ogb_code() {
 #[test]
 fn a_malformed_record_gets_its_file_line_and_cause() {
     for (format, text, message) in [
-        ("unified --metric bleu", "\n{\"nodes\": []}".into(), "in:2: the graph has no nodes"),
-        ("great", "{}".into(), "in:1: missing field `source_tokens` at column 2"),
-        ("great", great(true, &[4]).to_string(), "in:1: the repair target 4 is not a token"),
+        (
+            "unified --metric bleu",
+            "\n{\"nodes\": []}".into(),
+            "in:2: the graph has no nodes",
+        ),
+        (
+            "great",
+            "{}".into(),
+            "in:1: missing field `source_tokens` at column 2",
+        ),
+        (
+            "great",
+            great(true, &[4]).to_string(),
+            "in:1: the repair target 4 is not a token",
+        ),
         ("cubert", "{\"function\": \"x".into(), "in:1: EOF while parsing"),
-        ("cubert-vmr", vmr(&[1], &[0; 5]).to_string(), "in:1: error_location_mask has 1 items for 5 tokens"),
+        (
+            "cubert-vmr",
+            vmr(&[1], &[0; 5]).to_string(),
+            "in:1: error_location_mask has 1 items for 5 tokens",
+        ),
         ("cubert-vmr", vmr(&[0; 5], &[0; 5]).to_string(), "exactly one"),
         ("code2seq", "f a,A,b\ng a,b".into(), "in:2: the path \"a,b\""),
-        ("retrieve-and-edit", "a\tb".into(), "in:1: expected 4 columns between tabs, and found 2"),
-        ("convattn", "[\n\n{\"tokens\": []}]".into(), "in:3, record 1: missing field `name`"),
+        (
+            "retrieve-and-edit",
+            "a\tb".into(),
+            "in:1: expected 4 columns between tabs, and found 2",
+        ),
+        (
+            "convattn",
+            "[\n\n{\"tokens\": []}]".into(),
+            "in:3, record 1: missing field `name`",
+        ),
         ("convattn", "{}".into(), "in:1: expected a JSON array"),
-        ("convattn", "[\n{\"tokens\"".into(), "in:2: the file ends inside record 1"),
+        (
+            "convattn",
+            "[\n{\"tokens\"".into(),
+            "in:2: the file ends inside record 1",
+        ),
         (
             "manysstubs4j",
             r#"[{"fixPatch": "", "bugType": ""}]"#.into(),
             "in:1, record 1: fixPatch has no hunk",
         ),
-        ("java", "class A {\n void f() { int = ; }\n}".into(), "in:2: the Java parser cannot read this line"),
+        (
+            "java",
+            "class A {\n void f() { int = ; }\n}".into(),
+            "in:2: the Java parser cannot read this line",
+        ),
     ] as [(_, String, _); _]
     {
         Folder::with(&[("in", &text)]).refuses(&format!("{format} --test @in"), message);

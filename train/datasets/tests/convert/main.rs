@@ -41,7 +41,9 @@ impl Folder {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         let mut file = fs::File::create(self.path(name)).unwrap();
         if name.ends_with(".gz") {
-            GzEncoder::new(file, Compression::fast()).write_all(text.as_bytes()).unwrap();
+            GzEncoder::new(file, Compression::fast())
+                .write_all(text.as_bytes())
+                .unwrap();
         } else {
             file.write_all(text.as_bytes()).unwrap();
         }
@@ -68,7 +70,11 @@ impl Folder {
 }
 
 fn examples(dataset: &Dataset, split: Split) -> Vec<Example> {
-    dataset.examples(split).unwrap().map(|stored| stored.unwrap().example).collect()
+    dataset
+        .examples(split)
+        .unwrap()
+        .map(|stored| stored.unwrap().example)
+        .collect()
 }
 
 /// A node with a feature is starred.
@@ -82,7 +88,13 @@ fn kinds(example: &Example) -> String {
 }
 
 fn edges(example: &Example) -> String {
-    spaced(example.graph.edges.iter().map(|edge| format!("{}-{}-{}", edge.src, edge.kind, edge.dst)))
+    spaced(
+        example
+            .graph
+            .edges
+            .iter()
+            .map(|edge| format!("{}-{}-{}", edge.src, edge.kind, edge.dst)),
+    )
 }
 
 fn output(example: &Example) -> String {

@@ -4,20 +4,32 @@ use tocopo_metrics::Metric;
 use super::*;
 
 fn example(label: &str) -> Example {
-    let mut example = Example { output: vec![Element::Pointer(0)], ..Example::default() };
+    let mut example = Example {
+        output: vec![Element::Pointer(0)],
+        ..Example::default()
+    };
     example.graph.add_node("TOKEN", label, Vec::new());
     example
 }
 
 #[test]
 fn examples_come_back_in_order_and_by_place() {
-    let (folder, written) = (Folder::with(&[]), ["a\nb", "größe", "\\"].map(example));
+    let folder = Folder::with(&[]);
+    let written = ["a\nb", "größe", "\\"].map(example);
     let mut writer = DatasetWriter::create(&folder.path("out"), "test", Metric::Repair).unwrap();
-    written.iter().for_each(|example| writer.push(Split::Validation, example).unwrap());
+    written
+        .iter()
+        .for_each(|example| writer.push(Split::Validation, example).unwrap());
     let dataset = writer.finish().unwrap();
     assert_eq!(examples(&dataset, Split::Validation), written);
-    let places = dataset.examples(Split::Validation).unwrap().map(|stored| stored.unwrap().place);
-    assert_eq!(Vec::from_iter(places.map(|place| dataset.fetch(Split::Validation, place).unwrap())), written);
+    let places = dataset
+        .examples(Split::Validation)
+        .unwrap()
+        .map(|stored| stored.unwrap().place);
+    assert_eq!(
+        Vec::from_iter(places.map(|place| dataset.fetch(Split::Validation, place).unwrap())),
+        written
+    );
     let read = read_unified(&folder.path("out/validation.jsonl")).unwrap();
     assert_eq!(read.collect::<Result<Vec<_>>>().unwrap(), written);
 }
@@ -36,7 +48,10 @@ fn an_unfinished_data_set_does_not_open_and_can_be_replaced() {
 fn files_of_no_data_set_are_not_overwritten() {
     let folder = Folder::with(&[("out/train.jsonl", "mine"), ("a", "f a,A,b")]);
     folder.refuses("code2seq --test @a", "train.jsonl is not part of a data set");
-    assert_eq!(fs::read_to_string(folder.path("out/train.jsonl")).unwrap(), "mine");
+    assert_eq!(
+        fs::read_to_string(folder.path("out/train.jsonl")).unwrap(),
+        "mine"
+    );
 }
 
 #[test]

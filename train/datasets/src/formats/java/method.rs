@@ -19,9 +19,20 @@ const MAX_STRING_WORDS: usize = 8;
 const HIDDEN: &str = "METHOD_NAME";
 
 /// Lists that code2seq's trees have no node for.
-const LISTS: [&str; 5] = ["modifiers", "formal_parameters", "argument_list", "type_arguments", "throws"];
+const LISTS: [&str; 5] = [
+    "modifiers",
+    "formal_parameters",
+    "argument_list",
+    "type_arguments",
+    "throws",
+];
 /// Where a child's place says what it means.
-const ORDERED: [&str; 4] = ["assignment_expression", "array_access", "field_access", "method_invocation"];
+const ORDERED: [&str; 4] = [
+    "assignment_expression",
+    "array_access",
+    "field_access",
+    "method_invocation",
+];
 
 pub struct Method {
     /// In subtokens.
@@ -46,7 +57,11 @@ impl Method {
         let mut pending = vec![(declaration, 0, false)];
         while let Some((node, parent, names_a_method)) = pending.pop() {
             let is_leaf = is_leaf(node);
-            let index = if LISTS.contains(&node.kind()) { parent } else { nodes.len() };
+            let index = if LISTS.contains(&node.kind()) {
+                parent
+            } else {
+                nodes.len()
+            };
             if index == nodes.len() {
                 let mut label = label(node);
                 if let Some(parent) = nodes.get_mut(parent) {
@@ -57,21 +72,37 @@ impl Method {
                 }
                 let text = source.get(node.byte_range()).unwrap_or_default();
                 let is_hidden = names_a_method && text == name;
-                let token =
-                    is_leaf.then(|| if is_hidden { HIDDEN.into() } else { token(node.kind(), text, name) });
+                let token = is_leaf.then(|| {
+                    if is_hidden {
+                        HIDDEN.into()
+                    } else {
+                        token(node.kind(), text, name)
+                    }
+                });
                 let is_ordered = ORDERED.contains(&node.kind());
-                nodes.push(Syntax { is_ordered, label, token, parent, children: Vec::new() });
+                nodes.push(Syntax {
+                    is_ordered,
+                    label,
+                    token,
+                    parent,
+                    children: Vec::new(),
+                });
             }
             if !is_leaf {
-                let (method, first) = (method_named_by(node), pending.len());
+                let method = method_named_by(node);
+                let first = pending.len();
                 let mut cursor = node.walk();
-                let children =
-                    node.named_children(&mut cursor).filter(|child| !child.kind().ends_with("comment"));
+                let children = node
+                    .named_children(&mut cursor)
+                    .filter(|child| !child.kind().ends_with("comment"));
                 pending.extend(children.map(|child| (child, index, Some(child) == method)));
                 pending[first..].reverse();
             }
         }
-        Self { name: join(subwords(name), name), nodes }
+        Self {
+            name: join(subwords(name), name),
+            nodes,
+        }
     }
 
     /// In the order of their leaves. `None` if there are too many.
@@ -92,7 +123,9 @@ impl Method {
         let mut ends = Vec::new();
         for (left, right) in turns {
             for &(up, start) in &reach[left] {
-                let near = reach[right].iter().take_while(|(down, _)| up + down <= MAX_LENGTH);
+                let near = reach[right]
+                    .iter()
+                    .take_while(|(down, _)| up + down <= MAX_LENGTH);
                 ends.extend(near.map(|&(down, end)| (start, end, up, down)));
                 if ends.len() > MAX_PATHS {
                     return None;
@@ -100,15 +133,26 @@ impl Method {
             }
         }
         ends.sort_unstable();
-        Some(ends.into_iter().map(|(start, end, up, down)| self.path(start, end, up, down)).collect())
+        Some(
+            ends.into_iter()
+                .map(|(start, end, up, down)| self.path(start, end, up, down))
+                .collect(),
+        )
     }
 
     fn path(&self, start: usize, end: usize, up: usize, down: usize) -> AstPath<'_> {
-        let way = self.upwards(start).take(up + 1).chain(self.upwards(end).take(down));
+        let way = self
+            .upwards(start)
+            .take(up + 1)
+            .chain(self.upwards(end).take(down));
         let mut nodes: Vec<_> = way.map(|node| self.nodes[node].label.as_str()).collect();
         nodes[up + 1..].reverse();
         let token = |leaf: usize| self.nodes[leaf].token.as_deref().unwrap_or_default();
-        AstPath { start: token(start), nodes, end: token(end) }
+        AstPath {
+            start: token(start),
+            nodes,
+            end: token(end),
+        }
     }
 
     /// `node` and its ancestors.
@@ -119,7 +163,10 @@ impl Method {
 
 fn is_leaf(node: Node) -> bool {
     node.child_count() == 0
-        || matches!(node.kind(), "string_literal" | "integral_type" | "floating_point_type")
+        || matches!(
+            node.kind(),
+            "string_literal" | "integral_type" | "floating_point_type"
+        )
 }
 
 /// The child that names the method which `node` declares, calls or refers to. Without types, any
@@ -137,7 +184,9 @@ fn label(node: Node) -> Text {
         "update_expression" => node.children(&mut node.walk()).find(|child| !child.is_named()),
         _ => node.child_by_field_name("operator"),
     };
-    operator.map_or(node.kind().into(), |operator| format_compact!("{}:{}", node.kind(), operator.kind()))
+    operator.map_or(node.kind().into(), |operator| {
+        format_compact!("{}:{}", node.kind(), operator.kind())
+    })
 }
 
 fn token(kind: &str, text: &str, name: &str) -> String {
@@ -148,7 +197,13 @@ fn token(kind: &str, text: &str, name: &str) -> String {
         // Messages often name the method that they come from.
         let text = text.replace("\\n", " ").replace("\\t", " ");
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$');
-        let hide = |word| if word == name { vec![HIDDEN.into()] } else { subwords(word).collect() };
+        let hide = |word| {
+            if word == name {
+                vec![HIDDEN.into()]
+            } else {
+                subwords(word).collect()
+            }
+        };
         join(words.flat_map(hide).take(MAX_STRING_WORDS), "BLANK")
     } else {
         join(subwords(text), "BLANK")
