@@ -33,10 +33,10 @@ use crate::{
         model_ready
     )
 )]
-struct Document;
+struct ApiDocument;
 
 pub fn openapi() -> utoipa::openapi::OpenApi {
-    let mut document = Document::openapi();
+    let mut document = ApiDocument::openapi();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document
         .components

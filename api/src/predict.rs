@@ -1,7 +1,7 @@
 //! `POST /v1/predict`
 
 use serde::{Deserialize, Serialize};
-use tocopo_graph::record::{self, Record};
+use tocopo_graph::record::{self, PlurRecord};
 use tocopo_graph::{Element, Origin};
 use utoipa::ToSchema;
 
@@ -42,7 +42,7 @@ pub struct Input {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<Context>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub graph: Option<Box<Record>>,
+    pub graph: Option<Box<PlurRecord>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use tocopo_generate::GeneratorOptions;
 use tocopo_programs::git;
 use tocopo_sandbox::{SandboxOptions, holds_home, interrupt};
-use tocopo_search::{Finding, Patch, Project, Report, Search, SearchOptions};
+use tocopo_search::{FailingProject, Patch, PatchSearch, SearchOptions, SearchOutcome, SearchResult};
 use tocopo_storage::replace_file;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -36,7 +36,7 @@ pub struct Arguments {
     #[arg(long, value_name = "REV")]
     diff: Option<String>,
     #[arg(long, value_enum, value_name = "FORMAT", default_value = "diff")]
-    output_format: Format,
+    output_format: FixFormat,
     #[command(flatten)]
     analyser: AnalyserArguments,
     #[command(flatten)]
@@ -48,7 +48,7 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum FixFormat {
     Diff,
     Json,
 }
@@ -65,14 +65,14 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Some(revision) => Some(Base::new(revision, &root)?),
         None => Base::new("HEAD", &root).ok(),
     };
-    let project = Project {
+    let project = FailingProject {
         root: root.clone(),
         command: arguments.test.clone(),
         directory: projects.current_folder.clone(),
         may_edit: &|path| editable.contains(&root.join(path)),
         earlier: &|path| earlier(base.as_ref()?, &root.join(path)),
     };
-    let search = Search {
+    let search = PatchSearch {
         sandbox: &sandbox,
         model: &|functions| analyser.repairs(functions),
         infiller: infiller.as_ref(),
@@ -134,19 +134,19 @@ impl Arguments {
     }
 
     /// The exit code says whether the tests pass in the tree as it is left.
-    fn conclude(&self, Report { finding, runs }: &Report, root: &Path) -> Result<ExitCode> {
+    fn conclude(&self, SearchResult { finding, runs }: &SearchResult, root: &Path) -> Result<ExitCode> {
         let after = counted(*runs, "run");
         let mut diff = Vec::new();
         let (status, code, summary) = match finding {
-            Finding::AlreadyPassing => ("passing", 0, "The tests already pass.".into()),
-            Finding::NotRepaired(output) => {
+            SearchOutcome::AlreadyPassing => ("passing", 0, "The tests already pass.".into()),
+            SearchOutcome::NotRepaired(output) => {
                 eprintln!(
                     "{}",
                     printable_lines(&format!("The tests' output ends:\n{output}"))
                 );
                 ("failing", 1, format!("No patch passed, in {after}."))
             }
-            Finding::Repaired(patch) => {
+            SearchOutcome::Repaired(patch) => {
                 diff = patch.diff(root.strip_prefix(git::root_of(root).unwrap_or(root))?);
                 if self.apply {
                     (
@@ -163,13 +163,13 @@ impl Arguments {
                 }
             }
         };
-        if let (Finding::Repaired(patch), true) = (finding, self.apply) {
+        if let (SearchOutcome::Repaired(patch), true) = (finding, self.apply) {
             // The patch took long to find, so it is not lost if it cannot be written.
             apply(patch, root).or_else(|error| print_diff(&diff).and(Err(error)))?;
         }
         match self.output_format {
-            Format::Diff => print_diff(&diff)?,
-            Format::Json => {
+            FixFormat::Diff => print_diff(&diff)?,
+            FixFormat::Json => {
                 let patch = (!diff.is_empty()).then(|| String::from_utf8_lossy(&diff));
                 print(&format!(
                     "{}\n",

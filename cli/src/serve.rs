@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tocopo_api::Limits;
 use tocopo_generate::GeneratorOptions;
-use tocopo_inference::{Device, Settings};
-use tocopo_serve::{ApiKeys, Config, QUICK_FUNCTIONS, Routes};
+use tocopo_inference::{Device, EngineSettings};
+use tocopo_serve::{ApiKeys, QUICK_FUNCTIONS, Routes, ServerConfig};
 use tocopo_storage::text;
 use tracing::Level;
 
@@ -54,16 +54,16 @@ struct Speed {
     #[arg(value_parser = PossibleValuesParser::new(["cpu", "cpu-unfused", "cuda"]).try_map(|name| name.parse::<Device>()))]
     device: Device,
     /// Threads that parse and infer for small requests, and as many again for large ones.
-    #[arg(long, env = "TOCOPO_WORKERS", default_value_t = Settings::default().workers)]
+    #[arg(long, env = "TOCOPO_WORKERS", default_value_t = EngineSettings::default().workers)]
     workers: NonZeroUsize,
     /// The most nodes in a batch, padding included.
-    #[arg(long, env = "TOCOPO_BATCH_NODES", default_value_t = Settings::default().batch_nodes as u32)]
+    #[arg(long, env = "TOCOPO_BATCH_NODES", default_value_t = EngineSettings::default().batch_nodes as u32)]
     batch_nodes: u32,
     /// How many functions of large requests may wait before more get 429. Small ones get a quarter as many.
-    #[arg(long, env = "TOCOPO_QUEUE", default_value_t = Settings::default().queue)]
+    #[arg(long, env = "TOCOPO_QUEUE", default_value_t = EngineSettings::default().queue)]
     queue: usize,
     /// The size of the cache of answers; 0 turns it off.
-    #[arg(long, env = "TOCOPO_CACHE_BYTES", default_value_t = Settings::default().cache_bytes)]
+    #[arg(long, env = "TOCOPO_CACHE_BYTES", default_value_t = EngineSettings::default().cache_bytes)]
     cache_bytes: u64,
     /// A Valkey server through which replicas share answers, as redis://HOST:PORT.
     #[arg(long, env = "TOCOPO_SHARED_CACHE", value_name = "URL", hide_env_values = true)]
@@ -180,11 +180,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         // A process keeps the first library that it loads, and a local generator would load the default.
         tocopo_inference::Runtime::load(onnxruntime.as_deref())?;
     }
-    let config = Config {
+    let config = ServerConfig {
         bundles: Box::new(move || crate::models::load(&model)),
         routes: routes(&route)?,
         onnxruntime,
-        settings: Settings {
+        settings: EngineSettings {
             device: speed.device,
             workers: speed.workers,
             bulk_above: Some(QUICK_FUNCTIONS),

@@ -59,7 +59,7 @@ impl<T> From<ort::Error<T>> for EngineError {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+pub struct EngineSettings {
     pub device: Device,
     /// Threads that parse and infer, in each lane. Each has its own sessions.
     pub workers: NonZeroUsize,
@@ -72,7 +72,7 @@ pub struct Settings {
     pub cache_bytes: u64,
 }
 
-impl Default for Settings {
+impl Default for EngineSettings {
     fn default() -> Self {
         Self {
             device: Device::Cpu,
@@ -86,7 +86,7 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
+impl EngineSettings {
     /// The lane of each worker.
     fn lanes(&self) -> Vec<Lane> {
         let lanes = if self.bulk_above.is_some() {
@@ -100,7 +100,7 @@ impl Settings {
 
 pub struct Engine<Q: Query> {
     runtime: Runtime,
-    settings: Settings,
+    settings: EngineSettings,
     models: RwLock<Arc<[Arc<Model>]>>,
     queue: Arc<Queue<Q>>,
     workers: Vec<JoinHandle<()>>,
@@ -110,7 +110,7 @@ impl<Q: Query> Engine<Q> {
     pub fn start(
         runtime: &Runtime,
         bundles: &[Bundle],
-        settings: Settings,
+        settings: EngineSettings,
         metrics: Metrics,
     ) -> Result<Self, EngineError> {
         let queue = Arc::new(Queue::new(
@@ -146,9 +146,9 @@ impl<Q: Query> Engine<Q> {
 
     /// An engine for one model in this process. Its queue has no bound, so it is never overloaded.
     pub fn local(bundle: Bundle) -> Result<Self, EngineError> {
-        let settings = Settings {
+        let settings = EngineSettings {
             queue: usize::MAX,
-            ..Settings::default()
+            ..EngineSettings::default()
         };
         Self::start(&Runtime::load(None)?, &[bundle], settings, Metrics::new()?)
     }

@@ -8,7 +8,7 @@ use tocopo_manifest::Manifest;
 use tocopo_models::bundle::Bundle;
 use tocopo_models::{Vocabulary, probe};
 
-use crate::{EngineError, Runtime, Sessions, Settings};
+use crate::{EngineError, EngineSettings, Runtime, Sessions};
 
 pub struct Model {
     pub manifest: Manifest,
@@ -24,7 +24,7 @@ impl Model {
     pub(crate) fn new(
         runtime: &Runtime,
         bundle: &Bundle,
-        settings: &Settings,
+        settings: &EngineSettings,
         schema: u32,
     ) -> Result<Self, EngineError> {
         let manifest = bundle.manifest.clone();

@@ -26,20 +26,20 @@ impl<Q: Query> Lookup<Q> {
 
 /// Outcomes to come, in the order of their jobs. Dropping it tells the engine that nobody is waiting.
 pub struct Pending<Q: Query> {
-    gathered: Arc<Mutex<Gathered<Q>>>,
-    /// After `gathered`, so that its waiters are gone by the time that this is dropped.
-    claim: Option<Claim<Q>>,
+    received: Arc<Mutex<Outcomes<Q>>>,
+    /// After `received`, so that its waiters are gone by the time that this is dropped.
+    work: Option<QueuedWork<Q>>,
 }
 
 /// A request's work in the queue, which is withdrawn when this is dropped.
-struct Claim<Q: Query> {
+struct QueuedWork<Q: Query> {
     queue: Arc<Queue<Q>>,
     keys: HashSet<Key>,
     /// Closes when the last [`Waiter`] has gone.
     complete: oneshot::Receiver<()>,
 }
 
-impl<Q: Query> Drop for Claim<Q> {
+impl<Q: Query> Drop for QueuedWork<Q> {
     fn drop(&mut self) {
         if self.complete.try_recv() == Err(oneshot::error::TryRecvError::Empty) {
             self.queue.withdraw(&self.keys);
@@ -47,65 +47,65 @@ impl<Q: Query> Drop for Claim<Q> {
     }
 }
 
-type Gathered<Q> = Vec<Option<Outcome<Q>>>;
+type Outcomes<Q> = Vec<Option<Outcome<Q>>>;
 
 /// One job's place in a request. The request wakes only once, when all of its waiters are done.
 pub(crate) struct Waiter<Q: Query> {
-    gathered: Weak<Mutex<Gathered<Q>>>,
+    received: Weak<Mutex<Outcomes<Q>>>,
     place: usize,
     _keeps_open: Arc<oneshot::Sender<()>>,
 }
 
 impl<Q: Query> Pending<Q> {
-    pub(crate) fn complete(outcomes: Gathered<Q>) -> Self {
+    pub(crate) fn complete(outcomes: Outcomes<Q>) -> Self {
         Self {
-            gathered: Arc::new(Mutex::new(outcomes)),
-            claim: None,
+            received: Arc::new(Mutex::new(outcomes)),
+            work: None,
         }
     }
 
     /// Also gives a way to make a waiter for each place that is still empty.
     pub(crate) fn new(
-        outcomes: Gathered<Q>,
+        outcomes: Outcomes<Q>,
         queue: Arc<Queue<Q>>,
         keys: HashSet<Key>,
     ) -> (Self, impl Fn(usize) -> Waiter<Q>) {
         let (sender, complete) = oneshot::channel();
         let pending = Self {
-            claim: Some(Claim {
+            work: Some(QueuedWork {
                 queue,
                 keys,
                 complete,
             }),
             ..Self::complete(outcomes)
         };
-        let gathered = Arc::downgrade(&pending.gathered);
+        let received = Arc::downgrade(&pending.received);
         let sender = Arc::new(sender);
         (pending, move |place| Waiter {
-            gathered: gathered.clone(),
+            received: received.clone(),
             place,
             _keeps_open: sender.clone(),
         })
     }
 
     pub async fn outcomes(mut self) -> Vec<Outcome<Q>> {
-        if let Some(claim) = &mut self.claim {
-            let _ = (&mut claim.complete).await;
+        if let Some(work) = &mut self.work {
+            let _ = (&mut work.complete).await;
         }
         self.take()
     }
 
     /// For callers outside an async runtime.
     pub fn wait(mut self) -> Vec<Outcome<Q>> {
-        if let Some(claim) = &mut self.claim {
-            let _ = std::mem::replace(&mut claim.complete, oneshot::channel().1).blocking_recv();
+        if let Some(work) = &mut self.work {
+            let _ = std::mem::replace(&mut work.complete, oneshot::channel().1).blocking_recv();
         }
         self.take()
     }
 
     fn take(self) -> Vec<Outcome<Q>> {
         let stopped = || Err(QueryError::Internal("the engine has stopped".into()));
-        self.gathered
+        self.received
             .lock()
             .drain(..)
             .map(|outcome| outcome.unwrap_or_else(stopped))
@@ -115,12 +115,12 @@ impl<Q: Query> Pending<Q> {
 
 impl<Q: Query> Waiter<Q> {
     pub fn is_gone(&self) -> bool {
-        self.gathered.strong_count() == 0
+        self.received.strong_count() == 0
     }
 
     pub fn answer(self, outcome: Outcome<Q>) {
-        if let Some(gathered) = self.gathered.upgrade() {
-            gathered.lock()[self.place] = Some(outcome);
+        if let Some(received) = self.received.upgrade() {
+            received.lock()[self.place] = Some(outcome);
         }
     }
 }

@@ -8,7 +8,7 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use tocopo_api::File;
 use tocopo_python::{Function, LineIndex, Module, Role};
-use tocopo_rules::{Draw, Options, Task};
+use tocopo_rules::{SampleDraw, Task, TaskOptions};
 
 /// The Python files under `folder` that can be read as text, in a shuffled order that is always the same.
 pub fn files(folder: &Path) -> Result<Vec<File>> {
@@ -79,19 +79,22 @@ pub fn sample(files: &[File], task: Task, count: usize) -> Result<Vec<Snippet>> 
     sources.shuffle(&mut rng);
     let input = |source: &str| {
         let function = Function::parse(source).ok()?;
-        if task.pose(function.clone(), &Options::default()).is_ok() {
+        if task
+            .build_input(function.clone(), &TaskOptions::default())
+            .is_ok()
+        {
             return Snippet::new(&function);
         }
         // Such a task needs the function prepared, as with a hole for its exception.
-        let draw = Draw {
+        let draw = SampleDraw {
             rng: &mut rng,
             buggy: false,
             dense: None,
             prior: None,
             other: &mut || None,
         };
-        let exercise = task.suits(&function).then(|| task.exercise(&function, draw))??;
-        Snippet::new(&Function::parse(&exercise.source).ok()?)
+        let sample = task.suits(&function).then(|| task.sample(&function, draw))??;
+        Snippet::new(&Function::parse(&sample.source).ok()?)
     };
     let snippets: Vec<Snippet> = sources.into_iter().filter_map(input).take(count).collect();
     ensure!(

@@ -1,4 +1,4 @@
-//! A fixed exercise of every part of the network, for comparing two backends.
+//! A fixed run through every part of the network, for comparing two backends.
 
 use serde::{Deserialize, Serialize};
 use tocopo_graph::{Element, Graph};

@@ -132,8 +132,8 @@ impl Beam<'_> {
             let mass = (logit(choice) - highest).exp();
             let element = self.vocabulary.element(self.query.graph, choice);
             let (sum, likeliest) = masses.entry(element).or_insert((0.0, (mass, choice)));
-            *sum = *sum + mass;
-            total = total + mass;
+            *sum += mass;
+            total += mass;
             if mass > likeliest.0 {
                 *likeliest = (mass, choice);
             }

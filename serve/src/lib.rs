@@ -7,5 +7,5 @@ mod log;
 mod service;
 mod shared_cache;
 
-pub use self::http::{ApiKeys, Config, ServeError, serve};
+pub use self::http::{ApiKeys, ServeError, ServerConfig, serve};
 pub use self::service::{QUICK_FUNCTIONS, Routes};

@@ -11,7 +11,7 @@ use tocopo_models::bundle::Bundle;
 use tocopo_models::checkpoint::{self, Checkpoint, Header};
 use tocopo_models::probe::{self, Probe};
 use tocopo_python::Function;
-use tocopo_rules::{Options, Task};
+use tocopo_rules::{Task, TaskOptions};
 use tocopo_train::recipe::Recipe;
 use tocopo_train::torch::{DeviceChoice, Hardware, Model, Precision};
 
@@ -40,7 +40,7 @@ fn graphs() -> Vec<Graph> {
     };
     let graph = |source: String| {
         Task::Repair
-            .pose(Function::parse(&source).unwrap(), &Options::default())
+            .build_input(Function::parse(&source).unwrap(), &TaskOptions::default())
             .unwrap()
             .graph
     };

@@ -24,10 +24,10 @@ pub struct Context {
 
 /// Each way to call something in a file, with its parameters, or `None` if its definitions disagree.
 #[derive(Default)]
-pub struct Signatures(FxHashMap<(Reach, String), Option<Vec<String>>>);
+pub struct Signatures(FxHashMap<(CallForm, String), Option<Vec<String>>>);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Reach {
+enum CallForm {
     Name,
     AnyObject,
     /// From a method of this class.
@@ -51,9 +51,9 @@ impl Signatures {
                 names.remove(0);
             }
             let ways = match (class, name) {
-                ("", _) => vec![(Reach::Name, name)],
-                (_, "__init__") => vec![(Reach::Name, class.rsplit('.').next().unwrap_or(class))],
-                _ => vec![(Reach::AnyObject, name), (Reach::Class(class.into()), name)],
+                ("", _) => vec![(CallForm::Name, name)],
+                (_, "__init__") => vec![(CallForm::Name, class.rsplit('.').next().unwrap_or(class))],
+                _ => vec![(CallForm::AnyObject, name), (CallForm::Class(class.into()), name)],
             };
             for (reach, name) in ways {
                 let known = signatures
@@ -85,10 +85,10 @@ impl Signatures {
             let (dot, found) = match receiver {
                 _ if receiver.ends_with(b"self.") => (
                     ".",
-                    find(Reach::Class(class.into())).or_else(|| find(Reach::AnyObject)),
+                    find(CallForm::Class(class.into())).or_else(|| find(CallForm::AnyObject)),
                 ),
-                [.., b'.'] => (".", find(Reach::AnyObject)),
-                _ => ("", find(Reach::Name)),
+                [.., b'.'] => (".", find(CallForm::AnyObject)),
+                _ => ("", find(CallForm::Name)),
             };
             if let Some(names) = found.and_then(Option::as_ref).filter(|names| !names.is_empty()) {
                 callees

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::context::{Context, Signatures, has_base};
-use crate::layout::{CONFLICT, Layout, Line, after_def, after_keyword, is_word};
+use crate::layout::{CONFLICT, Layout, LogicalLine, after_def, after_keyword, is_word};
 use crate::outline::Outline;
 use crate::{Deadline, ParseError, ParseErrorKind, Span};
 
@@ -62,8 +62,9 @@ impl<'a> Module<'a> {
             if let Some(rest) = after_keyword(layout.text(line), "class") {
                 classes.push((line.indent, first_word(rest), has_base(rest)));
             } else if let Some(rest) = after_def(layout.text(line)) {
-                let decorates =
-                    |above: &&Line| above.indent == line.indent && layout.text(above).starts_with(b"@");
+                let decorates = |above: &&LogicalLine| {
+                    above.indent == line.indent && layout.text(above).starts_with(b"@")
+                };
                 let first = header - lines[..header].iter().rev().take_while(decorates).count();
                 at += lines[at..]
                     .iter()
@@ -171,7 +172,7 @@ impl<'a> Module<'a> {
     }
 }
 
-fn is_conflict(line: &Line) -> bool {
+fn is_conflict(line: &LogicalLine) -> bool {
     line.fault.is_some_and(|fault| fault.kind == CONFLICT)
 }
 

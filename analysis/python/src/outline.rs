@@ -1,6 +1,6 @@
 //! The code outside a file's functions, which is parsed only to see that it hides none.
 
-use crate::layout::{Layout, Line, is_word};
+use crate::layout::{Layout, LogicalLine, is_word};
 use crate::{Deadline, Definition, MAX_FUNCTION_BYTES, ParseError, Span, parse};
 
 /// A syntax tree takes some 250 times its text, so the outline is parsed in pieces of about this size.
@@ -40,7 +40,7 @@ impl Outline {
                 file.text(line)
             });
             let span = Span::new(start, layout.plain.len());
-            layout.lines.push(Line {
+            layout.lines.push(LogicalLine {
                 span,
                 indent: line.indent,
                 fault: None,

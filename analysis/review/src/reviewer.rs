@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use tocopo_manifest::{Manifest, Prior};
 use tocopo_python::Context;
-use tocopo_rules::{FunctionQuery, Options, Task, TaskOutcome};
+use tocopo_rules::{FunctionQuery, Task, TaskOptions, TaskOutcome};
 
 use crate::changes::ChangedLines;
 use crate::document::Document;
@@ -81,10 +81,10 @@ impl Reviewer {
 
     pub(crate) fn query(&self, task: Task, source: String, context: Context) -> FunctionQuery {
         let rules = (task == self.task).then(|| self.thresholds.rules());
-        let options = Options {
+        let options = TaskOptions {
             context,
             rules,
-            ..Options::default()
+            ..TaskOptions::default()
         };
         FunctionQuery {
             task,

@@ -33,7 +33,7 @@ pub struct Answer {
     pub alternatives: Vec<Label>,
     /// Best first. `None` for tasks that propose none.
     pub repairs: Option<Vec<Proposal>>,
-    /// The probability that the bug is at each node, if [`crate::Options::pointers`] asked.
+    /// The probability that the bug is at each node, if [`crate::TaskOptions::pointers`] asked.
     pub pointers: Vec<(NodeIndex, f32)>,
     /// Likeliest first. All that a task on graphs answers.
     pub outputs: Vec<Output>,

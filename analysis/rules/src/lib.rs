@@ -18,6 +18,6 @@ pub use self::mutation::{Injection, MutationPrior, RealBug};
 pub use self::query::{FunctionQuery, GraphQuery, InputError, TaskOutcome, TaskQuery};
 pub use self::rules::{Rule, RuleWeights, UnknownRule};
 pub use self::tasks::{
-    Draw, Exercise, Options, Task, TaskInput, TaskReader, Truth, UnknownTask, Unsuitable, broad_handlers,
-    is_scored_name,
+    Sample, SampleDraw, Task, TaskInput, TaskOptions, TaskReader, Truth, UnknownTask, Unsuitable,
+    broad_handlers, is_scored_name,
 };

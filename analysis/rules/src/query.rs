@@ -9,7 +9,7 @@ use tocopo_graph::{
 };
 use tocopo_python::{Deadline, Function, ParseError, ParseErrorKind};
 
-use crate::{Answer, Options, Task, TaskInput, Unsuitable};
+use crate::{Answer, Task, TaskInput, TaskOptions, Unsuitable};
 
 #[derive(Hash)]
 pub enum TaskQuery {
@@ -25,7 +25,7 @@ pub struct FunctionQuery {
     pub task: Task,
     /// The text of one function, as [`tocopo_python::Definition`] spans it.
     pub source: String,
-    pub options: Options,
+    pub options: TaskOptions,
     pub parse_limit: Duration,
 }
 
@@ -84,7 +84,7 @@ impl Query for TaskQuery {
             }) => {
                 let function = Function::parse_by(source, Deadline::after(*parse_limit));
                 parsed();
-                let TaskInput { graph, reader } = task.pose(function?, options)?;
+                let TaskInput { graph, reader } = task.build_input(function?, options)?;
                 Ok(ModelInput { graph, reader })
             }
             Self::Graph(GraphQuery {
@@ -94,7 +94,7 @@ impl Query for TaskQuery {
                 graph,
             }) => {
                 let mut graph = graph.clone();
-                let grammar = task.pose(name, &mut graph, *max_output);
+                let grammar = task.build_input(name, &mut graph, *max_output);
                 Ok(ModelInput {
                     graph,
                     reader: Box::new(Verbatim(grammar)),

@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use tocopo_graph::Graph;
 use tocopo_python::{Function, Module};
-use tocopo_rules::{Options, Task};
+use tocopo_rules::{Task, TaskOptions};
 
 /// A name, a task, and a file whose last function is asked about.
 const CASES: [(&str, Task, &str); 7] = [
@@ -86,11 +86,11 @@ async def fetch(url: str, retries=3):
 fn graph(task: Task, file: &str) -> Graph {
     let module = Module::split(file);
     let definition = module.definitions.last().unwrap();
-    let options = Options {
+    let options = TaskOptions {
         context: module.context(definition),
-        ..Options::default()
+        ..TaskOptions::default()
     };
-    task.pose(Function::parse(&file[definition.span]).unwrap(), &options)
+    task.build_input(Function::parse(&file[definition.span]).unwrap(), &options)
         .unwrap()
         .graph
 }

@@ -23,22 +23,22 @@ const EXTENSION: &str = "reviews";
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct CacheEntry {
     /// The hash of what was reviewed.
     content: String,
     result: FileResult,
 }
 
 /// By the path within the project, so an edit replaces its file's entry.
-type Entries = BTreeMap<String, Entry>;
+type CacheEntries = BTreeMap<String, CacheEntry>;
 
-pub struct Cache {
+pub struct ReviewCache {
     path: PathBuf,
-    stored: Entries,
-    new: Mutex<Entries>,
+    stored: CacheEntries,
+    new: Mutex<CacheEntries>,
 }
 
-impl Cache {
+impl ReviewCache {
     pub fn open(folder: &Path, project: &Project, model: &ModelId) -> Result<Self> {
         // Two builds of one version may differ.
         let build = std::env::current_exe()
@@ -81,7 +81,7 @@ impl Cache {
         if result.error.is_none() && result.skipped.iter().all(|skipped| !skipped.code.is_transient()) {
             self.new.lock().insert(
                 name.into(),
-                Entry {
+                CacheEntry {
                     content,
                     result: result.clone(),
                 },
@@ -123,7 +123,7 @@ impl Cache {
     }
 }
 
-fn read(path: &Path) -> Option<Entries> {
+fn read(path: &Path) -> Option<CacheEntries> {
     let bytes = std::fs::read(path).ok()?;
     let (hash, json) = bytes.split_first_chunk::<{ blake3::OUT_LEN }>()?;
     (blake3::hash(json) == *hash).then(|| serde_json::from_slice(json).ok())?

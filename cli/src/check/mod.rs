@@ -13,14 +13,14 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::cache::Cache;
+use self::cache::ReviewCache;
 pub use self::diff::Base;
 use self::scan::Scan;
-use self::walk::Target;
-pub use self::walk::{find as find_files, is_foreign, is_python};
+use self::walk::FileToCheck;
+pub use self::walk::{find as find_files, is_python, is_tool_folder};
 use crate::analyser::AnalyserArguments;
 use crate::project::{Baseline, Overrides, Projects, relative};
-use crate::report::{ExitArguments, Format, Report};
+use crate::report::{ExitArguments, OutputFormat, Report};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -34,7 +34,7 @@ pub struct Arguments {
         value_name = "FORMAT",
         default_value = "full"
     )]
-    output_format: Format,
+    output_format: OutputFormat,
     /// Reports only what changed since the merge base of REV and HEAD.
     #[arg(long, value_name = "REV")]
     diff: Option<String>,
@@ -63,7 +63,7 @@ pub struct Arguments {
 pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let projects = Projects::new(arguments.overrides.clone())?;
     let standard_input = arguments.standard_input()?;
-    let walk::Found {
+    let walk::FoundFiles {
         mut targets,
         excluded,
     } = walk::find(&arguments.paths, &projects)?;
@@ -75,7 +75,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let mut elsewhere = 0;
     if let Some(base) = base.as_ref().filter(|_| standard_input.is_none()) {
         // A path that does not exist stays, to be reported.
-        let (ours, others): (Vec<Target>, _) = targets
+        let (ours, others): (Vec<FileToCheck>, _) = targets
             .into_iter()
             .partition(|target| !target.path.exists() || base.covers(&target.path));
         targets = ours;
@@ -93,7 +93,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     };
     let mut known = 0;
     targets.sort_by(|a, b| a.project.root.cmp(&b.project.root));
-    for targets in targets.chunk_by(|a: &Target, b| a.project.root == b.project.root) {
+    for targets in targets.chunk_by(|a: &FileToCheck, b| a.project.root == b.project.root) {
         let project = &*targets[0].project;
         let is_new = arguments.update_baseline && !project.baseline_path().exists();
         let mut baseline = if is_new {
@@ -104,7 +104,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         let cache = arguments
             .cache_folder()
             .filter(|_| standard_input.is_none())
-            .map(|folder| Cache::open(&folder, project, analyser.model()))
+            .map(|folder| ReviewCache::open(&folder, project, analyser.model()))
             .transpose()?;
         let scan = Scan {
             project,

@@ -7,9 +7,9 @@ use indicatif::ProgressBar;
 use rayon::prelude::*;
 use tocopo_api::{Error, ErrorCode};
 
-use super::cache::Cache;
+use super::cache::ReviewCache;
 use super::diff::Base;
-use super::walk::Target;
+use super::walk::FileToCheck;
 use crate::analyser::{self, Analyser, FileResult};
 use crate::project::Project;
 use crate::report::CheckedFile;
@@ -21,7 +21,7 @@ const CHUNK: usize = 16;
 pub struct Scan<'a> {
     pub project: &'a Project,
     pub analyser: &'a dyn Analyser,
-    pub cache: Option<&'a Cache>,
+    pub cache: Option<&'a ReviewCache>,
     pub base: Option<&'a Base>,
     /// Stands in for the one target's content.
     pub standard_input: Option<&'a [u8]>,
@@ -30,7 +30,7 @@ pub struct Scan<'a> {
 
 impl Scan<'_> {
     /// Each file's path is its name within the project.
-    pub fn run(&self, targets: &[Target]) -> Result<Vec<CheckedFile>> {
+    pub fn run(&self, targets: &[FileToCheck]) -> Result<Vec<CheckedFile>> {
         let chunks = targets
             .par_chunks(CHUNK)
             .with_max_len(1)
@@ -42,11 +42,11 @@ impl Scan<'_> {
             .collect())
     }
 
-    fn chunk(&self, targets: &[Target]) -> Result<Vec<CheckedFile>> {
+    fn chunk(&self, targets: &[FileToCheck]) -> Result<Vec<CheckedFile>> {
         let mut checked = Vec::new();
         let mut files = Vec::new();
         let mut waiting = Vec::new();
-        for Target { path, .. } in targets {
+        for FileToCheck { path, .. } in targets {
             let name = self.project.name_of(path);
             let bytes = match self.read(path) {
                 Ok(bytes) => bytes,
@@ -60,7 +60,7 @@ impl Scan<'_> {
                 .map(|base| base.old_content(path))
                 .transpose()?
                 .flatten();
-            let key = Cache::key(&bytes, old.as_deref());
+            let key = ReviewCache::key(&bytes, old.as_deref());
             let cached = self.cache.and_then(|cache| cache.get(&name, &key));
             if let Some(result) = cached.clone().filter(|result| result.diagnostics.is_empty()) {
                 checked.push(CheckedFile::new(path, name, result, None));
@@ -68,7 +68,7 @@ impl Scan<'_> {
             }
             match (DecodedFile::new(bytes), cached) {
                 (Err(error), _) => {
-                    checked.push(CheckedFile::new(path, name, FileResult::failed(error), None))
+                    checked.push(CheckedFile::new(path, name, FileResult::failed(error), None));
                 }
                 (Ok(file), Some(result)) => checked.push(CheckedFile::new(path, name, result, Some(file))),
                 (Ok(file), None) => {

@@ -12,7 +12,7 @@ use crate::project::{Project, Projects};
 const EXTENSIONS: [&str; 4] = ["py", "pyi", "pyw", "ipynb"];
 
 /// Folders of tools and of installed packages. They are entered only when named.
-const FOREIGN_FOLDERS: [&str; 24] = [
+const TOOL_FOLDERS: [&str; 24] = [
     ".bzr",
     ".direnv",
     ".eggs",
@@ -44,26 +44,26 @@ pub fn is_python(path: &Path) -> bool {
         .is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
 }
 
-pub fn is_foreign(folder: &std::ffi::OsStr) -> bool {
-    FOREIGN_FOLDERS.iter().any(|name| folder == *name)
+pub fn is_tool_folder(folder: &std::ffi::OsStr) -> bool {
+    TOOL_FOLDERS.iter().any(|name| folder == *name)
 }
 
-pub struct Target {
+pub struct FileToCheck {
     /// Absolute.
     pub path: PathBuf,
     pub project: Arc<Project>,
 }
 
 #[derive(Default)]
-pub struct Found {
+pub struct FoundFiles {
     /// In order. A path that could not be read is here too, so that reading it gives the error.
-    pub targets: Vec<Target>,
+    pub targets: Vec<FileToCheck>,
     /// How many of the named paths the settings exclude.
     pub excluded: usize,
 }
 
-pub fn find(named: &[PathBuf], projects: &Projects) -> Result<Found> {
-    let mut found = Found::default();
+pub fn find(named: &[PathBuf], projects: &Projects) -> Result<FoundFiles> {
+    let mut found = FoundFiles::default();
     let paths = Mutex::new(Vec::new());
     for path in named.iter().map(|path| projects.absolute(path)) {
         // Exclusions hold for named paths too, since pre-commit names every file.
@@ -81,7 +81,7 @@ pub fn find(named: &[PathBuf], projects: &Projects) -> Result<Found> {
     found.targets = paths
         .into_iter()
         .map(|path| {
-            Ok(Target {
+            Ok(FileToCheck {
                 project: projects.of(&path)?,
                 path,
             })
@@ -102,7 +102,7 @@ fn walk(folder: &Path, projects: &Projects, paths: &Mutex<Vec<PathBuf>>) {
         match entry {
             Ok(entry) if entry.depth() == 0 => {}
             Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => {
-                if is_foreign(entry.file_name()) || is_excluded(&entry, true) {
+                if is_tool_folder(entry.file_name()) || is_excluded(&entry, true) {
                     return WalkState::Skip;
                 }
             }

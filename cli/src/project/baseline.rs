@@ -15,12 +15,12 @@ const FORMAT: u32 = 1;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Baseline {
     format: u32,
-    findings: BTreeSet<Entry>,
+    findings: BTreeSet<BaselineEntry>,
 }
 
 /// Only the fingerprint is matched. The rest is for people, and for updating one file's entries.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Entry {
+struct BaselineEntry {
     /// From the baseline's folder.
     path: String,
     function: String,
@@ -73,7 +73,7 @@ impl Baseline {
                 .unwrap_or_default();
             self.findings.retain(|entry| entry.path != name);
             self.findings
-                .extend(result.diagnostics.iter().map(|diagnostic| Entry {
+                .extend(result.diagnostics.iter().map(|diagnostic| BaselineEntry {
                     path: name.clone(),
                     function: diagnostic.function.clone(),
                     rule: diagnostic.rule.clone(),

@@ -13,7 +13,7 @@ const FORMAT: u32 = 1;
 /// It cannot name a server: a pull request could then choose where source and API key are sent.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Config {
+pub struct ProjectConfig {
     /// Absent means 1.
     format: Option<u32>,
     /// Patterns as in `.gitignore`.
@@ -32,10 +32,10 @@ struct Pyproject {
 
 #[derive(Default, Deserialize)]
 struct Tools {
-    tocopo: Option<Config>,
+    tocopo: Option<ProjectConfig>,
 }
 
-impl Config {
+impl ProjectConfig {
     /// `None` if the folder has no `pyproject.toml`, or one that does not mention us.
     pub fn in_folder(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join("pyproject.toml");

@@ -15,7 +15,7 @@ use tocopo_review::{AdviceKind, ReviewSettings};
 use tocopo_rules::Rule;
 
 pub use self::baseline::Baseline;
-use self::config::Config;
+use self::config::ProjectConfig;
 
 const DEFAULT_BASELINE: &str = "tocopo-baseline.json";
 
@@ -57,7 +57,7 @@ pub struct Project {
 }
 
 impl Project {
-    fn new(root: &Path, config: Config, projects: &Projects) -> Result<Self> {
+    fn new(root: &Path, config: ProjectConfig, projects: &Projects) -> Result<Self> {
         let overrides = &projects.overrides;
         let excludes = [
             patterns(root, &config.exclude)?,
@@ -161,18 +161,19 @@ impl Projects {
         let Some(folder) = path.parent() else {
             return Ok(Arc::new(Project::new(
                 &self.current_folder,
-                Config::default(),
+                ProjectConfig::default(),
                 self,
             )?));
         };
         if let Some(project) = self.by_folder.lock().get(folder) {
             return Ok(project.clone());
         }
-        let project =
-            match Config::in_folder(folder)?.or_else(|| folder.join(".git").exists().then(Config::default)) {
-                Some(config) => Arc::new(Project::new(folder, config, self)?),
-                None => self.of(folder)?,
-            };
+        let project = match ProjectConfig::in_folder(folder)?
+            .or_else(|| folder.join(".git").exists().then(ProjectConfig::default))
+        {
+            Some(config) => Arc::new(Project::new(folder, config, self)?),
+            None => self.of(folder)?,
+        };
         Ok(self
             .by_folder
             .lock()

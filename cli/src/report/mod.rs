@@ -1,4 +1,4 @@
-//! What a run found, and its output formats. To add one, write a module and a variant of [`Format`].
+//! What a run found, and its output formats. To add one, write a module and a variant of [`OutputFormat`].
 
 mod diagnostic;
 mod github;
@@ -18,7 +18,7 @@ pub use self::text::{frame, printable, printable_lines};
 use crate::analyser::FileResult;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub enum OutputFormat {
     /// Code frames.
     Full,
     /// One line for each finding.
@@ -66,25 +66,25 @@ impl Report {
             .collect())
     }
 
-    pub fn print(&self, format: Format) -> Result<()> {
+    pub fn print(&self, format: OutputFormat) -> Result<()> {
         let diagnostics = self.diagnostics()?;
         let json = |value: serde_json::Value| format!("{value:#}\n");
         let text = match format {
-            Format::Full => diagnostics
+            OutputFormat::Full => diagnostics
                 .iter()
                 .map(|diagnostic| frame(diagnostic, std::io::stdout()) + "\n\n")
                 .collect(),
-            Format::Concise => diagnostics.iter().map(text::line).collect(),
-            Format::Json => {
+            OutputFormat::Concise => diagnostics.iter().map(text::line).collect(),
+            OutputFormat::Json => {
                 serde_json::to_string_pretty(&ReviewResponse {
                     model: self.model.clone(),
                     files: self.files.iter().map(CheckedFile::to_wire).collect(),
                 })? + "\n"
             }
-            Format::Sarif => json(sarif::log(self, &diagnostics)),
-            Format::Rdjson => json(rdjson::result(&diagnostics)),
-            Format::Github => diagnostics.iter().map(github::command).collect(),
-            Format::Gitlab => json(diagnostics.iter().map(gitlab::issue).collect()),
+            OutputFormat::Sarif => json(sarif::log(self, &diagnostics)),
+            OutputFormat::Rdjson => json(rdjson::result(&diagnostics)),
+            OutputFormat::Github => diagnostics.iter().map(github::command).collect(),
+            OutputFormat::Gitlab => json(diagnostics.iter().map(gitlab::issue).collect()),
         };
         print(&text)
     }

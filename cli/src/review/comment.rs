@@ -18,7 +18,7 @@ pub struct Comment {
     /// The same on every push.
     id: String,
     /// The same even after the file is renamed.
-    essence: String,
+    content_id: String,
     text: String,
     /// The whole lines, repaired.
     suggestion: Option<String>,
@@ -57,7 +57,7 @@ impl Comment {
             // Advice quotes only identifiers.
             false => diagnostic.message.clone(),
         };
-        let essence = format!(
+        let content_id = format!(
             "{} {rule} {}",
             diagnostic.function,
             placed.excerpt.split_whitespace().collect::<String>()
@@ -70,7 +70,7 @@ impl Comment {
             path: diagnostic.path.into(),
             lines: line(edit.span.start)..=line(edit.span.end),
             id: diagnostic.unique_id(),
-            essence: blake3::hash(essence.as_bytes()).to_hex()[..16].into(),
+            content_id: blake3::hash(content_id.as_bytes()).to_hex()[..16].into(),
             text: format!("**{rule}** ({} confident{cell}): {said}", diagnostic.percent()),
             suggestion: (diagnostic.is_finding() && is_safe).then(|| repaired.into()),
         }
@@ -91,7 +91,7 @@ impl Comment {
     }
 
     fn marker(&self) -> String {
-        format!("{MARKER}{}/{} -->", self.id, self.essence)
+        format!("{MARKER}{}/{} -->", self.id, self.content_id)
     }
 }
 
@@ -103,7 +103,7 @@ pub fn markers(body: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Those of `comments` that no `earlier` comment or summary has made.
-pub fn unsaid(mut comments: Vec<Comment>, earlier: &[String]) -> Vec<Comment> {
+pub fn not_yet_posted(mut comments: Vec<Comment>, earlier: &[String]) -> Vec<Comment> {
     let mut said: HashMap<&str, &str> = earlier
         .iter()
         .flat_map(|body| markers(body))
@@ -112,7 +112,7 @@ pub fn unsaid(mut comments: Vec<Comment>, earlier: &[String]) -> Vec<Comment> {
     comments.retain(|comment| said.remove(comment.id.as_str()).is_none());
     // What was said and is no longer found may have moved with its file.
     comments.retain(|comment| {
-        said.extract_if(|_, essence| *essence == comment.essence)
+        said.extract_if(|_, content_id| *content_id == comment.content_id)
             .next()
             .is_none()
     });

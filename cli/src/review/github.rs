@@ -10,9 +10,9 @@ use tocopo_http::Method;
 use tocopo_storage::text;
 
 use super::http::{Api, segment};
-use super::patch::Patch;
+use super::patch::DiffHunks;
 use super::{ChangedFile, Host, Inline};
-use crate::report::Format;
+use crate::report::OutputFormat;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,14 +37,14 @@ pub struct Arguments {
 
 #[derive(Deserialize)]
 struct PullRequest {
-    head: Commit,
-    base: Commit,
+    head: CommitRef,
+    base: CommitRef,
     #[serde(default)]
     changed_files: usize,
 }
 
 #[derive(Deserialize)]
-struct Commit {
+struct CommitRef {
     sha: String,
 }
 
@@ -83,7 +83,7 @@ impl GitHub {
 }
 
 impl Host for GitHub {
-    const ANNOTATIONS: Format = Format::Github;
+    const ANNOTATIONS: OutputFormat = OutputFormat::Github;
 
     fn head(&self) -> &str {
         &self.pull_request.head.sha
@@ -92,7 +92,7 @@ impl Host for GitHub {
     fn merge_base(&self) -> Result<String> {
         #[derive(Deserialize)]
         struct Comparison {
-            merge_base_commit: Commit,
+            merge_base_commit: CommitRef,
         }
         let path = format!(
             "{}/compare/{}...{}?per_page=1",
@@ -122,7 +122,7 @@ impl Host for GitHub {
             old_path: (file.status != "added")
                 .then(|| file.previous_filename.unwrap_or(file.filename.clone())),
             path: file.filename,
-            patch: Patch::parse(&file.patch.unwrap_or_default()),
+            patch: DiffHunks::parse(&file.patch.unwrap_or_default()),
         };
         Ok(files
             .into_iter()

@@ -9,9 +9,9 @@ use tocopo_http::Method;
 
 use super::comment::markers;
 use super::http::{Api, segment};
-use super::patch::Patch;
+use super::patch::DiffHunks;
 use super::{ChangedFile, Host, Inline};
-use crate::report::Format;
+use crate::report::OutputFormat;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -71,7 +71,7 @@ impl GitLab {
 }
 
 impl Host for GitLab {
-    const ANNOTATIONS: Format = Format::Gitlab;
+    const ANNOTATIONS: OutputFormat = OutputFormat::Gitlab;
 
     fn head(&self) -> &str {
         &self.refs.head_sha
@@ -95,7 +95,7 @@ impl Host for GitLab {
         let file = |diff: Diff| ChangedFile {
             path: diff.new_path,
             old_path: (!diff.new_file).then_some(diff.old_path),
-            patch: Patch::parse(&diff.diff),
+            patch: DiffHunks::parse(&diff.diff),
         };
         Ok(diffs
             .into_iter()

@@ -12,11 +12,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tocopo_programs::git::Repository;
 
-use self::comment::{Comment, summary, unsaid};
-use self::patch::Patch;
+use self::comment::{Comment, not_yet_posted, summary};
+use self::patch::DiffHunks;
 use crate::analyser::{self, AnalyserArguments, FileResult};
 use crate::project::{Overrides, Projects};
-use crate::report::{self, CheckedFile, ExitArguments, Format, Report, counted, printable_lines};
+use crate::report::{self, CheckedFile, ExitArguments, OutputFormat, Report, counted, printable_lines};
 use crate::source::DecodedFile;
 
 #[derive(clap::Subcommand)]
@@ -33,11 +33,11 @@ pub struct Arguments<H: clap::Args> {
     #[command(flatten)]
     host: H,
     #[command(flatten)]
-    options: Options,
+    options: ReviewOptions,
 }
 
 #[derive(clap::Args)]
-struct Options {
+struct ReviewOptions {
     /// The most findings, of those that still hold, to have a comment.
     #[arg(long, value_name = "COUNT", default_value_t = 10)]
     max_comments: usize,
@@ -57,7 +57,7 @@ struct ChangedFile {
     /// `None` for a new file.
     old_path: Option<String>,
     /// Empty if the host left it out, as it does for large files.
-    patch: Patch,
+    patch: DiffHunks,
 }
 
 /// A comment on lines that the diff shows.
@@ -71,7 +71,7 @@ struct Inline<'a> {
 /// A pull or merge request.
 trait Host {
     /// What the host shows from a job that may not comment.
-    const ANNOTATIONS: Format;
+    const ANNOTATIONS: OutputFormat;
 
     fn head(&self) -> &str;
     fn merge_base(&self) -> Result<String>;
@@ -93,12 +93,12 @@ pub fn run(command: Command) -> Result<ExitCode> {
     }
 }
 
-fn review<H: Host>(host: &H, options: &Options) -> Result<ExitCode> {
+fn review<H: Host>(host: &H, options: &ReviewOptions) -> Result<ExitCode> {
     let files = host.files()?;
     let (report, known) = analyse(host, &files, options)?;
     match publish(host, &files, &report, options) {
         Ok(()) if options.dry_run => {}
-        Ok(()) => report.print(Format::Concise)?,
+        Ok(()) => report.print(OutputFormat::Concise)?,
         Err(error) if matches!(http::status_of(&error), Some(401 | 403)) => {
             eprintln!(
                 "warning: this token may not comment, as a fork's may not; writing annotations instead\n  | {}",
@@ -114,7 +114,7 @@ fn review<H: Host>(host: &H, options: &Options) -> Result<ExitCode> {
 
 /// Reviews the files as they are at the request's head, whatever is checked out. Only the settings
 /// and the baseline come from the checkout. Also gives how many findings the baseline left out.
-fn analyse(host: &impl Host, files: &[ChangedFile], options: &Options) -> Result<(Report, usize)> {
+fn analyse(host: &impl Host, files: &[ChangedFile], options: &ReviewOptions) -> Result<(Report, usize)> {
     let projects = Projects::new(options.overrides.clone())?;
     let analyser = options.analyser.open()?;
     let repository = Repository::around(&projects.current_folder).ok();
@@ -138,7 +138,9 @@ fn analyse(host: &impl Host, files: &[ChangedFile], options: &Options) -> Result
     {
         let location = root.join(&file.path);
         let project = projects.of(&location)?;
-        if project.excludes(&location, false) || Path::new(&file.path).iter().any(crate::check::is_foreign) {
+        if project.excludes(&location, false)
+            || Path::new(&file.path).iter().any(crate::check::is_tool_folder)
+        {
             continue;
         }
         let (result, decoded) = match DecodedFile::new(content(host.head(), &file.path)?) {
@@ -169,7 +171,7 @@ fn analyse(host: &impl Host, files: &[ChangedFile], options: &Options) -> Result
     ))
 }
 
-fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &Options) -> Result<()> {
+fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &ReviewOptions) -> Result<()> {
     let mut diagnostics = report.diagnostics()?;
     if diagnostics.is_empty() {
         return Ok(());
@@ -179,7 +181,7 @@ fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &O
             .cmp(&a.is_finding())
             .then(b.confidence.total_cmp(&a.confidence))
     });
-    let mut new = unsaid(
+    let mut new = not_yet_posted(
         diagnostics.iter().map(Comment::new).collect(),
         &host.earlier_comments()?,
     );

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Patch(Vec<Hunk>);
+pub struct DiffHunks(Vec<Hunk>);
 
 #[derive(Debug, PartialEq)]
 struct Hunk {
@@ -12,7 +12,7 @@ struct Hunk {
     old_lines: Vec<Option<u32>>,
 }
 
-impl Patch {
+impl DiffHunks {
     /// Reads the hunks of a unified diff. What it cannot read shows no line.
     pub fn parse(text: &str) -> Self {
         let mut hunks = Vec::<Hunk>::new();
@@ -58,11 +58,11 @@ impl Patch {
 
 #[cfg(test)]
 mod tests {
-    use super::Patch;
+    use super::DiffHunks;
 
     #[test]
     fn knows_added_and_unchanged_lines() {
-        let patch = Patch::parse(
+        let patch = DiffHunks::parse(
             "@@ -1,3 +1,4 @@ def f(a=-9 +9):\n a\n-b\n+c\n+@@ d\n e\n@@ -9 +10 @@\n-x\n\\ No newline at end of file\n+y",
         );
         let shown = [1..=1, 2..=3, 4..=4, 5..=5, 10..=10, 4..=10, 11..=11].map(|lines| patch.shows(&lines));
@@ -78,6 +78,6 @@ mod tests {
                 None
             ]
         );
-        assert_eq!(Patch::parse("@@ nonsense\n+a"), Patch::default());
+        assert_eq!(DiffHunks::parse("@@ nonsense\n+a"), DiffHunks::default());
     }
 }

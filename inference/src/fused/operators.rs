@@ -148,7 +148,7 @@ fn linear(node: &KernelContext, finish: Finish<'static>) -> Result<BoxedKernel<'
             .transpose()?;
         let finish = other.map_or(finish, |(_, other)| Finish::Add(other));
         write_output(call, &[outer, &[columns]].concat(), |output| {
-            product(rows, finish, output)
+            product(rows, finish, output);
         })
     }))
 }

@@ -14,7 +14,7 @@ use self::schedule::Schedule;
 pub(crate) use self::schedule::{Turn, Work};
 use crate::cache::AnswerCache;
 use crate::pending::Waiter;
-use crate::{Job, Key, Lookup, Metrics, Pending, Settings};
+use crate::{EngineSettings, Job, Key, Lookup, Metrics, Pending};
 
 /// A large request lets others take the lock after each so many of its jobs.
 const JOBS_AT_ONCE: usize = 256;
@@ -44,7 +44,7 @@ pub(crate) struct Prepared<Q: Query> {
 }
 
 /// Work that is accepted and not yet answered.
-struct Flight<Q: Query> {
+struct InFlight<Q: Query> {
     waiters: Vec<Waiter<Q>>,
     /// The quickest lane that it is queued in.
     lane: Lane,
@@ -77,14 +77,14 @@ impl<Q: Query> LaneState<Q> {
     }
 }
 
-struct State<Q: Query> {
+struct QueueState<Q: Query> {
     lanes: [LaneState<Q>; 2],
-    flights: HashMap<Key, Flight<Q>>,
+    flights: HashMap<Key, InFlight<Q>>,
     closed: bool,
 }
 
 pub(crate) struct Queue<Q: Query> {
-    state: Mutex<State<Q>>,
+    state: Mutex<QueueState<Q>>,
     /// By lane.
     work_arrived: [Condvar; 2],
     bulk_above: usize,
@@ -93,7 +93,7 @@ pub(crate) struct Queue<Q: Query> {
 }
 
 impl<Q: Query> Queue<Q> {
-    pub fn new(settings: Settings, cache: AnswerCache<Q>, metrics: Metrics) -> Self {
+    pub fn new(settings: EngineSettings, cache: AnswerCache<Q>, metrics: Metrics) -> Self {
         // Quick requests would not be quick behind as long a queue.
         let quick = if settings.bulk_above.is_some() {
             settings.queue / 4
@@ -107,7 +107,7 @@ impl<Q: Query> Queue<Q> {
             shedding: false,
         });
         Self {
-            state: Mutex::new(State {
+            state: Mutex::new(QueueState {
                 lanes,
                 flights: HashMap::new(),
                 closed: false,
@@ -166,7 +166,7 @@ impl<Q: Query> Queue<Q> {
         let distinct: HashSet<Key> = missing.iter().map(|(_, key, _)| *key).collect();
 
         let mut state = self.state.lock();
-        let State { lanes, flights, .. } = &mut *state;
+        let QueueState { lanes, flights, .. } = &mut *state;
         let own = &mut lanes[lane as usize];
         let mut counted = distinct
             .iter()
@@ -202,7 +202,7 @@ impl<Q: Query> Queue<Q> {
                 self.metrics.misses.inc();
                 state.flights.insert(
                     key,
-                    Flight {
+                    InFlight {
                         waiters: vec![waiter],
                         lane,
                         counted: (counted > 0).then_some(lane),
@@ -239,7 +239,7 @@ impl<Q: Query> Queue<Q> {
         let dropped = keys.iter().filter(|key| !self.is_wanted(&mut state, key)).count();
         // A few can wait for their turn to be thrown away. Many would hold on to their memory.
         if dropped > self.bulk_above {
-            let State { lanes, flights, .. } = &mut *state;
+            let QueueState { lanes, flights, .. } = &mut *state;
             lanes[Lane::Bulk as usize]
                 .schedule
                 .retain(|queued| flights.contains_key(&queued.key));
@@ -276,7 +276,7 @@ impl<Q: Query> Queue<Q> {
     }
 
     /// Ends a flight that nobody waits for any more.
-    fn is_wanted(&self, state: &mut State<Q>, key: &Key) -> bool {
+    fn is_wanted(&self, state: &mut QueueState<Q>, key: &Key) -> bool {
         let Some(flight) = state.flights.get(key) else {
             return false;
         };
@@ -310,7 +310,7 @@ impl<Q: Query> Queue<Q> {
     }
 
     /// Ends a flight, and gives those who wait for it.
-    fn end_flight(&self, state: &mut State<Q>, key: &Key) -> Vec<Waiter<Q>> {
+    fn end_flight(&self, state: &mut QueueState<Q>, key: &Key) -> Vec<Waiter<Q>> {
         let Some(flight) = state.flights.remove(key) else {
             return Vec::new();
         };
@@ -329,7 +329,7 @@ impl<Q: Query> Queue<Q> {
     }
 }
 
-fn share_lock<Q: Query>(state: &mut MutexGuard<State<Q>>, jobs_done: usize) {
+fn share_lock<Q: Query>(state: &mut MutexGuard<QueueState<Q>>, jobs_done: usize) {
     if jobs_done.is_multiple_of(JOBS_AT_ONCE) {
         MutexGuard::bump(state);
     }

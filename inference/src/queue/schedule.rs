@@ -112,7 +112,7 @@ impl<W, R> Schedule<W, R> {
             if padded <= self.batch_nodes && (real + nodes) as f64 >= (1.0 - MAX_PADDING) * padded as f64 {
                 batch.extend(self.ready.remove(&turn).map(|ready| ready.item));
                 longest = longest.max(nodes);
-                real = real + nodes;
+                real += nodes;
             }
         }
         Some(batch)

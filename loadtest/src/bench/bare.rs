@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tocopo_inference::{Device, EngineError, MIN_BEAM, Runtime, Sessions, Settings};
+use tocopo_inference::{Device, EngineError, EngineSettings, MIN_BEAM, Runtime, Sessions};
 use tocopo_manifest::Architecture;
 use tocopo_models::bundle::Bundle;
 use tocopo_models::feed::Feed;
 use tocopo_models::{Backend, Encoded, SearchInput, Vocabulary, search};
 use tocopo_python::Function;
-use tocopo_rules::{Options, TaskReader};
+use tocopo_rules::{TaskOptions, TaskReader};
 
 use crate::workload::Pool;
 
@@ -20,7 +20,7 @@ pub fn encode(pool: &Pool, vocabulary: &Vocabulary) -> Result<Vec<(Encoded, Box<
     let questions = pool.snippets.iter().map(|snippet| {
         let question = pool
             .task
-            .pose(Function::parse(&snippet.salted(0))?, &Options::default())?;
+            .build_input(Function::parse(&snippet.salted(0))?, &TaskOptions::default())?;
         Ok((vocabulary.encode(&question.graph), question.reader))
     });
     questions.collect()
@@ -65,8 +65,9 @@ impl BareLoop {
         let mut rest = &queries[..];
         while let Some(longest) = rest.first() {
             let batch;
-            (batch, rest) =
-                rest.split_at((Settings::default().batch_nodes / longest.graph.nodes()).clamp(1, rest.len()));
+            (batch, rest) = rest.split_at(
+                (EngineSettings::default().batch_nodes / longest.graph.nodes()).clamp(1, rest.len()),
+            );
             search(&mut recorder, batch)?;
         }
         Ok(Self {
@@ -78,7 +79,7 @@ impl BareLoop {
     /// Functions a second on all cores, over whole rounds of the batches.
     pub fn run(&self, bundle: &Bundle, device: Device, time: Duration) -> Result<f64> {
         let open = |_| Sessions::new(&Runtime::load(None)?, bundle, device);
-        let mut workers = (0..Settings::default().workers.get())
+        let mut workers = (0..EngineSettings::default().workers.get())
             .map(open)
             .collect::<Result<Vec<_>, _>>()?;
         self.round(&mut workers)?;

@@ -47,7 +47,7 @@ impl GraphTask {
     }
 
     /// Adds the TASK node, and gives what may be said about the graph in at most `max_output` steps.
-    pub fn pose(self, name: &str, graph: &mut Graph, max_output: usize) -> impl Grammar + use<> {
+    pub fn build_input(self, name: &str, graph: &mut Graph, max_output: usize) -> impl Grammar + use<> {
         let nodes = 0..graph.nodes.len() as NodeIndex;
         let can_copy = |&node: &NodeIndex| {
             let label = &graph.nodes[node as usize].label;

@@ -6,10 +6,10 @@
 mod escape;
 mod grammar;
 mod graph_task;
-mod lesson;
 mod query;
 pub mod record;
 pub mod spelling;
+mod training_example;
 mod words;
 
 pub use compact_str::CompactString as Text;
@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::grammar::{Allowed, Grammar, Tokens};
 pub use self::graph_task::{GraphTask, TooLarge};
-pub use self::lesson::{Dense, Lesson};
 pub use self::query::{ModelInput, Outcome, OutputReader, Query, QueryError};
+pub use self::training_example::{DenseTargets, TrainingExample};
 pub use self::words::subwords;
 
 /// The type of the node that tells a multi-task model which task it is solving.
@@ -108,7 +108,7 @@ impl Element {
     }
 }
 
-/// [`record::Record`] is its form in files.
+/// [`record::PlurRecord`] is its form in files.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Example {
     pub graph: Graph,

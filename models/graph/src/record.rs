@@ -13,7 +13,7 @@ const REVERSED: &str = "REVERSED_";
 /// PLUR's `GraphToOutputExample`. Its strings are escaped as by Python's `repr`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = GraphToOutputExample)]
-pub struct Record {
+pub struct PlurRecord {
     /// Numbered from 0, in any order.
     pub nodes: Vec<RecordNode>,
     /// The reverse of each, with `REVERSED_` before its type, may be left out.
@@ -71,11 +71,11 @@ pub enum InvalidRecord {
     },
 }
 
-impl TryFrom<Record> for Example {
+impl TryFrom<PlurRecord> for Example {
     type Error = InvalidRecord;
 
-    fn try_from(record: Record) -> Result<Self, InvalidRecord> {
-        let Record {
+    fn try_from(record: PlurRecord) -> Result<Self, InvalidRecord> {
+        let PlurRecord {
             mut nodes,
             edges,
             output,
@@ -148,7 +148,7 @@ fn forwards(edges: Vec<RecordEdge>) -> Vec<Edge> {
         .collect()
 }
 
-impl From<&Example> for Record {
+impl From<&Example> for PlurRecord {
     fn from(
         Example {
             graph,
@@ -226,7 +226,7 @@ mod tests {
     use super::*;
 
     fn read(record: Value) -> Result<Example, InvalidRecord> {
-        serde_json::from_value::<Record>(record).unwrap().try_into()
+        serde_json::from_value::<PlurRecord>(record).unwrap().try_into()
     }
 
     #[test]
@@ -253,7 +253,7 @@ mod tests {
             }]
         );
         assert_eq!(example.output[1], Element::token("\t"));
-        assert_eq!(json!(Record::from(&example)), record);
+        assert_eq!(json!(PlurRecord::from(&example)), record);
     }
 
     #[test]

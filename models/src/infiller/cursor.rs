@@ -38,7 +38,7 @@ impl Cursor {
         }
         let position = self.next;
         self.next += 1 + gap;
-        self.tokens = self.tokens + 1;
+        self.tokens += 1;
         self.end = self.end.max(self.next);
         self.previous = token;
         position

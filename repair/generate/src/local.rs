@@ -143,7 +143,7 @@ impl Generator for LocalModel {
             let mut last = Vec::new();
             let mut rng = ChaCha8Rng::seed_from_u64(sampling.seed);
             let past = self.read(session, &self.encode(prompt), |logits| {
-                logits.clone_into(&mut last)
+                logits.clone_into(&mut last);
             })?;
             (0..sampling.count)
                 .map(|_| self.write(session, (&last, &past), sampling, &mut rng))

@@ -25,7 +25,7 @@ use self::rewrite::Rewriter;
 use self::runner::{Run, Runner};
 use self::suspects::Suspect;
 
-pub struct Project<'a> {
+pub struct FailingProject<'a> {
     /// The tree to copy, without links in its path. Other paths of files count from it.
     pub root: PathBuf,
     /// The shell command that runs the tests, and where in the tree it starts.
@@ -60,7 +60,7 @@ pub struct SearchOptions {
 /// Gives our model's opinion of each function's text.
 pub type Model<'a> = &'a dyn Fn(&[&str]) -> Result<Vec<ModelRepairs>>;
 
-pub struct Search<'a> {
+pub struct PatchSearch<'a> {
     pub sandbox: &'a Sandbox,
     pub model: Model<'a>,
     pub infiller: Option<&'a Infiller>,
@@ -69,26 +69,26 @@ pub struct Search<'a> {
     pub progress: &'a dyn Fn(&str),
 }
 
-pub struct Report {
-    pub finding: Finding,
+pub struct SearchResult {
+    pub finding: SearchOutcome,
     /// Of the test command, the first included.
     pub runs: usize,
 }
 
-pub enum Finding {
+pub enum SearchOutcome {
     AlreadyPassing,
     Repaired(Patch),
     /// With the end of the first run's output.
     NotRepaired(String),
 }
 
-impl Search<'_> {
-    pub fn run(&self, project: &Project) -> Result<Report> {
+impl PatchSearch<'_> {
+    pub fn run(&self, project: &FailingProject) -> Result<SearchResult> {
         let mut runner = Runner::new(self.sandbox, project)?;
         let first = runner.run(None, true)?;
         if first.outcome.passed() {
-            return Ok(Report {
-                finding: Finding::AlreadyPassing,
+            return Ok(SearchResult {
+                finding: SearchOutcome::AlreadyPassing,
                 runs: runner.runs,
             });
         }
@@ -106,10 +106,11 @@ impl Search<'_> {
         }
         let mut judge = Judge::new(runner, &first, self.progress);
         self.try_all(&suspects, &mut judge)?;
-        let finding = judge
-            .proved
-            .map_or_else(|| Finding::NotRepaired(first.tail()), Finding::Repaired);
-        Ok(Report {
+        let finding = judge.proved.map_or_else(
+            || SearchOutcome::NotRepaired(first.tail()),
+            SearchOutcome::Repaired,
+        );
+        Ok(SearchResult {
             finding,
             runs: judge.runner.runs,
         })

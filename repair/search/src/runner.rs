@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tocopo_sandbox::{Ending, Job, Mount, Outcome, Sandbox, needed_by, scratch};
 
-use crate::Project;
+use crate::FailingProject;
 use crate::copy::{TreeCopy, remove};
 use crate::patch::Patch;
 use crate::trace::Trace;
@@ -44,7 +44,7 @@ pub struct Run {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(sandbox: &'a Sandbox, project: &Project) -> Result<Self> {
+    pub fn new(sandbox: &'a Sandbox, project: &FailingProject) -> Result<Self> {
         let scratch = scratch()?;
         let root = &project.root;
         let folder = scratch.path().join("copy");
@@ -160,7 +160,7 @@ fn keeping_probe(command: &str) -> String {
 }
 
 /// What is needed by the programs that the command names or may start.
-fn installations(project: &Project, environments: &[PathBuf]) -> Vec<PathBuf> {
+fn installations(project: &FailingProject, environments: &[PathBuf]) -> Vec<PathBuf> {
     let words = project
         .command
         .split(|letter: char| letter.is_whitespace() || ";&|()'\"".contains(letter));

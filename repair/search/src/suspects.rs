@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use tocopo_python::{LineIndex, Module, Span};
 
-use crate::Project;
+use crate::FailingProject;
 use crate::source::{SourceFile, Statement, is_test};
 use crate::trace::{OUTSIDE, Place, Test, Trace};
 
@@ -52,7 +52,7 @@ impl Suspect {
 }
 
 /// Likeliest first.
-pub fn find(project: &Project, trace: &Trace) -> Vec<Suspect> {
+pub fn find(project: &FailingProject, trace: &Trace) -> Vec<Suspect> {
     let paths: BTreeSet<_> = trace.tests.values().flat_map(|test| test.lines.keys()).collect();
     let is_open =
         |path: &Path| (project.may_edit)(path) && !is_test(path) && !trace.test_files.contains(path);

@@ -17,7 +17,7 @@ use tocopo_inference::Metrics;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::failure::Dialect;
-use super::state::{Accepted, State};
+use super::state::{Accepted, ServerState};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const SERVER_TIMING: HeaderName = HeaderName::from_static("server-timing");
@@ -70,7 +70,7 @@ impl Exchanges {
 
 /// One request. It is counted and logged when it is dropped, also if its client has gone.
 pub struct Exchange {
-    pub state: Data<State>,
+    pub state: Data<ServerState>,
     pub request: HttpRequest,
     pub payload: Payload,
     pub id: String,
@@ -85,7 +85,12 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    pub fn new(state: Data<State>, request: HttpRequest, payload: web::Payload, route: &'static str) -> Self {
+    pub fn new(
+        state: Data<ServerState>,
+        request: HttpRequest,
+        payload: web::Payload,
+        route: &'static str,
+    ) -> Self {
         let id = state.exchanges.id(&request);
         let start = Instant::now();
         Self {
@@ -111,7 +116,7 @@ impl Exchange {
     /// Admits a request for work, and reads its body. That counts against a budget while the permit lives.
     pub async fn accept_body<'a>(
         &mut self,
-        state: &'a State,
+        state: &'a ServerState,
     ) -> Result<(Accepted<'a>, Vec<u8>, OwnedSemaphorePermit), Error> {
         let declared = self.request.headers().get(CONTENT_LENGTH);
         let declared = declared

@@ -7,7 +7,7 @@ use tocopo_api::{Error, ErrorCode, Failure};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{error}")]
-pub struct Failed {
+pub struct ErrorResponse {
     pub error: Error,
     pub dialect: Dialect,
 }
@@ -28,12 +28,12 @@ impl Dialect {
         }
     }
 
-    pub fn fail(self, error: Error) -> Failed {
-        Failed { error, dialect: self }
+    pub fn fail(self, error: Error) -> ErrorResponse {
+        ErrorResponse { error, dialect: self }
     }
 }
 
-impl ResponseError for Failed {
+impl ResponseError for ErrorResponse {
     fn status_code(&self) -> StatusCode {
         match self.error.code {
             ErrorCode::Unauthorized => StatusCode::UNAUTHORIZED,

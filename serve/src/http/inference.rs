@@ -25,7 +25,7 @@ pub async fn infer<O: Operation>(
     exchange: &mut Exchange,
     decode: impl FnOnce(&Bodies, &[u8]) -> Result<O::Request, Error> + Send + 'static,
 ) -> Result<HttpResponse, Error> {
-    within(time_limit(exchange)?, carry_out::<O>(exchange, decode)).await
+    within(time_limit(exchange)?, execute::<O>(exchange, decode)).await
 }
 
 pub async fn within<T>(
@@ -51,7 +51,7 @@ pub fn time_limit(exchange: &Exchange) -> Result<Option<Duration>, Error> {
     )))
 }
 
-async fn carry_out<O: Operation>(
+async fn execute<O: Operation>(
     exchange: &mut Exchange,
     decode: impl FnOnce(&Bodies, &[u8]) -> Result<O::Request, Error> + Send + 'static,
 ) -> Result<HttpResponse, Error> {

@@ -18,13 +18,13 @@ use actix_web::{App, HttpServer};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tocopo_api::{Limits, ModelId};
 use tocopo_generate::Infiller;
-use tocopo_inference::{Engine, EngineError, Metrics, Runtime, Settings};
+use tocopo_inference::{Engine, EngineError, EngineSettings, Metrics, Runtime};
 use tocopo_models::bundle::Bundle;
 use tocopo_storage::StoreError;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub use self::keys::ApiKeys;
-use self::state::State;
+use self::state::ServerState;
 use crate::service::{BrokenRoute, Routes, Service};
 
 /// Longer than proxies keep an idle connection, so that they never reuse one as we close it.
@@ -51,11 +51,11 @@ pub enum ServeError {
 /// Called at the start, and for each reload.
 type BundleSource = Box<dyn Fn() -> Result<Vec<Bundle>, StoreError> + Send>;
 
-pub struct Config {
+pub struct ServerConfig {
     pub bundles: BundleSource,
     pub routes: Routes,
     pub onnxruntime: Option<PathBuf>,
-    pub settings: Settings,
+    pub settings: EngineSettings,
     pub limits: Limits,
     pub keys: ApiKeys,
     /// The URL of a Valkey server.
@@ -71,8 +71,8 @@ pub struct Config {
 }
 
 /// Serves until a signal stops it. The port answers health checks while the models load.
-pub fn serve(listener: TcpListener, config: Config) -> Result<(), ServeError> {
-    let Config {
+pub fn serve(listener: TcpListener, config: ServerConfig) -> Result<(), ServeError> {
+    let ServerConfig {
         settings,
         limits,
         client_timeout,
@@ -86,7 +86,7 @@ pub fn serve(listener: TcpListener, config: Config) -> Result<(), ServeError> {
     let metrics = Metrics::new()?;
     let _log = crate::log::start(config.log_level, &metrics)?;
     actix_web::rt::System::new().block_on(async {
-        let state = Data::new(State::new(config, metrics)?);
+        let state = Data::new(ServerState::new(config, metrics)?);
         let hangup = signal(SignalKind::hangup())?;
         let shared = state.clone();
         let loader = state.clone();
@@ -132,7 +132,7 @@ enum Stop {
 }
 
 async fn run_until_stopped(
-    state: &Data<State>,
+    state: &Data<ServerState>,
     address: SocketAddr,
     models: &[ModelId],
     drain: Duration,

@@ -13,12 +13,12 @@ use tokio::sync::{RwLock, RwLockReadGuard, Semaphore};
 
 use super::body::Bodies;
 use super::exchange::Exchanges;
-use super::{ApiKeys, BundleSource, Config, ServeError};
+use super::{ApiKeys, BundleSource, ServeError, ServerConfig};
 use crate::log;
 use crate::service::Service;
 use crate::shared_cache::SharedCache;
 
-pub struct State {
+pub struct ServerState {
     pub bodies: Bodies,
     pub keys: ApiKeys,
     pub shared_cache: Option<Arc<SharedCache>>,
@@ -43,8 +43,8 @@ pub struct Accepted<'a> {
     _open: RwLockReadGuard<'a, ()>,
 }
 
-impl State {
-    pub fn new(config: Config, metrics: Metrics) -> Result<Self, ServeError> {
+impl ServerState {
+    pub fn new(config: ServerConfig, metrics: Metrics) -> Result<Self, ServeError> {
         let shared_cache = config
             .shared_cache
             .map(|url| SharedCache::new(&url, &metrics))

@@ -4,14 +4,14 @@ use tocopo_api::{Error, ErrorCode, GraphEdge, GraphNode, GraphRequest, GraphResp
 use tocopo_graph::{Edge, Node, Query, QueryError};
 use tocopo_inference::Job;
 use tocopo_python::{MAX_NODES, Module};
-use tocopo_rules::{Options, Task, TaskOutcome, TaskQuery};
+use tocopo_rules::{Task, TaskOptions, TaskOutcome, TaskQuery};
 
 use super::{IsWanted, Operation, Service, model_id};
 
 /// The response, still without its pointers.
-pub struct Explain(GraphResponse);
+pub struct GraphCall(GraphResponse);
 
-impl Operation for Explain {
+impl Operation for GraphCall {
     type Request = GraphRequest;
     type Response = GraphResponse;
 
@@ -33,10 +33,10 @@ impl Operation for Explain {
         let definition = definition
             .ok_or_else(|| ErrorCode::NoFunction.error(tocopo_python::ParseErrorKind::NoFunction))?;
 
-        let options = Options {
+        let options = TaskOptions {
             pointers: true,
             context: module.context(definition),
-            ..Options::default()
+            ..TaskOptions::default()
         };
         let query = service.function_query(task, &request.source[definition.span.range()], options);
         let input = query.build(&mut || {});

@@ -16,9 +16,9 @@ use serde::Serialize;
 use tocopo_api::{Error, ErrorCode, Limits, ModelId, ModelInfo, ModelList, RuleInfo};
 use tocopo_inference::{Engine, Job, Lookup, Model, Overloaded, Pending};
 use tocopo_python::Deadline;
-use tocopo_rules::{FunctionQuery, Options, Task, TaskOutcome, TaskQuery};
+use tocopo_rules::{FunctionQuery, Task, TaskOptions, TaskOutcome, TaskQuery};
 
-pub use self::graph::Explain;
+pub use self::graph::GraphCall;
 pub use self::oip::{Infer, InferCall};
 pub use self::predict::Predict;
 pub use self::review::Review;
@@ -109,7 +109,7 @@ impl Service {
         Ok(self.limits.for_source().check_code(source)?)
     }
 
-    fn function_query(&self, task: Task, source: &str, options: Options) -> TaskQuery {
+    fn function_query(&self, task: Task, source: &str, options: TaskOptions) -> TaskQuery {
         let parse_limit = self.limits.for_source().parse_time;
         TaskQuery::Function(FunctionQuery {
             task,

@@ -29,19 +29,19 @@ pub struct Infer {
     id: Option<String>,
     /// Of the input, and so of every output.
     shape: Vec<i64>,
-    outputs: Vec<Output>,
+    outputs: Vec<OutputKind>,
 }
 
 #[derive(Clone, Copy, PartialEq, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "lowercase")]
-enum Output {
+enum OutputKind {
     Label,
     Confidence,
     /// What `/v1/predict` gives, as JSON text.
     Result,
 }
 
-impl Output {
+impl OutputKind {
     fn metadata(self, shape: &[i64]) -> TensorMetadata {
         tensor(
             self.into(),
@@ -101,7 +101,7 @@ impl Operation for Infer {
             outputs.extend((!outputs.contains(&output)).then_some(output));
         }
         if outputs.is_empty() {
-            outputs = Output::VARIANTS.into();
+            outputs = OutputKind::VARIANTS.into();
         }
         let (shape, inputs) = read_inputs(&request, &binary, service.limits.items)?;
         let parameters = request.parameters.unwrap_or_default();
@@ -128,7 +128,7 @@ impl Operation for Infer {
 
     fn respond(self, outcomes: Vec<TaskOutcome>) -> Result<InferResponse, Error> {
         let response = self.predict.respond(outcomes)?;
-        let fill = |output: &Output| {
+        let fill = |output: &OutputKind| {
             let data = response
                 .results
                 .iter()
@@ -233,7 +233,7 @@ impl Service {
             versions: models.iter().map(|model| model.version.clone()).collect(),
             platform: "tocopo".into(),
             inputs: inputs.map(|name| tensor(name, BYTES, &[-1])).collect(),
-            outputs: Output::VARIANTS
+            outputs: OutputKind::VARIANTS
                 .iter()
                 .map(|output| output.metadata(&[-1]))
                 .collect(),

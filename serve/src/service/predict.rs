@@ -10,7 +10,7 @@ use tocopo_inference::Job;
 use tocopo_manifest::Prior;
 use tocopo_python::Module;
 use tocopo_review::prior;
-use tocopo_rules::{GraphQuery, Options, Task, TaskOutcome, TaskQuery};
+use tocopo_rules::{GraphQuery, Task, TaskOptions, TaskOutcome, TaskQuery};
 
 use super::{IsWanted, Operation, Service, model_id, still_wanted};
 
@@ -20,10 +20,10 @@ pub struct Predict {
     model: ModelId,
     prior: Option<Prior>,
     /// Each that is not an error has a job.
-    inputs: Vec<Result<Asked, Error>>,
+    inputs: Vec<Result<InputKind, Error>>,
 }
 
-enum Asked {
+enum InputKind {
     /// With the offset of its function.
     Snippet(String, usize),
     Graph,
@@ -67,7 +67,7 @@ impl Operation for Predict {
                     let graph = read_graph(&task, limits, input)?;
                     let max_output = description.architecture.max_output;
                     (
-                        Asked::Graph,
+                        InputKind::Graph,
                         TaskQuery::Graph(GraphQuery {
                             name: task.clone(),
                             task: limits,
@@ -100,14 +100,14 @@ impl Operation for Predict {
 
     fn respond(self, outcomes: Vec<TaskOutcome>) -> Result<PredictResponse, Error> {
         let mut outcomes = outcomes.into_iter();
-        let result = |asked: Result<Asked, Error>| {
+        let result = |asked: Result<InputKind, Error>| {
             let prediction = asked.and_then(|asked| {
                 let outcome = outcomes.next().expect("each input has a job");
                 match asked {
-                    Asked::Snippet(source, start) => {
+                    InputKind::Snippet(source, start) => {
                         about_snippet(&Locator::of_text(&source), start, self.prior, outcome)
                     }
-                    Asked::Graph => about_graph(outcome),
+                    InputKind::Graph => about_graph(outcome),
                 }
             });
             prediction.map_or_else(
@@ -122,7 +122,7 @@ impl Operation for Predict {
     }
 }
 
-fn read_snippet(service: &Service, task: &str, input: Input) -> Result<(Asked, TaskQuery), Error> {
+fn read_snippet(service: &Service, task: &str, input: Input) -> Result<(InputKind, TaskQuery), Error> {
     let Input {
         source: Some(source),
         docstring,
@@ -143,13 +143,13 @@ fn read_snippet(service: &Service, task: &str, input: Input) -> Result<(Asked, T
         None => module.context(definition),
     };
     let span = definition.span;
-    let options = Options {
+    let options = TaskOptions {
         docstring,
         context,
-        ..Options::default()
+        ..TaskOptions::default()
     };
     let query = service.function_query(task, &source[span.range()], options);
-    Ok((Asked::Snippet(source, span.start), query))
+    Ok((InputKind::Snippet(source, span.start), query))
 }
 
 fn read_graph(task: &str, limits: GraphTask, input: Input) -> Result<Graph, Error> {

@@ -14,7 +14,7 @@ use tocopo_manifest::sha256;
 use tocopo_models::bundle::{Bundle, DECODER, ENCODER, MANIFEST, VOCABULARY};
 use tocopo_models::feed::Batch;
 use tocopo_python::{Deadline, Function, LineIndex, Module};
-use tocopo_rules::{MutationPrior, Options, Rule, Task};
+use tocopo_rules::{MutationPrior, Rule, Task, TaskOptions};
 
 pub struct Target {
     pub name: &'static str,
@@ -91,9 +91,9 @@ fn source(data: &[u8]) -> Option<()> {
                     let _ = (module.comments(start).count(), module.statement(start));
                 }
             }
-            let options = Options {
+            let options = TaskOptions {
                 context: module.context(definition),
-                ..Options::default()
+                ..TaskOptions::default()
             };
             PRIOR
                 .weigh(&function)
@@ -105,7 +105,7 @@ fn source(data: &[u8]) -> Option<()> {
                 Task::ExceptionType,
                 Task::DocstringMismatch,
             ] {
-                let Ok(question) = task.pose(function.clone(), &options) else {
+                let Ok(question) = task.build_input(function.clone(), &options) else {
                     continue;
                 };
                 let nodes = question.graph.nodes.len() as u32;
@@ -124,7 +124,7 @@ fn source(data: &[u8]) -> Option<()> {
 }
 
 fn diff(data: &[u8]) -> Option<()> {
-    let patch = patch::Patch::parse(&String::from_utf8_lossy(data));
+    let patch = patch::DiffHunks::parse(&String::from_utf8_lossy(data));
     let shown = [0..=0, 1..=2, 2..=u32::MAX, u32::MAX..=u32::MAX].map(|lines| patch.shows(&lines));
     shown.iter().any(Option::is_some).then_some(())
 }
@@ -177,7 +177,7 @@ fn bundle(data: &[u8]) -> Option<()> {
         manifest, vocabulary, ..
     } = Bundle::read(Path::new("bundle"), file).ok()?;
     let question = Task::FunctionName
-        .pose(FUNCTION.clone(), &Options::default())
+        .build_input(FUNCTION.clone(), &TaskOptions::default())
         .ok()?;
     let graph = vocabulary.encode(&question.graph);
     for choice in vocabulary.choices(&graph, &question.reader.next(&[])?) {

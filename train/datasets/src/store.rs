@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use tocopo_graph::Example;
-use tocopo_graph::record::Record;
+use tocopo_graph::record::PlurRecord;
 use tocopo_metrics::Metric;
 use tocopo_storage::{parse_versioned, replace_file, text};
 
@@ -301,11 +301,11 @@ pub fn read_unified(path: &Path) -> Result<impl Iterator<Item = Result<Example>>
 }
 
 pub(crate) fn decode(line: &[u8]) -> Result<Example> {
-    Ok(text::parse_record::<Record>(line)?.try_into()?)
+    Ok(text::parse_record::<PlurRecord>(line)?.try_into()?)
 }
 
 pub(crate) fn encode(example: &Example) -> Result<Vec<u8>> {
-    let mut line = serde_json::to_vec(&Record::from(example))?;
+    let mut line = serde_json::to_vec(&PlurRecord::from(example))?;
     line.push(b'\n');
     Ok(line)
 }

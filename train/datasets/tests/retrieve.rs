@@ -3,7 +3,7 @@ use std::fs;
 use clap::Parser;
 use tempfile::TempDir;
 use tocopo_datasets::{Dataset, DatasetWriter, Retrieve, Split};
-use tocopo_graph::record::Record;
+use tocopo_graph::record::PlurRecord;
 use tocopo_graph::{Element, Example};
 use tocopo_metrics::Metric;
 
@@ -189,7 +189,7 @@ fn a_new_graph_gets_what_a_test_example_gets() {
         .unwrap()
         .write_graphs(&graphs, &mut printed)
         .unwrap();
-    let printed = Example::try_from(serde_json::from_slice::<Record>(&printed).unwrap()).unwrap();
+    let printed = Example::try_from(serde_json::from_slice::<PlurRecord>(&printed).unwrap()).unwrap();
     assert_eq!(labels(&printed, "retrieved_token"), "y");
     assert_eq!([printed].as_slice(), folder.retrieve("", Split::Test));
 }

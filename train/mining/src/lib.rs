@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 use tocopo_python::{Context, Function};
-use tocopo_rules::{Candidate, Change, Exercise, Injection, Options, RealBug, Truth};
+use tocopo_rules::{Candidate, Change, Injection, RealBug, Sample, TaskOptions, Truth};
 use tocopo_storage::text::read_json_lines;
 
 pub use self::mine::{mine, rebuild};
@@ -47,17 +47,17 @@ pub struct Fix {
 
 impl Fix {
     /// The function with its bug, or fixed. `None` if the two do not differ by one change.
-    pub fn exercise(&self, buggy: bool) -> Option<Exercise> {
+    pub fn sample(&self, buggy: bool) -> Option<Sample> {
         let before = Function::parse(&self.before).ok()?;
         let after = Function::parse(&self.after).ok()?;
         let repair = recognise(&before, &after)?;
         let injected = Vec::from_iter(buggy.then(|| Injection::undone_by(&before, &repair)));
         let source = if buggy { &self.before } else { &self.after };
-        Some(Exercise {
+        Some(Sample {
             source: source.clone(),
-            options: Options {
+            options: TaskOptions {
                 context: self.context.clone(),
-                ..Options::default()
+                ..TaskOptions::default()
             },
             truth: Truth::Bugs {
                 injected,

@@ -50,7 +50,7 @@ fn fit_prior(bundle: Bundle, fixes: &[Fix], records: &[Record]) -> Result<Option
     let task = subject.review_task()?;
     let predictor = &*subject.predictor;
     let suite = Suite::of_fixes(task, fixes)?;
-    let answers = predictor.predict(task, &suite.exercises)?;
+    let answers = predictor.predict(task, &suite.samples)?;
     let tried = suite.try_priors(&answers, &Trial::on_unmodified(predictor, task, records)?)?;
     println!("odds of a bug       % of the fixes repaired, at 0.2% to 2% false alarms");
     for (Prior { nodes, exponent }, recall) in &tried {

@@ -14,7 +14,7 @@ use tocopo_train::eval::{Row, Subject, Suite, Trial, graphs, great};
 
 use super::{CORPUS, HardwareArguments};
 
-const USUAL_EXERCISES: usize = 4000;
+const USUAL_SAMPLES: usize = 4000;
 
 #[derive(clap::Args)]
 pub struct Eval {
@@ -125,7 +125,7 @@ impl Eval {
             !tasks.is_empty(),
             "the model has no such Python task; for a task on graphs, give --data"
         );
-        let count = self.examples.unwrap_or(USUAL_EXERCISES);
+        let count = self.examples.unwrap_or(USUAL_SAMPLES);
         let needs_trial = self.thresholds || self.fixes.is_some();
         let records = if count > 0 || needs_trial {
             corpus::load(&self.corpus, self.split)?
@@ -146,7 +146,7 @@ impl Eval {
             }
         }
         for (data, suite) in suites {
-            table.add(suite.rows(&data, &subject.predictor.predict(suite.task, &suite.exercises)?))?;
+            table.add(suite.rows(&data, &subject.predictor.predict(suite.task, &suite.samples)?))?;
         }
         if needs_trial {
             self.at_thresholds(subject, &records, table)
@@ -164,7 +164,7 @@ impl Eval {
             .transpose()?;
         let trial = Trial::run(&*subject.predictor, task, records)?;
         if let Some(suite) = real {
-            let answers = subject.predictor.predict(task, &suite.exercises)?;
+            let answers = subject.predictor.predict(task, &suite.samples)?;
             table.add(suite.real_rows(&answers, &trial.unmodified, &subject.calibration))?;
         }
         Ok(write!(

@@ -35,8 +35,8 @@ impl Examples {
         };
         let mut writer = DatasetWriter::create(&self.out, task.name(), metric)?;
         for split in Split::ALL {
-            for exercise in Suite::draw(task, &corpus::load(&self.corpus, split)?, self.limit)?.exercises {
-                match task.lesson(&exercise) {
+            for sample in Suite::draw(task, &corpus::load(&self.corpus, split)?, self.limit)?.samples {
+                match task.training_example(&sample) {
                     Some(lesson) => {
                         writer.push(
                             split,

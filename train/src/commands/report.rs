@@ -110,11 +110,7 @@ impl Report {
             };
             add("Injected", &trial.suite, &trial.injected);
             if let Some(suite) = real {
-                add(
-                    "Real",
-                    &suite,
-                    &subject.predictor.predict(task, &suite.exercises)?,
-                );
+                add("Real", &suite, &subject.predictor.predict(task, &suite.samples)?);
             }
         }
         plots

@@ -31,7 +31,7 @@ pub struct Record {
     pub path: String,
     pub line: u32,
     pub nodes: usize,
-    /// The tasks that it can make exercises for.
+    /// The tasks that it can make samples for.
     pub tasks: Vec<tocopo_graph::Text>,
     pub source: String,
     #[serde(default)]

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tocopo_manifest::{Calibration, RuleCalibration};
 use tocopo_review::Thresholds;
-use tocopo_rules::{Answer, Exercise, Options, Proposal, Rule, Task, Truth};
+use tocopo_rules::{Answer, Proposal, Rule, Sample, Task, TaskOptions, Truth};
 
 use super::report::rule;
 use super::{Predictor, Score, Suite};
@@ -15,7 +15,7 @@ const MIN_RECALL: f64 = 0.05;
 /// A rule that happens to be silent on the validation functions must not report every guess elsewhere.
 const MIN_THRESHOLD: f32 = 0.25;
 
-const INJECTED_EXERCISES: usize = 6000;
+const INJECTED_SAMPLES: usize = 6000;
 
 /// A model's answers on unmodified functions, and on the same with one bug injected.
 pub struct Trial {
@@ -38,11 +38,11 @@ impl Trial {
             injected: Vec::new(),
             dense: None,
         };
-        let as_it_is = |record: &Record| Exercise {
+        let as_it_is = |record: &Record| Sample {
             source: record.source.clone(),
-            options: Options {
+            options: TaskOptions {
                 context: record.context.clone(),
-                ..Options::default()
+                ..TaskOptions::default()
             },
             truth: truth.clone(),
         };
@@ -51,10 +51,10 @@ impl Trial {
 
     pub fn run(predictor: &dyn Predictor, task: Task, records: &[Record]) -> Result<Self> {
         let unmodified = Self::on_unmodified(predictor, task, records)?;
-        let suite = Suite::draw(task, records, INJECTED_EXERCISES)?;
+        let suite = Suite::draw(task, records, INJECTED_SAMPLES)?;
         Ok(Self {
             unmodified,
-            injected: predictor.predict(task, &suite.exercises)?,
+            injected: predictor.predict(task, &suite.samples)?,
             suite,
         })
     }
@@ -135,7 +135,7 @@ impl Trial {
             .injected
             .iter()
             .enumerate()
-            .filter(|(index, _)| rule(&self.suite.exercises[*index]) == Some(wanted));
+            .filter(|(index, _)| rule(&self.suite.samples[*index]) == Some(wanted));
         let mark = |(index, answer): (usize, &Option<Answer>)| {
             let is_reported = best(answer).is_some_and(|best| best.confidence >= threshold);
             self.suite.mark(index, answer.as_ref().filter(|_| is_reported))

@@ -41,7 +41,7 @@ impl Suite {
         let bugs = answers
             .iter()
             .enumerate()
-            .filter(|&(index, _)| rule(&self.exercises[index]).is_some_and(is_on));
+            .filter(|&(index, _)| rule(&self.samples[index]).is_some_and(is_on));
         let verdict = |(index, answer): (usize, _)| {
             Some((confidence(answer)?, self.is_repaired(index, answer.as_ref()?)))
         };

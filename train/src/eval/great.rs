@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use tocopo_python::{Edit, Span};
-use tocopo_rules::{Exercise, Injection, Options, Rule, Task, Truth};
+use tocopo_rules::{Injection, Rule, Sample, Task, TaskOptions, Truth};
 use tocopo_storage::text::read_json_lines;
 
 use super::Suite;
@@ -47,7 +47,7 @@ pub fn lay_out(tokens: &[String]) -> (String, Vec<Span>) {
 
 /// Every example counts. One that does not parse, or that has no repair target, can only be failed.
 pub fn suite(path: &Path, task: Task) -> Result<Suite> {
-    let mut exercises = Vec::new();
+    let mut samples = Vec::new();
     let mut originals = Vec::new();
     for (line, number) in read_json_lines::<Line>(path)?.into_iter().zip(1..) {
         let (source, spans) = lay_out(&line.source_tokens);
@@ -73,9 +73,9 @@ pub fn suite(path: &Path, task: Task) -> Result<Suite> {
             span,
             original: right,
         });
-        exercises.push(Exercise {
+        samples.push(Sample {
             source,
-            options: Options::default(),
+            options: TaskOptions::default(),
             truth: Truth::Bugs {
                 injected: Vec::from_iter(bug),
                 dense: None,
@@ -84,7 +84,7 @@ pub fn suite(path: &Path, task: Task) -> Result<Suite> {
     }
     Ok(Suite {
         task,
-        exercises,
+        samples,
         originals,
     })
 }

@@ -1,4 +1,4 @@
-//! Scores a model on held-out exercises.
+//! Scores a model on held-out samples.
 
 mod calibrate;
 mod curve;
@@ -15,7 +15,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use tocopo_graph::subwords;
 use tocopo_metrics::Score;
 use tocopo_python::Function;
-use tocopo_rules::{Answer, BUGGY, CORRECT, Draw, Exercise, Task, Truth, is_scored_name};
+use tocopo_rules::{Answer, BUGGY, CORRECT, Sample, SampleDraw, Task, Truth, is_scored_name};
 
 pub use self::calibrate::Trial;
 pub use self::curve::Point;
@@ -24,66 +24,66 @@ pub use self::report::Row;
 pub use self::subject::Subject;
 use crate::corpus::Record;
 
-/// The exercises of one task.
+/// The samples of one task.
 pub struct Suite {
     pub task: Task,
-    pub exercises: Vec<Exercise>,
-    /// For each exercise, the code that a right repair gives.
+    pub samples: Vec<Sample>,
+    /// For each sample, the code that a right repair gives.
     originals: Vec<Option<String>>,
 }
 
 impl Suite {
-    /// At most `count` exercises, each from a different function, and every second one buggy.
+    /// At most `count` samples, each from a different function, and every second one buggy.
     pub fn draw(task: Task, records: &[Record], count: usize) -> Result<Self> {
         let mut rng = crate::rng("evaluation", &[]);
         let mut pool: Vec<&Record> = records.iter().filter(|record| record.suits(task)).collect();
         pool.shuffle(&mut rng);
         let mut others = crate::rng("other", &[]);
         let other = &mut || pool.choose(&mut others)?.function();
-        let mut exercises = Vec::new();
+        let mut samples = Vec::new();
         let mut originals = Vec::new();
         for (record, function) in pool
             .iter()
             .filter_map(|record| Some((record, record.function()?)))
         {
-            if exercises.len() == count {
+            if samples.len() == count {
                 break;
             }
-            let draw = Draw {
+            let draw = SampleDraw {
                 rng: &mut rng,
-                buggy: exercises.len() % 2 == 1,
+                buggy: samples.len() % 2 == 1,
                 dense: None,
                 prior: None,
                 other,
             };
-            if let Some(mut exercise) = task
-                .exercise(&function, draw)
+            if let Some(mut sample) = task
+                .sample(&function, draw)
                 .filter(|_| task != Task::FunctionName || is_scored_name(function.name()))
             {
                 // A reviewer has the whole file, and the other tasks are asked about snippets.
                 if task == Task::Repair {
-                    exercise.options.context = record.context.clone();
+                    sample.options.context = record.context.clone();
                 }
-                exercises.push(exercise);
+                samples.push(sample);
                 originals.push(Some(function.source().into()));
             }
         }
         ensure!(
-            exercises.len() > 1,
+            samples.len() > 1,
             "too few held-out functions suit `{}`",
             task.name()
         );
-        if is_two_label(&exercises[0]) {
-            exercises.truncate(exercises.len() / 2 * 2);
+        if is_two_label(&samples[0]) {
+            samples.truncate(samples.len() / 2 * 2);
         }
         Ok(Self {
             task,
-            exercises,
+            samples,
             originals,
         })
     }
 
-    /// The task's main metric. For repair it is the share of all exercises answered right.
+    /// The task's main metric. For repair it is the share of all samples answered right.
     pub fn headline(&self, answers: &[Option<Answer>]) -> f64 {
         let marks: Vec<f64> = answers
             .iter()
@@ -95,10 +95,10 @@ impl Suite {
 
     /// From 0 to 1. No answer scores 0.
     fn mark(&self, index: usize, answer: Option<&Answer>) -> f64 {
-        let (Some(answer), exercise) = (answer, &self.exercises[index]) else {
+        let (Some(answer), sample) = (answer, &self.samples[index]) else {
             return 0.0;
         };
-        let expected = label(exercise);
+        let expected = label(sample);
         if self.task == Task::FunctionName {
             return subtoken_f1(&answer.label.text, expected);
         }
@@ -113,7 +113,7 @@ impl Suite {
             .iter()
             .flatten()
             .next()
-            .map(|repair| repair.edit.apply(&self.exercises[index].source));
+            .map(|repair| repair.edit.apply(&self.samples[index].source));
         let [repaired, original] =
             [repaired.as_ref(), self.originals[index].as_ref()].map(|source| Function::parse(source?).ok());
         repaired
@@ -122,16 +122,16 @@ impl Suite {
     }
 }
 
-fn label(exercise: &Exercise) -> &str {
-    match &exercise.truth {
+fn label(sample: &Sample) -> &str {
+    match &sample.truth {
         Truth::Label(label) => label,
         Truth::Bugs { injected, .. } if injected.is_empty() => CORRECT,
         Truth::Bugs { .. } => BUGGY,
     }
 }
 
-fn is_two_label(exercise: &Exercise) -> bool {
-    matches!(label(exercise), CORRECT | BUGGY)
+fn is_two_label(sample: &Sample) -> bool {
+    matches!(label(sample), CORRECT | BUGGY)
 }
 
 /// Over the sets of subtokens, as in ogbg-code2.

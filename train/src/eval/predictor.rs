@@ -6,20 +6,20 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use tocopo_api::{Client, Input, InputResult, Locator, OutputElement, PredictRequest, Prediction};
-use tocopo_graph::record::Record;
+use tocopo_graph::record::PlurRecord;
 use tocopo_graph::{Element, Example, Graph, GraphTask, ModelInput, Query, QueryError};
 use tocopo_inference::{Engine, Job, MIN_BEAM};
 use tocopo_models::{SearchInput, search};
 use tocopo_review::prior;
 use tocopo_rules::{
-    Answer, Exercise, FunctionQuery, GraphQuery, Label, Options, Proposal, Task, TaskOutcome, TaskQuery,
+    Answer, FunctionQuery, GraphQuery, Label, Proposal, Sample, Task, TaskOptions, TaskOutcome, TaskQuery,
 };
 
 use crate::torch::Model;
 
 pub trait Predictor {
-    /// One answer for each exercise; `None` where the model cannot take it.
-    fn predict(&self, task: Task, exercises: &[Exercise]) -> Result<Vec<Option<Answer>>>;
+    /// One answer for each sample; `None` where the model cannot take it.
+    fn predict(&self, task: Task, samples: &[Sample]) -> Result<Vec<Option<Answer>>>;
 
     /// The best output for each graph. They are within the task's limits.
     fn complete(&self, name: &str, task: GraphTask, graphs: Vec<Graph>) -> Result<Vec<Option<Vec<Element>>>>;
@@ -38,8 +38,8 @@ fn best_output(answer: Option<Answer>) -> Option<Vec<Element>> {
     )
 }
 
-fn function_queries(task: Task, exercises: &[Exercise]) -> Vec<TaskQuery> {
-    let query = |Exercise { source, options, .. }: &Exercise| {
+fn function_queries(task: Task, samples: &[Sample]) -> Vec<TaskQuery> {
+    let query = |Sample { source, options, .. }: &Sample| {
         TaskQuery::Function(FunctionQuery {
             task,
             source: source.clone(),
@@ -47,7 +47,7 @@ fn function_queries(task: Task, exercises: &[Exercise]) -> Vec<TaskQuery> {
             parse_limit: Duration::MAX,
         })
     };
-    exercises.iter().map(query).collect()
+    samples.iter().map(query).collect()
 }
 
 fn graph_queries(name: &str, task: GraphTask, max_output: usize, graphs: Vec<Graph>) -> Vec<TaskQuery> {
@@ -66,8 +66,8 @@ fn graph_queries(name: &str, task: GraphTask, max_output: usize, graphs: Vec<Gra
 
 /// A checkpoint has no prior.
 impl Predictor for Model {
-    fn predict(&self, task: Task, exercises: &[Exercise]) -> Result<Vec<Option<Answer>>> {
-        ask_model(self, &function_queries(task, exercises))
+    fn predict(&self, task: Task, samples: &[Sample]) -> Result<Vec<Option<Answer>>> {
+        ask_model(self, &function_queries(task, samples))
     }
 
     fn complete(&self, name: &str, task: GraphTask, graphs: Vec<Graph>) -> Result<Vec<Option<Vec<Element>>>> {
@@ -125,9 +125,9 @@ fn ask_model(model: &Model, queries: &[TaskQuery]) -> Result<Vec<Option<Answer>>
 
 /// The engine's first model, with the prior that a review would apply.
 impl Predictor for Engine<TaskQuery> {
-    fn predict(&self, task: Task, exercises: &[Exercise]) -> Result<Vec<Option<Answer>>> {
+    fn predict(&self, task: Task, samples: &[Sample]) -> Result<Vec<Option<Answer>>> {
         let prior = prior::for_task(&self.models()[0].manifest, task);
-        let answers = ask_engine(self, function_queries(task, exercises))?;
+        let answers = ask_engine(self, function_queries(task, samples))?;
         Ok(answers
             .into_iter()
             .map(|answer| Some(prior::apply(prior, answer?)))
@@ -158,37 +158,32 @@ fn ask_engine(engine: &Engine<TaskQuery>, queries: Vec<TaskQuery>) -> Result<Vec
 
 /// The server's default model for the task.
 impl Predictor for Client {
-    fn predict(&self, task: Task, exercises: &[Exercise]) -> Result<Vec<Option<Answer>>> {
-        let input = |exercise: &Exercise| {
-            let Options {
+    fn predict(&self, task: Task, samples: &[Sample]) -> Result<Vec<Option<Answer>>> {
+        let input = |sample: &Sample| {
+            let TaskOptions {
                 docstring,
                 context: tocopo_python::Context { inherits, callees },
                 ..
-            } = exercise.options.clone();
+            } = sample.options.clone();
             let context = Some(tocopo_api::Context { inherits, callees });
             Input {
                 docstring,
                 context,
-                ..Input::of_source(exercise.source.clone())
+                ..Input::of_source(sample.source.clone())
             }
         };
-        let predictions = ask_server(
-            self,
-            task.name(),
-            &Vec::from_iter(exercises.iter().map(input)),
-            500,
-        )?;
-        let answer = |(prediction, exercise): (Option<Prediction>, &Exercise)| {
+        let predictions = ask_server(self, task.name(), &Vec::from_iter(samples.iter().map(input)), 500)?;
+        let answer = |(prediction, sample): (Option<Prediction>, &Sample)| {
             prediction
-                .map(|prediction| from_wire(prediction, &exercise.source))
+                .map(|prediction| from_wire(prediction, &sample.source))
                 .transpose()
         };
-        predictions.into_iter().zip(exercises).map(answer).collect()
+        predictions.into_iter().zip(samples).map(answer).collect()
     }
 
     fn complete(&self, name: &str, _: GraphTask, graphs: Vec<Graph>) -> Result<Vec<Option<Vec<Element>>>> {
         let input = |graph| {
-            let record = Record::from(&Example {
+            let record = PlurRecord::from(&Example {
                 graph,
                 ..Example::default()
             });

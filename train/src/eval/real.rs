@@ -16,13 +16,13 @@ const LENIENT_ALARMS: f64 = 0.01;
 impl Suite {
     pub fn of_fixes(task: Task, fixes: &[Fix]) -> Result<Self> {
         ensure!(!fixes.is_empty(), "there are no fixes to score");
-        let exercises = fixes.iter().map(|fix| {
-            fix.exercise(true)
+        let samples = fixes.iter().map(|fix| {
+            fix.sample(true)
                 .with_context(|| format!("{:?} is not a fix of one change", fix.pointer))
         });
         Ok(Self {
             task,
-            exercises: exercises.collect::<Result<_>>()?,
+            samples: samples.collect::<Result<_>>()?,
             originals: fixes.iter().map(|fix| Some(fix.after.clone())).collect(),
         })
     }
@@ -46,7 +46,7 @@ impl Suite {
             let kept = answers
                 .iter()
                 .enumerate()
-                .filter(|(index, _)| only.is_none() || rule(&self.exercises[*index]) == only);
+                .filter(|(index, _)| only.is_none() || rule(&self.samples[*index]) == only);
             let is_caught = |(index, answer): (usize, &Option<Answer>)| {
                 best(answer).is_some_and(is_reported)
                     && answer

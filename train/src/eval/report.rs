@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 use tocopo_graph::subwords;
 use tocopo_python::Function;
-use tocopo_rules::{Answer, Exercise, Rule, Task, Truth};
+use tocopo_rules::{Answer, Rule, Sample, Task, Truth};
 
 use super::{Score, Suite, label, subtoken_f1};
 
@@ -20,7 +20,7 @@ pub struct Row {
     /// Whether it is printed as a percentage.
     #[serde(skip)]
     pub is_share: bool,
-    /// Exercises that the model could not take. They count as failures.
+    /// Samples that the model could not take. They count as failures.
     pub unanswered: usize,
     pub baseline: Option<Baseline>,
 }
@@ -33,9 +33,9 @@ pub struct Baseline {
 
 impl Suite {
     pub fn rows(&self, data: &str, answers: &[Option<Answer>]) -> Vec<Row> {
-        let row = |metric: &str, keep: &dyn Fn(&Exercise) -> bool, baseline| {
+        let row = |metric: &str, keep: &dyn Fn(&Sample) -> bool, baseline| {
             let kept: Vec<usize> = (0..answers.len())
-                .filter(|&index| keep(&self.exercises[index]))
+                .filter(|&index| keep(&self.samples[index]))
                 .collect();
             Row {
                 data: data.into(),
@@ -55,20 +55,19 @@ impl Suite {
         } else if !Task::REVIEWING.contains(&self.task) {
             return vec![row("accuracy", &|_| true, Some(self.commonest_label()))];
         }
-        let repaired = |metric: &str, keep: &dyn Fn(&Exercise) -> bool| {
-            row(metric, keep, Some(self.random_repair(keep)))
-        };
-        let mut rows = vec![repaired("bugs located and repaired", &|exercise| {
-            rule(exercise).is_some()
+        let repaired =
+            |metric: &str, keep: &dyn Fn(&Sample) -> bool| row(metric, keep, Some(self.random_repair(keep)));
+        let mut rows = vec![repaired("bugs located and repaired", &|sample| {
+            rule(sample).is_some()
         })];
         for &one in self.task.rules().iter().filter(|_| self.task.rules().len() > 1) {
-            rows.push(repaired(&format!("of them, {}", one.name()), &|exercise| {
-                rule(exercise) == Some(one)
+            rows.push(repaired(&format!("of them, {}", one.name()), &|sample| {
+                rule(sample) == Some(one)
             }));
         }
         rows.push(row(
             "clean functions passed",
-            &|exercise| rule(exercise).is_none(),
+            &|sample| rule(sample).is_none(),
             None,
         ));
         rows.retain(|row| row.score.count > 0);
@@ -77,20 +76,16 @@ impl Suite {
 
     /// Chosen with the answers in view, so no constant does better.
     fn commonest_label(&self) -> Baseline {
-        let (label, count) = commonest(self.exercises.iter().map(label)).swap_remove(0);
+        let (label, count) = commonest(self.samples.iter().map(label)).swap_remove(0);
         Baseline {
             name: format!("always {label}"),
-            value: count as f64 / self.exercises.len() as f64,
+            value: count as f64 / self.samples.len() as f64,
         }
     }
 
     /// The best of the names made from the commonest one, two or three subtokens.
     fn best_constant_name(&self) -> Baseline {
-        let words = commonest(
-            self.exercises
-                .iter()
-                .flat_map(|exercise| subwords(label(exercise))),
-        );
+        let words = commonest(self.samples.iter().flat_map(|sample| subwords(label(sample))));
         let baseline = |length: usize| {
             let name = words
                 .iter()
@@ -99,9 +94,9 @@ impl Suite {
                 .collect::<Vec<_>>()
                 .join("_");
             let marks: Vec<f64> = self
-                .exercises
+                .samples
                 .iter()
-                .map(|exercise| subtoken_f1(&name, label(exercise)))
+                .map(|sample| subtoken_f1(&name, label(sample)))
                 .collect();
             Baseline {
                 name: format!("always {name}"),
@@ -115,9 +110,9 @@ impl Suite {
     }
 
     /// The chance that one of all the valid repairs, drawn at random, is the right one.
-    pub(super) fn random_repair(&self, keep: &dyn Fn(&Exercise) -> bool) -> Baseline {
-        let chance = |exercise: &Exercise| {
-            let Ok(function) = Function::parse(&exercise.source) else {
+    pub(super) fn random_repair(&self, keep: &dyn Fn(&Sample) -> bool) -> Baseline {
+        let chance = |sample: &Sample| {
+            let Ok(function) = Function::parse(&sample.source) else {
                 return 0.0;
             };
             let at = |site| {
@@ -130,9 +125,9 @@ impl Suite {
             1.0 / function.tree().ids().map(at).sum::<usize>().max(1) as f64
         };
         let chances: Vec<f64> = self
-            .exercises
+            .samples
             .iter()
-            .filter(|exercise| keep(exercise))
+            .filter(|sample| keep(sample))
             .map(chance)
             .collect();
         Baseline {
@@ -142,9 +137,9 @@ impl Suite {
     }
 }
 
-/// The rule of an exercise's bug.
-pub(super) fn rule(exercise: &Exercise) -> Option<Rule> {
-    match &exercise.truth {
+/// The rule of a sample's bug.
+pub(super) fn rule(sample: &Sample) -> Option<Rule> {
+    match &sample.truth {
         Truth::Bugs { injected, .. } => injected.first().map(|injection| injection.rule),
         Truth::Label(_) => None,
     }

@@ -8,10 +8,10 @@ use rand::distr::weighted::WeightedIndex;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 use tocopo_datasets::Place;
-use tocopo_graph::Lesson;
+use tocopo_graph::TrainingExample;
 use tocopo_mining::Fix;
 use tocopo_python::Function;
-use tocopo_rules::{Draw, Exercise, MutationPrior, Task};
+use tocopo_rules::{MutationPrior, Sample, SampleDraw, Task};
 
 use super::data::{Data, IndexedSet};
 use crate::alarms::{self, Alarm};
@@ -55,7 +55,7 @@ pub struct Lessons<'a> {
     pub task: &'a str,
     pub loss_weight: f64,
     /// For each item, the lessons to choose from. There are none where none could be made.
-    pub lessons: Vec<Vec<Lesson>>,
+    pub lessons: Vec<Vec<TrainingExample>>,
 }
 
 impl<'a> Curriculum<'a> {
@@ -141,16 +141,16 @@ impl<'a> Curriculum<'a> {
         number: usize,
         dense: Option<f32>,
         rng: &mut impl Rng,
-    ) -> Result<Vec<Lesson>> {
+    ) -> Result<Vec<TrainingExample>> {
         let Bugs {
             mined_share,
             context_share,
             tries,
         } = self.recipe.bugs;
         let buggy: bool = rng.random();
-        let (task, context, exercises) = match pool.items[number].1 {
-            Item::Stored(set, place) => return Ok(vec![set.lesson(place)?]),
-            Item::Fix(fix) => (Task::Repair, &fix.context, Vec::from_iter(fix.exercise(buggy))),
+        let (task, context, samples) = match pool.items[number].1 {
+            Item::Stored(set, place) => return Ok(vec![set.training_example(place)?]),
+            Item::Fix(fix) => (Task::Repair, &fix.context, Vec::from_iter(fix.sample(buggy))),
             Item::Function(task, record) => {
                 let mut others = crate::rng("other", &[rng.random()]);
                 let other = &mut || match pool.items.choose(&mut others)?.1 {
@@ -168,10 +168,10 @@ impl<'a> Curriculum<'a> {
                 } else {
                     1
                 };
-                let exercise = |_| {
-                    task.exercise(
+                let sample = |_| {
+                    task.sample(
                         function.as_ref()?,
-                        Draw {
+                        SampleDraw {
                             buggy,
                             rng,
                             dense,
@@ -180,7 +180,7 @@ impl<'a> Curriculum<'a> {
                         },
                     )
                 };
-                (task, &record.context, (0..tries).filter_map(exercise).collect())
+                (task, &record.context, (0..tries).filter_map(sample).collect())
             }
         };
         let context = if rng.random_bool(context_share) {
@@ -188,11 +188,11 @@ impl<'a> Curriculum<'a> {
         } else {
             &Default::default()
         };
-        let lesson = |mut exercise: Exercise| {
-            exercise.options.context.clone_from(context);
-            task.lesson(&exercise)
+        let lesson = |mut sample: Sample| {
+            sample.options.context.clone_from(context);
+            task.training_example(&sample)
         };
-        Ok(exercises.into_iter().filter_map(lesson).collect())
+        Ok(samples.into_iter().filter_map(lesson).collect())
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use tocopo_datasets::{Dataset, Place, Split, Stored};
-use tocopo_graph::{Element, Example, GraphTask, Lesson};
+use tocopo_graph::{Element, Example, GraphTask, TrainingExample};
 use tocopo_models::Vocabulary;
 
 use super::loss::Prepared;
@@ -98,10 +98,13 @@ impl<'a> IndexedSet<'a> {
         })
     }
 
-    pub fn lesson(&self, place: Place) -> Result<Lesson> {
+    pub fn training_example(&self, place: Place) -> Result<TrainingExample> {
         let mut example: Example = self.dataset.fetch(Split::Train, place)?;
-        let grammar = Box::new(self.task.pose(self.name, &mut example.graph, self.max_output));
-        Ok(Lesson {
+        let grammar = Box::new(
+            self.task
+                .build_input(self.name, &mut example.graph, self.max_output),
+        );
+        Ok(TrainingExample {
             example,
             grammar,
             dense: None,
@@ -111,7 +114,7 @@ impl<'a> IndexedSet<'a> {
     /// Says how many training examples cannot be encoded, and why. It is an error if none can.
     pub fn census(&self, vocabulary: &Vocabulary) -> Result<String> {
         let fault = |&(_, place): &(usize, Place)| {
-            Ok(Prepared::new(&self.lesson(place)?, vocabulary, self.max_output).err())
+            Ok(Prepared::new(&self.training_example(place)?, vocabulary, self.max_output).err())
         };
         let mut causes: BTreeMap<String, usize> = self
             .too_large

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use tch::{Reduction, Tensor};
-use tocopo_graph::{DONE, Element, Lesson};
+use tocopo_graph::{DONE, Element, TrainingExample};
 use tocopo_models::feed::{Batch, Feed, MASKED, Step};
 use tocopo_models::{Array, Choice, Encoded, Vocabulary};
 
@@ -28,7 +28,11 @@ pub enum Unencodable {
 }
 
 impl Prepared {
-    pub fn new(lesson: &Lesson, vocabulary: &Vocabulary, max_output: usize) -> Result<Self, Unencodable> {
+    pub fn new(
+        lesson: &TrainingExample,
+        vocabulary: &Vocabulary,
+        max_output: usize,
+    ) -> Result<Self, Unencodable> {
         let graph = vocabulary.encode(&lesson.example.graph);
         let choices = |prefix: &[Element]| Some(vocabulary.choices(&graph, &lesson.grammar.next(prefix)?));
         let first = Step {

@@ -125,7 +125,7 @@ impl State {
             steps: self.step,
         };
         let graph = |source| Ok(tocopo_python::Function::parse(source)?.graph());
-        let first = |set: &IndexedSet| Ok(set.lesson(set.places[0].1)?.example.graph);
+        let first = |set: &IndexedSet| Ok(set.training_example(set.places[0].1)?.example.graph);
         let graphs = PROBE_SOURCES
             .into_iter()
             .map(graph)

@@ -37,7 +37,7 @@ impl<'a> Validator<'a> {
         for suite in &self.suites {
             scores.insert(
                 suite.task.name(),
-                suite.headline(&predictor.predict(suite.task, &suite.exercises)?),
+                suite.headline(&predictor.predict(suite.task, &suite.samples)?),
             );
         }
         for set in &self.data.sets {

@@ -14,8 +14,8 @@ pub fn build(curriculum: &Curriculum) -> Result<Vocabulary> {
     let plan = recipe.vocabulary;
     let mut counts = VocabularyCounts::default();
     for (pool, pool_number) in pools.iter().zip(0..) {
-        let sample = plan.examples.get().div_ceil(pools.len()).min(pool.count());
-        let numbers = Vec::from_iter((0..sample).map(|number| number * pool.count() / sample));
+        let count = plan.examples.get().div_ceil(pools.len()).min(pool.count());
+        let numbers = Vec::from_iter((0..count).map(|number| number * pool.count() / count));
         for chunk in numbers.chunks(1024) {
             let draw = |&number: &usize| {
                 curriculum.lessons(

@@ -2,12 +2,12 @@
 
 use tocopo_graph::Text;
 
-use super::Builder;
+use super::GraphBuilder;
 use super::names::{similarity, stems};
 use crate::context::MAX_PARAMETERS;
 use crate::{Context, Kind, NodeId, Role};
 
-impl Builder<'_> {
+impl GraphBuilder<'_> {
     pub(super) fn context(&mut self, context: &Context, words: &[Vec<Text>]) {
         let tree = &self.function.tree;
         if context.inherits {
@@ -51,10 +51,10 @@ impl Builder<'_> {
                 self.edge(id, other, "belongs-at");
             }
             if self.function.is_variable(id)
-                && let Some(&(similarity, rival)) = self.rivals(id, parameter, words).first()
+                && let Some(&(similarity, other_variable)) = self.better_fits(id, parameter, words).first()
             {
                 self.feature(id, "wanted", similarity.into());
-                self.edge(id, rival, "fits-parameter");
+                self.edge(id, other_variable, "fits-parameter");
             }
         }
     }

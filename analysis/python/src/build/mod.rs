@@ -13,7 +13,7 @@ use tocopo_graph::{Graph, NodeIndex, Text};
 use crate::{Context, Function, NodeId};
 
 pub(crate) fn graph(function: &Function, context: &Context) -> Graph {
-    let mut builder = Builder {
+    let mut builder = GraphBuilder {
         function,
         graph: Graph::default(),
     };
@@ -32,12 +32,12 @@ pub(crate) fn graph(function: &Function, context: &Context) -> Graph {
     builder.graph
 }
 
-struct Builder<'a> {
+struct GraphBuilder<'a> {
     function: &'a Function,
     graph: Graph,
 }
 
-impl Builder<'_> {
+impl GraphBuilder<'_> {
     fn edge(&mut self, src: NodeId, dst: NodeId, kind: &'static str) {
         self.graph.add_edge(src as NodeIndex, dst as NodeIndex, kind);
     }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use strum::IntoStaticStr;
 use tocopo_graph::{Text, subwords};
 
-use super::Builder;
+use super::GraphBuilder;
 use crate::{Kind, NodeId, Role, Tree};
 
 /// How many variables one name is linked to.
-const MAX_NAMESAKES: usize = 4;
+const MAX_SIMILAR_VARIABLES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -41,7 +41,7 @@ pub fn name_stems(tree: &Tree) -> Vec<Vec<Text>> {
         .collect()
 }
 
-impl Builder<'_> {
+impl GraphBuilder<'_> {
     pub(super) fn names(&mut self, words: &[Vec<Text>]) {
         let function = self.function;
         let tree = &function.tree;
@@ -56,7 +56,7 @@ impl Builder<'_> {
             if let Some(style) = style(&node.label) {
                 self.feature(id, "style", style);
             }
-            self.namesakes(id, words);
+            self.link_similar_names(id, words);
             if !function.is_variable(id) {
                 by_label.entry(&node.label).or_default().push(id);
             } else if node.kind == Kind::Read {
@@ -78,7 +78,7 @@ impl Builder<'_> {
     }
 
     /// The other variables whose names are like `name`, best first, each by its occurrence nearest to `id`.
-    fn alike(&self, id: NodeId, name: &[Text], words: &[Vec<Text>]) -> Vec<(Similarity, NodeId)> {
+    fn similar_variables(&self, id: NodeId, name: &[Text], words: &[Vec<Text>]) -> Vec<(Similarity, NodeId)> {
         let scopes = &self.function.scopes;
         let others = scopes
             .variables
@@ -101,12 +101,12 @@ impl Builder<'_> {
             })
             .collect();
         found.sort_by_key(|&(similarity, other)| (std::cmp::Reverse(similarity), other.abs_diff(id)));
-        found.truncate(MAX_NAMESAKES);
+        found.truncate(MAX_SIMILAR_VARIABLES);
         found
     }
 
-    fn namesakes(&mut self, id: NodeId, words: &[Vec<Text>]) {
-        for (similarity, other) in self.alike(id, &words[id], words) {
+    fn link_similar_names(&mut self, id: NodeId, words: &[Vec<Text>]) {
+        for (similarity, other) in self.similar_variables(id, &words[id], words) {
             let kind = match similarity {
                 _ if self.function.is_variable(id) => "similar-variable",
                 Similarity::Same => "same-name",
@@ -124,26 +124,31 @@ impl Builder<'_> {
         let own = similarity(&words[id], &words[naming]);
         self.feature(id, "fit", own.into());
         self.edge(id, naming, "named-by");
-        let rivals = self.rivals(id, &words[naming], words);
+        let better = self.better_fits(id, &words[naming], words);
         let variable_at = &self.function.scopes.variable_at;
-        if let Some(&(similarity, rival)) = rivals
+        if let Some(&(similarity, other_variable)) = better
             .iter()
             .find(|(_, other)| variable_at[*other] != variable_at[naming])
         {
             self.feature(id, "rival", similarity.into());
-            self.edge(id, rival, "fits-better");
+            self.edge(id, other_variable, "fits-better");
         }
     }
 
     /// The variables that could be read at `id` instead, and are more like `name`, best first.
-    pub(super) fn rivals(&self, id: NodeId, name: &[Text], words: &[Vec<Text>]) -> Vec<(Similarity, NodeId)> {
+    pub(super) fn better_fits(
+        &self,
+        id: NodeId,
+        name: &[Text],
+        words: &[Vec<Text>],
+    ) -> Vec<(Similarity, NodeId)> {
         let own = similarity(&words[id], name);
-        let mut rivals = self.alike(id, name, words);
-        rivals.retain(|&(similarity, other)| {
+        let mut better = self.similar_variables(id, name, words);
+        better.retain(|&(similarity, other)| {
             let variable = self.function.scopes.variable_at[other];
             similarity > own && variable.is_some_and(|variable| self.function.is_available(variable, id))
         });
-        rivals
+        better
     }
 }
 

@@ -1,10 +1,10 @@
 //! The shape of the tree, source order, control flow, and code that repeats.
 
-use super::Builder;
+use super::GraphBuilder;
 use crate::twins::twins;
 use crate::{Kind, NodeId, Role};
 
-impl Builder<'_> {
+impl GraphBuilder<'_> {
     pub(super) fn syntax(&mut self) {
         let tree = &self.function.tree;
         self.count(0, "size", tree.nodes().len());

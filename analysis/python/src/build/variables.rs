@@ -1,12 +1,12 @@
 //! What scope and flow analysis know about each occurrence of a variable.
 
-use super::Builder;
+use super::GraphBuilder;
 use crate::{Function, Kind, NodeId, Role, Tree};
 
 /// How many reaching writes, or previous uses, an occurrence is linked to.
 const MAX_FLOW_EDGES: usize = 8;
 
-impl Builder<'_> {
+impl GraphBuilder<'_> {
     pub(super) fn variables(&mut self) {
         let function = self.function;
         let occurrences: Vec<NodeId> = function

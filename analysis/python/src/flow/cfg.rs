@@ -3,11 +3,11 @@
 use crate::{Kind, NodeId, Role, Tree};
 
 /// A node of the tree, or one of the joins that are numbered after them.
-pub(super) type Point = usize;
+pub(super) type CfgPoint = usize;
 
 pub(super) struct Cfg {
-    pub predecessors: Vec<Vec<Point>>,
-    pub successors: Vec<Vec<Point>>,
+    pub predecessors: Vec<Vec<CfgPoint>>,
+    pub successors: Vec<Vec<CfgPoint>>,
 }
 
 impl Cfg {
@@ -17,7 +17,7 @@ impl Cfg {
             predecessors: points.clone(),
             successors: points,
         };
-        let mut builder = Builder {
+        let mut builder = CfgBuilder {
             tree,
             cfg,
             frontier: Vec::new(),
@@ -30,36 +30,36 @@ impl Cfg {
 }
 
 struct Loop {
-    head: Point,
-    breaks: Vec<Point>,
+    head: CfgPoint,
+    breaks: Vec<CfgPoint>,
 }
 
-struct Builder<'a> {
+struct CfgBuilder<'a> {
     tree: &'a Tree,
     cfg: Cfg,
     /// The points that control can have just left.
-    frontier: Vec<Point>,
+    frontier: Vec<CfgPoint>,
     loops: Vec<Loop>,
     /// Every point so far. Any of those in a `try` may raise.
-    visited: Vec<Point>,
+    visited: Vec<CfgPoint>,
 }
 
-impl Builder<'_> {
+impl CfgBuilder<'_> {
     /// Sends the frontier to `point`, leaving it empty.
-    fn jump(&mut self, point: Point) {
+    fn jump(&mut self, point: CfgPoint) {
         for from in self.frontier.drain(..) {
             self.cfg.predecessors[point].push(from);
             self.cfg.successors[from].push(point);
         }
     }
 
-    fn visit(&mut self, point: Point) {
+    fn visit(&mut self, point: CfgPoint) {
         self.jump(point);
         self.frontier.push(point);
         self.visited.push(point);
     }
 
-    fn join(&mut self) -> Point {
+    fn join(&mut self) -> CfgPoint {
         let point = self.cfg.predecessors.len();
         self.cfg.predecessors.push(Vec::new());
         self.cfg.successors.push(Vec::new());
@@ -74,13 +74,13 @@ impl Builder<'_> {
     }
 
     /// Walks a branch, gives its exits, and leaves the frontier as it was.
-    fn branch(&mut self, id: NodeId, roles: &[Role]) -> Vec<Point> {
+    fn branch(&mut self, id: NodeId, roles: &[Role]) -> Vec<CfgPoint> {
         let before = self.frontier.clone();
         self.walk_in(id, roles);
         std::mem::replace(&mut self.frontier, before)
     }
 
-    fn merge(&mut self, exits: Vec<Point>) {
+    fn merge(&mut self, exits: Vec<CfgPoint>) {
         self.frontier.extend(exits);
         self.frontier.sort_unstable();
         self.frontier.dedup();

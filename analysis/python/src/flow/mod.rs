@@ -2,7 +2,7 @@
 
 mod cfg;
 
-use self::cfg::{Cfg, Point};
+use self::cfg::{Cfg, CfgPoint};
 use crate::scope::{Scopes, VariableId};
 use crate::{Kind, NodeId, Tree};
 
@@ -32,7 +32,7 @@ pub(crate) struct Flow {
 impl Flow {
     pub fn analyse(tree: &Tree, scopes: &Scopes) -> Self {
         let cfg = Cfg::build(tree);
-        let mut search = Search {
+        let mut search = Traversal {
             seen: vec![0; cfg.predecessors.len()],
             round: 0,
             stack: Vec::new(),
@@ -43,7 +43,7 @@ impl Flow {
             bound: Vec::new(),
         };
         for id in tree.ids().filter(|&id| tree[id].role.is_statement()) {
-            let is_statement = |point: Point| {
+            let is_statement = |point: CfgPoint| {
                 tree.nodes()
                     .get(point)
                     .is_some_and(|node| node.role.is_statement())
@@ -66,7 +66,7 @@ impl Flow {
             flow.bound
                 .push(search.seen.iter().map(|&round| round == search.round).collect());
 
-            let occurs = |point: Point| scopes.variable_at.get(point) == Some(&Some(variable));
+            let occurs = |point: CfgPoint| scopes.variable_at.get(point) == Some(&Some(variable));
             let captured = |&id: &NodeId| scopes.captures(tree, id, variable);
             let captured_writes: Vec<NodeId> = all_writes.iter().copied().filter(captured).collect();
             for &id in &details.occurrences {
@@ -77,7 +77,7 @@ impl Flow {
                 let mut writes = if captured(&id) {
                     all_writes.clone()
                 } else {
-                    let settles = |point: Point| {
+                    let settles = |point: CfgPoint| {
                         point == 0
                             || occurs(point)
                                 && (tree[point].kind.assigns() || tree[point].kind == Kind::Unbind)
@@ -103,21 +103,21 @@ impl Flow {
     }
 }
 
-struct Search {
+struct Traversal {
     /// The last round in which each point was reached.
     seen: Vec<u32>,
     round: u32,
-    stack: Vec<Point>,
+    stack: Vec<CfgPoint>,
 }
 
-impl Search {
+impl Traversal {
     /// The first points that satisfy `stop` on each path from `starts`, in order.
     fn nearest(
         &mut self,
-        edges: &[Vec<Point>],
-        starts: &[Point],
-        stop: impl Fn(Point) -> bool,
-    ) -> Vec<Point> {
+        edges: &[Vec<CfgPoint>],
+        starts: &[CfgPoint],
+        stop: impl Fn(CfgPoint) -> bool,
+    ) -> Vec<CfgPoint> {
         self.round += 1;
         self.stack.extend(starts);
         let mut found = Vec::new();
@@ -125,9 +125,9 @@ impl Search {
             for &next in &edges[point] {
                 if std::mem::replace(&mut self.seen[next], self.round) != self.round {
                     if stop(next) {
-                        found.push(next)
+                        found.push(next);
                     } else {
-                        self.stack.push(next)
+                        self.stack.push(next);
                     }
                 }
             }

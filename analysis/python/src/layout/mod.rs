@@ -15,7 +15,7 @@ const CONFLICT_MARKERS: [&[u8]; 4] = [b"<<<<<<<", b"=======", b">>>>>>>", b"||||
 pub(crate) const CONFLICT: ParseErrorKind = ParseErrorKind::Syntax("merge conflict marker");
 
 #[derive(Clone, Debug)]
-pub(crate) struct Line {
+pub(crate) struct LogicalLine {
     /// From the first token to the last.
     pub span: Span,
     pub indent: usize,
@@ -23,7 +23,7 @@ pub(crate) struct Line {
 }
 
 pub(crate) struct Layout {
-    pub lines: Vec<Line>,
+    pub lines: Vec<LogicalLine>,
     /// Each comment that follows code, with the index of that code's line.
     pub comments: Vec<(usize, Span)>,
     pub plain: Vec<u8>,
@@ -31,23 +31,23 @@ pub(crate) struct Layout {
 
 impl Layout {
     pub fn scan(text: &str) -> Self {
-        let scanner = Scanner::new(text, false).run();
+        let scanner = LayoutScanner::new(text, false).run();
         // An unclosed triple quote turns the rest of the file inside out. Scan again, distrusting them.
         if scanner.strings.ran_off_the_end {
-            Scanner::new(text, true).run().layout
+            LayoutScanner::new(text, true).run().layout
         } else {
             scanner.layout
         }
     }
 
-    pub fn text(&self, line: &Line) -> &[u8] {
+    pub fn text(&self, line: &LogicalLine) -> &[u8] {
         &self.plain[line.span.range()]
     }
 
     /// The first fault among `lines`, including those of indentation, which tree-sitter lets pass.
-    pub fn check(&self, lines: &[Line]) -> Result<(), ParseError> {
+    pub fn check(&self, lines: &[LogicalLine]) -> Result<(), ParseError> {
         let mut levels = vec![lines.first().map_or(0, |line| line.indent)];
-        let mut opener: Option<&Line> = None;
+        let mut opener: Option<&LogicalLine> = None;
         for line in lines {
             line.fault.map_or(Ok(()), Err)?;
             let fail = |message| Err(ParseErrorKind::Syntax(message).at(line.span.start));
@@ -76,7 +76,7 @@ impl Layout {
 /// Replaces IPython's `%magic`, `!shell` and `help?` with a number of the same length.
 pub(crate) fn mask_magics(text: &str) -> String {
     let mut masked = text.as_bytes().to_vec();
-    let mut scanner = Scanner::new(text, false);
+    let mut scanner = LayoutScanner::new(text, false);
     while let Some(indent) = scanner.seek_line() {
         let line = Span::new(scanner.at, end_of_line(scanner.text, scanner.at));
         let Some(magic) = magic_start(&text[line]) else {
@@ -112,14 +112,14 @@ fn magic_start(line: &str) -> Option<usize> {
     (is_names(targets) && value.starts_with(['%', '!'])).then(|| line.len() - value.len())
 }
 
-struct Scanner<'a> {
+struct LayoutScanner<'a> {
     text: &'a [u8],
     at: usize,
     strings: Strings<'a>,
     layout: Layout,
 }
 
-impl<'a> Scanner<'a> {
+impl<'a> LayoutScanner<'a> {
     fn new(text: &'a str, wary: bool) -> Self {
         let at = after_mark(text);
         let text = text.as_bytes();
@@ -169,7 +169,7 @@ impl<'a> Scanner<'a> {
 
     fn logical_line(&mut self, indent: usize) {
         let start = self.at;
-        let mut line = Line {
+        let mut line = LogicalLine {
             span: Span::new(start, start),
             indent,
             fault: None,
@@ -189,7 +189,7 @@ impl<'a> Scanner<'a> {
         self.layout.lines.push(line);
     }
 
-    fn tokens(&mut self, line: &mut Line) {
+    fn tokens(&mut self, line: &mut LogicalLine) {
         let mut open = Vec::new();
         // Where the line would have ended, should a bracket turn out never to close.
         let mut retreat = None;

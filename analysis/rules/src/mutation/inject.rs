@@ -5,7 +5,7 @@ use rand::{Rng, RngCore};
 use tocopo_python::{Edit, Function, NodeId, Span};
 
 use super::MutationPrior;
-use crate::{Change, Draw, Exercise, Options, Rule, Truth};
+use crate::{Change, Rule, Sample, SampleDraw, TaskOptions, Truth};
 
 /// A function with fewer sites still gets as many dense bugs as one with this many.
 const LEAST_SITES: f32 = 5.0;
@@ -61,14 +61,14 @@ pub(crate) fn sites(function: &Function, rule: Rule) -> impl Iterator<Item = Nod
 }
 
 /// The bugs for one sample.
-struct Bugs {
+struct Mutations {
     mutations: Vec<Change>,
     /// The share of sites that they were drawn at, if they are dense.
     dense: Option<f32>,
 }
 
-pub(crate) fn exercise(function: &Function, rules: &[Rule], draw: Draw) -> Option<Exercise> {
-    let Bugs { mutations, dense } = match draw.prior {
+pub(crate) fn sample(function: &Function, rules: &[Rule], draw: SampleDraw) -> Option<Sample> {
+    let Mutations { mutations, dense } = match draw.prior {
         Some(prior) => draw_by_prior(function, rules, prior, draw),
         None => draw_evenly(function, rules, draw),
     }?;
@@ -87,9 +87,9 @@ pub(crate) fn exercise(function: &Function, rules: &[Rule], draw: Draw) -> Optio
         copied = edit.span.end;
     }
     source += &function.source()[copied..];
-    Some(Exercise {
+    Some(Sample {
         source,
-        options: Options::default(),
+        options: TaskOptions::default(),
         truth: Truth::Bugs { injected, dense },
     })
 }
@@ -118,7 +118,7 @@ fn compatible_edits(function: &Function, mutations: Vec<Change>) -> Vec<(Change,
 }
 
 /// Each site is as likely as the next.
-fn draw_evenly(function: &Function, rules: &[Rule], draw: Draw) -> Option<Bugs> {
+fn draw_evenly(function: &Function, rules: &[Rule], draw: SampleDraw) -> Option<Mutations> {
     let rng = draw.rng;
     let mut by_rule: Vec<(Rule, Vec<NodeId>)> = rules
         .iter()
@@ -162,14 +162,19 @@ fn draw_evenly(function: &Function, rules: &[Rule], draw: Draw) -> Option<Bugs> 
             candidate,
         })
     };
-    Some(Bugs {
+    Some(Mutations {
         mutations: chosen.into_iter().map(mutate).collect::<Option<_>>()?,
         dense,
     })
 }
 
 /// Each bug is as likely as `prior` makes it.
-fn draw_by_prior(function: &Function, rules: &[Rule], prior: &MutationPrior, draw: Draw) -> Option<Bugs> {
+fn draw_by_prior(
+    function: &Function,
+    rules: &[Rule],
+    prior: &MutationPrior,
+    draw: SampleDraw,
+) -> Option<Mutations> {
     let rng = draw.rng;
     let mut weighed = prior.weigh(function);
     weighed.retain(|(mutation, _)| rules.contains(&mutation.rule));
@@ -181,7 +186,7 @@ fn draw_by_prior(function: &Function, rules: &[Rule], prior: &MutationPrior, dra
     };
     let one = pick(&weighed, rng)?;
     let Some(rate) = draw.dense else {
-        return Some(Bugs {
+        return Some(Mutations {
             mutations: Vec::from_iter(draw.buggy.then_some(one)),
             dense: None,
         });
@@ -199,7 +204,7 @@ fn draw_by_prior(function: &Function, rules: &[Rule], prior: &MutationPrior, dra
         }
     }
     mutations.shuffle(rng);
-    Some(Bugs {
+    Some(Mutations {
         mutations,
         dense: Some(rate),
     })

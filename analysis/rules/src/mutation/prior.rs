@@ -97,7 +97,7 @@ impl MutationPrior {
     pub fn weigh(&self, function: &Function) -> Vec<(Change, f32)> {
         let mut mutations = Vec::new();
         for_each_mutation(function, |mutation, features| {
-            mutations.push((mutation, self.odds(features)))
+            mutations.push((mutation, self.odds(features)));
         });
         mutations
     }

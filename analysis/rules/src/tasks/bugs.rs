@@ -9,8 +9,8 @@ use tocopo_python::{Function, NodeId};
 use super::TaskDefinition;
 use crate::mutation::inject;
 use crate::{
-    Answer, Candidate, Change, Draw, Exercise, Injection, Options, Proposal, Rule, TaskInput, TaskReader,
-    Truth, Unsuitable,
+    Answer, Candidate, Change, Injection, Proposal, Rule, Sample, SampleDraw, TaskInput, TaskOptions,
+    TaskReader, Truth, Unsuitable,
 };
 
 const NO_BUG: &str = "<no-bug>";
@@ -22,7 +22,7 @@ pub(super) struct BugTask {
 }
 
 impl TaskDefinition for BugTask {
-    fn pose(&self, function: Function, options: &Options) -> Result<TaskInput, Unsuitable> {
+    fn build_input(&self, function: Function, options: &TaskOptions) -> Result<TaskInput, Unsuitable> {
         let is_selected = |rule: &Rule| {
             options
                 .rules
@@ -49,8 +49,8 @@ impl TaskDefinition for BugTask {
             .any(|&rule| inject::sites(function, rule).next().is_some())
     }
 
-    fn exercise(&self, function: &Function, draw: Draw) -> Option<Exercise> {
-        inject::exercise(function, self.rules, draw)
+    fn sample(&self, function: &Function, draw: SampleDraw) -> Option<Sample> {
+        inject::sample(function, self.rules, draw)
     }
 
     fn rules(&self) -> &'static [Rule] {

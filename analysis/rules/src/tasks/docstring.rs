@@ -5,7 +5,7 @@ use tocopo_python::Function;
 
 use super::classes::Classes;
 use super::{TaskDefinition, words};
-use crate::{BUGGY, CORRECT, Draw, Exercise, Options, TaskInput, Truth, Unsuitable};
+use crate::{BUGGY, CORRECT, Sample, SampleDraw, TaskInput, TaskOptions, Truth, Unsuitable};
 
 const CLASSES: Classes = Classes(&["<correct>", "<buggy>"]);
 
@@ -15,7 +15,7 @@ const MAX_WORDS: usize = 24;
 pub(super) struct DocstringMismatch;
 
 impl TaskDefinition for DocstringMismatch {
-    fn pose(&self, mut function: Function, options: &Options) -> Result<TaskInput, Unsuitable> {
+    fn build_input(&self, mut function: Function, options: &TaskOptions) -> Result<TaskInput, Unsuitable> {
         let docstring = options
             .docstring
             .as_deref()
@@ -58,7 +58,7 @@ impl TaskDefinition for DocstringMismatch {
             .is_some_and(|docstring| subwords(docstring).nth(2).is_some())
     }
 
-    fn exercise(&self, function: &Function, draw: Draw) -> Option<Exercise> {
+    fn sample(&self, function: &Function, draw: SampleDraw) -> Option<Sample> {
         let own = function.docstring()?;
         let differs = |other: &Function| {
             other
@@ -77,11 +77,11 @@ impl TaskDefinition for DocstringMismatch {
             ),
             false => (own.into(), CORRECT),
         };
-        let options = Options {
+        let options = TaskOptions {
             docstring: Some(docstring),
-            ..Options::default()
+            ..TaskOptions::default()
         };
-        Some(Exercise {
+        Some(Sample {
             source: function.source().into(),
             options,
             truth: Truth::Label(label.into()),

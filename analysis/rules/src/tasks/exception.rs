@@ -6,7 +6,7 @@ use tocopo_python::{Edit, Function, Kind, NodeId, Role, Span, Tree};
 
 use super::TaskDefinition;
 use super::classes::Classes;
-use crate::{Draw, Exercise, Options, TaskInput, Truth, Unsuitable};
+use crate::{Sample, SampleDraw, TaskInput, TaskOptions, Truth, Unsuitable};
 
 const HOLE: &str = "__HOLE__";
 
@@ -40,7 +40,7 @@ const MAX_LINKS: usize = 32;
 pub(super) struct ExceptionType;
 
 impl TaskDefinition for ExceptionType {
-    fn pose(&self, function: Function, _: &Options) -> Result<TaskInput, Unsuitable> {
+    fn build_input(&self, function: Function, _: &TaskOptions) -> Result<TaskInput, Unsuitable> {
         let tree = function.tree();
         let holes: Vec<(NodeId, NodeId)> = caught(tree).filter(|&(_, id)| tree[id].label == HOLE).collect();
         let [(handler, hole)] = holes[..] else {
@@ -70,16 +70,16 @@ impl TaskDefinition for ExceptionType {
         known(function.tree()).next().is_some()
     }
 
-    fn exercise(&self, function: &Function, draw: Draw) -> Option<Exercise> {
+    fn sample(&self, function: &Function, draw: SampleDraw) -> Option<Sample> {
         let node = &function.tree()[known(function.tree()).choose(draw.rng)?];
         let source = Edit {
             span: node.span,
             replacement: HOLE.into(),
         }
         .apply(function.source());
-        Some(Exercise {
+        Some(Sample {
             source,
-            options: Options::default(),
+            options: TaskOptions::default(),
             truth: Truth::Label(node.label.to_string()),
         })
     }

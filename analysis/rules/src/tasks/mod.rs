@@ -13,7 +13,7 @@ mod words;
 
 use rand::RngCore;
 use strum::{EnumString, IntoStaticStr, VariantArray};
-use tocopo_graph::{Dense, Element, Example, Graph, Lesson, OutputReader};
+use tocopo_graph::{DenseTargets, Element, Example, Graph, OutputReader, TrainingExample};
 use tocopo_python::{Context, Function};
 
 use self::bugs::BugTask;
@@ -42,7 +42,7 @@ pub struct UnknownTask(String);
 
 /// What a caller may say besides the function.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Options {
+pub struct TaskOptions {
     /// Replaces the function's own docstring, for [`Task::DocstringMismatch`].
     pub docstring: Option<String>,
     /// From the function's file. Only bug tasks read it.
@@ -76,9 +76,9 @@ pub trait TaskReader: OutputReader<Answer = Answer> {
 
 /// Source text with a known answer. It reaches the model the way a user's text does, by parsing.
 #[derive(Clone, Debug)]
-pub struct Exercise {
+pub struct Sample {
     pub source: String,
-    pub options: Options,
+    pub options: TaskOptions,
     pub truth: Truth,
 }
 
@@ -92,10 +92,10 @@ pub enum Truth {
     },
 }
 
-/// What a task draws on to make an exercise.
-pub struct Draw<'a> {
+/// What a task draws on to make a sample.
+pub struct SampleDraw<'a> {
     pub rng: &'a mut dyn RngCore,
-    /// Whether a two-label exercise is to be buggy.
+    /// Whether a two-label sample is to be buggy.
     pub buggy: bool,
     /// If set, a bug task corrupts about this share of the sites instead.
     pub dense: Option<f32>,
@@ -106,9 +106,9 @@ pub struct Draw<'a> {
 }
 
 trait TaskDefinition {
-    fn pose(&self, function: Function, options: &Options) -> Result<TaskInput, Unsuitable>;
+    fn build_input(&self, function: Function, options: &TaskOptions) -> Result<TaskInput, Unsuitable>;
     fn suits(&self, function: &Function) -> bool;
-    fn exercise(&self, function: &Function, draw: Draw) -> Option<Exercise>;
+    fn sample(&self, function: &Function, draw: SampleDraw) -> Option<Sample>;
     fn tokens(&self) -> Vec<&'static str>;
     fn rules(&self) -> &'static [Rule] {
         &[]
@@ -165,21 +165,21 @@ impl Task {
     }
 
     /// Makes the task's input. Its last node is the TASK node, which is linked to every other.
-    pub fn pose(self, function: Function, options: &Options) -> Result<TaskInput, Unsuitable> {
-        let mut input = self.definition().pose(function, options)?;
+    pub fn build_input(self, function: Function, options: &TaskOptions) -> Result<TaskInput, Unsuitable> {
+        let mut input = self.definition().build_input(function, options)?;
         input
             .graph
             .add_task_node(self.name(), input.graph.nodes[0].features.clone());
         Ok(input)
     }
 
-    /// Whether exercises can be made from `function`.
+    /// Whether samples can be made from `function`.
     pub fn suits(self, function: &Function) -> bool {
         self.definition().suits(function)
     }
 
-    pub fn exercise(self, function: &Function, draw: Draw) -> Option<Exercise> {
-        self.definition().exercise(function, draw)
+    pub fn sample(self, function: &Function, draw: SampleDraw) -> Option<Sample> {
+        self.definition().sample(function, draw)
     }
 
     /// The kinds of bug that the task looks for.
@@ -192,23 +192,23 @@ impl Task {
         self.definition().tokens()
     }
 
-    /// The exercise as a training example, or `None` if its answer cannot be expressed.
-    pub fn lesson(self, exercise: &Exercise) -> Option<Lesson> {
+    /// The sample as a training example, or `None` if its answer cannot be expressed.
+    pub fn training_example(self, sample: &Sample) -> Option<TrainingExample> {
         let TaskInput { graph, reader } = self
-            .pose(Function::parse(&exercise.source).ok()?, &exercise.options)
+            .build_input(Function::parse(&sample.source).ok()?, &sample.options)
             .ok()?;
-        let mut outputs = reader.outputs(&exercise.truth)?;
+        let mut outputs = reader.outputs(&sample.truth)?;
         let output = outputs.pop()?;
-        let dense = match exercise.truth {
+        let dense = match sample.truth {
             Truth::Bugs {
                 dense: Some(rate), ..
-            } => Some(Dense {
+            } => Some(DenseTargets {
                 further: outputs,
                 rate,
             }),
             _ => None,
         };
-        Some(Lesson {
+        Some(TrainingExample {
             example: Example {
                 graph,
                 output,

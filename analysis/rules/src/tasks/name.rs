@@ -6,7 +6,7 @@ use tocopo_graph::{Allowed, DONE, Element, Grammar, Hypothesis, NodeIndex, Outpu
 use tocopo_python::Function;
 
 use super::{TaskDefinition, words};
-use crate::{Answer, Draw, Exercise, Label, Options, TaskInput, TaskReader, Truth, Unsuitable};
+use crate::{Answer, Label, Sample, SampleDraw, TaskInput, TaskOptions, TaskReader, Truth, Unsuitable};
 
 /// Either may come before a name's words.
 const PRIVATE: &str = "<private>";
@@ -20,7 +20,7 @@ const MAX_WORD_NODES: usize = 40;
 pub(super) struct FunctionName;
 
 impl TaskDefinition for FunctionName {
-    fn pose(&self, mut function: Function, _: &Options) -> Result<TaskInput, Unsuitable> {
+    fn build_input(&self, mut function: Function, _: &TaskOptions) -> Result<TaskInput, Unsuitable> {
         function.hide_name();
         let mut graph = function.graph();
         let mut copies = Vec::new();
@@ -59,10 +59,10 @@ impl TaskDefinition for FunctionName {
         !is_test(function.name()) && subwords(function.name()).next().is_some()
     }
 
-    fn exercise(&self, function: &Function, _: Draw) -> Option<Exercise> {
-        Some(Exercise {
+    fn sample(&self, function: &Function, _: SampleDraw) -> Option<Sample> {
+        Some(Sample {
             source: function.source().into(),
-            options: Options::default(),
+            options: TaskOptions::default(),
             truth: Truth::Label(function.name().into()),
         })
     }

@@ -149,7 +149,7 @@ impl Trial {
             let text = disguise(&sample.source) + "\n";
             let tokens = generator.count_tokens(&text)?.max(1);
             if used + tokens <= room {
-                used = used + tokens;
+                used += tokens;
                 misses = 0;
                 texts.push(text);
                 starts.push(used);

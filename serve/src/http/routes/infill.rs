@@ -12,10 +12,10 @@ use crate::http::exchange::{Exchange, panicked};
 use crate::http::inference::{time_limit, within};
 
 pub async fn infill(exchange: &mut Exchange) -> Reply {
-    within(time_limit(exchange)?, carry_out(exchange)).await
+    within(time_limit(exchange)?, execute(exchange)).await
 }
 
-async fn carry_out(exchange: &mut Exchange) -> Reply {
+async fn execute(exchange: &mut Exchange) -> Reply {
     let state = exchange.state.clone();
     let (accepted, body, permit) = exchange.accept_body(&state).await?;
     let missing = || ErrorCode::NoGenerator.error("the server was started without --generator");
@@ -27,7 +27,7 @@ async fn carry_out(exchange: &mut Exchange) -> Reply {
     let service = accepted.service.clone();
     let shared = state.clone();
     let infiller = Infiller {
-        generator: Arc::new(Watched {
+        generator: Arc::new(CancellableGenerator {
             generator,
             caller: Arc::downgrade(&caller),
         }),
@@ -54,19 +54,19 @@ async fn carry_out(exchange: &mut Exchange) -> Reply {
 }
 
 /// A generator that is asked nothing more once the caller has gone.
-struct Watched {
+struct CancellableGenerator {
     generator: Arc<dyn Generator>,
     caller: Weak<()>,
 }
 
-impl Watched {
+impl CancellableGenerator {
     fn wanted(&self) -> Result<&dyn Generator> {
         ensure!(self.caller.strong_count() > 0, "nobody waits for the answer");
         Ok(&*self.generator)
     }
 }
 
-impl Generator for Watched {
+impl Generator for CancellableGenerator {
     fn name(&self) -> String {
         self.generator.name()
     }

@@ -13,8 +13,8 @@ use tocopo_api::{Error, ErrorCode, Health};
 
 use super::body::Bodies;
 use super::exchange::{Exchange, panicked};
-use super::{State, inference, pages};
-use crate::service::{Explain, Operation, Predict, Review};
+use super::{ServerState, inference, pages};
+use crate::service::{GraphCall, Operation, Predict, Review};
 
 type Reply = Result<HttpResponse, Error>;
 
@@ -22,7 +22,7 @@ pub fn configure(config: &mut ServiceConfig) {
     config
         .service(route(Method::POST, "/v1/predict", infer::<Predict>))
         .service(route(Method::POST, "/v1/review", infer::<Review>))
-        .service(route(Method::POST, "/v1/graph", infer::<Explain>))
+        .service(route(Method::POST, "/v1/graph", infer::<GraphCall>))
         .service(route(Method::POST, "/v1/infill", infill::infill))
         .service(route(Method::GET, "/v1/models", models))
         .service(route(Method::POST, "/v1/models/reload", reload))
@@ -55,7 +55,7 @@ fn route(
         "POST"
     };
     web::resource(path).to(
-        move |state: Data<State>, request: HttpRequest, payload: Payload| async move {
+        move |state: Data<ServerState>, request: HttpRequest, payload: Payload| async move {
             let is_allowed = allowed.split(", ").any(|allowed| request.method() == allowed);
             let exchange = Exchange::new(state, request, payload, path);
             if is_allowed {

@@ -2,17 +2,17 @@
 
 use crate::{Element, Example, Grammar};
 
-pub struct Lesson {
+pub struct TrainingExample {
     pub example: Example,
     pub grammar: Box<dyn Grammar>,
-    pub dense: Option<Dense>,
+    pub dense: Option<DenseTargets>,
 }
 
 /// Marks a graph in which any number of places are right to point at, each chosen on its own.
 ///
 /// The first step then takes a yes-or-no loss at every place that may be pointed at, against its
 /// one token, which means "nowhere".
-pub struct Dense {
+pub struct DenseTargets {
     /// The right outputs besides [`Example::output`].
     pub further: Vec<Vec<Element>>,
     /// The chance that a place was chosen.

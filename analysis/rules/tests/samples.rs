@@ -1,4 +1,4 @@
-//! Seeded properties of every task's exercises, over modules of the local Python's standard library.
+//! Seeded properties of every task's samples, over modules of the local Python's standard library.
 
 use std::process::Command;
 use std::sync::LazyLock;
@@ -9,7 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use tocopo_graph::{Element, Graph, Hypothesis, Origin};
 use tocopo_python::{Function, Module};
 use tocopo_rules::{
-    Candidate, Change, Draw, Exercise, MutationPrior, Options, RealBug, Rule, Task, Truth, Unsuitable,
+    Candidate, Change, MutationPrior, RealBug, Rule, Sample, SampleDraw, Task, TaskOptions, Truth, Unsuitable,
 };
 
 static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
@@ -30,7 +30,7 @@ static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
         .collect()
 });
 
-fn exercises(task: Task, buggy: bool, dense: Option<f32>) -> Vec<(&'static Function, Exercise)> {
+fn samples(task: Task, buggy: bool, dense: Option<f32>) -> Vec<(&'static Function, Sample)> {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
     let mut others = ChaCha8Rng::seed_from_u64(2);
     let suited: Vec<&Function> = FUNCTIONS.iter().filter(|function| task.suits(function)).collect();
@@ -41,9 +41,9 @@ fn exercises(task: Task, buggy: bool, dense: Option<f32>) -> Vec<(&'static Funct
         .map(|&function| {
             (
                 function,
-                task.exercise(
+                task.sample(
                     function,
-                    Draw {
+                    SampleDraw {
                         rng: &mut rng,
                         buggy,
                         dense,
@@ -57,8 +57,8 @@ fn exercises(task: Task, buggy: bool, dense: Option<f32>) -> Vec<(&'static Funct
         .collect()
 }
 
-fn graph(task: Task, source: &str, options: &Options) -> Graph {
-    task.pose(Function::parse(source).unwrap(), options)
+fn graph(task: Task, source: &str, options: &TaskOptions) -> Graph {
+    task.build_input(Function::parse(source).unwrap(), options)
         .unwrap()
         .graph
 }
@@ -66,18 +66,18 @@ fn graph(task: Task, source: &str, options: &Options) -> Graph {
 #[test]
 fn an_example_equals_the_graph_of_its_own_text_in_a_file() {
     for &task in Task::ALL {
-        for (_, exercise) in [(false, None), (true, None), (true, Some(0.2))]
+        for (_, sample) in [(false, None), (true, None), (true, Some(0.2))]
             .into_iter()
-            .flat_map(|(buggy, dense)| exercises(task, buggy, dense))
+            .flat_map(|(buggy, dense)| samples(task, buggy, dense))
         {
-            let lesson = task
-                .lesson(&exercise)
-                .unwrap_or_else(|| panic!("{task:?} cannot express {exercise:#?}"));
-            let file = format!("{}  # saved on Windows\n\nx = 1\n", exercise.source).replace('\n', "\r\n");
+            let example = task
+                .training_example(&sample)
+                .unwrap_or_else(|| panic!("{task:?} cannot express {sample:#?}"));
+            let file = format!("{}  # saved on Windows\n\nx = 1\n", sample.source).replace('\n', "\r\n");
             let function = &file[Module::split(&file).definitions[0].span.range()];
             assert_eq!(
-                lesson.example.graph,
-                graph(task, function, &exercise.options),
+                example.example.graph,
+                graph(task, function, &sample.options),
                 "{file}"
             );
         }
@@ -87,12 +87,12 @@ fn an_example_equals_the_graph_of_its_own_text_in_a_file() {
 #[test]
 fn the_taught_output_repairs_the_bug() {
     let mut rules = std::collections::BTreeSet::new();
-    for (original, exercise) in exercises(Task::Repair, true, None) {
-        let buggy = Function::parse(&exercise.source).unwrap();
-        assert!(!buggy.same_code(original), "{}", exercise.source);
-        let output = Task::Repair.lesson(&exercise).unwrap().example.output;
+    for (original, sample) in samples(Task::Repair, true, None) {
+        let buggy = Function::parse(&sample.source).unwrap();
+        assert!(!buggy.same_code(original), "{}", sample.source);
+        let output = Task::Repair.training_example(&sample).unwrap().example.output;
         let answer = Task::Repair
-            .pose(buggy, &Options::default())
+            .build_input(buggy, &TaskOptions::default())
             .unwrap()
             .reader
             .answer(
@@ -111,11 +111,11 @@ fn the_taught_output_repairs_the_bug() {
             );
         let repair = &answer.repairs.unwrap()[0];
         assert!(
-            Function::parse(&repair.edit.apply(&exercise.source))
+            Function::parse(&repair.edit.apply(&sample.source))
                 .unwrap()
                 .same_code(original),
             "{}",
-            exercise.source
+            sample.source
         );
         rules.insert(repair.rule);
     }
@@ -123,12 +123,12 @@ fn the_taught_output_repairs_the_bug() {
 }
 
 #[test]
-fn a_clean_exercise_is_the_unmodified_function() {
-    for (original, exercise) in exercises(Task::Repair, false, None) {
-        assert_eq!(exercise.source, original.source());
-        assert!(matches!(&exercise.truth, Truth::Bugs { injected, .. } if injected.is_empty()));
+fn a_clean_sample_is_the_unmodified_function() {
+    for (original, sample) in samples(Task::Repair, false, None) {
+        assert_eq!(sample.source, original.source());
+        assert!(matches!(&sample.truth, Truth::Bugs { injected, .. } if injected.is_empty()));
         assert_eq!(
-            Task::Repair.lesson(&exercise).unwrap().example.output,
+            Task::Repair.training_example(&sample).unwrap().example.output,
             [Element::token("<no-bug>")]
         );
     }
@@ -163,18 +163,18 @@ fn the_answer_is_hidden_from_the_model() {
         let source = format!(
             "@{name}.setter\ndef {name}(self, n):\n    '{name} recurses'\n    return {name}(n) + self.{name}(n) + Base.{name}(self) + super().{name}"
         );
-        graph(Task::FunctionName, &source, &Options::default())
+        graph(Task::FunctionName, &source, &TaskOptions::default())
     };
     assert_eq!(named("walk"), named("_ParseTree"));
 
-    let given = Options {
+    let given = TaskOptions {
         docstring: Some("Adds one.".into()),
-        ..Options::default()
+        ..TaskOptions::default()
     };
     let own = graph(
         Task::DocstringMismatch,
         "def f(x):\n    '''Adds one.'''\n    return x + 1",
-        &Options::default(),
+        &TaskOptions::default(),
     );
     assert_eq!(
         own,
@@ -193,7 +193,7 @@ fn the_answer_is_hidden_from_the_model() {
 #[test]
 fn a_task_refuses_a_function_that_lacks_its_input() {
     let refusal = |task: Task, source| {
-        task.pose(Function::parse(source).unwrap(), &Options::default())
+        task.build_input(Function::parse(source).unwrap(), &TaskOptions::default())
             .err()
     };
     assert_eq!(
@@ -235,16 +235,20 @@ fn bugs_follow_the_prior_that_was_fitted() {
     let function = Function::parse("def f(a, b, c):\n    if a == b:\n        return g(c, a - b)").unwrap();
     let mut share = |prior, dense| {
         let has_it = |_: &u32| {
-            let draw = Draw {
+            let draw = SampleDraw {
                 rng: &mut rng,
                 buggy: true,
                 dense,
                 prior,
                 other: &mut || None,
             };
-            let exercise = Task::Repair.exercise(&function, draw).unwrap();
-            assert!(Task::Repair.lesson(&exercise).is_some(), "{}", exercise.source);
-            exercise.source.contains("<=")
+            let sample = Task::Repair.sample(&function, draw).unwrap();
+            assert!(
+                Task::Repair.training_example(&sample).is_some(),
+                "{}",
+                sample.source
+            );
+            sample.source.contains("<=")
         };
         (0..100).filter(has_it).count()
     };
@@ -259,14 +263,14 @@ fn a_low_dense_rate_leaves_most_short_functions_alone() {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
     let mut changed = |rate| {
         let is_changed = |_: &u32| {
-            let draw = Draw {
+            let draw = SampleDraw {
                 rng: &mut rng,
                 buggy: true,
                 dense: Some(rate),
                 prior: None,
                 other: &mut || None,
             };
-            Task::Repair.exercise(&function, draw).unwrap().source != function.source()
+            Task::Repair.sample(&function, draw).unwrap().source != function.source()
         };
         (0..400).filter(is_changed).count()
     };
