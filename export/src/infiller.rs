@@ -4,13 +4,13 @@ use anyhow::{Result, ensure};
 use tocopo_inference::{InfillerSession, Past, Runtime};
 use tocopo_models::bundle::LOGITS;
 use tocopo_models::checkpoint::Checkpoint;
-use tocopo_models::infiller::{Bundle, Header, cache_names};
+use tocopo_models::infiller::{InfillerBundle, InfillerHeader, cache_names};
 use tocopo_models::{Weights, check_weights, probe};
 
 use crate::TOLERANCE;
 use crate::recorder::Recorder;
 
-pub fn freeze(Checkpoint { header, weights, .. }: &Checkpoint<Header>) -> Result<Bundle> {
+pub fn freeze(Checkpoint { header, weights, .. }: &Checkpoint<InfillerHeader>) -> Result<InfillerBundle> {
     let network = header.description.network();
     check_weights(&network.parameters(), weights).map_err(anyhow::Error::msg)?;
     let mut recorder = Recorder::new(weights);
@@ -25,7 +25,7 @@ pub fn freeze(Checkpoint { header, weights, .. }: &Checkpoint<Header>) -> Result
             recorder.output(value, &name, &["batch", "heads", "head_width", "all"]);
         }
     }
-    Ok(Bundle {
+    Ok(InfillerBundle {
         description: header.description.clone(),
         onnx: recorder.finish("infiller"),
     })
@@ -33,7 +33,11 @@ pub fn freeze(Checkpoint { header, weights, .. }: &Checkpoint<Header>) -> Result
 
 /// Checks that ONNX Runtime computes what the trainer did, on all tokens at once and a few at a time.
 /// Gives the largest difference.
-pub fn verify(bundle: &Bundle, (tokens, expected): &(Vec<u32>, Vec<f32>), runtime: &Runtime) -> Result<f32> {
+pub fn verify(
+    bundle: &InfillerBundle,
+    (tokens, expected): &(Vec<u32>, Vec<f32>),
+    runtime: &Runtime,
+) -> Result<f32> {
     ensure!(
         !tokens.is_empty(),
         "the checkpoint has nothing to verify the bundle against"
@@ -56,6 +60,6 @@ pub fn verify(bundle: &Bundle, (tokens, expected): &(Vec<u32>, Vec<f32>), runtim
     Ok(difference)
 }
 
-pub fn weights(bundle: &Bundle) -> Result<Weights> {
+pub fn weights(bundle: &InfillerBundle) -> Result<Weights> {
     crate::weights_in(&[&bundle.onnx])
 }

@@ -100,7 +100,7 @@ pub fn weights(bundle: &Bundle) -> Result<Weights> {
 fn weights_in(files: &[&[u8]]) -> Result<Weights> {
     let mut weights = Weights::new();
     for &file in files {
-        let graph = onnx::Model::decode(file)?
+        let graph = onnx::OnnxModel::decode(file)?
             .graph
             .context("an ONNX file has no graph")?;
         for tensor in graph

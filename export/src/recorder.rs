@@ -1,71 +1,77 @@
 //! The network's operations, recorded as an ONNX graph. A tensor is the name of a value.
 
 use prost::Message;
-use tocopo_models::feed::Input;
-use tocopo_models::onnx::{self, Attribute, Graph, Model, Node, Opset, Tensor, Value};
+use tocopo_models::feed::NetworkInput;
+use tocopo_models::onnx::{
+    self, OnnxAttribute, OnnxGraph, OnnxModel, OnnxNode, OnnxOpset, OnnxTensor, OnnxValueInfo,
+};
 use tocopo_models::{LAYER_NORM_EPSILON, Ops, Parameter, Weights};
 
 pub struct Recorder<'a> {
     weights: &'a Weights,
-    graph: Graph,
+    graph: OnnxGraph,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(weights: &'a Weights) -> Self {
         Self {
             weights,
-            graph: Graph::default(),
+            graph: OnnxGraph::default(),
         }
     }
 
     pub fn float_input(&mut self, name: &str, axes: &[&str]) -> String {
-        self.graph.inputs.push(Value::new(name, onnx::FLOAT, axes));
+        self.graph
+            .inputs
+            .push(OnnxValueInfo::new(name, onnx::FLOAT, axes));
         name.into()
     }
 
     pub fn output(&mut self, value: &str, name: &str, axes: &[&str]) {
-        self.graph.nodes.push(Node {
+        self.graph.nodes.push(OnnxNode {
             inputs: vec![value.into()],
             outputs: vec![name.into()],
             operator: "Identity".into(),
-            ..Node::default()
+            ..OnnxNode::default()
         });
-        self.graph.outputs.push(Value::new(name, onnx::FLOAT, axes));
+        self.graph
+            .outputs
+            .push(OnnxValueInfo::new(name, onnx::FLOAT, axes));
     }
 
     pub fn finish(self, name: &str) -> Vec<u8> {
-        let graph = Some(Graph {
+        let graph = Some(OnnxGraph {
             name: name.into(),
             ..self.graph
         });
-        Model {
+        OnnxModel {
             ir_version: onnx::IR_VERSION,
             producer: "tocopo-export".into(),
             graph,
-            opsets: vec![Opset {
+            opsets: vec![OnnxOpset {
                 version: onnx::OPSET,
-                ..Opset::default()
+                ..OnnxOpset::default()
             }],
         }
         .encode_to_vec()
     }
 
-    fn node(&mut self, operator: &str, inputs: &[&str], attributes: &[Attribute]) -> String {
+    fn node(&mut self, operator: &str, inputs: &[&str], attributes: &[OnnxAttribute]) -> String {
         let output = format!("{operator}_{}", self.graph.nodes.len());
         let inputs = inputs.iter().map(|&input| input.into()).collect();
-        self.graph.nodes.push(Node {
+        self.graph.nodes.push(OnnxNode {
             inputs,
             outputs: vec![output.clone()],
             operator: operator.into(),
             attributes: attributes.into(),
-            ..Node::default()
+            ..OnnxNode::default()
         });
         output
     }
 
     fn constant(&mut self, data_type: i32, shape: Vec<i64>, data: Vec<u8>) -> String {
         let name = format!("constant_{}", self.graph.initializers.len());
-        self.graph.initializers.push(Tensor {
+        self.graph.initializers.push(OnnxTensor {
             shape,
             data_type,
             name: name.clone(),
@@ -90,17 +96,17 @@ impl Ops for Recorder<'_> {
     fn parameter(&mut self, parameter: Parameter) -> String {
         self.graph
             .initializers
-            .push(Tensor::half(&parameter.name, &self.weights[&parameter.name]));
+            .push(OnnxTensor::half(&parameter.name, &self.weights[&parameter.name]));
         self.node(
             "Cast",
             &[&parameter.name],
-            &[Attribute::of_integer("to", onnx::FLOAT.into())],
+            &[OnnxAttribute::of_integer("to", onnx::FLOAT.into())],
         )
     }
 
-    fn input(&mut self, input: Input) -> String {
+    fn input(&mut self, input: NetworkInput) -> String {
         let (name, axes) = input.signature();
-        self.graph.inputs.push(Value::new(
+        self.graph.inputs.push(OnnxValueInfo::new(
             name,
             if input.is_float() {
                 onnx::FLOAT
@@ -149,7 +155,7 @@ impl Ops for Recorder<'_> {
         self.node(
             "LayerNormalization",
             &[x, gain, bias],
-            &[Attribute::of_float("epsilon", LAYER_NORM_EPSILON)],
+            &[OnnxAttribute::of_float("epsilon", LAYER_NORM_EPSILON)],
         )
     }
 
@@ -157,7 +163,7 @@ impl Ops for Recorder<'_> {
         self.node(
             "Concat",
             &Vec::from_iter(parts.iter().map(|part| part.as_str())),
-            &[Attribute::of_integer("axis", -1)],
+            &[OnnxAttribute::of_integer("axis", -1)],
         )
     }
 
@@ -167,7 +173,7 @@ impl Ops for Recorder<'_> {
     }
 
     fn permute(&mut self, x: &String, axes: &[i64]) -> String {
-        self.node("Transpose", &[x], &[Attribute::of_integers("perm", axes)])
+        self.node("Transpose", &[x], &[OnnxAttribute::of_integers("perm", axes)])
     }
 
     fn rows(&mut self, table: &String, ids: &String) -> String {
@@ -180,19 +186,19 @@ impl Ops for Recorder<'_> {
         self.node(
             "ReduceSum",
             &[&rows, &axes],
-            &[Attribute::of_integer("keepdims", 0)],
+            &[OnnxAttribute::of_integer("keepdims", 0)],
         )
     }
 
     fn sum_rows(&mut self, like: &String, ids: &String, rows: &String) -> String {
         let shape = self.node("Shape", &[like], &[]);
         let zeros = self.node("ConstantOfShape", &[&shape], &[]);
-        let zeros = self.node("Flatten", &[&zeros], &[Attribute::of_integer("axis", -1)]);
+        let zeros = self.node("Flatten", &[&zeros], &[OnnxAttribute::of_integer("axis", -1)]);
         let ids = self.reshape(ids, &[-1, 1]);
         let sums = self.node(
             "ScatterND",
             &[&zeros, &ids, rows],
-            &[Attribute::of_text("reduction", "add")],
+            &[OnnxAttribute::of_text("reduction", "add")],
         );
         self.node("Reshape", &[&sums, &shape], &[])
     }
@@ -205,7 +211,7 @@ impl Ops for Recorder<'_> {
         let sums = self.node(
             "ScatterElements",
             &[&flat, cells, &values],
-            &[Attribute::of_text("reduction", "add")],
+            &[OnnxAttribute::of_text("reduction", "add")],
         );
         self.node("Reshape", &[&sums, &shape], &[])
     }

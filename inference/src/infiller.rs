@@ -4,8 +4,8 @@ use ort::session::Session;
 use ort::value::{DynValue, TensorRef};
 use tocopo_models::Array;
 use tocopo_models::bundle::LOGITS;
-use tocopo_models::infiller::{Bundle, Cursor, cache_names};
-use tocopo_models::network::language::LanguageNetwork;
+use tocopo_models::infiller::{InfillerBundle, PositionCursor, cache_names};
+use tocopo_models::network::language::InfillerNetwork;
 
 use crate::session::{inputs, open};
 use crate::{Device, EngineError, Runtime};
@@ -13,20 +13,20 @@ use crate::{Device, EngineError, Runtime};
 /// Runs on the calling thread alone.
 pub struct InfillerSession {
     session: Session,
-    network: LanguageNetwork,
+    network: InfillerNetwork,
     rope_base: f32,
 }
 
 /// What the network keeps of the tokens so far. Any number of continuations can start from one.
 #[derive(Default)]
 pub struct Past {
-    cursor: Cursor,
+    cursor: PositionCursor,
     /// Each layer's keys, and then its values.
     tensors: Vec<DynValue>,
 }
 
 impl InfillerSession {
-    pub fn new(runtime: &Runtime, bundle: &Bundle, rope_base: f32) -> Result<Self, EngineError> {
+    pub fn new(runtime: &Runtime, bundle: &InfillerBundle, rope_base: f32) -> Result<Self, EngineError> {
         let session = open(runtime, &bundle.onnx, Device::CpuUnfused)?;
         Ok(Self {
             session,

@@ -17,7 +17,7 @@ pub const FORMAT: u32 = 1;
 const OPTIMIZER_PREFIX: &str = "optimizer/";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Header {
+pub struct GraphModelHeader {
     pub format: u32,
     pub description: Description,
     pub vocabulary: Vocabulary,
@@ -33,7 +33,7 @@ pub struct Header {
 }
 
 /// The header of one kind of model.
-pub trait Kind: Serialize + DeserializeOwned {
+pub trait CheckpointHeader: Serialize + DeserializeOwned {
     /// What it is stored under.
     const KEY: &str;
     const FORMAT: u32;
@@ -41,7 +41,7 @@ pub trait Kind: Serialize + DeserializeOwned {
     fn check(&self) -> Result<(), String>;
 }
 
-impl Kind for Header {
+impl CheckpointHeader for GraphModelHeader {
     const KEY: &str = "tocopo";
     const FORMAT: u32 = FORMAT;
 
@@ -51,13 +51,13 @@ impl Kind for Header {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Checkpoint<H = Header> {
+pub struct Checkpoint<H = GraphModelHeader> {
     pub header: H,
     pub weights: Weights,
     pub optimizer: Weights,
 }
 
-impl<H: Kind> Checkpoint<H> {
+impl<H: CheckpointHeader> Checkpoint<H> {
     pub fn save(&self, path: &Path) -> Result<(), StoreError> {
         let optimizer = self
             .optimizer

@@ -14,19 +14,19 @@ pub const INT64: i32 = 7;
 pub const FLOAT16: i32 = 10;
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Model {
+pub struct OnnxModel {
     #[prost(int64, tag = "1")]
     pub ir_version: i64,
     #[prost(string, tag = "2")]
     pub producer: String,
     #[prost(message, optional, tag = "7")]
-    pub graph: Option<Graph>,
+    pub graph: Option<OnnxGraph>,
     #[prost(message, repeated, tag = "8")]
-    pub opsets: Vec<Opset>,
+    pub opsets: Vec<OnnxOpset>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Opset {
+pub struct OnnxOpset {
     /// Empty for the standard operators.
     #[prost(string, tag = "1")]
     pub domain: String,
@@ -35,21 +35,21 @@ pub struct Opset {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Graph {
+pub struct OnnxGraph {
     #[prost(message, repeated, tag = "1")]
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<OnnxNode>,
     #[prost(string, tag = "2")]
     pub name: String,
     #[prost(message, repeated, tag = "5")]
-    pub initializers: Vec<Tensor>,
+    pub initializers: Vec<OnnxTensor>,
     #[prost(message, repeated, tag = "11")]
-    pub inputs: Vec<Value>,
+    pub inputs: Vec<OnnxValueInfo>,
     #[prost(message, repeated, tag = "12")]
-    pub outputs: Vec<Value>,
+    pub outputs: Vec<OnnxValueInfo>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Node {
+pub struct OnnxNode {
     #[prost(string, repeated, tag = "1")]
     pub inputs: Vec<String>,
     #[prost(string, repeated, tag = "2")]
@@ -57,13 +57,13 @@ pub struct Node {
     #[prost(string, tag = "4")]
     pub operator: String,
     #[prost(message, repeated, tag = "5")]
-    pub attributes: Vec<Attribute>,
+    pub attributes: Vec<OnnxAttribute>,
     #[prost(string, tag = "7")]
     pub domain: String,
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Attribute {
+pub struct OnnxAttribute {
     #[prost(string, tag = "1")]
     name: String,
     #[prost(float, optional, tag = "2")]
@@ -78,7 +78,7 @@ pub struct Attribute {
     kind: i32,
 }
 
-impl Attribute {
+impl OnnxAttribute {
     pub fn of_float(name: &str, value: f32) -> Self {
         Self {
             name: name.into(),
@@ -117,7 +117,7 @@ impl Attribute {
 }
 
 #[derive(Clone, PartialEq, Message)]
-pub struct Tensor {
+pub struct OnnxTensor {
     #[prost(int64, repeated, tag = "1")]
     pub shape: Vec<i64>,
     #[prost(int32, tag = "2")]
@@ -129,7 +129,7 @@ pub struct Tensor {
     pub data: Vec<u8>,
 }
 
-impl Tensor {
+impl OnnxTensor {
     pub fn half(name: &str, array: &Array<f32>) -> Self {
         let data = array
             .data
@@ -162,32 +162,32 @@ impl Tensor {
 
 /// An input or an output of a graph.
 #[derive(Clone, PartialEq, Message)]
-pub struct Value {
+pub struct OnnxValueInfo {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, required, tag = "2")]
-    kind: Type,
+    kind: OnnxType,
 }
 
-impl Value {
+impl OnnxValueInfo {
     /// An axis is a number, or the name of a size that varies.
     pub fn new(name: &str, element: i32, axes: &[&str]) -> Self {
         let axis = |axis: &&str| match axis.parse() {
-            Ok(size) => Axis {
+            Ok(size) => OnnxDimension {
                 size: Some(size),
                 name: None,
             },
-            Err(_) => Axis {
+            Err(_) => OnnxDimension {
                 size: None,
                 name: Some((*axis).into()),
             },
         };
         Self {
             name: name.into(),
-            kind: Type {
-                tensor: TensorType {
+            kind: OnnxType {
+                tensor: OnnxTensorType {
                     element,
-                    shape: Shape {
+                    shape: OnnxShape {
                         axes: axes.iter().map(axis).collect(),
                     },
                 },
@@ -197,27 +197,27 @@ impl Value {
 }
 
 #[derive(Clone, PartialEq, Message)]
-struct Type {
+struct OnnxType {
     #[prost(message, required, tag = "1")]
-    tensor: TensorType,
+    tensor: OnnxTensorType,
 }
 
 #[derive(Clone, PartialEq, Message)]
-struct TensorType {
+struct OnnxTensorType {
     #[prost(int32, tag = "1")]
     element: i32,
     #[prost(message, required, tag = "2")]
-    shape: Shape,
+    shape: OnnxShape,
 }
 
 #[derive(Clone, PartialEq, Message)]
-struct Shape {
+struct OnnxShape {
     #[prost(message, repeated, tag = "1")]
-    axes: Vec<Axis>,
+    axes: Vec<OnnxDimension>,
 }
 
 #[derive(Clone, PartialEq, Message)]
-struct Axis {
+struct OnnxDimension {
     #[prost(int64, optional, tag = "1")]
     size: Option<i64>,
     #[prost(string, optional, tag = "2")]

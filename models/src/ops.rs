@@ -1,7 +1,7 @@
 //! The tensor operations that the network is written in.
 
 use crate::Weights;
-use crate::feed::Input;
+use crate::feed::NetworkInput;
 use crate::network::Network;
 
 pub const LAYER_NORM_EPSILON: f32 = 1e-5;
@@ -32,7 +32,7 @@ pub trait Ops {
     type Tensor;
 
     fn parameter(&mut self, parameter: Parameter) -> Self::Tensor;
-    fn input(&mut self, input: Input) -> Self::Tensor;
+    fn input(&mut self, input: NetworkInput) -> Self::Tensor;
 
     /// `b` is broadcast to the shape of `a`.
     fn add(&mut self, a: Self::Tensor, b: &Self::Tensor) -> Self::Tensor;
@@ -102,7 +102,7 @@ impl Ops for Census {
     fn parameter(&mut self, parameter: Parameter) {
         self.0.push(parameter);
     }
-    fn input(&mut self, _: Input) {}
+    fn input(&mut self, _: NetworkInput) {}
     fn add(&mut self, (): (), (): &()) {}
     fn scale(&mut self, (): &(), _: f32) {}
     fn matmul(&mut self, (): &(), (): &()) {}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tocopo_graph::{Allowed, Element, Example, Grammar, Tokens};
 use tocopo_manifest::{Architecture, Encoder};
-use tocopo_models::feed::{Feed, Input};
+use tocopo_models::feed::{Feed, NetworkInput};
 use tocopo_models::{
     Backend, Mechanisms, SearchInput, Vocabulary, VocabularyCounts, VocabularyLimits, search,
 };
@@ -37,9 +37,12 @@ impl Backend for Indifferent {
     }
 
     fn decode(&mut self, (): &(), feed: &Feed) -> Result<Vec<f32>, ()> {
-        let columns =
-            feed.integers[&Input::OutputTokens].data.len() + 2 * feed.floats[&Input::NodeMask].shape[3];
-        Ok(vec![0.0; feed.integers[&Input::StepTokens].data.len() * columns])
+        let columns = feed.integers[&NetworkInput::OutputTokens].data.len()
+            + 2 * feed.floats[&NetworkInput::NodeMask].shape[3];
+        Ok(vec![
+            0.0;
+            feed.integers[&NetworkInput::StepTokens].data.len() * columns
+        ])
     }
 }
 

@@ -8,7 +8,7 @@ use tocopo_inference::{Device, Runtime, Sessions};
 use tocopo_manifest::{Architecture, Encoder};
 use tocopo_models::Weights;
 use tocopo_models::bundle::Bundle;
-use tocopo_models::checkpoint::{self, Checkpoint, Header};
+use tocopo_models::checkpoint::{self, Checkpoint, GraphModelHeader};
 use tocopo_models::probe::{self, Probe};
 use tocopo_python::Function;
 use tocopo_rules::{Task, TaskOptions};
@@ -123,7 +123,7 @@ fn check_encoder(encoder: Encoder) {
     };
     let [weights, other] =
         [1, 2].map(|seed| Model::initial_weights(description.architecture, &vocabulary, seed));
-    let header = Header {
+    let header = GraphModelHeader {
         format: checkpoint::FORMAT,
         description,
         vocabulary,

@@ -4,15 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use prost::Message;
 use tocopo_models::LAYER_NORM_EPSILON;
-use tocopo_models::feed::Input;
-use tocopo_models::onnx::{Attribute, Graph, Model, Node, Opset};
+use tocopo_models::feed::NetworkInput;
+use tocopo_models::onnx::{OnnxAttribute, OnnxGraph, OnnxModel, OnnxNode, OnnxOpset};
 
 use super::linear::{COLUMN_MULTIPLE, packer};
 use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM};
 
 /// `None` for a file that our exporter did not write, which then runs as it is.
 pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
-    let mut model = Model::decode(onnx)
+    let mut model = OnnxModel::decode(onnx)
         .ok()
         .filter(|model| model.encoded_len() == onnx.len())?;
     let graph = model.graph.as_mut()?;
@@ -28,7 +28,7 @@ pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
         nodes: outputs.collect(),
         shapes: shapes.collect(),
     };
-    let fused = |node: &Node| {
+    let fused = |node: &OnnxNode| {
         let ours = producers
             .attention(node, heads)
             .or_else(|| producers.bag(node))
@@ -38,7 +38,7 @@ pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
     };
     graph.nodes = graph.nodes.iter().map(fused).collect();
     prune(graph);
-    model.opsets.push(Opset {
+    model.opsets.push(OnnxOpset {
         domain: DOMAIN.into(),
         version: 1,
     });
@@ -47,7 +47,7 @@ pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
 
 struct Producers<'a> {
     /// Each value's node.
-    nodes: HashMap<&'a str, &'a Node>,
+    nodes: HashMap<&'a str, &'a OnnxNode>,
     /// Of each constant.
     shapes: HashMap<&'a str, &'a [i64]>,
 }
@@ -67,7 +67,7 @@ impl<'a> Producers<'a> {
     }
 
     /// If `last` joins the heads of an attention along the encoder's edges.
-    fn attention(&self, last: &'a Node, heads: usize) -> Option<Node> {
+    fn attention(&self, last: &'a OnnxNode, heads: usize) -> Option<OnnxNode> {
         let mixed = self.through(last.outputs.first()?, &["Reshape", "Transpose"])?;
         let [weights, values] = self.inputs(mixed, "MatMul")?;
         let biased = self.through(weights, &["Softmax", "Reshape"])?;
@@ -85,15 +85,15 @@ impl<'a> Producers<'a> {
             cells,
             slots,
         ];
-        let attributes = vec![Attribute::of_integer("heads", heads as i64)];
-        (cells == Input::EdgeCells.signature().0).then(|| Node {
+        let attributes = vec![OnnxAttribute::of_integer("heads", heads as i64)];
+        (cells == NetworkInput::EdgeCells.signature().0).then(|| OnnxNode {
             attributes,
             ..ours(ATTENTION, &inputs, last)
         })
     }
 
     /// If `last` is a product with weights, or the ReLU or residual sum after one.
-    fn linear(&self, last: &'a Node) -> Option<Node> {
+    fn linear(&self, last: &'a OnnxNode) -> Option<OnnxNode> {
         match (&*last.operator, &last.inputs[..]) {
             ("Relu", [product]) => Some(ours(LINEAR_RELU, &self.factors(product)?, last)),
             // A constant may be broadcast, and a residual never is.
@@ -125,15 +125,15 @@ impl<'a> Producers<'a> {
     }
 
     /// If `last` sums the embeddings of each node's symbols.
-    fn bag(&self, last: &'a Node) -> Option<Node> {
+    fn bag(&self, last: &'a OnnxNode) -> Option<OnnxNode> {
         let [table, ids] = self.inputs(self.through(last.outputs.first()?, &["ReduceSum"])?, "Gather")?;
-        (ids == Input::Symbols.signature().0).then(|| ours(BAG, &[table, ids], last))
+        (ids == NetworkInput::Symbols.signature().0).then(|| ours(BAG, &[table, ids], last))
     }
 }
 
-fn norm(node: &Node) -> Option<Node> {
+fn norm(node: &OnnxNode) -> Option<OnnxNode> {
     let is_norm = node.operator == "LayerNormalization"
-        && node.attributes == [Attribute::of_float("epsilon", LAYER_NORM_EPSILON)];
+        && node.attributes == [OnnxAttribute::of_float("epsilon", LAYER_NORM_EPSILON)];
     is_norm.then(|| {
         ours(
             NORM,
@@ -143,8 +143,8 @@ fn norm(node: &Node) -> Option<Node> {
     })
 }
 
-fn ours(operator: &str, inputs: &[&str], replaced: &Node) -> Node {
-    Node {
+fn ours(operator: &str, inputs: &[&str], replaced: &OnnxNode) -> OnnxNode {
+    OnnxNode {
         inputs: inputs.iter().map(|&input| input.into()).collect(),
         outputs: replaced.outputs.clone(),
         operator: operator.into(),
@@ -154,7 +154,7 @@ fn ours(operator: &str, inputs: &[&str], replaced: &Node) -> Node {
 }
 
 /// Removes the nodes and constants that no output depends on any more.
-fn prune(graph: &mut Graph) {
+fn prune(graph: &mut OnnxGraph) {
     let mut needed: HashSet<String> = graph.outputs.iter().map(|output| output.name.clone()).collect();
     for node in graph.nodes.iter().rev() {
         if node.outputs.iter().any(|output| needed.contains(output)) {
@@ -179,7 +179,7 @@ mod tests {
             Bundle::load(concat!(env!("CARGO_MANIFEST_DIR"), "/../models/cubert-mt").as_ref()).unwrap();
         let architecture = bundle.manifest.description.architecture;
         let fused = fuse(&bundle.encoder, architecture.heads).unwrap();
-        let nodes = Model::decode(&fused[..]).unwrap().graph.unwrap().nodes;
+        let nodes = OnnxModel::decode(&fused[..]).unwrap().graph.unwrap().nodes;
         let count = |operator| nodes.iter().filter(|node| node.operator == operator).count();
         let layers = architecture.encoder_layers;
         assert_eq!(

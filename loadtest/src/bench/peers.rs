@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use hyper::body::Bytes;
 use tocopo_manifest::Architecture;
 use tocopo_models::bundle::Bundle;
-use tocopo_models::feed::{Batch, Input};
+use tocopo_models::feed::{Batch, NetworkInput};
 use tocopo_models::{Choice, Encoded};
 use tocopo_rules::{Task, TaskReader};
 
@@ -100,8 +100,12 @@ fn ready_graph(graph: &Encoded, reader: &dyn TaskReader, bundle: &Bundle) -> Byt
         ..bundle.manifest.description.architecture
     };
     let feed = Batch::new(vec![graph], &bundle.vocabulary, one_head).encoder_feed();
-    let [symbols, cells, relations] =
-        [Input::Symbols, Input::EdgeCells, Input::EdgeSlots].map(|input| &feed.integers[&input]);
+    let [symbols, cells, relations] = [
+        NetworkInput::Symbols,
+        NetworkInput::EdgeCells,
+        NetworkInput::EdgeSlots,
+    ]
+    .map(|input| &feed.integers[&input]);
     let choices = bundle
         .vocabulary
         .choices(graph, &reader.next(&[]).unwrap_or_default());

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use tocopo_manifest::Encoder;
 
-use super::{Batch, Feed, Input, POSITION_FEATURES, SparseBias};
+use super::{Batch, Feed, NetworkInput, POSITION_FEATURES, SparseBias};
 use crate::Array;
 
 /// A GGNN's edges come in blocks of this many, each of one relation.
@@ -40,18 +40,19 @@ impl Batch<'_> {
             data: waves.repeat(batch),
         };
         let mut feed = Feed {
-            floats: [(Input::Positions, positions)].into(),
-            integers: [(Input::Symbols, symbols)].into(),
+            floats: [(NetworkInput::Positions, positions)].into(),
+            integers: [(NetworkInput::Symbols, symbols)].into(),
         };
         match self.architecture.encoder {
-            Encoder::Great => self
-                .edge_biases()
-                .store(&mut feed, Input::EdgeCells, Input::EdgeSlots),
+            Encoder::Great => {
+                self.edge_biases()
+                    .store(&mut feed, NetworkInput::EdgeCells, NetworkInput::EdgeSlots);
+            }
             Encoder::Transformer => {}
             Encoder::Ggnn => self.store_messages(&mut feed),
         }
         if self.architecture.encoder != Encoder::Ggnn {
-            feed.floats.insert(Input::NodeMask, self.node_mask());
+            feed.floats.insert(NetworkInput::NodeMask, self.node_mask());
         }
         feed
     }
@@ -99,7 +100,7 @@ impl Batch<'_> {
         let ends = |end: usize| messages.iter().map(|(ends, _)| ends[end]).collect();
         let shares = messages.iter().map(|(_, share)| *share).collect();
         feed.floats.insert(
-            Input::Shares,
+            NetworkInput::Shares,
             Array {
                 shape: vec![relations.len(), BLOCK, 1],
                 data: shares,
@@ -107,14 +108,14 @@ impl Batch<'_> {
         );
         feed.integers.extend([
             (
-                Input::Senders,
+                NetworkInput::Senders,
                 Array {
                     shape: vec![relations.len(), BLOCK],
                     data: ends(0),
                 },
             ),
-            (Input::Receivers, Array::vector(ends(1))),
-            (Input::BlockRelations, Array::vector(relations)),
+            (NetworkInput::Receivers, Array::vector(ends(1))),
+            (NetworkInput::BlockRelations, Array::vector(relations)),
         ]);
     }
 }

@@ -2,7 +2,7 @@
 
 /// The inputs of the encoder and the decoder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Input {
+pub enum NetworkInput {
     Symbols,
     Positions,
     NodeMask,
@@ -37,7 +37,7 @@ pub enum Input {
     CausalMask,
 }
 
-impl Input {
+impl NetworkInput {
     /// Its name and its axes in a bundle's ONNX files.
     pub fn signature(self) -> (&'static str, &'static [&'static str]) {
         match self {

@@ -9,7 +9,7 @@ use tocopo_graph::{Element, NodeIndex};
 use tocopo_manifest::{Architecture, Encoder};
 
 pub use self::encoder::waves;
-pub use self::input::Input;
+pub use self::input::NetworkInput;
 use crate::{Array, Choice, Encoded, Vocabulary};
 
 pub const POSITION_FEATURES: usize = 16;
@@ -25,8 +25,8 @@ pub(crate) const SPECIAL_INPUTS: usize = 3;
 
 #[derive(Clone, Debug, Default)]
 pub struct Feed {
-    pub floats: BTreeMap<Input, Array<f32>>,
-    pub integers: BTreeMap<Input, Array<i64>>,
+    pub floats: BTreeMap<NetworkInput, Array<f32>>,
+    pub integers: BTreeMap<NetworkInput, Array<i64>>,
 }
 
 /// One prefix of an output, whose next element the decoder scores.
@@ -137,18 +137,22 @@ impl<'a> Batch<'a> {
         }
         let wanted = Array::vector(index.tokens.iter().map(|&token| token.into()).collect());
         let mut feed = Feed {
-            floats: [(Input::StepMask, mask), (Input::NodeMask, self.node_mask())].into(),
+            floats: [
+                (NetworkInput::StepMask, mask),
+                (NetworkInput::NodeMask, self.node_mask()),
+            ]
+            .into(),
             integers: [
-                (Input::StepTokens, tokens),
-                (Input::StepNodes, sources),
-                (Input::StepDepths, depths),
-                (Input::OutputTokens, wanted),
+                (NetworkInput::StepTokens, tokens),
+                (NetworkInput::StepNodes, sources),
+                (NetworkInput::StepDepths, depths),
+                (NetworkInput::OutputTokens, wanted),
             ]
             .into(),
         };
         if encoder != Encoder::Transformer {
-            cross.store(&mut feed, Input::CrossCells, Input::CrossSlots);
-            logits.store(&mut feed, Input::LogitCells, Input::LogitSlots);
+            cross.store(&mut feed, NetworkInput::CrossCells, NetworkInput::CrossSlots);
+            logits.store(&mut feed, NetworkInput::LogitCells, NetworkInput::LogitSlots);
         }
         (feed, index)
     }
@@ -226,7 +230,7 @@ impl SparseBias {
         self.slots.push(slot as i64);
     }
 
-    fn store(self, feed: &mut Feed, cells: Input, slots: Input) {
+    fn store(self, feed: &mut Feed, cells: NetworkInput, slots: NetworkInput) {
         feed.integers.extend([
             (cells, Array::vector(self.cells)),
             (slots, Array::vector(self.slots)),

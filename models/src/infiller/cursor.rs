@@ -10,7 +10,7 @@ const GAP: usize = 32;
 
 /// Follows a text, token by token.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Cursor {
+pub struct PositionCursor {
     /// How many it has passed.
     pub tokens: usize,
     next: usize,
@@ -21,7 +21,7 @@ pub struct Cursor {
     previous: u32,
 }
 
-impl Cursor {
+impl PositionCursor {
     /// The position of `token`.
     pub fn advance(&mut self, token: u32) -> usize {
         let name = sentinel(token);
@@ -61,7 +61,7 @@ mod tests {
             ("<|prefix|><|suffix|>c<|middle|>ab", &[0, 1, 2, 3, 4, 5]),
         ] {
             let tokens = Tokenizer::from(Vec::new()).encode_prompt(prompt);
-            let mut cursor = Cursor::default();
+            let mut cursor = PositionCursor::default();
             assert_eq!(
                 Vec::from_iter(tokens.into_iter().map(|token| cursor.advance(token))),
                 expected

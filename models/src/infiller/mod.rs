@@ -9,20 +9,20 @@ use serde::{Deserialize, Serialize};
 use tocopo_manifest::sha256;
 use tocopo_storage::{StoreError, parse_versioned, replace_file};
 
-pub use self::cursor::Cursor;
+pub use self::cursor::PositionCursor;
 use self::tokenizer::Tokenizer;
 use crate::bundle::MANIFEST;
-use crate::checkpoint::Kind;
-use crate::network::language::{LanguageNetwork, Shape};
+use crate::checkpoint::CheckpointHeader;
+use crate::network::language::{InfillerNetwork, InfillerShape};
 
 pub const FORMAT: u32 = 1;
 const NETWORK: &str = "infiller.onnx";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Description {
+pub struct InfillerDescription {
     pub name: String,
     pub licence: String,
-    pub shape: Shape,
+    pub shape: InfillerShape,
     /// The most tokens that it was trained on at once.
     pub context: usize,
     pub rope_base: f32,
@@ -32,9 +32,9 @@ pub struct Description {
     pub tokenizer: Tokenizer,
 }
 
-impl Description {
-    pub fn network(&self) -> LanguageNetwork {
-        LanguageNetwork {
+impl InfillerDescription {
+    pub fn network(&self) -> InfillerNetwork {
+        InfillerNetwork {
             shape: self.shape,
             tokens: self.tokenizer.count(),
         }
@@ -42,14 +42,14 @@ impl Description {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Header {
+pub struct InfillerHeader {
     pub format: u32,
-    pub description: Description,
+    pub description: InfillerDescription,
     /// Some tokens, and the trainer's logits after the last, with its weights rounded as a bundle stores them.
     pub probe: (Vec<u32>, Vec<f32>),
 }
 
-impl Kind for Header {
+impl CheckpointHeader for InfillerHeader {
     const KEY: &str = "tocopo-infiller";
     const FORMAT: u32 = FORMAT;
 
@@ -59,19 +59,19 @@ impl Kind for Header {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Manifest {
+struct InfillerManifest {
     format: u32,
     /// Of the network's file.
     sha256: String,
-    infiller: Description,
+    infiller: InfillerDescription,
 }
 
-pub struct Bundle {
-    pub description: Description,
+pub struct InfillerBundle {
+    pub description: InfillerDescription,
     pub onnx: Vec<u8>,
 }
 
-impl Bundle {
+impl InfillerBundle {
     pub fn version(&self) -> String {
         sha256(&self.onnx)[..12].into()
     }
@@ -79,7 +79,7 @@ impl Bundle {
     pub fn save(&self, folder: &Path) -> Result<(), StoreError> {
         std::fs::create_dir_all(folder).map_err(StoreError::io(folder))?;
         replace_file(&folder.join(NETWORK), &self.onnx)?;
-        let manifest = Manifest {
+        let manifest = InfillerManifest {
             format: FORMAT,
             sha256: sha256(&self.onnx),
             infiller: self.description.clone(),
@@ -95,7 +95,7 @@ impl Bundle {
         let read = |path: &Path| std::fs::read(path).map_err(StoreError::io(path));
         let path = folder.join(MANIFEST);
         let network = folder.join(NETWORK);
-        let manifest: Manifest = parse_versioned(&path, &read(&path)?, FORMAT)?;
+        let manifest: InfillerManifest = parse_versioned(&path, &read(&path)?, FORMAT)?;
         manifest
             .infiller
             .shape

@@ -3,7 +3,7 @@
 use tocopo_manifest::Architecture;
 
 use super::layers::Layers;
-use crate::feed::Input;
+use crate::feed::NetworkInput;
 use crate::{Ops, ParameterKind};
 
 /// One of a GRU's three transforms, of a node's message and its state.
@@ -16,8 +16,8 @@ struct Gate<T> {
 impl<O: Ops> Layers<'_, O> {
     /// GREAT, or without the edges a Transformer.
     pub fn self_attention(&mut self, mut x: O::Tensor) -> O::Tensor {
-        let mask = self.ops.input(Input::NodeMask);
-        let edges = self.edges(Input::EdgeCells, Input::EdgeSlots);
+        let mask = self.ops.input(NetworkInput::NodeMask);
+        let edges = self.edges(NetworkInput::EdgeCells, NetworkInput::EdgeSlots);
         for layer in 0..self.architecture.encoder_layers {
             let name = format!("encoder.{layer}.attention");
             let normed = self.norm(&name, &x);
@@ -41,10 +41,10 @@ impl<O: Ops> Layers<'_, O> {
         let d = width as i64;
         let relations = self.relations;
         let [senders, receivers, shares, block_relations] = [
-            Input::Senders,
-            Input::Receivers,
-            Input::Shares,
-            Input::BlockRelations,
+            NetworkInput::Senders,
+            NetworkInput::Receivers,
+            NetworkInput::Shares,
+            NetworkInput::BlockRelations,
         ]
         .map(|input| self.ops.input(input));
 

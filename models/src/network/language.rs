@@ -7,14 +7,14 @@ use tocopo_manifest::{Architecture, Encoder};
 
 use super::EMBEDDING_DEVIATION;
 use super::layers::Layers;
-use crate::feed::{Feed, Input, MASKED};
-use crate::infiller::Cursor;
+use crate::feed::{Feed, MASKED, NetworkInput};
+use crate::infiller::PositionCursor;
 use crate::ops::Census;
 use crate::{Array, Ops, Parameter, ParameterKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Shape {
+pub struct InfillerShape {
     pub width: usize,
     pub heads: usize,
     pub feed_forward: usize,
@@ -22,12 +22,12 @@ pub struct Shape {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct LanguageNetwork {
-    pub shape: Shape,
+pub struct InfillerNetwork {
+    pub shape: InfillerShape,
     pub tokens: usize,
 }
 
-impl Shape {
+impl InfillerShape {
     /// The same sizes, as the building blocks take them.
     fn architecture(self) -> Architecture {
         let Self {
@@ -63,7 +63,7 @@ impl Shape {
 
     /// For `tokens`, `[B, T]`, that follow those that `cursor` has passed. The angles are inputs, so that their base can
     /// be raised without touching the weights.
-    pub fn feed(self, tokens: Array<i64>, cursor: Cursor, rope_base: f32) -> Feed {
+    pub fn feed(self, tokens: Array<i64>, cursor: PositionCursor, rope_base: f32) -> Feed {
         let before = cursor.tokens;
         let new = tokens.shape[1];
         let width = self.head_width();
@@ -93,11 +93,11 @@ impl Shape {
             }
         };
         let floats = [
-            (Input::Cosines, wave(f32::cos)),
-            (Input::Sines, wave(f32::sin)),
-            (Input::QuarterTurn, grid(width, width, &turn)),
+            (NetworkInput::Cosines, wave(f32::cos)),
+            (NetworkInput::Sines, wave(f32::sin)),
+            (NetworkInput::QuarterTurn, grid(width, width, &turn)),
             (
-                Input::CausalMask,
+                NetworkInput::CausalMask,
                 grid(new, before + new, &|row, key| {
                     if key > before + row { MASKED } else { 0.0 }
                 }),
@@ -105,12 +105,12 @@ impl Shape {
         ];
         Feed {
             floats: floats.into(),
-            integers: [(Input::TokenIds, tokens)].into(),
+            integers: [(NetworkInput::TokenIds, tokens)].into(),
         }
     }
 }
 
-impl LanguageNetwork {
+impl InfillerNetwork {
     pub fn parameters(&self) -> Vec<Parameter> {
         let mut census = Census(Vec::new());
         self.run(&mut census, &[]);
@@ -121,18 +121,18 @@ impl LanguageNetwork {
     ///
     /// `past` has those of the earlier tokens, `[B, H, D/H, P]`, or is empty.
     pub fn run<O: Ops>(&self, ops: &mut O, past: &[[O::Tensor; 2]]) -> (O::Tensor, Vec<[O::Tensor; 2]>) {
-        let Shape { width, layers, .. } = self.shape;
+        let InfillerShape { width, layers, .. } = self.shape;
         let mut net = Layers {
             ops,
             architecture: self.shape.architecture(),
             relations: 0,
         };
         let [tokens, cosines, sines, turn, mask] = [
-            Input::TokenIds,
-            Input::Cosines,
-            Input::Sines,
-            Input::QuarterTurn,
-            Input::CausalMask,
+            NetworkInput::TokenIds,
+            NetworkInput::Cosines,
+            NetworkInput::Sines,
+            NetworkInput::QuarterTurn,
+            NetworkInput::CausalMask,
         ]
         .map(|input| net.ops.input(input));
         let rotate = |ops: &mut O, x: O::Tensor| {

@@ -3,7 +3,7 @@
 use tocopo_manifest::{Architecture, Encoder};
 
 use super::{EMBEDDING_DEVIATION, KeysAndValues};
-use crate::feed::Input;
+use crate::feed::NetworkInput;
 use crate::{Ops, Parameter, ParameterKind};
 
 /// Edge biases must grow large to matter, so they are stored smaller than they act, and learn faster.
@@ -41,7 +41,7 @@ impl<O: Ops> Layers<'_, O> {
     }
 
     /// `None` in a network that reads no edges.
-    pub fn edges(&mut self, cells: Input, slots: Input) -> Option<Edges<O::Tensor>> {
+    pub fn edges(&mut self, cells: NetworkInput, slots: NetworkInput) -> Option<Edges<O::Tensor>> {
         let reads_edges = self.architecture.encoder != Encoder::Transformer;
         reads_edges.then(|| Edges {
             cells: self.ops.input(cells),
@@ -49,7 +49,7 @@ impl<O: Ops> Layers<'_, O> {
         })
     }
 
-    pub fn embed(&mut self, name: &str, rows: usize, ids: Input) -> O::Tensor {
+    pub fn embed(&mut self, name: &str, rows: usize, ids: NetworkInput) -> O::Tensor {
         let shape = [rows, self.architecture.width];
         let table = self.parameter(name, ParameterKind::Table, &shape, 0.0, EMBEDDING_DEVIATION);
         let ids = self.ops.input(ids);

@@ -10,7 +10,7 @@ use tocopo_manifest::{Architecture, Encoder};
 
 pub use self::layers::EDGE_GAIN;
 use self::layers::Layers;
-use crate::feed::{Input, POSITION_FEATURES};
+use crate::feed::{NetworkInput, POSITION_FEATURES};
 use crate::{Ops, ParameterKind, Vocabulary};
 
 const EMBEDDING_DEVIATION: f64 = 0.2;
@@ -67,8 +67,8 @@ impl Network {
             0.0,
             EMBEDDING_DEVIATION,
         );
-        let symbols = net.ops.input(Input::Symbols);
-        let positions = net.ops.input(Input::Positions);
+        let symbols = net.ops.input(NetworkInput::Symbols);
+        let positions = net.ops.input(NetworkInput::Positions);
         let embedded = net.ops.bag(&table, &symbols);
         let waves = net.parameter(
             "encoder.positions",
@@ -98,21 +98,25 @@ impl Network {
             architecture: self.architecture,
             relations: self.relations,
         };
-        let node_mask = net.ops.input(Input::NodeMask);
-        let step_mask = net.ops.input(Input::StepMask);
-        let edges = net.edges(Input::CrossCells, Input::CrossSlots);
+        let node_mask = net.ops.input(NetworkInput::NodeMask);
+        let step_mask = net.ops.input(NetworkInput::StepMask);
+        let edges = net.edges(NetworkInput::CrossCells, NetworkInput::CrossSlots);
 
         // A step reads the element before it: its token, its node and its depth.
         let all_nodes = net.ops.reshape(&memory.nodes, &[-1, width as i64]);
-        let step_nodes = net.ops.input(Input::StepNodes);
+        let step_nodes = net.ops.input(NetworkInput::StepNodes);
         let pointed = net.ops.rows(&all_nodes, &step_nodes);
         let pointed = net.linear("decoder.node", &pointed, [width, width], 1.0);
         let token = net.embed(
             "decoder.tokens",
             self.tokens + crate::feed::SPECIAL_INPUTS,
-            Input::StepTokens,
+            NetworkInput::StepTokens,
         );
-        let depth = net.embed("decoder.depths", self.architecture.max_output, Input::StepDepths);
+        let depth = net.embed(
+            "decoder.depths",
+            self.architecture.max_output,
+            NetworkInput::StepDepths,
+        );
         let mut y = net.ops.add(pointed, &token);
         y = net.ops.add(y, &depth);
 
@@ -132,7 +136,7 @@ impl Network {
         let y = net.norm("decoder.output", &y);
         let y = net.ops.scale(&y, (width as f32).powf(-0.5));
 
-        let vocabulary = net.embed("output.tokens", self.tokens, Input::OutputTokens);
+        let vocabulary = net.embed("output.tokens", self.tokens, NetworkInput::OutputTokens);
         let vocabulary = net.ops.permute(&vocabulary, &[1, 0]);
         let tokens = net.ops.matmul(&y, &vocabulary);
         let nodes = net.ops.permute(&memory.nodes, &[0, 2, 1]);
@@ -141,7 +145,7 @@ impl Network {
             net.ops.matmul(&query, &nodes)
         });
         let logits = net.ops.concat(&[&tokens, &copies, &pointers]);
-        match net.edges(Input::LogitCells, Input::LogitSlots) {
+        match net.edges(NetworkInput::LogitCells, NetworkInput::LogitSlots) {
             Some(edges) => net.bias_along("output", logits, &edges, 2, 0.0),
             None => logits,
         }

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tocopo_inference::{InfillerSession, Past, Runtime};
-use tocopo_models::infiller::Bundle;
+use tocopo_models::infiller::InfillerBundle;
 use tocopo_models::infiller::tokenizer::{END_OF_TEXT, Tokenizer, sentinel};
 
 use crate::{Completion, Generator, Message, Sampling, cut_at_stops};
@@ -17,7 +17,7 @@ const CHUNK: usize = 256;
 
 pub struct LocalModel {
     name: String,
-    bundle: Bundle,
+    bundle: InfillerBundle,
     runtime: Runtime,
     rope_base: f32,
     context: usize,
@@ -28,7 +28,7 @@ pub struct LocalModel {
 impl LocalModel {
     /// The base and the context are those of training, unless they are given.
     pub fn open(folder: &Path, rope_base: Option<f32>, context: Option<usize>) -> Result<Self> {
-        let bundle = Bundle::load(folder)?;
+        let bundle = InfillerBundle::load(folder)?;
         let runtime = Runtime::load(None)?;
         let rope_base = rope_base.unwrap_or(bundle.description.rope_base);
         let context = context.unwrap_or(bundle.description.context);

@@ -101,7 +101,7 @@ impl Builder {
             for function in parsed.into_iter().flatten().flatten() {
                 match function {
                     Err(ParseErrorKind::TooManyNodes | ParseErrorKind::TooLong | ParseErrorKind::TooDeep) => {
-                        tally.too_large += 1
+                        tally.too_large += 1;
                     }
                     Err(_) => tally.unparsed += 1,
                     Ok(None) => tally.near_evaluation += 1,

@@ -68,7 +68,7 @@ pub fn suite(path: &Path, task: Task) -> Result<Suite> {
                 .clone()
                 .map(|replacement| Edit { span, replacement }.apply(&source)),
         );
-        let bug = line.has_bug.then(|| Injection {
+        let bug = line.has_bug.then_some(Injection {
             rule: Rule::VARIABLE_MISUSE,
             span,
             original: right,

@@ -7,7 +7,7 @@ use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 use tch::{Kind, Reduction, Tensor};
 use tocopo_models::Array;
-use tocopo_models::infiller::{Cursor, Description};
+use tocopo_models::infiller::{InfillerDescription, PositionCursor};
 
 use super::documents::{Form, OVERHEAD, Part, document, head};
 use super::recipe::Recipe;
@@ -37,7 +37,7 @@ impl<'a> Batches<'a> {
     }
 
     /// `context + 1` tokens, padded.
-    fn row(&self, model: &Description, texts: &[String], rng: &mut ChaCha8Rng) -> Vec<(u32, Part)> {
+    fn row(&self, model: &InfillerDescription, texts: &[String], rng: &mut ChaCha8Rng) -> Vec<(u32, Part)> {
         let tokenizer = &model.tokenizer;
         let length = self.recipe.context + 1;
         let mut row = Vec::new();
@@ -59,7 +59,7 @@ impl<'a> Batches<'a> {
     /// The weighted loss of a batch, summed; and for each of context and spans, its plain sum and its tokens.
     pub fn loss(
         &self,
-        model: &Description,
+        model: &InfillerDescription,
         parameters: &Parameters,
         texts: &[String],
         rng: &mut ChaCha8Rng,
@@ -73,7 +73,9 @@ impl<'a> Batches<'a> {
             shape: vec![rows.len(), self.recipe.context],
             data: inputs.collect(),
         };
-        let feed = model.shape.feed(inputs, Cursor::default(), model.rope_base);
+        let feed = model
+            .shape
+            .feed(inputs, PositionCursor::default(), model.rope_base);
         let logits = model
             .network()
             .run(&mut parameters.ops(&feed), &[])

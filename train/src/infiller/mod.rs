@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use tocopo_models::checkpoint::Checkpoint;
 use tocopo_models::infiller::tokenizer::{PIECE_BYTES, Tokenizer, words};
-use tocopo_models::infiller::{self, Bundle, Cursor, Description, Header};
+use tocopo_models::infiller::{self, InfillerBundle, InfillerDescription, InfillerHeader, PositionCursor};
 use tocopo_models::{Array, Weights};
 use tocopo_storage::text;
 
@@ -135,7 +135,7 @@ impl Run<'_> {
     }
 
     /// The model with its weights, and the optimizer's state if the run resumes.
-    fn start(&self, texts: &[String]) -> Result<(Description, Weights, Option<Weights>)> {
+    fn start(&self, texts: &[String]) -> Result<(InfillerDescription, Weights, Option<Weights>)> {
         let Recipe {
             name,
             licence,
@@ -146,7 +146,7 @@ impl Run<'_> {
             seed,
             ..
         } = self.recipe.clone();
-        let describe = |tokenizer, steps| Description {
+        let describe = |tokenizer, steps| InfillerDescription {
             name,
             licence,
             shape,
@@ -156,7 +156,7 @@ impl Run<'_> {
             steps,
             tokenizer,
         };
-        let check = |stored: &Description| {
+        let check = |stored: &InfillerDescription| {
             ensure!(
                 stored.shape == shape,
                 "the model has {:?}, and the recipe has {shape:?}",
@@ -167,7 +167,7 @@ impl Run<'_> {
         let last = self.folder.join(LAST);
         if last.exists() {
             let Checkpoint {
-                header: Header { description, .. },
+                header: InfillerHeader { description, .. },
                 weights,
                 optimizer,
             } = Checkpoint::load(&last)?;
@@ -178,7 +178,7 @@ impl Run<'_> {
                 Some(optimizer),
             ))
         } else if let Some(folder) = self.from {
-            let bundle = Bundle::load(folder)?;
+            let bundle = InfillerBundle::load(folder)?;
             check(&bundle.description)?;
             let weights = tocopo_export::infiller::weights(&bundle)?;
             Ok((describe(bundle.description.tokenizer, 0), weights, None))
@@ -203,7 +203,12 @@ fn learn_tokenizer(texts: &[String], limit: usize) -> Result<Tokenizer> {
 }
 
 /// The mean loss of a token of context, and of an infilled one.
-fn validate(batches: &Batches, model: &Description, parameters: &Parameters, texts: &[String]) -> [f64; 2] {
+fn validate(
+    batches: &Batches,
+    model: &InfillerDescription,
+    parameters: &Parameters,
+    texts: &[String],
+) -> [f64; 2] {
     let shares = Vec::from_iter((0..VALIDATION_BATCHES).map(|number| (parameters.share(), number)));
     let sums = |(own, number): (Parameters, u64)| {
         tch::no_grad(|| {
@@ -219,10 +224,10 @@ fn validate(batches: &Batches, model: &Description, parameters: &Parameters, tex
 }
 
 fn checkpoint(
-    model: &Description,
+    model: &InfillerDescription,
     parameters: &Parameters,
     optimizer: &Optimizer,
-) -> Result<Checkpoint<Header>> {
+) -> Result<Checkpoint<InfillerHeader>> {
     let tokens = model.tokenizer.encode_prompt(PROBE);
     let ids = Array {
         shape: vec![1, tokens.len()],
@@ -231,11 +236,11 @@ fn checkpoint(
     let (logits, _) = model.network().run(
         &mut parameters
             .as_exported()
-            .ops(&model.shape.feed(ids, Cursor::default(), model.rope_base)),
+            .ops(&model.shape.feed(ids, PositionCursor::default(), model.rope_base)),
         &[],
     );
     let probe = (tokens, to_array(&logits.select(1, -1))?.data);
-    let header = Header {
+    let header = InfillerHeader {
         format: infiller::FORMAT,
         description: model.clone(),
         probe,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use tocopo_models::network::language::Shape;
+use tocopo_models::network::language::InfillerShape;
 use tocopo_storage::text;
 
 use crate::recipe::{Rates, Schedule, Setting};
@@ -20,7 +20,7 @@ pub struct Recipe {
     pub name: String,
     pub licence: String,
     pub seed: u64,
-    pub shape: Shape,
+    pub shape: InfillerShape,
     /// How many pieces the tokenizer learns.
     pub pieces: usize,
     pub context: usize,

@@ -1,7 +1,7 @@
 //! The network's operations, run eagerly.
 
 use tch::{Device, Kind, Tensor};
-use tocopo_models::feed::{Feed, Input};
+use tocopo_models::feed::{Feed, NetworkInput};
 use tocopo_models::{LAYER_NORM_EPSILON, Ops, Parameter};
 
 use super::{Hardware, Parameters};
@@ -22,7 +22,7 @@ impl Ops for TorchOps<'_> {
         self.parameters.tensors[&parameter.name].1.shallow_clone()
     }
 
-    fn input(&mut self, input: Input) -> Tensor {
+    fn input(&mut self, input: NetworkInput) -> Tensor {
         let hardware = self.parameters.hardware;
         if input.is_float() {
             hardware.tensor(&self.feed.floats[&input])

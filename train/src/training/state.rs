@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use tocopo_graph::Graph;
 use tocopo_manifest::{Description, GraphSchema, Prior};
 use tocopo_models::bundle::Bundle;
-use tocopo_models::checkpoint::{self, Checkpoint, Header};
+use tocopo_models::checkpoint::{self, Checkpoint, GraphModelHeader};
 use tocopo_models::probe::{self, Probe};
 use tocopo_models::{Vocabulary, Weights};
 
@@ -135,7 +135,7 @@ impl State {
             logits: probe::logits(&mut self.model.as_exported(), &graphs)?,
             graphs,
         };
-        let header = Header {
+        let header = GraphModelHeader {
             format: checkpoint::FORMAT,
             description,
             vocabulary,
