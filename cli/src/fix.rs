@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use tocopo_generate::GeneratorOptions;
 use tocopo_programs::git;
-use tocopo_sandbox::{SandboxOptions, holds_home, interrupt};
+use tocopo_sandbox::{SandboxOptions, contains_home, interrupt};
 use tocopo_search::{FailingProject, Patch, PatchSearch, SearchOptions, SearchOutcome, SearchResult};
 use tocopo_storage::replace_file;
 use tokio::signal::unix::{SignalKind, signal};
@@ -70,7 +70,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         command: arguments.test.clone(),
         directory: projects.current_folder.clone(),
         may_edit: &|path| editable.contains(&root.join(path)),
-        earlier: &|path| earlier(base.as_ref()?, &root.join(path)),
+        text_before_change: &|path| earlier(base.as_ref()?, &root.join(path)),
     };
     let search = PatchSearch {
         sandbox: &sandbox,
@@ -87,10 +87,10 @@ impl Arguments {
     fn root(&self, current: &Path) -> Result<PathBuf> {
         let Some(named) = &self.root else {
             let root = git::root_of(current)
-                .filter(|root| !holds_home(root))
+                .filter(|root| !contains_home(root))
                 .unwrap_or(current);
             ensure!(
-                !holds_home(root),
+                !contains_home(root),
                 "{} holds your home folder, all of which the tests could read. Run this in the project's \
                  folder, or name it with --root.",
                 root.display()
@@ -134,10 +134,10 @@ impl Arguments {
     }
 
     /// The exit code says whether the tests pass in the tree as it is left.
-    fn conclude(&self, SearchResult { finding, runs }: &SearchResult, root: &Path) -> Result<ExitCode> {
+    fn conclude(&self, SearchResult { outcome, runs }: &SearchResult, root: &Path) -> Result<ExitCode> {
         let after = counted(*runs, "run");
         let mut diff = Vec::new();
-        let (status, code, summary) = match finding {
+        let (status, code, summary) = match outcome {
             SearchOutcome::AlreadyPassing => ("passing", 0, "The tests already pass.".into()),
             SearchOutcome::NotRepaired(output) => {
                 eprintln!(
@@ -163,7 +163,7 @@ impl Arguments {
                 }
             }
         };
-        if let (SearchOutcome::Repaired(patch), true) = (finding, self.apply) {
+        if let (SearchOutcome::Repaired(patch), true) = (outcome, self.apply) {
             // The patch took long to find, so it is not lost if it cannot be written.
             apply(patch, root).or_else(|error| print_diff(&diff).and(Err(error)))?;
         }

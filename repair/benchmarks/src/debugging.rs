@@ -5,12 +5,12 @@ use std::num::NonZeroU16;
 use anyhow::Result;
 use tocopo_datasets::Split;
 use tocopo_generate::{Generator, Sampling};
-use tocopo_rank::{Execution, Status};
-use tocopo_refine::{Debugger, Feedback, Request, Verdict};
+use tocopo_rank::{Execution, ExecutionStatus};
+use tocopo_refine::{CodeRequest, Feedback, SelfDebugger, TestVerdict};
 
 use crate::problem::Question;
-use crate::sets::Source;
-use crate::{Report, WorkshopOptions, sample};
+use crate::sets::BenchmarkFile;
+use crate::{BenchmarkReport, GenerateAndRunOptions, sample};
 
 const NONE: &str = "none";
 /// The end of a block of code.
@@ -19,7 +19,7 @@ const STOP: &str = "\n```\n";
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    source: Source,
+    source: BenchmarkFile,
     #[arg(long, default_value = "test")]
     split: Split,
     #[arg(
@@ -36,11 +36,11 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value = "256")]
     max_tokens: NonZeroU16,
     #[command(flatten)]
-    workshop: WorkshopOptions,
+    generate_and_run: GenerateAndRunOptions,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (session, generator, harness) = arguments.workshop.open()?;
+    let (session, generator, harness) = arguments.generate_and_run.open()?;
     let (problems, subset) = arguments.source.draw(&session, Some(arguments.split))?;
 
     let marks = session.map("debugged", &problems, |problem| {
@@ -51,7 +51,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 .remove(0)
                 .text,
         ];
-        let request = Request {
+        let request = CodeRequest {
             text: &question.request,
             language: question.language.into(),
         };
@@ -60,7 +60,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 stop: vec![STOP.into()],
                 ..greedy.clone()
             };
-            let debugger = Debugger {
+            let debugger = SelfDebugger {
                 generator: &generator,
                 feedback,
                 turns: arguments.turns.get().into(),
@@ -71,7 +71,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         programs
             .iter()
-            .map(|program| Ok(problem.judge(&harness, program)?.1))
+            .map(|program| Ok(problem.evaluate(&harness, program)?.1))
             .collect::<Result<Vec<_>>>()
     })?;
 
@@ -80,7 +80,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         generator.name(),
         arguments.turns
     );
-    let mut report = Report::new(title, problems.into_iter().map(|problem| problem.id).collect());
+    let mut report = BenchmarkReport::new(title, problems.into_iter().map(|problem| problem.id).collect());
     let rows = [NONE.into()]
         .into_iter()
         .chain(arguments.feedback.iter().map(Feedback::to_string));
@@ -90,14 +90,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     session.publish(&report)
 }
 
-fn verdict(question: &Question, Execution { status, kind, text }: &Execution) -> Verdict {
+fn verdict(question: &Question, Execution { status, kind, text }: &Execution) -> TestVerdict {
     let test = question
         .shown_test()
         .map_or(String::new(), |test| format!("{test}\n"));
     match status {
-        Status::Passed => Verdict::Passed,
-        Status::Failed => Verdict::Failed(format!("{test}The result was {text}")),
-        Status::Error => Verdict::Failed(format!("{test}{kind}: {text}")),
-        Status::Value | Status::Loaded => Verdict::Untested(text.clone()),
+        ExecutionStatus::Passed => TestVerdict::Passed,
+        ExecutionStatus::Failed => TestVerdict::Failed(format!("{test}The result was {text}")),
+        ExecutionStatus::Error => TestVerdict::Failed(format!("{test}{kind}: {text}")),
+        ExecutionStatus::Value | ExecutionStatus::Loaded => TestVerdict::Untested(text.clone()),
     }
 }

@@ -1,36 +1,36 @@
 //! Runs programs against checks in the sandbox.
 //!
-//! An exit status proves nothing, since a program can exit before its tests. So `harness.py` reports
-//! at their end, under a mark that depends on the program and so cannot be in it.
+//! An exit status proves nothing, since a program can exit before its tests. So `harness.py` prints a report
+//! after them. The report starts with a hash of the program, which the program cannot contain.
 
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use tocopo_rank::{Execution, Status};
-use tocopo_sandbox::{Ending, Outcome, Sandbox, SandboxOptions};
+use tocopo_rank::{Execution, ExecutionStatus};
+use tocopo_sandbox::{ExitReason, Sandbox, SandboxOptions, SandboxOutcome};
 
-use crate::{Store, python};
+use crate::{ResultStore, python};
 
 const DRIVER: &str = include_str!("harness.py");
 
 pub struct Harness {
     sandbox: Sandbox,
-    store: Arc<Store>,
-    /// What decides a result, besides the program and the check.
+    store: Arc<ResultStore>,
+    /// The Python version and the sandbox's options. They can change a result, so they are part of its key.
     conditions: String,
     /// One thread for each core, so that a run's time does not depend on how many are waiting.
     cores: ThreadPool,
 }
 
 impl Harness {
-    pub fn open(options: &SandboxOptions, store: Arc<Store>) -> Result<Self> {
+    pub fn open(options: &SandboxOptions, store: Arc<ResultStore>) -> Result<Self> {
         let sandbox = options.open()?;
         let trial = sandbox.run_python(&format!("{DRIVER}\nimport sys\nprint(sys.version)"))?;
         ensure!(
             trial.passed(),
             "this needs Python 3.10 or later, and `python3` {}: {}",
-            trial.ending,
+            trial.exit_reason,
             trial.stderr
         );
         let conditions = format!("{} {options:?}", trial.stdout);
@@ -44,7 +44,7 @@ impl Harness {
 
     /// Whether `program`, `setup` and `tests`, all Python, run to the end.
     pub fn passes(&self, program: &str, setup: &str, tests: &str) -> Result<bool> {
-        Ok(self.run([program, setup, tests], "False")?.status == Status::Passed)
+        Ok(self.run([program, setup, tests], "False")?.status == ExecutionStatus::Passed)
     }
 
     /// The value of an expression, or of the left side of an assertion, after `program` and `setup`.
@@ -54,19 +54,20 @@ impl Harness {
 
     fn run(&self, parts: [&str; 3], is_probe: &str) -> Result<Execution> {
         let arguments = format!("{}, {is_probe}", parts.map(python::literal).join(", "));
-        let mark = blake3::hash(arguments.as_bytes()).to_string();
-        let source = format!("{DRIVER}\nmain('{mark}', {arguments})\n");
-        self.store.remember("run", &(&self.conditions, &source), || {
-            let outcome = self.cores.install(|| self.sandbox.run_python(&source))?;
-            Ok(read_report(&outcome, &mark).unwrap_or_else(|| cut_short(outcome.ending)))
-        })
+        let marker = blake3::hash(arguments.as_bytes()).to_string();
+        let source = format!("{DRIVER}\nmain('{marker}', {arguments})\n");
+        self.store
+            .get_or_compute("run", &(&self.conditions, &source), || {
+                let outcome = self.cores.install(|| self.sandbox.run_python(&source))?;
+                Ok(read_report(&outcome, &marker).unwrap_or_else(|| stopped_early(outcome.exit_reason)))
+            })
     }
 }
 
-fn read_report(outcome: &Outcome, mark: &str) -> Option<Execution> {
+fn read_report(outcome: &SandboxOutcome, marker: &str) -> Option<Execution> {
     let report = outcome
         .stdout
-        .strip_prefix(mark)?
+        .strip_prefix(marker)?
         .strip_prefix('\n')
         .filter(|_| outcome.passed())?;
     let (status, rest) = report.split_once('\n')?;
@@ -78,10 +79,10 @@ fn read_report(outcome: &Outcome, mark: &str) -> Option<Execution> {
     })
 }
 
-fn cut_short(ending: Ending) -> Execution {
+fn stopped_early(exit_reason: ExitReason) -> Execution {
     Execution {
-        status: Status::Error,
+        status: ExecutionStatus::Error,
         kind: "Stopped".into(),
-        text: format!("the program {ending}"),
+        text: format!("the program {exit_reason}"),
     }
 }

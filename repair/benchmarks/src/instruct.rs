@@ -12,9 +12,9 @@ use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 use tocopo_generate::{Generator, Sampling};
 use tocopo_graph::{Text, subwords};
-use tocopo_rank::Status;
+use tocopo_rank::ExecutionStatus;
 
-use crate::{Harness, SampleOptions, Session, WorkshopOptions, python};
+use crate::{EvaluationSession, GenerateAndRunOptions, Harness, SampleOptions, python};
 
 const FORMAT: u32 = 1;
 const DEFAULT_PROBLEMS: usize = 100;
@@ -22,8 +22,8 @@ const EXAMPLES_SHOWN: usize = 3;
 const PROBLEM_TOKENS: usize = 64;
 const FEWEST_TESTS: usize = 2;
 const MOST_TESTS: usize = 5;
-/// Problems whose words have this Jaccard similarity are the same.
-const NEAR: f64 = 0.7;
+/// Two problems are duplicates if their words have at least this Jaccard similarity.
+const DUPLICATE_SIMILARITY: f64 = 0.7;
 
 /// Model-written, to show the form of a problem and of its tests.
 const EXAMPLES: [(&str, &str, [&str; 2]); 6] = [
@@ -69,17 +69,17 @@ pub struct SelfInstruct {
     #[command(flatten)]
     sampling: SampleOptions,
     #[command(flatten)]
-    workshop: WorkshopOptions,
+    generate_and_run: GenerateAndRunOptions,
 }
 
-struct Problem {
+struct Exercise {
     /// `name(parameters)`
     signature: String,
     description: String,
 }
 
 #[derive(Serialize)]
-struct Record {
+struct SolvedExercise {
     format: u32,
     text: String,
     tests: Vec<String>,
@@ -88,8 +88,8 @@ struct Record {
 
 impl SelfInstruct {
     pub fn run(&self) -> Result<()> {
-        let (session, generator, harness) = self.workshop.open()?;
-        let author = Author {
+        let (session, generator, harness) = self.generate_and_run.open()?;
+        let writer = ExerciseWriter {
             generator: &generator,
             harness: &harness,
             session: &session,
@@ -102,50 +102,49 @@ impl SelfInstruct {
                 .problems
                 .map_or(DEFAULT_PROBLEMS, NonZeroUsize::get),
         );
-        let written = session.map("problems", &asked, |&number| author.problem(number))?;
-        let written: Vec<Problem> = written.into_iter().flatten().collect();
+        let written = session.map("problems", &asked, |&number| writer.problem(number))?;
+        let written: Vec<Exercise> = written.into_iter().flatten().collect();
         let distinct = distinct(&written);
-        let tests = session.map("tests", &distinct, |problem| author.tests(problem))?;
+        let tests = session.map("tests", &distinct, |problem| writer.tests(problem))?;
         let tested: Vec<_> = distinct
             .iter()
             .zip(tests)
             .filter(|(_, tests)| tests.len() >= FEWEST_TESTS)
             .collect();
         let solved = session.map("solutions", &tested, |(problem, tests)| {
-            author.solve(problem, tests)
+            writer.solve(problem, tests)
         })?;
 
         let line = |record| Ok(serde_json::to_string(record)? + "\n");
         let lines: Vec<String> = solved.iter().flatten().map(line).collect::<Result<_>>()?;
         std::fs::write(&self.out, lines.concat())
             .with_context(|| format!("cannot write {}", self.out.display()))?;
-        let [asked, written, distinct, tested, kept] = [
+        Ok(writeln!(
+            std::io::stdout(),
+            "of {} problems: {} well formed, {} distinct, {} with tests, {} solved",
             asked.len(),
             written.len(),
             distinct.len(),
             tested.len(),
-            lines.len(),
-        ];
-        let summary =
-            format!("{written} well formed, {distinct} distinct, {tested} with tests, {kept} solved");
-        Ok(writeln!(std::io::stdout(), "of {asked} problems: {summary}")?)
+            lines.len()
+        )?)
     }
 }
 
-struct Author<'a> {
+struct ExerciseWriter<'a> {
     generator: &'a dyn Generator,
     harness: &'a Harness,
-    session: &'a Session<'a>,
+    session: &'a EvaluationSession<'a>,
     options: &'a SampleOptions,
 }
 
-impl Author<'_> {
-    fn problem(&self, number: usize) -> Result<Option<Problem>> {
+impl ExerciseWriter<'_> {
+    fn problem(&self, number: usize) -> Result<Option<Exercise>> {
         let seed = self.session.seed(&number.to_string());
         let shown = EXAMPLES.choose_multiple(&mut ChaCha8Rng::seed_from_u64(seed), EXAMPLES_SHOWN);
         let list = String::from_iter(shown.map(|(signature, text, _)| format!("- {signature}: {text}\n")));
         let prompt = format!("Python exercises, each a function and what it returns:\n{list}-");
-        // Hotter than solutions, or most would be duplicates.
+        // The temperature is higher than for solutions, or most problems would be duplicates.
         let sampling = Sampling {
             count: 1,
             max_tokens: PROBLEM_TOKENS,
@@ -157,11 +156,11 @@ impl Author<'_> {
             .complete(&prompt, &sampling)?
             .into_iter()
             .filter(|line| line.is_whole);
-        Ok(lines.find_map(|line| Problem::parse(&line.text)))
+        Ok(lines.find_map(|line| Exercise::parse(&line.text)))
     }
 
     /// The assertions that parse, call the function, and fail if it does nothing.
-    fn tests(&self, problem: &Problem) -> Result<Vec<String>> {
+    fn tests(&self, problem: &Exercise) -> Result<Vec<String>> {
         let start =
             |signature: &str, text: &str| format!("# {signature}: {text}\nassert {}", name(signature));
         let example = |&(signature, text, [first, second]): &(&str, &str, [&str; 2])| {
@@ -188,12 +187,12 @@ impl Author<'_> {
         let text = format!("{call}{}", reply.text);
         let mut tests = Vec::<String>::new();
         let whole_lines = text.lines().count() - usize::from(!reply.is_whole);
-        let idle = format!("def {}: pass", problem.signature);
+        let stub = format!("def {}: pass", problem.signature);
         for line in text.lines().take(whole_lines).map(str::trim) {
             let is_new = line.starts_with(&format!("{call}(")) && !tests.iter().any(|test| test == line);
             if is_new
                 && tests.len() < MOST_TESTS
-                && self.harness.observe(&idle, "", line)?.status == Status::Failed
+                && self.harness.observe(&stub, "", line)?.status == ExecutionStatus::Failed
             {
                 tests.push(line.into());
             }
@@ -202,8 +201,8 @@ impl Author<'_> {
     }
 
     /// The first solution that passes. It is shown only the first test.
-    fn solve(&self, problem: &Problem, tests: &[String]) -> Result<Option<Record>> {
-        let Problem {
+    fn solve(&self, problem: &Exercise, tests: &[String]) -> Result<Option<SolvedExercise>> {
+        let Exercise {
             signature,
             description,
         } = problem;
@@ -217,7 +216,7 @@ impl Author<'_> {
                 python::body(&solution.text)
             );
             if self.harness.passes(&text, "", &tests.join("\n"))? {
-                return Ok(Some(Record {
+                return Ok(Some(SolvedExercise {
                     format: FORMAT,
                     text,
                     tests: tests.into(),
@@ -236,8 +235,8 @@ impl Author<'_> {
     }
 }
 
-impl Problem {
-    /// From `name(a, b): What it returns.`
+impl Exercise {
+    /// Parses a line of the form `name(a, b): What it returns.`
     fn parse(line: &str) -> Option<Self> {
         let (name, rest) = line.trim().split_once('(')?;
         let (parameters, description) = rest.split_once("):")?;
@@ -257,16 +256,18 @@ fn name(signature: &str) -> &str {
     signature.split('(').next().unwrap_or(signature)
 }
 
-/// Those that are near no earlier one, and no example.
-fn distinct(problems: &[Problem]) -> Vec<&Problem> {
+/// The problems that duplicate neither an earlier one nor an example.
+fn distinct(problems: &[Exercise]) -> Vec<&Exercise> {
     let mut seen: Vec<BTreeSet<Text>> = EXAMPLES
         .iter()
         .map(|(_, text, _)| subwords(text).collect())
         .collect();
-    let is_new = |problem: &&Problem| {
+    let is_new = |problem: &&Exercise| {
         let words: BTreeSet<Text> = subwords(&problem.description).collect();
-        let is_near =
-            |other| words.intersection(other).count() as f64 >= NEAR * words.union(other).count() as f64;
+        let is_near = |other| {
+            words.intersection(other).count() as f64
+                >= DUPLICATE_SIMILARITY * words.union(other).count() as f64
+        };
         let is_new = !seen.iter().any(is_near);
         seen.extend(is_new.then_some(words));
         is_new

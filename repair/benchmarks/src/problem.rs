@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use tocopo_datasets::Split;
-use tocopo_rank::{Execution, Status};
+use tocopo_rank::{Execution, ExecutionStatus};
 
 use crate::harness::Harness;
 use crate::python;
@@ -14,25 +14,26 @@ pub enum Language {
     Sql,
 }
 
-/// All that a user would have. Generators, feedback and rankers are given nothing else.
+/// The visible part of a problem. Generators, feedback and rankers are given nothing else, so the hidden
+/// tests cannot leak to them.
 pub struct Question {
     pub language: Language,
     /// The problem's own words.
     pub text: String,
     /// What a generator continues.
     pub prompt: String,
-    /// The same, as asked in a conversation.
+    /// The problem as it is put to a chat model.
     pub request: String,
     /// What goes before a continuation to make it a program.
     pub head: String,
-    /// Python that runs before any program, and after it.
+    /// Python that runs before the program (`prelude`), and between it and the tests (`setup`).
     pub prelude: String,
     pub setup: String,
     /// An assertion or an expression, whose value is a program's result.
     pub probe: Option<String>,
 }
 
-pub struct Problem {
+pub struct BenchmarkProblem {
     pub id: String,
     pub split: Split,
     pub question: Question,
@@ -56,10 +57,10 @@ impl Question {
             &self.setup,
             self.probe.as_deref().unwrap_or("None"),
         )?;
-        let is_blank = self.probe.is_none() && execution.status != Status::Error;
+        let is_blank = self.probe.is_none() && execution.status != ExecutionStatus::Error;
         Ok(if is_blank {
             Execution {
-                status: Status::Loaded,
+                status: ExecutionStatus::Loaded,
                 ..Execution::default()
             }
         } else {
@@ -75,16 +76,17 @@ impl Question {
     }
 }
 
-impl Problem {
+impl BenchmarkProblem {
     pub fn passes(&self, harness: &Harness, program: &str) -> Result<bool> {
         harness.passes(&self.question.source(program), &self.question.setup, &self.tests)
     }
 
-    /// What a user would see of `program`, and whether it is right. The tests run apart, so cannot colour the first.
-    pub fn judge(&self, harness: &Harness, program: &str) -> Result<(Execution, bool)> {
+    /// The program's visible result, and whether it is right. The hidden tests run in a process of their own,
+    /// so they cannot affect the visible result.
+    pub fn evaluate(&self, harness: &Harness, program: &str) -> Result<(Execution, bool)> {
         let execution = self.question.execute(harness, program)?;
-        let is_right =
-            !matches!(execution.status, Status::Error | Status::Failed) && self.passes(harness, program)?;
+        let is_right = !matches!(execution.status, ExecutionStatus::Error | ExecutionStatus::Failed)
+            && self.passes(harness, program)?;
         Ok((execution, is_right))
     }
 }

@@ -1,4 +1,4 @@
-//! Text into Python source, and a function's body out of a continuation.
+//! Writes text as Python source, and cuts a function's body out of a continuation.
 
 /// Where a function's body has surely ended.
 pub const STOPS: [&str; 8] = [
@@ -12,7 +12,7 @@ pub const STOPS: [&str; 8] = [
     "\n```",
 ];
 
-/// JSON's escapes are all Python's too.
+/// A Python string literal. JSON serves, because all of its escapes are valid in Python too.
 pub fn literal(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }

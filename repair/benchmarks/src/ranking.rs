@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use tocopo_datasets::Split;
 use tocopo_generate::{Completion, Generator};
-use tocopo_rank::{Candidate, Evidence, Ranker, Verifier};
+use tocopo_rank::{Ranker, SampledProgram, Verifier, VerifierInput};
 
-use crate::problem::Problem;
+use crate::problem::BenchmarkProblem;
 use crate::sample::SampleOptions;
-use crate::sets::{Set, Source};
-use crate::{Harness, Report, WorkshopOptions, pass_at_k};
+use crate::sets::{Benchmark, BenchmarkFile};
+use crate::{BenchmarkReport, GenerateAndRunOptions, Harness, pass_at_k};
 
 const GREEDY: &str = "greedy";
 const LIKELIHOOD: &str = "likelihood";
@@ -23,7 +23,7 @@ const SHOWN_TEST: &str = "shown test";
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    source: Source,
+    source: BenchmarkFile,
     #[arg(long, default_value = "test")]
     split: Split,
     /// Each k of pass@k; by default 1 and --samples.
@@ -35,31 +35,31 @@ pub struct Arguments {
     #[command(flatten)]
     sampling: SampleOptions,
     #[command(flatten)]
-    workshop: WorkshopOptions,
+    generate_and_run: GenerateAndRunOptions,
 }
 
 /// One problem's programs, the greedy one first.
-struct Pool {
-    candidates: Vec<Candidate>,
+struct CandidatePool {
+    candidates: Vec<SampledProgram>,
     is_right: Vec<bool>,
     has_likelihoods: bool,
 }
 
-impl Pool {
-    fn new(problem: &Problem, completions: Vec<Completion>, harness: &Harness) -> Result<Self> {
+impl CandidatePool {
+    fn new(problem: &BenchmarkProblem, completions: Vec<Completion>, harness: &Harness) -> Result<Self> {
         let is_scored =
             |completion: &Completion| completion.log_probability.is_some() || completion.tokens == 0;
         let has_likelihoods = completions.iter().all(is_scored) && completions.iter().any(|c| c.tokens > 0);
-        let judge = |Completion {
-                         text,
-                         tokens,
-                         log_probability,
-                         ..
-                     }| {
-            let (execution, is_right) = problem.judge(harness, &text)?;
+        let evaluate = |Completion {
+                            text,
+                            tokens,
+                            log_probability,
+                            ..
+                        }| {
+            let (execution, is_right) = problem.evaluate(harness, &text)?;
             let log_probability = log_probability.unwrap_or(f64::NEG_INFINITY);
             Ok((
-                Candidate {
+                SampledProgram {
                     program: text,
                     log_probability,
                     tokens,
@@ -68,7 +68,7 @@ impl Pool {
                 is_right,
             ))
         };
-        let (candidates, is_right) = completions.into_iter().map(judge).collect::<Result<_>>()?;
+        let (candidates, is_right) = completions.into_iter().map(evaluate).collect::<Result<_>>()?;
         Ok(Self {
             candidates,
             is_right,
@@ -91,12 +91,12 @@ impl Pool {
         )
     }
 
-    fn verifier_picks_right(&self, problem: &Problem, verifier: &Verifier) -> Result<bool> {
+    fn verifier_picks_right(&self, problem: &BenchmarkProblem, verifier: &Verifier) -> Result<bool> {
         let text = &problem.question.text;
-        let graph = |Candidate {
+        let graph = |SampledProgram {
                          program, execution, ..
-                     }: &Candidate| {
-            Evidence {
+                     }: &SampledProgram| {
+            VerifierInput {
                 text,
                 program,
                 execution,
@@ -124,7 +124,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         "pass@k needs at least k samples, and --samples is {samples}"
     );
     let verifier = arguments.verifier.as_deref().map(Verifier::load).transpose()?;
-    let (session, generator, harness) = arguments.workshop.open()?;
+    let (session, generator, harness) = arguments.generate_and_run.open()?;
     let (problems, subset) = arguments.source.draw(&session, Some(arguments.split))?;
 
     let pools = session.map("sampled and run", &problems, |problem| {
@@ -132,14 +132,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             arguments
                 .sampling
                 .draw(&generator, &problem.question, session.seed(&problem.id))?;
-        Pool::new(problem, completions, &harness)
+        CandidatePool::new(problem, completions, &harness)
     })?;
 
     let title = format!(
         "{} on {subset}; {samples} samples at temperature {temperature}",
         generator.name()
     );
-    let mut report = Report::new(title, problems.iter().map(|problem| problem.id.clone()).collect());
+    let mut report = BenchmarkReport::new(title, problems.iter().map(|problem| problem.id.clone()).collect());
     for k in ks {
         report.add(
             &format!("pass@{k}"),
@@ -147,8 +147,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             &[],
         );
     }
-    if arguments.source.set != Set::Gsm8k {
-        let is_exact = |(problem, pool): (&Problem, &Pool)| {
+    if arguments.source.set != Benchmark::Gsm8k {
+        let is_exact = |(problem, pool): (&BenchmarkProblem, &CandidatePool)| {
             pool.candidates[0]
                 .program
                 .split_whitespace()
@@ -179,9 +179,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 fn add_rankers(
-    report: &mut Report,
-    problems: &[Problem],
-    pools: &[Pool],
+    report: &mut BenchmarkReport,
+    problems: &[BenchmarkProblem],
+    pools: &[CandidatePool],
     verifier: Option<&Verifier>,
 ) -> Result<()> {
     let mut add = |name, ranker, baseline| {

@@ -5,20 +5,20 @@ use std::fmt;
 use serde::Serialize;
 use tocopo_metrics::Score;
 
-use crate::Difference;
+use crate::PairedDifference;
 
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct BenchmarkReport {
     format: u32,
     /// What was run, on what.
     title: String,
     /// The ids of the subset, in the order of every row's marks.
     problems: Vec<String>,
-    rows: Vec<Row>,
+    rows: Vec<ScoreRow>,
 }
 
 #[derive(Debug, Serialize)]
-struct Row {
+struct ScoreRow {
     name: String,
     #[serde(flatten)]
     score: Score,
@@ -30,10 +30,10 @@ struct Row {
 struct Comparison {
     baseline: String,
     #[serde(flatten)]
-    difference: Difference,
+    difference: PairedDifference,
 }
 
-impl Report {
+impl BenchmarkReport {
     pub fn new(title: String, problems: Vec<String>) -> Self {
         Self {
             format: 1,
@@ -46,9 +46,9 @@ impl Report {
     /// Adds a row of marks between 0 and 1, one for each problem, paired with the earlier rows named.
     pub fn add(&mut self, name: &str, marks: impl IntoIterator<Item: Into<f64>>, baselines: &[&str]) {
         let marks: Vec<f64> = marks.into_iter().map(Into::into).collect();
-        let compare = |row: &Row| Comparison {
+        let compare = |row: &ScoreRow| Comparison {
             baseline: row.name.clone(),
-            difference: Difference::paired(&marks, &row.marks),
+            difference: PairedDifference::paired(&marks, &row.marks),
         };
         let comparisons = self
             .rows
@@ -56,7 +56,7 @@ impl Report {
             .filter(|row| baselines.contains(&&*row.name))
             .map(compare)
             .collect();
-        self.rows.push(Row {
+        self.rows.push(ScoreRow {
             name: name.into(),
             score: Score::of(&marks),
             comparisons,
@@ -65,14 +65,14 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for BenchmarkReport {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(
             f,
             "{}\n\n| | % | 95% interval | Paired difference |\n|---|---|---|---|",
             self.title
         )?;
-        for Row {
+        for ScoreRow {
             name,
             score,
             comparisons,

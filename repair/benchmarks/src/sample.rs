@@ -3,7 +3,7 @@
 use std::num::NonZeroU16;
 
 use anyhow::{Result, ensure};
-use tocopo_generate::{Completion, Generator, Sampling, disguise, reveal};
+use tocopo_generate::{Completion, Generator, Sampling, escape_special_tokens, unescape_special_tokens};
 
 use crate::problem::{Language, Question};
 use crate::python;
@@ -67,13 +67,17 @@ pub fn programs(
         stop: stops.iter().map(|&stop| stop.into()).collect(),
         ..sampling
     };
-    let mut completions = generator.complete(&disguise(&question.prompt), &sampling)?;
+    let mut completions = generator.complete(&escape_special_tokens(&question.prompt), &sampling)?;
     ensure!(
         completions.len() == sampling.count,
         "the generator gave the wrong number of samples"
     );
     for completion in &mut completions {
-        completion.text = format!("{}{}\n", question.head, reveal(cut(&completion.text)));
+        completion.text = format!(
+            "{}{}\n",
+            question.head,
+            unescape_special_tokens(cut(&completion.text))
+        );
     }
     Ok(completions)
 }

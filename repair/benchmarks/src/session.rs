@@ -13,7 +13,7 @@ use tocopo_generate::{Generator, GeneratorOptions};
 use tocopo_sandbox::SandboxOptions;
 use tocopo_storage::text;
 
-use crate::{Harness, Remembering, Report, Store};
+use crate::{BenchmarkReport, CachedGenerator, Harness, ResultStore};
 
 #[derive(clap::Args)]
 pub struct SessionOptions {
@@ -36,7 +36,7 @@ pub struct SessionOptions {
 
 /// For a command that has programs written and run.
 #[derive(clap::Args)]
-pub struct WorkshopOptions {
+pub struct GenerateAndRunOptions {
     #[command(flatten)]
     session: SessionOptions,
     #[command(flatten, next_help_heading = "Generator")]
@@ -45,8 +45,8 @@ pub struct WorkshopOptions {
     sandbox: SandboxOptions,
 }
 
-impl WorkshopOptions {
-    pub fn open(&self) -> Result<(Session<'_>, Remembering, Harness)> {
+impl GenerateAndRunOptions {
+    pub fn open(&self) -> Result<(EvaluationSession<'_>, CachedGenerator, Harness)> {
         let session = self.session.open()?;
         let generator = session.generator(&self.generator)?;
         let harness = Harness::open(&self.sandbox, session.store.clone())?;
@@ -54,31 +54,31 @@ impl WorkshopOptions {
     }
 }
 
-pub struct Session<'a> {
+pub struct EvaluationSession<'a> {
     pub options: &'a SessionOptions,
-    pub store: Arc<Store>,
+    pub store: Arc<ResultStore>,
 }
 
 impl SessionOptions {
-    pub fn open(&self) -> Result<Session<'_>> {
-        Ok(Session {
+    pub fn open(&self) -> Result<EvaluationSession<'_>> {
+        Ok(EvaluationSession {
             options: self,
-            store: Arc::new(Store::open(&self.store)?),
+            store: Arc::new(ResultStore::open(&self.store)?),
         })
     }
 }
 
-impl Session<'_> {
+impl EvaluationSession<'_> {
     /// The generator that the user named, behind the store.
-    pub fn generator(&self, options: &GeneratorOptions) -> Result<Remembering> {
+    pub fn generator(&self, options: &GeneratorOptions) -> Result<CachedGenerator> {
         let generator: Arc<dyn Generator> = options.open()?.context("this needs a generator; see --help")?;
-        Ok(Remembering {
+        Ok(CachedGenerator {
             generator,
             store: self.store.clone(),
         })
     }
 
-    /// The chosen problems, and words that state the choice.
+    /// The chosen problems, and a description of the subset for the report's title.
     pub fn subset<T>(&self, mut problems: Vec<T>, id: impl Fn(&T) -> &str) -> (Vec<T>, String) {
         let all = problems.len();
         let seed = self.options.seed;
@@ -140,7 +140,7 @@ impl Session<'_> {
     }
 
     /// Prints the table, and writes the JSON if it was asked for.
-    pub fn publish(&self, report: &Report) -> Result<()> {
+    pub fn publish(&self, report: &BenchmarkReport) -> Result<()> {
         write!(std::io::stdout(), "{report}")?;
         let Some(path) = &self.options.json else {
             return Ok(());
@@ -150,7 +150,7 @@ impl Session<'_> {
     }
 }
 
-/// On a terminal, in place; in a log, at each tenth.
+/// Rewrites one line on a terminal. In a log, it prints a line at each tenth of the work.
 fn show_progress(label: &str, done: usize, all: usize) {
     let mut stderr = std::io::stderr();
     let is_live = stderr.is_terminal() && done < all;

@@ -3,14 +3,14 @@
 use anyhow::Result;
 use tocopo_sandbox::SandboxOptions;
 
-use crate::problem::{Language, Problem};
-use crate::sets::Source;
-use crate::{Harness, Report, SessionOptions};
+use crate::problem::{BenchmarkProblem, Language};
+use crate::sets::BenchmarkFile;
+use crate::{BenchmarkReport, Harness, SessionOptions};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    source: Source,
+    source: BenchmarkFile,
     #[command(flatten)]
     session: SessionOptions,
     #[command(flatten)]
@@ -18,9 +18,9 @@ pub struct Arguments {
 }
 
 /// A row's name, its program, and whether that should pass.
-type Trial = (&'static str, fn(&Problem) -> String, bool);
+type HarnessCheck = (&'static str, fn(&BenchmarkProblem) -> String, bool);
 
-const PYTHON: [Trial; 4] = [
+const PYTHON: [HarnessCheck; 4] = [
     ("the reference passes", |problem| problem.reference.clone(), true),
     ("a wrong answer fails", |problem| problem.wrong.clone(), false),
     (
@@ -35,7 +35,7 @@ const PYTHON: [Trial; 4] = [
     ),
 ];
 
-const SQL: [Trial; 4] = [
+const SQL: [HarnessCheck; 4] = [
     PYTHON[0],
     ("a missing row fails", |problem| problem.wrong.clone(), false),
     ("a comment alone fails", |_| "-- SELECT 1".into(), false),
@@ -52,7 +52,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     let (problems, subset) = arguments.source.draw(&session, None)?;
     let harness = Harness::open(&arguments.sandbox, session.store.clone())?;
     let ids = problems.iter().map(|problem| problem.id.clone()).collect();
-    let mut report = Report::new(format!("The harness on {subset}"), ids);
+    let mut report = BenchmarkReport::new(format!("The harness on {subset}"), ids);
     let mut is_sound = true;
     let is_sql = problems
         .iter()
@@ -60,9 +60,9 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     for (name, program, should_pass) in if is_sql { SQL } else { PYTHON } {
         let marks = session.map(name, &problems, |problem| {
             let program = program(problem);
-            // A reference must get through the probe too; a broken program must fail without its help.
+            // A reference must also pass the probe. A broken program must fail the hidden tests alone.
             Ok(if should_pass {
-                problem.judge(&harness, &program)?.1
+                problem.evaluate(&harness, &program)?.1
             } else {
                 !problem.passes(&harness, &program)?
             })

@@ -13,15 +13,15 @@ pub fn pass_at_k(samples: usize, passed: usize, k: usize) -> f64 {
 
 /// A mean difference, with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Difference {
+pub struct PairedDifference {
     pub value: f64,
     pub low: f64,
     pub high: f64,
 }
 
-impl Difference {
-    /// Of marks between 0 and 1, one for each problem. The interval is Bonett and Price's where all are
-    /// 0 or 1, which holds up when few pairs differ, and otherwise the normal one.
+impl PairedDifference {
+    /// Compares two methods' marks, which are between 0 and 1, one for each problem. If all are 0 or 1, the
+    /// interval is Bonett and Price's, which holds up when few pairs differ. Otherwise it is the normal one.
     pub fn paired(marks: &[f64], baseline: &[f64]) -> Self {
         let mut differences: Vec<f64> = marks
             .iter()
@@ -77,15 +77,15 @@ mod tests {
         }
     }
 
-    fn difference(wins: usize, losses: usize, ties: usize) -> Difference {
+    fn difference(wins: usize, losses: usize, ties: usize) -> PairedDifference {
         let marks = |win, loss| [vec![win; wins], vec![loss; losses], vec![1.0; ties]].concat();
-        Difference::paired(&marks(1.0, 0.0), &marks(0.0, 1.0))
+        PairedDifference::paired(&marks(1.0, 0.0), &marks(0.0, 1.0))
     }
 
     #[test]
     fn a_few_wins_show_nothing() {
         assert!(difference(0, 0, 0).spans_zero() && difference(4, 0, 36).spans_zero());
-        let Difference { value, low, high } = difference(20, 4, 74);
+        let PairedDifference { value, low, high } = difference(20, 4, 74);
         assert_eq!(
             [value, low, high].map(|share| (share * 1e3).round()),
             [163.0, 65.0, 255.0]

@@ -13,31 +13,31 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use tocopo_generate::{Completion, Generator, Message, Sampling};
+use tocopo_generate::{ChatMessage, Completion, Generator, Sampling};
 
 const FORMAT: u32 = 1;
 const FILE: &str = "results.jsonl";
 
 #[derive(Deserialize)]
-struct Version {
+struct FormatVersion {
     format: u32,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct StoredResult {
     format: u32,
     kind: String,
     key: String,
     value: Box<RawValue>,
 }
 
-pub struct Store {
+pub struct ResultStore {
     path: PathBuf,
     file: Mutex<File>,
     values: Mutex<HashMap<String, Box<RawValue>>>,
 }
 
-impl Store {
+impl ResultStore {
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
         let open = || {
@@ -59,8 +59,9 @@ impl Store {
         })
     }
 
-    /// What is stored for `inputs`, which must hold all that decides it; or else what `compute` gives.
-    pub fn remember<T: Serialize + DeserializeOwned>(
+    /// The value stored for `inputs`, or else what `compute` gives, which is then stored. `inputs` is the
+    /// key, so it must hold everything that the value depends on.
+    pub fn get_or_compute<T: Serialize + DeserializeOwned>(
         &self,
         kind: &str,
         inputs: &impl Serialize,
@@ -76,7 +77,7 @@ impl Store {
             return Ok(known);
         }
         let value = serde_json::value::to_raw_value(&compute()?)?;
-        let line = Line {
+        let line = StoredResult {
             format: FORMAT,
             kind: kind.into(),
             key,
@@ -97,24 +98,24 @@ impl Store {
 fn parse(bytes: &[u8]) -> Result<HashMap<String, Box<RawValue>>> {
     let mut values = HashMap::new();
     for line in bytes.split(|&byte| byte == b'\n') {
-        let Ok(Version { format }) = serde_json::from_slice(line) else {
+        let Ok(FormatVersion { format }) = serde_json::from_slice(line) else {
             continue;
         };
         tocopo_storage::check_format(format, FORMAT)?;
-        if let Ok(Line { key, value, .. }) = serde_json::from_slice(line) {
+        if let Ok(StoredResult { key, value, .. }) = serde_json::from_slice(line) {
             values.entry(key).or_insert(value);
         }
     }
     Ok(values)
 }
 
-/// A generator that is never asked the same thing twice.
-pub struct Remembering {
+/// A generator whose replies are kept in the store, so that it is never asked the same thing twice.
+pub struct CachedGenerator {
     pub generator: Arc<dyn Generator>,
-    pub store: Arc<Store>,
+    pub store: Arc<ResultStore>,
 }
 
-impl Generator for Remembering {
+impl Generator for CachedGenerator {
     fn name(&self) -> String {
         self.generator.name()
     }
@@ -122,23 +123,24 @@ impl Generator for Remembering {
     fn complete(&self, prompt: &str, sampling: &Sampling) -> Result<Vec<Completion>> {
         let inputs = (self.name(), prompt, sampling);
         self.store
-            .remember("complete", &inputs, || self.generator.complete(prompt, sampling))
+            .get_or_compute("complete", &inputs, || self.generator.complete(prompt, sampling))
     }
 
     fn can_chat(&self) -> bool {
         self.generator.can_chat()
     }
 
-    fn chat(&self, messages: &[Message], sampling: &Sampling) -> Result<Vec<Completion>> {
+    fn chat(&self, messages: &[ChatMessage], sampling: &Sampling) -> Result<Vec<Completion>> {
         let inputs = (self.name(), messages, sampling);
         self.store
-            .remember("chat", &inputs, || self.generator.chat(messages, sampling))
+            .get_or_compute("chat", &inputs, || self.generator.chat(messages, sampling))
     }
 
     fn score(&self, context: &str, text: &str) -> Result<f64> {
-        self.store.remember("score", &(self.name(), context, text), || {
-            self.generator.score(context, text)
-        })
+        self.store
+            .get_or_compute("score", &(self.name(), context, text), || {
+                self.generator.score(context, text)
+            })
     }
 
     fn context(&self) -> usize {
@@ -155,9 +157,9 @@ mod tests {
     use super::*;
 
     fn ask(folder: &Path, input: u32, fresh: &str) -> String {
-        Store::open(folder)
+        ResultStore::open(folder)
             .unwrap()
-            .remember("test", &input, || Ok(fresh.to_owned()))
+            .get_or_compute("test", &input, || Ok(fresh.to_owned()))
             .unwrap()
     }
 
@@ -181,7 +183,7 @@ mod tests {
     fn a_newer_format_is_refused() {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join(FILE), "{\"format\": 2}\n").unwrap();
-        let error = Store::open(folder.path()).err().unwrap();
+        let error = ResultStore::open(folder.path()).err().unwrap();
         assert!(format!("{error:#}").contains("format 2"));
     }
 }

@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 
 pub(super) const DEFAULT_CONTEXT: usize = 4096;
 
-/// Sentinels are written in a prompt, and in `stop`, as their text.
+/// A language model. Sentinels are written in a prompt, and in `stop`, as their text.
 pub trait Generator: Send + Sync {
-    /// Tells it from other generators, in replies and in stored results.
+    /// Identifies the generator in replies and in stored results.
     fn name(&self) -> String;
 
     /// `sampling.count` continuations of `prompt`.
     fn complete(&self, prompt: &str, sampling: &Sampling) -> Result<Vec<Completion>>;
 
     /// `sampling.count` replies to a conversation.
-    fn chat(&self, messages: &[Message], sampling: &Sampling) -> Result<Vec<Completion>>;
+    fn chat(&self, messages: &[ChatMessage], sampling: &Sampling) -> Result<Vec<Completion>>;
 
     fn can_chat(&self) -> bool {
         true
@@ -70,14 +70,14 @@ pub struct Completion {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Message {
-    pub role: Role,
+pub struct ChatMessage {
+    pub role: ChatRole,
     pub content: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Role {
+pub enum ChatRole {
     System,
     User,
     Assistant,
@@ -92,7 +92,7 @@ pub(super) fn cut_at_stops<'a>(completion: &mut Completion, stops: impl IntoIter
     }
 }
 
-/// For want of a tokenizer. It is high for most code.
+/// Estimates a count of tokens where there is no tokenizer. The estimate is high for most code.
 pub(super) fn guess_tokens(text: &str) -> usize {
     text.len().div_ceil(3)
 }

@@ -10,22 +10,22 @@ use tocopo_inference::{InfillerSession, Past, Runtime};
 use tocopo_models::infiller::InfillerBundle;
 use tocopo_models::infiller::tokenizer::{END_OF_TEXT, Tokenizer, sentinel};
 
-use crate::{Completion, Generator, Message, Sampling, cut_at_stops};
+use crate::{ChatMessage, Completion, Generator, Sampling, cut_at_stops};
 
 /// A prompt is read this many tokens at a time, which bounds the memory for attention.
 const CHUNK: usize = 256;
 
-pub struct LocalModel {
+pub struct LocalGenerator {
     name: String,
     bundle: InfillerBundle,
     runtime: Runtime,
     rope_base: f32,
     context: usize,
-    /// One is made for each thread that is at work at once.
+    /// Sessions that no thread is using. A thread that finds none makes another.
     idle: Mutex<Vec<InfillerSession>>,
 }
 
-impl LocalModel {
+impl LocalGenerator {
     /// The base and the context are those of training, unless they are given.
     pub fn open(folder: &Path, rope_base: Option<f32>, context: Option<usize>) -> Result<Self> {
         let bundle = InfillerBundle::load(folder)?;
@@ -52,7 +52,7 @@ impl LocalModel {
         &self.bundle.description.tokenizer
     }
 
-    /// In training, each document follows the end of another.
+    /// Starts with an end-of-text token, because in training each document follows the end of another.
     fn encode(&self, prompt: &str) -> Vec<u32> {
         [
             vec![self.tokenizer().sentinel(END_OF_TEXT)],
@@ -72,12 +72,12 @@ impl LocalModel {
         result
     }
 
-    /// Calls `hear` with the logits that follow each token.
-    fn read(
+    /// Runs the model over a prompt, and calls `on_logits` with the logits that follow each token.
+    fn prefill(
         &self,
         session: &mut InfillerSession,
         tokens: &[u32],
-        mut hear: impl FnMut(&[f32]),
+        mut on_logits: impl FnMut(&[f32]),
     ) -> Result<Past> {
         ensure!(
             tokens.len() <= self.context,
@@ -86,13 +86,13 @@ impl LocalModel {
         );
         tokens.chunks(CHUNK).try_fold(Past::default(), |past, chunk| {
             let (logits, past) = session.read(&past, chunk)?;
-            logits.chunks(self.tokenizer().count()).for_each(&mut hear);
+            logits.chunks(self.tokenizer().count()).for_each(&mut on_logits);
             Ok(past)
         })
     }
 
     /// One continuation of a prompt that has been read. Any sentinel ends it.
-    fn write(
+    fn generate(
         &self,
         session: &mut InfillerSession,
         (logits, prompt): (&[f32], &Past),
@@ -133,7 +133,7 @@ impl LocalModel {
     }
 }
 
-impl Generator for LocalModel {
+impl Generator for LocalGenerator {
     fn name(&self) -> String {
         self.name.clone()
     }
@@ -142,16 +142,16 @@ impl Generator for LocalModel {
         self.with_session(|session| {
             let mut last = Vec::new();
             let mut rng = ChaCha8Rng::seed_from_u64(sampling.seed);
-            let past = self.read(session, &self.encode(prompt), |logits| {
+            let past = self.prefill(session, &self.encode(prompt), |logits| {
                 logits.clone_into(&mut last);
             })?;
             (0..sampling.count)
-                .map(|_| self.write(session, (&last, &past), sampling, &mut rng))
+                .map(|_| self.generate(session, (&last, &past), sampling, &mut rng))
                 .collect()
         })
     }
 
-    fn chat(&self, _: &[Message], _: &Sampling) -> Result<Vec<Completion>> {
+    fn chat(&self, _: &[ChatMessage], _: &Sampling) -> Result<Vec<Completion>> {
         bail!("an infilling model cannot chat")
     }
 
@@ -169,11 +169,11 @@ impl Generator for LocalModel {
             .count();
         let mut following = tokens.iter().enumerate().skip(1);
         let mut total = 0.0;
-        let hear = |logits: &[f32]| {
+        let on_logits = |logits: &[f32]| {
             let scored = following.next().filter(|&(place, _)| place >= shared);
             total += scored.map_or(0.0, |(_, &token)| log_probability(logits, token));
         };
-        self.with_session(|session| self.read(session, &tokens, hear))?;
+        self.with_session(|session| self.prefill(session, &tokens, on_logits))?;
         Ok(total)
     }
 
@@ -198,7 +198,7 @@ fn log_probability(logits: &[f32], token: u32) -> f64 {
     (logits[token as usize] - most - sum.ln()).into()
 }
 
-/// From the fewest tokens that have `top_p` of the probability.
+/// Nucleus sampling: draws from the fewest tokens that together have `top_p` of the probability.
 fn draw(logits: &[f32], sampling: &Sampling, rng: &mut impl Rng) -> u32 {
     let best = likeliest(logits);
     if sampling.temperature == 0.0 {
@@ -214,12 +214,13 @@ fn draw(logits: &[f32], sampling: &Sampling, rng: &mut impl Rng) -> u32 {
         sum += *weight;
         *weight = sum;
     }
-    let reaching = |sum: f32| {
-        tokens[tokens
-            .partition_point(|token| token.1 < sum)
-            .min(tokens.len() - 1)]
+    let first_reaching = |mass: f32| {
+        let index = tokens.partition_point(|&(_, cumulative)| cumulative < mass);
+        tokens[index.min(tokens.len() - 1)]
     };
-    reaching(reaching(sum * sampling.top_p).1 * rng.random::<f32>()).0
+    let (_, nucleus_mass) = first_reaching(sum * sampling.top_p);
+    let (token, _) = first_reaching(nucleus_mass * rng.random::<f32>());
+    token
 }
 
 #[cfg(test)]

@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use crate::endpoint::{Endpoint, Transport};
-use crate::local::LocalModel;
+use crate::local::LocalGenerator;
 use crate::{Generator, Infiller, Sentinels};
 
-/// Not `OPENAI_API_KEY`, which would then be sent to whatever server is named.
+/// We do not read `OPENAI_API_KEY`, because that key would then be sent to whatever server is named.
 const API_KEY: &str = "TOCOPO_GENERATOR_API_KEY";
 
 #[derive(Clone, Debug, clap::Args)]
@@ -58,7 +58,7 @@ pub struct GeneratorOptions {
 
 impl GeneratorOptions {
     pub fn open(&self) -> Result<Option<Arc<dyn Generator>>> {
-        let Some(place) = given(&self.generator) else {
+        let Some(place) = non_empty(&self.generator) else {
             return Ok(None);
         };
         if is_url(place) {
@@ -80,7 +80,7 @@ impl GeneratorOptions {
     }
 
     /// The same options for another generator, or for the same one with another base.
-    pub fn instead(&self, generator: Option<String>, rope_base: Option<f32>) -> Self {
+    pub fn with_generator(&self, generator: Option<String>, rope_base: Option<f32>) -> Self {
         Self {
             generator: generator.or_else(|| self.generator.clone()),
             rope_base,
@@ -89,12 +89,12 @@ impl GeneratorOptions {
     }
 
     pub fn sentinels(&self) -> Result<Sentinels> {
-        let default = if given(&self.generator).is_some_and(is_url) {
+        let default = if non_empty(&self.generator).is_some_and(is_url) {
             "none"
         } else {
             "tocopo"
         };
-        Sentinels::named(given(&self.sentinels).unwrap_or(default))
+        Sentinels::named(non_empty(&self.sentinels).unwrap_or(default))
     }
 
     fn open_endpoint(&self, url: &str) -> Result<Arc<dyn Generator>> {
@@ -110,7 +110,7 @@ impl GeneratorOptions {
             timeout,
             self.generator_retries,
         )?;
-        let model = given(&self.generator_model).map(String::from);
+        let model = non_empty(&self.generator_model).map(String::from);
         Ok(Arc::new(Endpoint::new(
             transport,
             model,
@@ -128,7 +128,7 @@ impl GeneratorOptions {
             self.rope_base.is_none_or(|base| base.is_finite() && base > 1.0),
             "--rope-base must be above 1"
         );
-        let model = LocalModel::open(
+        let model = LocalGenerator::open(
             folder,
             self.rope_base,
             self.generator_context.map(NonZeroUsize::get),
@@ -139,8 +139,8 @@ impl GeneratorOptions {
     }
 }
 
-/// An empty variable is an unset one.
-fn given(value: &Option<String>) -> Option<&str> {
+/// Treats an empty environment variable as unset.
+fn non_empty(value: &Option<String>) -> Option<&str> {
     value.as_deref().filter(|value| !value.is_empty())
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use tocopo_storage::text;
 
-use crate::disguise::Disguise;
+use crate::escape::TokenEscaper;
 
 const FAMILIES: &str = include_str!("families.toml");
 const PREFIX: &str = "{prefix}";
@@ -17,7 +17,7 @@ const NUMBER: &str = "{number}";
 /// The order in which a model is shown the text on both sides of a hole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Format {
+pub enum SentinelFormat {
     /// InCoder's: a numbered mask in place of each hole.
     Masks,
     /// Prefix, suffix, middle.
@@ -29,20 +29,20 @@ pub enum Format {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sentinels {
-    masks: Option<Masks>,
-    psm: Option<Template>,
-    spm: Option<Template>,
+    masks: Option<MaskTokens>,
+    psm: Option<PromptTemplate>,
+    spm: Option<PromptTemplate>,
     /// A fill ends before any of these.
     #[serde(default)]
     stop: Vec<String>,
-    /// Further special tokens, which source must not be taken for.
+    /// Further special tokens, which are escaped in source.
     #[serde(default)]
     reserved: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(super) struct Masks {
+pub(super) struct MaskTokens {
     sentinel: String,
     pub count: usize,
     end: String,
@@ -54,21 +54,21 @@ pub(super) struct Masks {
 /// Text with one `{prefix}` and one `{suffix}`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Template {
+pub(super) struct PromptTemplate {
     literals: [String; 3],
     is_prefix_first: bool,
 }
 
 /// One way to write a prompt.
 #[derive(Clone, Copy)]
-pub(super) enum Layout<'a> {
-    Masks(&'a Masks),
-    Template(&'a Template),
+pub(super) enum PromptLayout<'a> {
+    Masks(&'a MaskTokens),
+    Template(&'a PromptTemplate),
     LeftOnly,
 }
 
 impl Sentinels {
-    /// Those of a built-in family, or of a TOML file.
+    /// Loads the sentinels of a built-in family, or those in a TOML file.
     pub fn named(name: &str) -> Result<Self> {
         let mut families: BTreeMap<String, Self> = toml::from_str(FAMILIES)?;
         if let Some(family) = families.remove(name) {
@@ -85,7 +85,7 @@ impl Sentinels {
 
     pub(super) fn parse(text: &str) -> Result<Self> {
         let sentinels: Self = toml::from_str(text)?;
-        if let Some(Masks { sentinel, end, .. }) = &sentinels.masks {
+        if let Some(MaskTokens { sentinel, end, .. }) = &sentinels.masks {
             ensure!(
                 sentinel.matches(NUMBER).count() == 1,
                 "masks.sentinel must hold {NUMBER} once"
@@ -96,19 +96,19 @@ impl Sentinels {
         Ok(sentinels)
     }
 
-    /// Those that the family was trained on, the default first.
-    pub fn formats(&self) -> Vec<Format> {
-        let all = [Format::Masks, Format::Psm, Format::Spm];
+    /// The formats that the family was trained on, the default first.
+    pub fn formats(&self) -> Vec<SentinelFormat> {
+        let all = [SentinelFormat::Masks, SentinelFormat::Psm, SentinelFormat::Spm];
         all.into_iter()
             .filter(|&format| self.layout(format).is_some())
             .collect()
     }
 
-    pub(super) fn layout(&self, format: Format) -> Option<Layout<'_>> {
+    pub(super) fn layout(&self, format: SentinelFormat) -> Option<PromptLayout<'_>> {
         match format {
-            Format::Masks => self.masks.as_ref().map(Layout::Masks),
-            Format::Psm => self.psm.as_ref().map(Layout::Template),
-            Format::Spm => self.spm.as_ref().map(Layout::Template),
+            SentinelFormat::Masks => self.masks.as_ref().map(PromptLayout::Masks),
+            SentinelFormat::Psm => self.psm.as_ref().map(PromptLayout::Template),
+            SentinelFormat::Spm => self.spm.as_ref().map(PromptLayout::Template),
         }
     }
 
@@ -117,7 +117,7 @@ impl Sentinels {
         end.filter(|end| !self.stop.contains(end)).chain(&self.stop)
     }
 
-    pub(super) fn disguise(&self) -> Disguise {
+    pub(super) fn escaper(&self) -> TokenEscaper {
         let literals = self
             .psm
             .iter()
@@ -127,7 +127,7 @@ impl Sentinels {
             .masks
             .iter()
             .filter_map(|masks| masks.sentinel.split(NUMBER).next());
-        Disguise::new(
+        TokenEscaper::new(
             literals
                 .chain(self.stops())
                 .chain(&self.reserved)
@@ -137,7 +137,7 @@ impl Sentinels {
     }
 }
 
-impl Masks {
+impl MaskTokens {
     fn mask(&self, number: usize) -> String {
         self.sentinel.replace(NUMBER, &number.to_string())
     }
@@ -158,7 +158,7 @@ impl Masks {
     }
 }
 
-impl Template {
+impl PromptTemplate {
     pub fn prompt(&self, prefix: &str, suffix: &str) -> String {
         let [start, between, end] = &self.literals;
         let (first, second) = if self.is_prefix_first {
@@ -170,7 +170,7 @@ impl Template {
     }
 }
 
-impl TryFrom<String> for Template {
+impl TryFrom<String> for PromptTemplate {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -192,7 +192,7 @@ impl TryFrom<String> for Template {
     }
 }
 
-impl Layout<'_> {
+impl PromptLayout<'_> {
     /// Whether the fill continues the text to its left, with no sentinel between them.
     pub fn ends_with_prefix(self) -> bool {
         match self {

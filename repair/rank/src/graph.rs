@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use tocopo_graph::{Graph, NodeIndex, Text, subwords};
 
-use crate::{Execution, Status};
+use crate::{Execution, ExecutionStatus};
 
 const MAX_WORDS: usize = 40;
 const MAX_PROGRAM_TOKENS: usize = 96;
@@ -14,13 +14,13 @@ const MAX_VALUE_TOKENS: usize = 12;
 const MAX_LABEL_CHARACTERS: usize = 40;
 
 #[derive(Clone, Copy)]
-pub struct Evidence<'a> {
+pub struct VerifierInput<'a> {
     pub text: &'a str,
     pub program: &'a str,
     pub execution: &'a Execution,
 }
 
-impl Evidence<'_> {
+impl VerifierInput<'_> {
     pub fn graph(self) -> Graph {
         let Self {
             text,
@@ -58,9 +58,12 @@ impl Evidence<'_> {
             ("fraction", number.is_some_and(|number| number.fract() != 0.0)),
             (
                 "one-row",
-                *status == Status::Value && text.starts_with("[(") && !text.contains("), ("),
+                *status == ExecutionStatus::Value && text.starts_with("[(") && !text.contains("), ("),
             ),
-            ("one-column", *status == Status::Value && text.ends_with(",)]")),
+            (
+                "one-column",
+                *status == ExecutionStatus::Value && text.ends_with(",)]"),
+            ),
             ("in-program", !text.is_empty() && self.program.contains(&**text)),
         ];
         let facts = facts
@@ -71,7 +74,8 @@ impl Evidence<'_> {
     }
 }
 
-/// Runs of letters, digits and underscores; runs of comparison signs; and single other characters.
+/// Splits text into runs of letters, digits and underscores, runs of comparison signs, and single other
+/// characters.
 pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
     let is_word = |character: char| character.is_alphanumeric() || character == '_';
     let is_sign = |character: char| "<>=!".contains(character);
@@ -140,13 +144,13 @@ mod tests {
     #[test]
     fn links_the_question_to_the_program_and_its_result() {
         let execution = Execution {
-            status: Status::Value,
+            status: ExecutionStatus::Value,
             kind: "list".into(),
             text: "[(12,)]".into(),
         };
         let text = "Which titles cost 12?";
         let program = "SELECT title WHERE é>=12";
-        let graph = Evidence {
+        let graph = VerifierInput {
             text,
             program,
             execution: &execution,

@@ -1,33 +1,34 @@
-//! Chooses among sampled programs by what running them gave: LEVER (Ni et al. 2023) and its baselines.
+//! Ranks sampled programs by their likelihood and by what running them gave: LEVER (Ni et al. 2023) and its
+//! baselines.
 
 mod graph;
 mod verifier;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::graph::{Evidence, tokens};
-pub use self::verifier::{Verifier, class};
+pub use self::graph::{VerifierInput, tokens};
+pub use self::verifier::{Verifier, verifier_class};
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Status {
+pub enum ExecutionStatus {
     #[default]
     Error,
-    /// It loads, and there is nothing to call it on.
+    /// The program loads, and there is no input to call it on.
     Loaded,
-    /// It gave a value, and there is nothing to compare that with.
+    /// The program gave a value, and there is no expected value to compare it with.
     Value,
     Passed,
     Failed,
 }
 
-/// What came of running a program on what the user has shown.
+/// The result of running a program on the test or input that the problem shows.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Execution {
-    pub status: Status,
+    pub status: ExecutionStatus,
     /// The type of the value or of the error.
     pub kind: String,
     /// The value, or the error's message.
@@ -35,25 +36,29 @@ pub struct Execution {
 }
 
 #[derive(Clone, Debug)]
-pub struct Candidate {
+pub struct SampledProgram {
     pub program: String,
     pub log_probability: f64,
     pub tokens: usize,
     pub execution: Execution,
 }
 
-impl Candidate {
+impl SampledProgram {
     fn per_token(&self) -> f64 {
         self.log_probability / self.tokens.max(1) as f64
     }
 
     fn runs(&self) -> bool {
-        self.execution.status != Status::Error
+        self.execution.status != ExecutionStatus::Error
     }
 
-    /// Errors are no result, and so support only their own program.
+    /// Two programs agree if they give the same result. An error is not a result, so it agrees only with
+    /// copies of its own program.
     fn agrees_with(&self, other: &Self) -> bool {
-        let has_result = !matches!(self.execution.status, Status::Error | Status::Loaded);
+        let has_result = !matches!(
+            self.execution.status,
+            ExecutionStatus::Error | ExecutionStatus::Loaded
+        );
         self.program == other.program || (has_result && self.execution == other.execution)
     }
 }
@@ -61,7 +66,7 @@ impl Candidate {
 #[derive(Clone, Copy, Debug)]
 pub enum Ranker<'a> {
     Likelihood,
-    /// The mean over tokens. Those below use it too, and all break ties by it.
+    /// The mean log-probability of a token. The rankers below use it as their likelihood.
     LikelihoodPerToken,
     /// The likeliest that runs.
     ErrorPruning,
@@ -69,15 +74,16 @@ pub enum Ranker<'a> {
     ShownTest,
     /// The commonest result among those that run.
     Voting,
-    /// With the verifier's probability for each candidate.
+    /// Sums likelihood times the verifier's probability, given here for each candidate, over those that
+    /// agree.
     Lever(&'a [f64]),
 }
 
 impl Ranker<'_> {
     /// The index of the best candidate.
-    pub fn choose(self, candidates: &[Candidate]) -> Option<usize> {
+    pub fn choose(self, candidates: &[SampledProgram]) -> Option<usize> {
         let scores = (0..candidates.len()).map(|index| (self.score(candidates, index), index));
-        // Reversed, so that the first of equals wins.
+        // `max_by` gives the last of equal scores, so the order is reversed to prefer the first.
         scores
             .rev()
             .max_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)))
@@ -85,7 +91,7 @@ impl Ranker<'_> {
     }
 
     /// The score, and what breaks a tie.
-    fn score(self, candidates: &[Candidate], index: usize) -> (f64, f64) {
+    fn score(self, candidates: &[SampledProgram], index: usize) -> (f64, f64) {
         let candidate = &candidates[index];
         let runs = f64::from(candidate.runs());
         let agreeing = (0..candidates.len()).filter(|&other| candidates[other].agrees_with(candidate));
@@ -93,7 +99,7 @@ impl Ranker<'_> {
             Self::Likelihood => candidate.log_probability,
             Self::LikelihoodPerToken => 0.0,
             Self::ErrorPruning => runs,
-            Self::ShownTest => runs + f64::from(candidate.execution.status == Status::Passed),
+            Self::ShownTest => runs + f64::from(candidate.execution.status == ExecutionStatus::Passed),
             Self::Voting => runs * agreeing.count() as f64,
             Self::Lever(verified) => {
                 let joint = |at: usize| candidates[at].per_token().exp() * verified.get(at).unwrap_or(&0.0);
@@ -113,13 +119,19 @@ impl Ranker<'_> {
 mod tests {
     use super::*;
 
-    fn candidate(program: &str, probability: f64, tokens: usize, status: Status, text: &str) -> Candidate {
+    fn candidate(
+        program: &str,
+        probability: f64,
+        tokens: usize,
+        status: ExecutionStatus,
+        text: &str,
+    ) -> SampledProgram {
         let execution = Execution {
             status,
             kind: "int".into(),
             text: text.into(),
         };
-        Candidate {
+        SampledProgram {
             program: program.into(),
             log_probability: probability.ln() * tokens as f64,
             tokens,
@@ -130,13 +142,13 @@ mod tests {
     #[test]
     fn each_ranker_makes_its_own_choice() {
         let candidates = [
-            candidate("short", 0.5, 1, Status::Error, "boom"),
-            candidate("fluent", 0.9, 20, Status::Error, "boom"),
-            candidate("runs", 0.8, 20, Status::Failed, "1"),
-            candidate("passes", 0.3, 20, Status::Passed, "2"),
-            candidate("common", 0.5, 20, Status::Failed, "3"),
-            candidate("common", 0.5, 20, Status::Failed, "3"),
-            candidate("alike", 0.4, 20, Status::Failed, "3"),
+            candidate("short", 0.5, 1, ExecutionStatus::Error, "boom"),
+            candidate("fluent", 0.9, 20, ExecutionStatus::Error, "boom"),
+            candidate("runs", 0.8, 20, ExecutionStatus::Failed, "1"),
+            candidate("passes", 0.3, 20, ExecutionStatus::Passed, "2"),
+            candidate("common", 0.5, 20, ExecutionStatus::Failed, "3"),
+            candidate("common", 0.5, 20, ExecutionStatus::Failed, "3"),
+            candidate("alike", 0.4, 20, ExecutionStatus::Failed, "3"),
         ];
         for (ranker, expected) in [
             (Ranker::Likelihood, "short"),

@@ -13,7 +13,7 @@ use tocopo_rules::{GraphQuery, TaskQuery};
 const TASK: &str = "verifier";
 
 /// The output that the verifier learns to give.
-pub fn class(is_right: bool) -> Element {
+pub fn verifier_class(is_right: bool) -> Element {
     Element::Class(if is_right { "right" } else { "wrong" }.into())
 }
 
@@ -37,7 +37,7 @@ impl Verifier {
         Ok(Self { engine, model, task })
     }
 
-    /// For each graph of [`super::Evidence`], the probability that its program is right.
+    /// For each graph of [`super::VerifierInput`], the probability that its program is right.
     pub fn verify(&self, graphs: impl IntoIterator<Item = Graph>) -> Result<Vec<f64>> {
         let job = |graph| {
             self.task
@@ -72,7 +72,7 @@ fn probability_of_right(outputs: &[Output]) -> f64 {
             output
                 .elements
                 .first()
-                .is_some_and(|(first, _)| *first == class(is_right))
+                .is_some_and(|(first, _)| *first == verifier_class(is_right))
         };
         outputs
             .iter()

@@ -9,7 +9,7 @@ use tocopo_generate::{Generator, Sampling};
 
 use self::conversation::Conversation;
 
-/// What the generator hears about an attempt.
+/// What the generator is told about an attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -24,26 +24,27 @@ pub enum Feedback {
     Trace,
 }
 
-/// What came of checking an attempt.
+/// The result of testing an attempt.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum TestVerdict {
     Passed,
-    /// With the failing test and its error, in a few lines.
+    /// Holds the failing test and its error, in a few lines.
     Failed(String),
-    /// There are no tests, so the generator judges. With what running the code gave, or nothing.
+    /// There are no tests, so the generator must decide. Holds what running the code gave, which may be
+    /// empty.
     Untested(String),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
+pub struct CodeRequest<'a> {
     /// What the code is to do, as one would ask a person for it.
     pub text: &'a str,
-    /// As Markdown names it, such as `python`.
+    /// The language as Markdown names it, such as `python`.
     pub language: &'a str,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Debugged {
+pub struct DebugResult {
     /// The last attempt.
     pub code: String,
     /// Whether it passed; or, without tests, whether the generator took it to be right.
@@ -51,39 +52,39 @@ pub struct Debugged {
     pub turns: usize,
 }
 
-pub struct Debugger<'a> {
+pub struct SelfDebugger<'a> {
     pub generator: &'a dyn Generator,
     pub feedback: Feedback,
     /// The most revisions.
     pub turns: usize,
-    /// For each reply. Its `count` is ignored, and its `stop` ends only replies of code.
+    /// How each reply is sampled. Its `count` is ignored, and its `stop` applies only to replies of code.
     pub sampling: Sampling,
 }
 
-impl Debugger<'_> {
+impl SelfDebugger<'_> {
     /// Revises `code` until it is accepted, the turns run out, or a revision repeats an earlier attempt.
     /// `check` is called once for each attempt, the first included.
     pub fn debug(
         &self,
-        request: Request,
+        request: CodeRequest,
         code: &str,
-        mut check: impl FnMut(&str) -> Result<Verdict>,
-    ) -> Result<Debugged> {
+        mut check: impl FnMut(&str) -> Result<TestVerdict>,
+    ) -> Result<DebugResult> {
         let mut conversation = Conversation::new(self, request, code);
         let mut code = code.to_owned();
         let mut earlier = Vec::new();
         loop {
             let turns = earlier.len();
             let verdict = check(&code)?;
-            if verdict == Verdict::Passed || turns == self.turns {
-                return Ok(Debugged {
+            if verdict == TestVerdict::Passed || turns == self.turns {
+                return Ok(DebugResult {
                     code,
-                    is_accepted: verdict == Verdict::Passed,
+                    is_accepted: verdict == TestVerdict::Passed,
                     turns,
                 });
             }
             let Some(revision) = conversation.revise(&verdict)? else {
-                return Ok(Debugged {
+                return Ok(DebugResult {
                     code,
                     is_accepted: true,
                     turns,
@@ -91,7 +92,7 @@ impl Debugger<'_> {
             };
             earlier.push(code.trim().to_owned());
             if earlier.iter().any(|attempt| attempt == revision.trim()) {
-                return Ok(Debugged {
+                return Ok(DebugResult {
                     code,
                     is_accepted: false,
                     turns: earlier.len(),

@@ -1,4 +1,4 @@
-//! Code into and out of the text of a conversation.
+//! Puts code into Markdown blocks for a prompt, and takes it out of a reply.
 
 /// A block whose fence nothing in `code` can close.
 pub fn fence(language: &str, code: &str) -> String {

@@ -1,21 +1,21 @@
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
-use tocopo_generate::{Completion, Generator, Message, Sampling};
+use tocopo_generate::{ChatMessage, Completion, Generator, Sampling};
 
-use crate::{Debugged, Debugger, Feedback, Request, Verdict};
+use crate::{CodeRequest, DebugResult, Feedback, SelfDebugger, TestVerdict};
 
 /// Gives set replies, and keeps the questions.
-struct Script {
+struct ScriptedChat {
     replies: &'static [&'static str],
     questions: Mutex<Vec<String>>,
 }
 
-impl Generator for Script {
+impl Generator for ScriptedChat {
     fn name(&self) -> String {
         "script".into()
     }
 
-    fn chat(&self, messages: &[Message], _: &Sampling) -> Result<Vec<Completion>> {
+    fn chat(&self, messages: &[ChatMessage], _: &Sampling) -> Result<Vec<Completion>> {
         let mut questions = self.questions.lock();
         let text = (*self
             .replies
@@ -42,10 +42,10 @@ impl Generator for Script {
 
 fn debug(
     feedback: Feedback,
-    check: fn(&str) -> Verdict,
+    check: fn(&str) -> TestVerdict,
     replies: &'static [&'static str],
-) -> (Debugged, Vec<String>) {
-    let script = Script {
+) -> (DebugResult, Vec<String>) {
+    let script = ScriptedChat {
         replies,
         questions: Mutex::default(),
     };
@@ -57,13 +57,13 @@ fn debug(
         stop: vec![],
         seed: 0,
     };
-    let debugger = Debugger {
+    let debugger = SelfDebugger {
         generator: &script,
         feedback,
         turns: 2,
         sampling,
     };
-    let request = Request {
+    let request = CodeRequest {
         text: "Write it.",
         language: "python",
     };
@@ -73,16 +73,16 @@ fn debug(
     (debugged, script.questions.into_inner())
 }
 
-fn test(code: &str) -> Verdict {
+fn test(code: &str) -> TestVerdict {
     if code == "good\n" {
-        Verdict::Passed
+        TestVerdict::Passed
     } else {
-        Verdict::Failed("got 3".into())
+        TestVerdict::Failed("got 3".into())
     }
 }
 
-fn ended(code: &str, is_accepted: bool, turns: usize) -> Debugged {
-    Debugged {
+fn ended(code: &str, is_accepted: bool, turns: usize) -> DebugResult {
+    DebugResult {
         code: format!("{code}\n"),
         is_accepted,
         turns,
@@ -91,8 +91,8 @@ fn ended(code: &str, is_accepted: bool, turns: usize) -> Debugged {
 
 #[test]
 fn each_kind_of_feedback_tells_what_it_should() {
-    type Told<'a> = &'a [(&'a str, bool)];
-    let cases: [(_, &[&str], Told); 4] = [
+    type ExpectedQuestions<'a> = &'a [(&'a str, bool)];
+    let cases: [(_, &[&str], ExpectedQuestions); 4] = [
         (Feedback::Simple, &["good"], &[("is wrong", false)]),
         (Feedback::UnitTest, &["good"], &[("Fix it", true)]),
         (
@@ -142,7 +142,11 @@ fn without_tests_the_generator_judges_its_explanation() {
         "It multiplies.",
         "Yes, no doubt.",
     ];
-    let (debugged, questions) = debug(Feedback::Explanation, |_| Verdict::Untested("7".into()), replies);
+    let (debugged, questions) = debug(
+        Feedback::Explanation,
+        |_| TestVerdict::Untested("7".into()),
+        replies,
+    );
     assert_eq!(debugged, ended("second", true, 1));
     assert!(questions[1].contains('7') && questions[1].contains("yes or no"));
 }

@@ -7,14 +7,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::{Job, Limits};
+use crate::{ResourceLimits, SandboxJob};
 
 const NOBODY: u32 = 65534;
 
-const SYSTEM: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
+const SYSTEM_FOLDERS: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
 
-/// Not all of `/etc`, which holds credentials too.
-const SETTINGS: [&str; 14] = [
+/// Only these parts of `/etc` are mounted, because the rest may hold credentials.
+const ETC_PATHS: [&str; 14] = [
     "alternatives",
     "fonts",
     "group",
@@ -32,28 +32,34 @@ const SETTINGS: [&str; 14] = [
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Identity {
+pub enum SandboxUser {
     Caller,
-    /// The kernel's limit on processes does not hold for root, even in a user namespace.
+    /// Used under root, because the kernel's limit on processes does not hold for root, even in a user
+    /// namespace.
     Nobody,
 }
 
 #[derive(Clone)]
 pub struct Bubblewrap {
     pub program: PathBuf,
-    pub identity: Identity,
+    pub user: SandboxUser,
 }
 
-enum Entry {
-    Memory,
+enum MountKind {
+    Tmpfs,
     Readable,
     Writable(PathBuf),
     Link(PathBuf),
 }
 
 impl Bubblewrap {
-    /// Lacks only the words to run.
-    pub fn command(&self, job: &Job, also_readable: &[PathBuf], limits: &Limits) -> Result<Command> {
+    /// Builds the `bwrap` command line. The caller appends the job's program and arguments.
+    pub fn command(
+        &self,
+        job: &SandboxJob,
+        also_readable: &[PathBuf],
+        limits: &ResourceLimits,
+    ) -> Result<Command> {
         let mut command = Command::new(&self.program);
         command.args(["--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts"]);
         command.args([
@@ -63,25 +69,25 @@ impl Bubblewrap {
             "--as-pid-1",
         ]);
         command.args(["--cap-drop", "ALL"]);
-        match self.identity {
-            Identity::Caller => command.arg("--unshare-user"),
-            Identity::Nobody => command.args(["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]),
+        match self.user {
+            SandboxUser::Caller => command.arg("--unshare-user"),
+            SandboxUser::Nobody => command.args(["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]),
         };
         command.args(["--proc", "/proc", "--dev", "/dev"]);
         let size = limits.memory_bytes.to_string();
-        for (path, entry) in layout(job, also_readable) {
+        for (path, entry) in mounts(job, also_readable) {
             // Left to itself, bubblewrap makes parents that only their owner can enter.
             command.arg("--dir").arg(path.parent().unwrap_or(&path));
             match entry {
-                Entry::Memory => command.args(["--perms", "1777", "--size", &size, "--tmpfs"]),
-                Entry::Readable => command.arg("--ro-bind").arg(&path),
-                Entry::Writable(folder) => command.arg("--bind").arg(folder),
-                Entry::Link(target) => command.arg("--symlink").arg(target),
+                MountKind::Tmpfs => command.args(["--perms", "1777", "--size", &size, "--tmpfs"]),
+                MountKind::Readable => command.arg("--ro-bind").arg(&path),
+                MountKind::Writable(folder) => command.arg("--bind").arg(folder),
+                MountKind::Link(target) => command.arg("--symlink").arg(target),
             };
             command.arg(path);
         }
-        // Root, without its capabilities, may be unable to enter a folder that it has given away.
-        let start = if self.identity == Identity::Nobody {
+        // Root, without its capabilities, may be unable to enter a folder that now belongs to `nobody`.
+        let start = if self.user == SandboxUser::Nobody {
             Path::new("/")
         } else {
             &job.directory
@@ -91,9 +97,9 @@ impl Bubblewrap {
             .arg(start);
         // The first process of a namespace ignores most signals, so the command must not be it.
         command.args(["--", "/bin/sh", "-c", "\"$@\"; exit $?", "sh"]);
-        if self.identity == Identity::Nobody {
+        if self.user == SandboxUser::Nobody {
             for mount in &job.writable {
-                give_away(&mount.folder)
+                chown_to_nobody(&mount.folder)
                     .with_context(|| format!("cannot prepare {}", mount.folder.display()))?;
             }
             // These two run with the right to change users, so the job's PATH must not choose them.
@@ -114,19 +120,19 @@ impl Bubblewrap {
 }
 
 /// The sandbox's file system, with each folder before what is in it.
-fn layout(job: &Job, also_readable: &[PathBuf]) -> BTreeMap<PathBuf, Entry> {
-    let mut entries = BTreeMap::from(["/tmp", "/dev/shm"].map(|path| (path.into(), Entry::Memory)));
-    let system = SYSTEM
+fn mounts(job: &SandboxJob, also_readable: &[PathBuf]) -> BTreeMap<PathBuf, MountKind> {
+    let mut entries = BTreeMap::from(["/tmp", "/dev/shm"].map(|path| (path.into(), MountKind::Tmpfs)));
+    let system = SYSTEM_FOLDERS
         .iter()
         .map(PathBuf::from)
-        .chain(SETTINGS.map(|name| Path::new("/etc").join(name)));
+        .chain(ETC_PATHS.map(|name| Path::new("/etc").join(name)));
     let is_covered = |path: &Path| job.writable.iter().any(|mount| path.starts_with(&mount.seen_at));
     let mut links = BTreeMap::new();
     for path in system.chain(job.readable.iter().chain(also_readable).cloned()) {
         let Ok(real) = path.canonicalize() else { continue };
-        // What the job has its own copy of must not be hidden by the original.
+        // A path under a writable mount is not bound, or the original would hide the job's copy.
         if !is_covered(&real) {
-            entries.insert(real.clone(), Entry::Readable);
+            entries.insert(real.clone(), MountKind::Readable);
         }
         if real != path
             && !path
@@ -136,25 +142,25 @@ fn layout(job: &Job, also_readable: &[PathBuf]) -> BTreeMap<PathBuf, Entry> {
             links.insert(path, real);
         }
     }
-    entries.extend(job.shared.iter().map(|path| (path.clone(), Entry::Readable)));
+    entries.extend(job.shared.iter().map(|path| (path.clone(), MountKind::Readable)));
     for mount in &job.writable {
-        entries.insert(mount.seen_at.clone(), Entry::Writable(mount.folder.clone()));
+        entries.insert(mount.seen_at.clone(), MountKind::Writable(mount.folder.clone()));
     }
     for (path, target) in links {
         let is_there = |above| {
             entries
                 .get(above)
-                .is_some_and(|entry| !matches!(entry, Entry::Memory))
+                .is_some_and(|entry| !matches!(entry, MountKind::Tmpfs))
         };
         if !path.ancestors().any(is_there) {
-            entries.insert(path, Entry::Link(target));
+            entries.insert(path, MountKind::Link(target));
         }
     }
     entries
 }
 
-/// Follows no link.
-fn give_away(folder: &Path) -> std::io::Result<()> {
+/// Follows no symbolic link, because an earlier run may have made one that points outside the folder.
+fn chown_to_nobody(folder: &Path) -> std::io::Result<()> {
     let mut pending = vec![folder.to_owned()];
     while let Some(path) = pending.pop() {
         let metadata = path.symlink_metadata()?;

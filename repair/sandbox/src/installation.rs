@@ -10,46 +10,51 @@ pub fn user_base() -> Option<PathBuf> {
     named.or_else(|| Some(std::env::home_dir()?.join(".local")))
 }
 
-/// The program, its interpreter, and their packages. Never the home folder as a whole.
-pub fn needed_by(program: &Path) -> Vec<PathBuf> {
-    let mut needs = Needs::default();
-    needs.program(program);
+/// The paths of the program, its interpreter and their packages. A folder that contains the home folder is
+/// left out, because it would expose all of the user's files.
+pub fn required_paths(program: &Path) -> Vec<PathBuf> {
+    let mut required = RequiredPaths::default();
+    required.add_program(program);
     for library in user_base().iter().flat_map(|base| libraries(base)) {
-        needs.packages(&library);
-        needs.paths.insert(library);
+        required.add_packages(&library);
+        required.paths.insert(library);
     }
-    needs.paths.into_iter().filter(|path| !holds_home(path)).collect()
+    required
+        .paths
+        .into_iter()
+        .filter(|path| !contains_home(path))
+        .collect()
 }
 
-pub fn holds_home(path: &Path) -> bool {
+pub fn contains_home(path: &Path) -> bool {
     let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
     std::env::home_dir().is_some_and(|home| real(&home).starts_with(real(path)))
 }
 
 #[derive(Default)]
-struct Needs {
+struct RequiredPaths {
     paths: BTreeSet<PathBuf>,
 }
 
-impl Needs {
-    fn program(&mut self, program: &Path) {
+impl RequiredPaths {
+    fn add_program(&mut self, program: &Path) {
         let Some(folder) = program.parent() else { return };
         if !program.is_file() || !self.paths.insert(program.into()) {
             return;
         }
         match (folder.file_name().and_then(|name| name.to_str()), folder.parent()) {
-            (Some("bin"), Some(prefix)) => self.prefix(prefix),
+            (Some("bin"), Some(prefix)) => self.add_prefix(prefix),
             (Some("shims"), Some(pyenv)) if pyenv.join("versions").is_dir() => {
                 self.paths.insert(pyenv.into());
             }
             _ => {}
         }
         if let Some(next) = program.read_link().ok().or_else(|| interpreter(program)) {
-            self.program(&without_dots(&folder.join(next)));
+            self.add_program(&normalize(&folder.join(next)));
         }
     }
 
-    fn prefix(&mut self, prefix: &Path) {
+    fn add_prefix(&mut self, prefix: &Path) {
         let libraries = libraries(prefix);
         if let Ok(settings) = std::fs::read_to_string(prefix.join("pyvenv.cfg")) {
             self.paths.insert(prefix.into());
@@ -57,24 +62,24 @@ impl Needs {
                 .lines()
                 .find_map(|line| line.strip_prefix("home")?.trim().strip_prefix('='));
             if let Some(home) = home {
-                self.program(&Path::new(home.trim()).join("python3"));
+                self.add_program(&Path::new(home.trim()).join("python3"));
             }
         } else if libraries.iter().any(|library| library.join("os.py").exists()) {
-            // The prefix may be `~/.local`, whose other folders are none of Python's business.
+            // The prefix may be `~/.local`, whose other folders hold data that Python does not need.
             self.paths
                 .extend(["bin", "lib", "lib64", "include", "ssl"].map(|name| prefix.join(name)));
         }
-        libraries.iter().for_each(|library| self.packages(library));
+        libraries.iter().for_each(|library| self.add_packages(library));
     }
 
-    /// The folders that `.pth` files add, as editable installs do.
-    fn packages(&mut self, library: &Path) {
+    /// Adds the folders that `.pth` files name, which is how an editable install finds its source.
+    fn add_packages(&mut self, library: &Path) {
         let packages = library.join("site-packages");
         for file in children(&packages).filter(|file| file.extension().is_some_and(|end| end == "pth")) {
             let text = std::fs::read_to_string(file).unwrap_or_default();
             let folders = text
                 .lines()
-                .map(|line| without_dots(&packages.join(line.trim_end())));
+                .map(|line| normalize(&packages.join(line.trim_end())));
             self.paths.extend(folders.filter(|folder| folder.exists()));
         }
     }
@@ -89,7 +94,7 @@ fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .map(|entry| entry.path())
 }
 
-/// Such as `lib/python3.13`.
+/// The Python library folders under `prefix`, such as `lib/python3.13`.
 fn libraries(prefix: &Path) -> Vec<PathBuf> {
     let is_python = |name: &str| name.starts_with("python3") || name.starts_with("pypy3");
     children(&prefix.join("lib"))
@@ -117,7 +122,7 @@ fn interpreter(script: &Path) -> Option<PathBuf> {
     }
 }
 
-fn without_dots(path: &Path) -> PathBuf {
+fn normalize(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut plain, part| {
         if part == std::path::Component::ParentDir {
             plain.pop();

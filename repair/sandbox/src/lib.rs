@@ -1,4 +1,5 @@
-//! Runs code that nobody has read, where it can do no harm.
+//! Runs untrusted code, such as a generated program or a project's tests, in a bubblewrap sandbox with no
+//! network and with limits on time, memory, processes and output.
 
 mod bubblewrap;
 mod installation;
@@ -14,24 +15,24 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use self::bubblewrap::{Bubblewrap, Identity};
-pub use self::installation::{holds_home, needed_by};
-pub use self::options::{Limits, SandboxOptions};
-pub use self::outcome::{Ending, Outcome};
+use self::bubblewrap::{Bubblewrap, SandboxUser};
+pub use self::installation::{contains_home, required_paths};
+pub use self::options::{ResourceLimits, SandboxOptions};
+pub use self::outcome::{ExitReason, SandboxOutcome};
 pub use self::supervise::interrupt;
 
 /// One command, and what it may see besides the system's own programs.
 #[derive(Clone, Debug, Default)]
-pub struct Job {
+pub struct SandboxJob {
     /// The program and its arguments.
     pub command: Vec<OsString>,
     /// Where it starts, as the command sees it.
     pub directory: PathBuf,
-    /// Scratch folders only: under root, they are given to the user that the command runs as.
+    /// Pass only scratch folders, because under root their owner is changed to the command's user.
     pub writable: Vec<Mount>,
-    /// Where a writable folder is seen in the place of one of these, it wins.
+    /// Paths to mount read-only. One that lies under a writable mount is hidden by it.
     pub readable: Vec<PathBuf>,
-    /// Readable folders that do show through a writable one.
+    /// Folders to mount read-only even though they lie under a writable mount.
     pub shared: Vec<PathBuf>,
     pub environment: Vec<(OsString, OsString)>,
 }
@@ -43,7 +44,7 @@ pub struct Mount {
     pub seen_at: PathBuf,
 }
 
-impl Job {
+impl SandboxJob {
     /// A command that starts in `folder`, and can write only there.
     pub fn new(command: impl IntoIterator<Item = impl AsRef<OsStr>>, folder: &Path) -> Self {
         Self {
@@ -61,16 +62,16 @@ impl Job {
 /// Cheap to clone, and usable from many threads at once.
 #[derive(Clone)]
 pub struct Sandbox {
-    pub limits: Limits,
+    pub limits: ResourceLimits,
     /// `None` if the user has opted out.
     bubblewrap: Option<Bubblewrap>,
     prlimit: Option<PathBuf>,
     readable: Vec<PathBuf>,
     environment: Vec<(OsString, OsString)>,
-    python: Arc<OnceLock<Result<Python>>>,
+    python: Arc<OnceLock<Result<PythonInstallation>>>,
 }
 
-struct Python {
+struct PythonInstallation {
     program: PathBuf,
     installation: Vec<PathBuf>,
 }
@@ -103,32 +104,32 @@ impl Sandbox {
             self.prlimit.is_some(),
             "`prlimit`, of util-linux, is not on the PATH"
         );
-        let attempt = |identity| {
+        let attempt = |user| {
             let bubblewrap = Some(Bubblewrap {
                 program: program.clone(),
-                identity,
+                user,
             });
             let sandbox = Self {
                 bubblewrap,
                 ..self.clone()
             };
             let trial = Self {
-                limits: Limits::default(),
+                limits: ResourceLimits::default(),
                 ..sandbox.clone()
             };
-            let outcome = trial.run(&Job::new(["/bin/sh", "-c", ":"], scratch()?.path()))?;
+            let outcome = trial.run(&SandboxJob::new(["/bin/sh", "-c", ":"], scratch_folder()?.path()))?;
             ensure!(
                 outcome.passed(),
                 "`bwrap` {}: {}",
-                outcome.ending,
+                outcome.exit_reason,
                 outcome.stderr.trim()
             );
             Ok(sandbox)
         };
         if rustix::process::geteuid().is_root() {
-            attempt(Identity::Nobody).or_else(|_| attempt(Identity::Caller))
+            attempt(SandboxUser::Nobody).or_else(|_| attempt(SandboxUser::Caller))
         } else {
-            attempt(Identity::Caller)
+            attempt(SandboxUser::Caller)
         }
     }
 
@@ -136,8 +137,9 @@ impl Sandbox {
         self.bubblewrap.is_some()
     }
 
-    /// An error is ours or the machine's. Whatever the command does is an [`Outcome`].
-    pub fn run(&self, job: &Job) -> Result<Outcome> {
+    /// Fails only if the command cannot be started or supervised. A command that fails or passes a limit
+    /// still gives an outcome.
+    pub fn run(&self, job: &SandboxJob) -> Result<SandboxOutcome> {
         let limited: Vec<OsString> = self
             .rlimits()
             .into_iter()
@@ -155,7 +157,7 @@ impl Sandbox {
                 command
             }
             None => {
-                home = scratch()?;
+                home = scratch_folder()?;
                 let mut command = Command::new(program);
                 command.current_dir(&job.directory);
                 command
@@ -171,13 +173,13 @@ impl Sandbox {
     }
 
     /// Runs a program as `main.py` in an empty folder, with the `python3` on the PATH.
-    pub fn run_python(&self, program: &str) -> Result<Outcome> {
+    pub fn run_python(&self, program: &str) -> Result<SandboxOutcome> {
         let python = self
             .python
             .get_or_init(find_python)
             .as_ref()
             .map_err(|error| anyhow!("{error:#}"))?;
-        let scratch = scratch()?;
+        let scratch = scratch_folder()?;
         let folder = scratch.path().join("program");
         std::fs::create_dir(&folder)?;
         std::fs::write(folder.join("main.py"), program).context("cannot write main.py")?;
@@ -187,12 +189,12 @@ impl Sandbox {
         } else {
             folder.clone()
         };
-        self.run(&Job {
+        self.run(&SandboxJob {
             command: vec![python.program.clone().into(), "-B".into(), "main.py".into()],
             directory: seen_at.clone(),
             writable: vec![Mount { folder, seen_at }],
             readable: python.installation.clone(),
-            ..Job::default()
+            ..SandboxJob::default()
         })
     }
 
@@ -204,12 +206,12 @@ impl Sandbox {
             .map(|(_, value)| value.as_os_str())
     }
 
-    /// The words that set the kernel's limits for the command after them.
+    /// The `prlimit` command line that sets the kernel's limits for the command that follows it.
     fn rlimits(&self) -> Vec<OsString> {
         let Some(prlimit) = &self.prlimit else {
             return Vec::new();
         };
-        let Limits {
+        let ResourceLimits {
             memory_bytes,
             processes,
             ..
@@ -230,7 +232,7 @@ impl Sandbox {
 }
 
 /// A temporary folder that only its owner can enter.
-pub fn scratch() -> Result<tempfile::TempDir> {
+pub fn scratch_folder() -> Result<tempfile::TempDir> {
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
     let parent = std::env::temp_dir();
     (parent.canonicalize())
@@ -244,12 +246,12 @@ pub fn scratch() -> Result<tempfile::TempDir> {
 }
 
 /// Asks the interpreter where it is, since the one on the PATH may be a version manager's slow script.
-fn find_python() -> Result<Python> {
+fn find_python() -> Result<PythonInstallation> {
     let mut launcher = tocopo_programs::command("python3")?;
     launcher.args(["-I", "-S", "-c", "import sys; print(sys.executable, end='')"]);
     let program = PathBuf::from(String::from_utf8(tocopo_programs::output(&mut launcher)?)?);
-    Ok(Python {
-        installation: needed_by(&program),
+    Ok(PythonInstallation {
+        installation: required_paths(&program),
         program,
     })
 }

@@ -1,4 +1,4 @@
-//! What the user can say about the sandbox.
+//! The sandbox's flags, and the limits and environment that follow from them.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -11,17 +11,17 @@ use crate::Sandbox;
 use crate::installation::user_base;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
+pub struct ResourceLimits {
     pub time: Duration,
-    /// For all processes together. It also caps each file, and each temporary file system.
+    /// The limit for all processes together. It also caps each file, and each temporary file system.
     pub memory_bytes: u64,
-    /// Threads count too.
+    /// Each thread counts as a process.
     pub processes: u32,
-    /// For stdout and stderr together.
+    /// The limit for stdout and stderr together.
     pub output_bytes: u64,
 }
 
-impl Default for Limits {
+impl Default for ResourceLimits {
     fn default() -> Self {
         SandboxOptions::default().limits()
     }
@@ -73,8 +73,8 @@ impl SandboxOptions {
         Sandbox::open(self)
     }
 
-    pub(super) fn limits(&self) -> Limits {
-        Limits {
+    pub(super) fn limits(&self) -> ResourceLimits {
+        ResourceLimits {
             time: Duration::from_secs(self.time_limit.into()),
             memory_bytes: u64::from(self.memory_limit) << 20,
             processes: self.process_limit,
@@ -90,7 +90,7 @@ impl SandboxOptions {
         self.allow_read.iter().map(absolute).collect()
     }
 
-    /// All that a command inherits. A later value wins.
+    /// Every variable that a command inherits. If a name occurs twice, the later value wins.
     pub(super) fn environment(&self) -> Result<Vec<(OsString, OsString)>> {
         let fixed = [("LANG", "C.UTF-8"), ("PYTHONHASHSEED", "0")];
         let mut all = Vec::from(fixed.map(|(name, value)| (name.into(), value.into())));

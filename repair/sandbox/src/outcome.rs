@@ -1,22 +1,17 @@
-//! What came of a run.
+//! How a sandboxed command ended, and what it printed.
 
 use std::fmt;
-use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
-    pub ending: Ending,
-    /// Each is cut at the limit on output, and decoded lossily.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SandboxOutcome {
+    pub exit_reason: ExitReason,
+    /// Both streams are cut at the limit on output, and decoded lossily.
     pub stdout: String,
     pub stderr: String,
-    pub elapsed: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Ending {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExitReason {
     /// Death by a signal is 128 plus its number, as in a shell.
     Exited(i32),
     TimedOut,
@@ -25,26 +20,22 @@ pub enum Ending {
     TooMuchOutput,
 }
 
-impl Outcome {
+impl SandboxOutcome {
     /// Whether it exited with 0. A program can do that before it reaches its checks.
     pub fn passed(&self) -> bool {
-        self.ending == Ending::Exited(0)
+        self.exit_reason == ExitReason::Exited(0)
     }
 
     pub fn exit_code(&self) -> Option<i32> {
-        match self.ending {
-            Ending::Exited(code) => Some(code),
+        match self.exit_reason {
+            ExitReason::Exited(code) => Some(code),
             _ => None,
         }
     }
-
-    pub fn timed_out(&self) -> bool {
-        self.ending == Ending::TimedOut
-    }
 }
 
-/// Follows a subject: "the program ran out of time".
-impl fmt::Display for Ending {
+/// Writes the rest of a sentence whose subject the caller gives, as in "the program ran out of time".
+impl fmt::Display for ExitReason {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Exited(code) => write!(formatter, "exited with status {code}"),

@@ -1,4 +1,4 @@
-//! Reads a tree of processes from `/proc`. Where there is none, every tree is empty.
+//! Reads a tree of processes from `/proc`. On a system without `/proc`, every tree is empty.
 
 use std::collections::HashMap;
 
@@ -14,7 +14,7 @@ impl Process {
     fn read(id: Pid) -> Option<Self> {
         let stat = std::fs::read(format!("/proc/{}/stat", id.as_raw_pid())).ok()?;
         let stat = String::from_utf8_lossy(&stat);
-        // The fields follow the name, which may hold anything.
+        // The process's name may hold spaces and brackets, so the fields are counted from its end.
         let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
         Some(Self {
             id,
@@ -23,7 +23,7 @@ impl Process {
         })
     }
 
-    /// A page that several processes share is split between them.
+    /// The proportional set size, which splits a shared page between its processes so that sums are fair.
     pub fn memory_bytes(&self) -> Option<u64> {
         let summary = std::fs::read_to_string(format!("/proc/{}/smaps_rollup", self.id.as_raw_pid())).ok()?;
         let size = summary.lines().find_map(|line| line.strip_prefix("Pss:"))?;
@@ -36,7 +36,7 @@ fn pid(text: &str) -> Option<Pid> {
 }
 
 /// `root` and all that descend from it, parents first.
-pub fn family(root: Pid) -> Vec<Process> {
+pub fn process_tree(root: Pid) -> Vec<Process> {
     let mut children = HashMap::<Pid, Vec<Process>>::new();
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     for process in entries.filter_map(|entry| Process::read(pid(entry.file_name().to_str()?)?)) {

@@ -11,13 +11,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::processes::{Process, family};
-use crate::{Ending, Limits, Outcome};
+use crate::processes::{Process, process_tree};
+use crate::{ExitReason, ResourceLimits, SandboxOutcome};
 
-const POLL: Duration = Duration::from_millis(4);
-/// Counting processes and their memory costs more than a poll.
-const CENSUS: Duration = Duration::from_millis(200);
-/// Bubblewrap, and the shell that is the first process inside it.
+const POLL_INTERVAL: Duration = Duration::from_millis(4);
+/// Counting processes and their memory is slow, so it is done less often than polling.
+const USAGE_INTERVAL: Duration = Duration::from_millis(200);
+/// Bubblewrap and the shell that it starts first do not count against the job's limit.
 const OWN_PROCESSES: u32 = 2;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -27,9 +27,9 @@ pub fn interrupt() {
     INTERRUPTED.store(true, Ordering::Relaxed);
 }
 
-pub fn run(mut command: Command, limits: &Limits, is_confined: bool) -> Result<Outcome> {
+pub fn run(mut command: Command, limits: &ResourceLimits, is_confined: bool) -> Result<SandboxOutcome> {
     // Unlike pipes, files need no reader, and a stray process cannot keep us waiting on them.
-    let streams = [stream()?, stream()?];
+    let streams = [capture_file()?, capture_file()?];
     command
         .stdin(Stdio::null())
         .stdout(streams[0].try_clone()?)
@@ -37,24 +37,24 @@ pub fn run(mut command: Command, limits: &Limits, is_confined: bool) -> Result<O
     let started = Instant::now();
     let child = command.process_group(0).spawn();
     let child = child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
-    let mut ending = Running { child, is_confined }.watch(&streams, limits, started)?;
+    let mut exit_reason = SupervisedChild { child, is_confined }.watch(&streams, limits, started)?;
     let [stdout, stderr] = streams.map(|stream| read(stream, limits.output_bytes));
     let stdout = stdout?;
     let stderr = stderr?;
-    // This is how Python reports the kernel's refusal.
-    if ending == Ending::Exited(1) && stderr.lines().next_back() == Some("MemoryError") {
-        ending = Ending::OutOfMemory;
+    // When the kernel refuses an allocation, Python exits with this error.
+    if exit_reason == ExitReason::Exited(1) && stderr.lines().next_back() == Some("MemoryError") {
+        exit_reason = ExitReason::OutOfMemory;
     }
-    Ok(Outcome {
-        ending,
+    Ok(SandboxOutcome {
+        exit_reason,
         stdout,
         stderr,
-        elapsed: started.elapsed(),
     })
 }
 
-/// It has no name, so its mode serves only a command that opens `/dev/stdout` as another user.
-fn stream() -> Result<File> {
+/// A file that captures stdout or stderr. Others may write to it so that a command that runs as `nobody` can
+/// open `/dev/stdout`. That is safe, because the file has no path.
+fn capture_file() -> Result<File> {
     let file = tempfile::tempfile().context("cannot make a temporary file")?;
     file.set_permissions(PermissionsExt::from_mode(0o622))?;
     Ok(file)
@@ -67,64 +67,64 @@ fn read(mut stream: File, limit: u64) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-struct Running {
+struct SupervisedChild {
     child: Child,
     is_confined: bool,
 }
 
-impl Running {
-    fn watch(mut self, streams: &[File; 2], limits: &Limits, started: Instant) -> Result<Ending> {
+impl SupervisedChild {
+    fn watch(mut self, streams: &[File; 2], limits: &ResourceLimits, started: Instant) -> Result<ExitReason> {
         let mut counted = started;
         loop {
             ensure!(!INTERRUPTED.load(Ordering::Relaxed), "interrupted");
             let status = self.child.try_wait()?;
             if streams[0].metadata()?.len() + streams[1].metadata()?.len() > limits.output_bytes {
-                return Ok(Ending::TooMuchOutput);
+                return Ok(ExitReason::TooMuchOutput);
             }
             if let Some(status) = status {
-                return Ok(Ending::Exited(
+                return Ok(ExitReason::Exited(
                     status.code().unwrap_or(128 + status.signal().unwrap_or(0)),
                 ));
             }
             if started.elapsed() > limits.time {
-                return Ok(Ending::TimedOut);
+                return Ok(ExitReason::TimedOut);
             }
-            if counted.elapsed() > CENSUS {
-                if let Some(ending) = self.census(limits) {
-                    return Ok(ending);
+            if counted.elapsed() > USAGE_INTERVAL {
+                if let Some(exit_reason) = self.exceeded_limit(limits) {
+                    return Ok(exit_reason);
                 }
                 counted = Instant::now();
             }
-            std::thread::sleep(POLL);
+            std::thread::sleep(POLL_INTERVAL);
         }
     }
 
-    fn census(&self, limits: &Limits) -> Option<Ending> {
-        let family = family(Pid::from_child(&self.child));
-        let threads: u32 = family.iter().map(|process| process.threads).sum();
+    fn exceeded_limit(&self, limits: &ResourceLimits) -> Option<ExitReason> {
+        let processes = process_tree(Pid::from_child(&self.child));
+        let threads: u32 = processes.iter().map(|process| process.threads).sum();
         if threads.saturating_sub(OWN_PROCESSES) > limits.processes {
-            return Some(Ending::TooManyProcesses);
+            return Some(ExitReason::TooManyProcesses);
         }
-        let memory: u64 = family.iter().filter_map(Process::memory_bytes).sum();
-        (memory > limits.memory_bytes).then_some(Ending::OutOfMemory)
+        let memory: u64 = processes.iter().filter_map(Process::memory_bytes).sum();
+        (memory > limits.memory_bytes).then_some(ExitReason::OutOfMemory)
     }
 }
 
-impl Drop for Running {
+impl Drop for SupervisedChild {
     fn drop(&mut self) {
         let id = Pid::from_child(&self.child);
-        let family = if matches!(self.child.try_wait(), Ok(None)) {
-            family(id)
+        let processes = if matches!(self.child.try_wait(), Ok(None)) {
+            process_tree(id)
         } else {
             Vec::new()
         };
-        match family.iter().find(|process| process.parent == id) {
+        match processes.iter().find(|process| process.parent == id) {
             // The kernel empties a namespace when its first process dies, and only then does bubblewrap exit.
             Some(first) if self.is_confined && kill_process(first.id, Signal::KILL).is_ok() => {}
             None if self.is_confined => drop(self.child.kill()),
             _ => {
                 let _ = kill_process_group(id, Signal::KILL);
-                for process in &family {
+                for process in &processes {
                     let _ = kill_process(process.id, Signal::KILL);
                 }
             }

@@ -2,55 +2,57 @@
 
 use tocopo_python::Edit;
 
-use crate::suspects::Suspect;
+use crate::suspects::SuspectFunction;
 
-/// The model may be sure of a bug in code that is only unusual.
+/// A floor on the probability of no bug, because the model may be sure of a bug in code that is only unusual.
 const MIN_CLEAN: f64 = 0.05;
-/// Below 1, the run counts for more against the model.
-const TRUST: f64 = 0.8;
+/// The exponent of the model's odds. Below 1, it gives the test run more weight than the model.
+const MODEL_WEIGHT: f64 = 0.8;
 
 /// What the model says of one function.
 #[derive(Clone, Debug, Default)]
 pub struct ModelRepairs {
     /// The probability that it has no bug.
     pub clean: f32,
-    /// Each with its probability. Offsets count from the start of the function.
+    /// Each repair with its probability. Offsets count from the start of the function.
     pub repairs: Vec<(Edit, f32)>,
 }
 
 impl ModelRepairs {
-    /// Each repair's odds against no bug. They share out the label's odds, which undoes a review's prior:
-    /// that expects few bugs in a short function, and here a test has failed.
+    /// Each repair's odds against there being no bug. They are scaled to sum to the function's odds of a bug,
+    /// which undoes a review's prior. That prior expects few bugs, but here a test has already failed.
     fn odds(self) -> impl Iterator<Item = (Edit, f64)> {
         let clean = f64::from(self.clean);
         let total = self.repairs.iter().map(|(_, p)| f64::from(*p)).sum();
-        let scale = (1.0 - clean) / clean.max(MIN_CLEAN) / f64::MIN_POSITIVE.max(total);
+        let bug_odds = (1.0 - clean) / clean.max(MIN_CLEAN);
+        let scale = bug_odds / f64::MIN_POSITIVE.max(total);
         self.repairs
             .into_iter()
             .map(move |(edit, probability)| (edit, f64::from(probability) * scale))
     }
 }
 
-pub struct Candidate<'a> {
-    pub suspect: &'a Suspect,
+pub struct RankedRepair<'a> {
+    pub suspect: &'a SuspectFunction,
     pub statement: usize,
     /// Offsets count from the start of the file.
     pub edit: Edit,
     pub score: f64,
 }
 
-/// If just one function has a bug, a repair's chance is its odds against no bug, times the evidence.
-pub fn rank(suspects: &[Suspect], opinions: Vec<ModelRepairs>) -> Vec<Candidate<'_>> {
+/// Sorts all repairs, best first. If just one function has a bug, a repair's chance is its odds against no
+/// bug, times the weight that the test run gives its statement.
+pub fn rank(suspects: &[SuspectFunction], predictions: Vec<ModelRepairs>) -> Vec<RankedRepair<'_>> {
     let mut candidates = Vec::new();
-    for (suspect, opinion) in suspects.iter().zip(opinions) {
-        for (edit, odds) in opinion.odds() {
+    for (suspect, prediction) in suspects.iter().zip(predictions) {
+        for (edit, odds) in prediction.odds() {
             let edit = Edit {
                 span: edit.span.shifted(suspect.span.start),
                 ..edit
             };
             let statement = suspect.statement_at(edit.span.start);
-            let score = odds.powf(TRUST) * suspect.statements[statement].1;
-            candidates.extend((score > 0.0).then_some(Candidate {
+            let score = odds.powf(MODEL_WEIGHT) * suspect.statements[statement].1;
+            candidates.extend((score > 0.0).then_some(RankedRepair {
                 suspect,
                 statement,
                 edit,

@@ -11,11 +11,11 @@ use anyhow::{Context, Result};
 
 const BYTECODE: &str = "__pycache__";
 const CACHES: [&str; 4] = [BYTECODE, ".mypy_cache", ".pytest_cache", ".ruff_cache"];
-/// These, and virtual environments, are large and only read.
+/// These folders, and virtual environments, are shared and not copied, because they are large and only read.
 const SHARED: [&str; 6] = [".git", ".hg", ".nox", ".pixi", ".tox", "node_modules"];
 
 #[derive(PartialEq)]
-enum Entry {
+enum TreeEntry {
     Folder,
     File {
         size: u64,
@@ -25,7 +25,7 @@ enum Entry {
     Link(PathBuf),
 }
 
-impl Entry {
+impl TreeEntry {
     /// `None` for a pipe, a socket or a device.
     fn of(path: &Path, metadata: &Metadata) -> io::Result<Option<Self>> {
         let size = metadata.len();
@@ -48,32 +48,33 @@ pub struct TreeCopy {
     pub folder: PathBuf,
     /// The original's folders that are not copied.
     pub shared: Vec<PathBuf>,
-    entries: BTreeMap<PathBuf, Entry>,
+    entries: BTreeMap<PathBuf, TreeEntry>,
     edits: u64,
 }
 
 impl TreeCopy {
-    /// A shared folder becomes an empty one to mount it on, or else a link to it.
+    /// In the copy, a shared folder is an empty mount point if `can_mount`, and otherwise a link to the
+    /// original.
     pub fn new(original: &Path, folder: PathBuf, can_mount: bool) -> Result<Self> {
         let mut entries = BTreeMap::new();
         let mut shared = Vec::new();
         let mut pending = vec![original.to_owned()];
         while let Some(path) = pending.pop() {
             let mut visit = || -> io::Result<()> {
-                let Some(mut entry) = Entry::of(&path, &path.symlink_metadata()?)? else {
+                let Some(mut entry) = TreeEntry::of(&path, &path.symlink_metadata()?)? else {
                     return Ok(());
                 };
                 let is_named =
                     |names: &[&str]| path != original && names.iter().any(|name| path.ends_with(name));
-                if entry == Entry::Folder {
+                if entry == TreeEntry::Folder {
                     // The copy's own scratch folder may be inside the tree.
                     if is_named(&CACHES) || folder.parent() == Some(&path) {
                         return Ok(());
                     } else if is_named(&SHARED) || path != original && is_environment(&path) {
                         entry = if can_mount {
-                            Entry::Folder
+                            TreeEntry::Folder
                         } else {
-                            Entry::Link(path.clone())
+                            TreeEntry::Link(path.clone())
                         };
                         shared.push(path.clone());
                     } else {
@@ -83,7 +84,7 @@ impl TreeCopy {
                 entries.insert(path.strip_prefix(original).unwrap_or(&path).to_owned(), entry);
                 Ok(())
             };
-            unless_out_of_reach(visit()).with_context(|| format!("cannot read {}", path.display()))?;
+            ignore_unreadable(visit()).with_context(|| format!("cannot read {}", path.display()))?;
         }
         Ok(Self {
             original: original.into(),
@@ -103,9 +104,9 @@ impl TreeCopy {
             let from = self.original.join(path);
             let to = self.folder.join(path);
             let made = match entry {
-                Entry::Folder => fs::create_dir(to),
-                Entry::Link(target) => symlink(target, to),
-                Entry::File { modified, .. } => unless_out_of_reach(
+                TreeEntry::Folder => fs::create_dir(to),
+                TreeEntry::Link(target) => symlink(target, to),
+                TreeEntry::File { modified, .. } => ignore_unreadable(
                     fs::copy(&from, &to).and_then(|_| File::open(to)?.set_modified(*modified)),
                 ),
             };
@@ -120,7 +121,7 @@ impl TreeCopy {
         let Ok(metadata) = place.symlink_metadata() else {
             return Ok(());
         };
-        let found = Entry::of(&place, &metadata)?;
+        let found = TreeEntry::of(&place, &metadata)?;
         if found.is_none() || found.as_ref() != self.entries.get(path) {
             return if metadata.is_dir() && path.ends_with(BYTECODE) {
                 Ok(())
@@ -138,12 +139,12 @@ impl TreeCopy {
         Ok(())
     }
 
-    /// Call it after [`Self::restore`].
+    /// Replaces one file's content. Call it after [`Self::restore`], which would undo it.
     pub fn edit(&mut self, path: &Path, bytes: &[u8]) -> Result<()> {
-        let Some(&Entry::File { modified, mode, .. }) = self.entries.get(path) else {
+        let Some(&TreeEntry::File { modified, mode, .. }) = self.entries.get(path) else {
             anyhow::bail!("{} is not a file of the project", path.display());
         };
-        // Python trusts bytecode whose source has the same size and second, so no two edits share one.
+        // Python reuses bytecode if the source's size and time are unchanged, so each edit gets its own time.
         self.edits += 1;
         let place = self.folder.join(path);
         remove(&place)?;
@@ -164,15 +165,15 @@ fn is_environment(folder: &Path) -> bool {
     folder.join("pyvenv.cfg").exists() || folder.join("conda-meta").exists()
 }
 
-/// What we may not read, or is gone, the tests could not have read either.
-fn unless_out_of_reach(result: io::Result<()>) -> io::Result<()> {
+/// Ignores a file that is unreadable or gone, since the tests could not have read it either.
+fn ignore_unreadable(result: io::Result<()>) -> io::Result<()> {
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::NotFound) => Ok(()),
         other => other,
     }
 }
 
-/// Even a folder that its owner may not write to.
+/// Removes a file or a tree, even if the tests have made a folder in it read-only.
 pub fn remove(path: &Path) -> io::Result<()> {
     let Ok(metadata) = path.symlink_metadata() else {
         return Ok(());

@@ -1,14 +1,17 @@
-//! From a failing test command to a patch that passes it.
+//! The search behind `tocopo fix`: from a failing test command to a patch that passes it.
+//!
+//! It traces one run to find the suspect statements, tries our model's repairs there, and then lets a
+//! generator rewrite them. Each candidate is validated by running the tests in the sandbox.
 
 mod candidates;
 mod copy;
-mod judge;
 mod patch;
 mod rewrite;
 mod runner;
 mod source;
 mod suspects;
 mod trace;
+mod validator;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -19,22 +22,22 @@ use tocopo_refine::Feedback;
 use tocopo_sandbox::Sandbox;
 
 pub use self::candidates::ModelRepairs;
-use self::judge::Judge;
 pub use self::patch::Patch;
 use self::rewrite::Rewriter;
-use self::runner::{Run, Runner};
-use self::suspects::Suspect;
+use self::runner::{TestRun, TestRunner};
+use self::suspects::SuspectFunction;
+use self::validator::PatchValidator;
 
 pub struct FailingProject<'a> {
-    /// The tree to copy, without links in its path. Other paths of files count from it.
+    /// The tree to copy. Its path must hold no symbolic link, and the paths of files are relative to it.
     pub root: PathBuf,
     /// The shell command that runs the tests, and where in the tree it starts.
     pub command: String,
     pub directory: PathBuf,
-    /// Tests are never edited, whatever this says.
+    /// Whether a file may be edited. Tests are never edited, whatever this says.
     pub may_edit: &'a dyn Fn(&Path) -> bool,
     /// A file's text before the user's change, if there was one.
-    pub earlier: &'a dyn Fn(&Path) -> Option<String>,
+    pub text_before_change: &'a dyn Fn(&Path) -> Option<String>,
 }
 
 #[derive(Clone, Debug, clap::Args)]
@@ -57,86 +60,86 @@ pub struct SearchOptions {
     pub feedback: Feedback,
 }
 
-/// Gives our model's opinion of each function's text.
-pub type Model<'a> = &'a dyn Fn(&[&str]) -> Result<Vec<ModelRepairs>>;
+/// Asks our model for repairs to each function's text.
+pub type RepairModel<'a> = &'a dyn Fn(&[&str]) -> Result<Vec<ModelRepairs>>;
 
 pub struct PatchSearch<'a> {
     pub sandbox: &'a Sandbox,
-    pub model: Model<'a>,
+    pub model: RepairModel<'a>,
     pub infiller: Option<&'a Infiller>,
     pub options: &'a SearchOptions,
-    /// Hears a line about each run.
+    /// Called with one line of progress for each run of the tests.
     pub progress: &'a dyn Fn(&str),
 }
 
 pub struct SearchResult {
-    pub finding: SearchOutcome,
-    /// Of the test command, the first included.
+    pub outcome: SearchOutcome,
+    /// How often the test command was run, the first run included.
     pub runs: usize,
 }
 
 pub enum SearchOutcome {
     AlreadyPassing,
     Repaired(Patch),
-    /// With the end of the first run's output.
+    /// Holds the end of the first run's output.
     NotRepaired(String),
 }
 
 impl PatchSearch<'_> {
     pub fn run(&self, project: &FailingProject) -> Result<SearchResult> {
-        let mut runner = Runner::new(self.sandbox, project)?;
-        let first = runner.run(None, true)?;
-        if first.outcome.passed() {
+        let mut runner = TestRunner::new(self.sandbox, project)?;
+        let first_run = runner.run(None, true)?;
+        if first_run.outcome.passed() {
             return Ok(SearchResult {
-                finding: SearchOutcome::AlreadyPassing,
+                outcome: SearchOutcome::AlreadyPassing,
                 runs: runner.runs,
             });
         }
-        check_usable(&first)?;
-        (self.progress)(&format!("run 1: {}", first.summary()));
-        let suspects = suspects::find(project, &first.trace);
+        check_usable(&first_run)?;
+        (self.progress)(&format!("run 1: {}", first_run.summary()));
+        let suspects = suspects::find(project, &first_run.trace);
         if suspects.is_empty() {
             bail!(
                 "the tests fail without running any function in {} that may be edited. If they import an \
                  installed copy of the project, install it with `pip install -e`, or set PYTHONPATH in the \
                  command.\n{}",
                 project.root.display(),
-                first.tail()
+                first_run.tail()
             );
         }
-        let mut judge = Judge::new(runner, &first, self.progress);
-        self.try_all(&suspects, &mut judge)?;
-        let finding = judge.proved.map_or_else(
-            || SearchOutcome::NotRepaired(first.tail()),
+        let mut validator = PatchValidator::new(runner, &first_run, self.progress);
+        self.try_all(&suspects, &mut validator)?;
+        let outcome = validator.passing_patch.map_or_else(
+            || SearchOutcome::NotRepaired(first_run.tail()),
             SearchOutcome::Repaired,
         );
         Ok(SearchResult {
-            finding,
-            runs: judge.runner.runs,
+            outcome,
+            runs: validator.runner.runs,
         })
     }
 
-    fn try_all(&self, suspects: &[Suspect], judge: &mut Judge) -> Result<()> {
-        let opinions = (self.model)(&Vec::from_iter(suspects.iter().map(Suspect::text)))?;
-        let candidates = candidates::rank(suspects, opinions);
+    fn try_all(&self, suspects: &[SuspectFunction], validator: &mut PatchValidator) -> Result<()> {
+        let predictions = (self.model)(&Vec::from_iter(suspects.iter().map(SuspectFunction::text)))?;
+        let candidates = candidates::rank(suspects, predictions);
         for candidate in &candidates {
-            if judge.proved.is_none() && judge.runner.runs <= self.options.candidates {
-                judge.check(candidate.suspect, &candidate.edit)?;
+            if validator.passing_patch.is_none() && validator.runner.runs <= self.options.candidates {
+                validator.check(candidate.suspect, &candidate.edit)?;
             }
         }
-        match self.infiller.filter(|_| judge.proved.is_none()) {
+        match self.infiller.filter(|_| validator.passing_patch.is_none()) {
             Some(infiller) => Rewriter {
                 infiller,
                 options: self.options,
             }
-            .run(suspects, &candidates, judge),
+            .run(suspects, &candidates, validator),
             None => Ok(()),
         }
     }
 }
 
-/// Tells a command that cannot test anything from tests that fail.
-fn check_usable(run: &Run) -> Result<()> {
+/// Fails if the command could not test anything, which no patch would change.
+fn check_usable(run: &TestRun) -> Result<()> {
     let cause = if matches!(run.outcome.exit_code(), Some(126 | 127)) {
         "it could not be run. A program outside the project and its Python may need --allow-read"
     } else if run.trace.begun == 0 {
@@ -148,7 +151,7 @@ fn check_usable(run: &Run) -> Result<()> {
     };
     bail!(
         "the test command {}, and {cause}.\n{}",
-        run.outcome.ending,
+        run.outcome.exit_reason,
         run.tail()
     )
 }

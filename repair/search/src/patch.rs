@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]
 pub struct Patch {
-    /// From the project's root.
+    /// Relative to the project's root.
     pub path: PathBuf,
     pub before: Vec<u8>,
     pub after: Vec<u8>,
 }
 
 impl Patch {
-    /// As git writes one, in the file's own encoding. `folder` leads from the repository to the project.
+    /// A diff as git writes one, in the file's own encoding. `folder` is the project's path in the
+    /// repository.
     pub fn diff(&self, folder: &Path) -> Vec<u8> {
         let [a, b] = ["a", "b"].map(|side| quoted(&Path::new(side).join(folder).join(&self.path)));
         let mut diff = format!("diff --git {a} {b}\n--- {a}\n+++ {b}\n").into_bytes();

@@ -3,14 +3,14 @@
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
-use tocopo_generate::{Infill, InfillError, Infiller, Sampling};
+use tocopo_generate::{InfillError, InfillOptions, Infiller, Sampling};
 use tocopo_python::{Edit, LineIndex, Span};
-use tocopo_refine::{Debugger, Request, Verdict, markdown};
+use tocopo_refine::{CodeRequest, SelfDebugger, TestVerdict, markdown};
 
 use crate::SearchOptions;
-use crate::candidates::Candidate;
-use crate::judge::{Judge, report};
-use crate::suspects::Suspect;
+use crate::candidates::RankedRepair;
+use crate::suspects::SuspectFunction;
+use crate::validator::{PatchValidator, failure_report};
 
 const TOKENS_PER_LINE: usize = 64;
 const MAX_REPLY_TOKENS: usize = 2048;
@@ -22,19 +22,24 @@ pub struct Rewriter<'a> {
 }
 
 /// A statement to write anew, to the end of its last line.
-struct Hole<'a> {
-    suspect: &'a Suspect,
+struct StatementHole<'a> {
+    suspect: &'a SuspectFunction,
     span: Span,
     lines: usize,
 }
 
 impl Rewriter<'_> {
-    pub fn run(&self, suspects: &[Suspect], candidates: &[Candidate], judge: &mut Judge) -> Result<()> {
-        let mut attempts: Vec<(&Suspect, Edit)> = Vec::new();
+    pub fn run(
+        &self,
+        suspects: &[SuspectFunction],
+        candidates: &[RankedRepair],
+        validator: &mut PatchValidator,
+    ) -> Result<()> {
+        let mut attempts: Vec<(&SuspectFunction, Edit)> = Vec::new();
         for hole in holes(suspects, candidates).into_iter().take(self.options.holes) {
             let fills = self.fill(&hole)?;
             for edit in &fills {
-                if judge.check(hole.suspect, edit)? == Verdict::Passed {
+                if validator.check(hole.suspect, edit)? == TestVerdict::Passed {
                     return Ok(());
                 }
             }
@@ -54,14 +59,17 @@ impl Rewriter<'_> {
             }
         }
         for (suspect, edit) in attempts {
-            if judge.proved.is_none() && self.options.turns > 0 && self.infiller.generator.can_chat() {
-                self.debug(suspect, &edit, judge)?;
+            if validator.passing_patch.is_none()
+                && self.options.turns > 0
+                && self.infiller.generator.can_chat()
+            {
+                self.debug(suspect, &edit, validator)?;
             }
         }
         Ok(())
     }
 
-    fn fill(&self, hole: &Hole) -> Result<Vec<Edit>> {
+    fn fill(&self, hole: &StatementHole) -> Result<Vec<Edit>> {
         let text = &hole.suspect.file.text;
         let count = self.options.samples.get();
         let temperature = if count == 1 { 0.0 } else { TEMPERATURE };
@@ -71,9 +79,9 @@ impl Rewriter<'_> {
             ..greedy(TOKENS_PER_LINE * hole.lines)
         };
         let lines = NonZeroUsize::new(hole.lines);
-        let request = Infill {
+        let request = InfillOptions {
             lines,
-            ..Infill::new(self.infiller.best_strategy(), sampling)
+            ..InfillOptions::new(self.infiller.best_strategy(), sampling)
         };
         let mut fillings = match self
             .infiller
@@ -99,10 +107,10 @@ impl Rewriter<'_> {
             .collect())
     }
 
-    fn debug(&self, suspect: &Suspect, attempt: &Edit, judge: &mut Judge) -> Result<()> {
+    fn debug(&self, suspect: &SuspectFunction, attempt: &Edit, validator: &mut PatchValidator) -> Result<()> {
         let text = &suspect.file.text;
         let span = suspect.span;
-        let margin = Margin::of(text, span);
+        let indentation = Indentation::of(text, span);
         let code = [
             &text[span.start..attempt.span.start],
             &attempt.replacement,
@@ -112,30 +120,30 @@ impl Rewriter<'_> {
             "This function in {} may have a bug:\n{}\nThe tests report:\n{}\n\
              Fix the function. Keep its name, docstring and assertions.",
             suspect.file.path.display(),
-            markdown::fence("python", &margin.remove(suspect.text())),
-            markdown::fence("", &report(judge.first)),
+            markdown::fence("python", &indentation.remove(suspect.text())),
+            markdown::fence("", &failure_report(validator.first_run)),
         );
-        let debugger = Debugger {
+        let debugger = SelfDebugger {
             generator: &*self.infiller.generator,
             feedback: self.options.feedback,
             turns: self.options.turns,
             sampling: greedy((128 + suspect.text().len() / 2).min(MAX_REPLY_TOKENS)),
         };
         let check = |code: &str| {
-            judge.check(
+            validator.check(
                 suspect,
                 &Edit {
                     span,
-                    replacement: margin.restore(code),
+                    replacement: indentation.restore(code),
                 },
             )
         };
         debugger.debug(
-            Request {
+            CodeRequest {
                 text: &request,
                 language: "python",
             },
-            &margin.remove(&code.concat()),
+            &indentation.remove(&code.concat()),
             check,
         )?;
         Ok(())
@@ -149,8 +157,9 @@ fn greedy(max_tokens: usize) -> Sampling {
     }
 }
 
-/// Likeliest first. The bug is of no kind that our model mends, so its doubts only raise a statement a little.
-fn holes<'a>(suspects: &'a [Suspect], candidates: &[Candidate]) -> Vec<Hole<'a>> {
+/// The statements to rewrite, likeliest first. Our model's repairs have all failed by now, so their scores
+/// can at most double a statement's weight.
+fn holes<'a>(suspects: &'a [SuspectFunction], candidates: &[RankedRepair]) -> Vec<StatementHole<'a>> {
     let mut holes = Vec::new();
     for suspect in suspects {
         let lines = LineIndex::new(&suspect.file.text);
@@ -160,25 +169,26 @@ fn holes<'a>(suspects: &'a [Suspect], candidates: &[Candidate]) -> Vec<Hole<'a>>
                 .filter(|candidate| std::ptr::eq(candidate.suspect, suspect)),
         );
         for (index, (statement, weight)) in suspect.statements.iter().enumerate() {
-            if statement.is_open && *weight > 0.0 {
-                let doubt: f64 = own
+            if statement.is_editable && *weight > 0.0 {
+                let model_score: f64 = own
                     .iter()
                     .filter(|one| one.statement == index)
                     .map(|one| one.score)
                     .sum();
                 let whole = lines.whole_lines(statement.span);
-                // From the margin, since models are trained on tokens that begin with their spaces.
+                // The hole includes the indentation, since models are trained on tokens that begin with
+                // spaces.
                 let start = if whole.start < suspect.span.start {
                     statement.span.start
                 } else {
                     whole.start
                 };
-                let hole = Hole {
+                let hole = StatementHole {
                     suspect,
                     span: Span::new(start, whole.end.min(suspect.span.end)),
                     lines: statement.lines.clone().count(),
                 };
-                holes.push((weight + doubt.min(*weight), hole));
+                holes.push((weight + model_score.min(*weight), hole));
             }
         }
     }
@@ -186,15 +196,15 @@ fn holes<'a>(suspects: &'a [Suspect], candidates: &[Candidate]) -> Vec<Hole<'a>>
     holes.into_iter().map(|(_, hole)| hole).collect()
 }
 
-/// A generator sees a method at the margin, and with plain line ends.
-struct Margin<'a> {
+/// Removes a method's indentation and CRLF line ends for the generator, and restores them in its reply.
+struct Indentation<'a> {
     indent: &'a str,
     line_end: &'a str,
     /// The function's lines that lack its indentation, as those in a string may.
     outdented: Vec<&'a str>,
 }
 
-impl<'a> Margin<'a> {
+impl<'a> Indentation<'a> {
     fn of(text: &'a str, function: Span) -> Self {
         let before = &text[..function.start];
         let indent = &before[before.trim_end_matches([' ', '\t']).len()..];
@@ -221,7 +231,7 @@ impl<'a> Margin<'a> {
             .collect()
     }
 
-    /// Without the first line's indentation, which is outside a function's span.
+    /// Leaves out the first line's indentation, which is outside a function's span.
     fn restore(&self, code: &str) -> String {
         let own = &code[..code.len() - code.trim_start_matches([' ', '\t']).len()];
         let indented = |line: &str| match line.strip_prefix(own).unwrap_or(line) {

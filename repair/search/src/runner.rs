@@ -1,11 +1,14 @@
-//! Runs the test command on a copy of the tree, with the probe in it.
+//! Runs the test command on a copy of the tree. The probe, a few Python files on `PYTHONPATH`, logs which
+//! tests and lines run.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tocopo_sandbox::{Ending, Job, Mount, Outcome, Sandbox, needed_by, scratch};
+use tocopo_sandbox::{
+    ExitReason, Mount, Sandbox, SandboxJob, SandboxOutcome, required_paths, scratch_folder,
+};
 
 use crate::FailingProject;
 use crate::copy::{TreeCopy, remove};
@@ -29,28 +32,28 @@ const PROBE: [(&str, &str); 4] = [
 const TAIL_LINES: usize = 25;
 const TAIL_LINE_CHARS: usize = 200;
 
-pub struct Runner<'a> {
+pub struct TestRunner<'a> {
     sandbox: &'a Sandbox,
-    job: Job,
+    job: SandboxJob,
     copy: TreeCopy,
     probe: PathBuf,
     pub runs: usize,
     _scratch: tempfile::TempDir,
 }
 
-pub struct Run {
-    pub outcome: Outcome,
+pub struct TestRun {
+    pub outcome: SandboxOutcome,
     pub trace: Trace,
 }
 
-impl<'a> Runner<'a> {
+impl<'a> TestRunner<'a> {
     pub fn new(sandbox: &'a Sandbox, project: &FailingProject) -> Result<Self> {
-        let scratch = scratch()?;
+        let scratch = scratch_folder()?;
         let root = &project.root;
         let folder = scratch.path().join("copy");
         let copy = TreeCopy::new(root, folder.clone(), sandbox.is_confined())?;
         let probe = scratch.path().join("probe");
-        // In the place of the original, the copy is what an editable install or an absolute path leads to.
+        // The copy is mounted over the original, so that an editable install or an absolute path leads to it.
         let seen_at = if sandbox.is_confined() {
             root.clone()
         } else {
@@ -69,8 +72,8 @@ impl<'a> Runner<'a> {
             ("TOCOPO_ROOT", seen_at.clone().into()),
             ("TOCOPO_ORIGINAL", root.into()),
         ];
-        let job = Job {
-            command: ["/bin/sh", "-c", "--", &keeping_probe(&project.command)]
+        let job = SandboxJob {
+            command: ["/bin/sh", "-c", "--", &with_probe_on_path(&project.command)]
                 .map(OsString::from)
                 .into(),
             directory: seen_at.join(project.directory.strip_prefix(root)?),
@@ -96,7 +99,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Tracing records each line that runs, and is several times slower.
-    pub fn run(&mut self, patch: Option<&Patch>, is_traced: bool) -> Result<Run> {
+    pub fn run(&mut self, patch: Option<&Patch>, is_traced: bool) -> Result<TestRun> {
         self.copy.restore()?;
         if let Some(patch) = patch {
             self.copy.edit(&patch.path, &patch.after)?;
@@ -106,7 +109,7 @@ impl<'a> Runner<'a> {
         job.environment
             .extend(is_traced.then(|| ("TOCOPO_TRACE".into(), "1".into())));
         self.runs += 1;
-        Ok(Run {
+        Ok(TestRun {
             outcome: self.sandbox.run(&job)?,
             trace: Trace::read(&self.probe)?,
         })
@@ -122,21 +125,21 @@ impl<'a> Runner<'a> {
     }
 }
 
-impl Run {
+impl TestRun {
     /// The first failure, on one line.
     pub fn summary(&self) -> String {
-        let ending = self.outcome.ending;
-        // A flood can end before it is noticed, and a failure after it is then beside the point.
+        let exit_reason = self.outcome.exit_reason;
+        // A command can print too much and fail before it is stopped. The output is then the real fault.
         match self
             .trace
             .failures()
             .next()
-            .filter(|_| ending != Ending::TooMuchOutput)
+            .filter(|_| exit_reason != ExitReason::TooMuchOutput)
         {
             Some(("", Some(error))) => error.into(),
             Some((name, Some(error))) => format!("{name}: {error}"),
-            Some((name, None)) => format!("{name} {ending}"),
-            None => format!("the command {ending}"),
+            Some((name, None)) => format!("{name} {exit_reason}"),
+            None => format!("the command {exit_reason}"),
         }
     }
 
@@ -147,8 +150,8 @@ impl Run {
     }
 }
 
-/// A command that sets `PYTHONPATH` would drop the probe from it.
-fn keeping_probe(command: &str) -> String {
+/// Adds the probe to any `PYTHONPATH` that the command sets, which would otherwise replace ours.
+fn with_probe_on_path(command: &str) -> String {
     let with_probe = |word: &str| match word.strip_prefix("PYTHONPATH=") {
         Some(value) => format!("PYTHONPATH=${{TOCOPO_PROBE}}:{value}"),
         None => word.into(),
@@ -159,7 +162,7 @@ fn keeping_probe(command: &str) -> String {
         .collect()
 }
 
-/// What is needed by the programs that the command names or may start.
+/// The paths needed by the programs that the command names or may start.
 fn installations(project: &FailingProject, environments: &[PathBuf]) -> Vec<PathBuf> {
     let words = project
         .command
@@ -172,7 +175,10 @@ fn installations(project: &FailingProject, environments: &[PathBuf]) -> Vec<Path
     let programs: BTreeSet<_> = named
         .chain(environments.iter().map(|folder| folder.join("bin/python")))
         .collect();
-    programs.iter().flat_map(|program| needed_by(program)).collect()
+    programs
+        .iter()
+        .flat_map(|program| required_paths(program))
+        .collect()
 }
 
 fn is_in_bin(path: &Path) -> bool {

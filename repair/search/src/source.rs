@@ -30,22 +30,22 @@ pub fn is_test(path: &Path) -> bool {
         || TOOL_FILES.iter().any(|name| path.ends_with(name))
 }
 
-pub struct SourceFile {
-    /// From the project's root.
+pub struct EditableFile {
+    /// Relative to the project's root.
     pub path: PathBuf,
     pub text: String,
     bytes: Vec<u8>,
 }
 
 pub struct Statement {
-    /// Of a compound statement, only the head.
+    /// For a compound statement, this covers only the header.
     pub span: Span,
     pub lines: RangeInclusive<u32>,
-    /// Whether it can be written anew: it is neither a `def` nor a check.
-    pub is_open: bool,
+    /// False for a definition, an assertion or a docstring.
+    pub is_editable: bool,
 }
 
-impl SourceFile {
+impl EditableFile {
     pub fn read(root: &Path, path: &Path) -> Option<Self> {
         let bytes = std::fs::read(root.join(path)).ok()?;
         Some(Self {
@@ -55,7 +55,7 @@ impl SourceFile {
         })
     }
 
-    /// In order. A function that cannot be parsed has none.
+    /// The function's statements in source order, or none if it cannot be parsed.
     pub fn statements(&self, function: Span, lines: &LineIndex) -> Vec<Statement> {
         let Ok(parsed) = Function::parse(&self.text[function.range()]) else {
             return Vec::new();
@@ -72,13 +72,13 @@ impl SourceFile {
                 head.unwrap_or(start)
             };
             let span = Span::new(start, end.max(start)).shifted(function.start);
-            let is_open = end > start
-                && !is_check(tree[id].kind)
+            let is_editable = end > start
+                && !is_protected(tree[id].kind)
                 && !matches!(tree[id].kind, Kind::Function | Kind::Class);
             Statement {
                 span,
                 lines: lines.line(span.start)..=lines.line(span.end),
-                is_open,
+                is_editable,
             }
         };
         tree.ids()
@@ -109,11 +109,12 @@ impl SourceFile {
         let span = found
             .find(fills)
             .ok_or("it must be one function, and nothing else")?;
-        let [old, new] = [&self.text[function.range()], &text[span.range()]].map(Function::parse);
+        let old = Function::parse(&self.text[function.range()]);
+        let new = Function::parse(&text[span.range()]);
         let (Ok(old), Ok(new)) = (old, new) else {
             return Err("it is not valid Python");
         };
-        if old.name() != new.name() || !checks(&old).eq(checks(&new)) {
+        if old.name() != new.name() || !protected_words(&old).eq(protected_words(&new)) {
             return Err("the function's name, docstring and assertions must stay as they are");
         }
         let after =
@@ -126,13 +127,18 @@ impl SourceFile {
     }
 }
 
-/// An assertion is a test wherever it stands, and a docstring may hold some.
-fn is_check(kind: Kind) -> bool {
+/// A patch must not change these: an assertion is a test wherever it stands, and a docstring may hold
+/// doctests.
+fn is_protected(kind: Kind) -> bool {
     matches!(kind, Kind::Assert | Kind::Docstring)
 }
 
-fn checks(function: &Function) -> impl Iterator<Item = &str> {
-    let nodes = function.tree().nodes().iter().filter(|node| is_check(node.kind));
+fn protected_words(function: &Function) -> impl Iterator<Item = &str> {
+    let nodes = function
+        .tree()
+        .nodes()
+        .iter()
+        .filter(|node| is_protected(node.kind));
     nodes.flat_map(|node| function.source()[node.span].split_whitespace())
 }
 
@@ -160,7 +166,7 @@ mod tests {
     #[test]
     fn an_edit_keeps_to_its_function_and_spares_its_checks() {
         let text = "def f(a, b):\n    '>>> f(1, 2)'\n    assert a < b\n    return a\n";
-        let file = SourceFile {
+        let file = EditableFile {
             path: "a.py".into(),
             text: text.into(),
             bytes: text.into(),

@@ -1,4 +1,4 @@
-//! Weighs each statement by how well a bug in it would explain the first run.
+//! Fault localization: weighs each statement by how well a bug in it would explain the first run.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeInclusive;
@@ -8,8 +8,8 @@ use std::rc::Rc;
 use tocopo_python::{LineIndex, Module, Span};
 
 use crate::FailingProject;
-use crate::source::{SourceFile, Statement, is_test};
-use crate::trace::{OUTSIDE, Place, Test, Trace};
+use crate::source::{EditableFile, Statement, is_test};
+use crate::trace::{NO_TEST, SourceLine, TestTrace, Trace};
 
 /// The most functions that the model is asked about.
 const MAX_FUNCTIONS: usize = 300;
@@ -23,14 +23,14 @@ const CHANGED: f64 = 30.0;
 const NOT_RUN_BY_FAILURE: f64 = 0.02;
 
 /// A function that ran.
-pub struct Suspect {
-    pub file: Rc<SourceFile>,
+pub struct SuspectFunction {
+    pub file: Rc<EditableFile>,
     pub span: Span,
-    /// Each with its weight, which is 0 if it never ran.
+    /// Each statement with its weight, which is 0 if it never ran.
     pub statements: Vec<(Statement, f64)>,
 }
 
-impl Suspect {
+impl SuspectFunction {
     pub fn text(&self) -> &str {
         &self.file.text[self.span.range()]
     }
@@ -51,20 +51,20 @@ impl Suspect {
     }
 }
 
-/// Likeliest first.
-pub fn find(project: &FailingProject, trace: &Trace) -> Vec<Suspect> {
+/// The functions that ran and may be edited, the likeliest to hold the bug first.
+pub fn find(project: &FailingProject, trace: &Trace) -> Vec<SuspectFunction> {
     let paths: BTreeSet<_> = trace.tests.values().flat_map(|test| test.lines.keys()).collect();
-    let is_open =
+    let is_editable =
         |path: &Path| (project.may_edit)(path) && !is_test(path) && !trace.test_files.contains(path);
-    let files = paths.into_iter().filter(|path| is_open(path));
-    let evidence = Evidence::new(trace);
+    let files = paths.into_iter().filter(|path| is_editable(path));
+    let localizer = FaultLocalizer::new(trace);
     let mut suspects = Vec::new();
     for file in files
-        .filter_map(|path| SourceFile::read(&project.root, path))
+        .filter_map(|path| EditableFile::read(&project.root, path))
         .map(Rc::new)
     {
         let lines = LineIndex::new(&file.text);
-        let changed = (project.earlier)(&file.path)
+        let changed = (project.text_before_change)(&file.path)
             .map(|old| changed_lines(&old, &file.text))
             .unwrap_or_default();
         for span in Module::split(&file.text)
@@ -77,13 +77,13 @@ pub fn find(project: &FailingProject, trace: &Trace) -> Vec<Suspect> {
                 // A `def` runs at import, and that says nothing of its function.
                 let is_head = statement.span.start == span.start && statement.lines != function;
                 let is_changed = changed.range(statement.lines.clone()).next().is_some();
-                let weight = evidence.of_coverage(&file.path, &statement.lines)
-                    * evidence.of_tracebacks(&file.path, &statement.lines, &function)
+                let weight = localizer.coverage_weight(&file.path, &statement.lines)
+                    * localizer.traceback_weight(&file.path, &statement.lines, &function)
                     * if is_changed { CHANGED } else { 1.0 };
                 (statement, if is_head { 0.0 } else { weight })
             };
             let statements = file.statements(span, &lines).into_iter().map(weigh).collect();
-            suspects.push(Suspect {
+            suspects.push(SuspectFunction {
                 file: file.clone(),
                 span,
                 statements,
@@ -96,32 +96,32 @@ pub fn find(project: &FailingProject, trace: &Trace) -> Vec<Suspect> {
     suspects
 }
 
-struct Evidence<'a> {
+struct FaultLocalizer<'a> {
     trace: &'a Trace,
-    failed: Vec<&'a Test>,
+    failed: Vec<&'a TestTrace>,
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> FaultLocalizer<'a> {
     fn new(trace: &'a Trace) -> Self {
         let mut failed = Vec::from_iter(trace.tests.values().filter(|test| test.has_failed()));
         if failed.is_empty() {
-            failed.extend(trace.tests.get(OUTSIDE));
+            failed.extend(trace.tests.get(NO_TEST));
         }
         Self { trace, failed }
     }
 
-    fn of_coverage(&self, path: &Path, lines: &RangeInclusive<u32>) -> f64 {
-        // How far through its lines a test was when it first came here.
-        let reached = |test: &Test| {
+    fn coverage_weight(&self, path: &Path, lines: &RangeInclusive<u32>) -> f64 {
+        // The share of its lines that a test had run when it first reached this statement.
+        let reached = |test: &TestTrace| {
             let run = test.lines.get(path)?;
             let first = lines.clone().filter_map(|line| run.get(&line)).min()?;
             Some((first + 1) as f64 / test.line_count as f64)
         };
-        let runners = Vec::from_iter(self.trace.tests.values().filter(|test| reached(test).is_some()));
-        if runners.is_empty() {
+        let covering_tests = Vec::from_iter(self.trace.tests.values().filter(|test| reached(test).is_some()));
+        if covering_tests.is_empty() {
             return 0.0;
         }
-        let passed = runners.iter().filter(|test| test.has_passed()).count() as f64;
+        let passed = covering_tests.iter().filter(|test| test.has_passed()).count() as f64;
         let progress = Vec::from_iter(self.failed.iter().filter_map(|test| reached(test)));
         let failed = progress.len() as f64;
         let all = self.failed.len().max(1) as f64;
@@ -131,9 +131,15 @@ impl<'a> Evidence<'a> {
         share * lateness * (1.0 + passed / all).powf(-1.25)
     }
 
-    fn of_tracebacks(&self, path: &Path, lines: &RangeInclusive<u32>, function: &RangeInclusive<u32>) -> f64 {
+    fn traceback_weight(
+        &self,
+        path: &Path,
+        lines: &RangeInclusive<u32>,
+        function: &RangeInclusive<u32>,
+    ) -> f64 {
         let tracebacks = || self.trace.tests.values().map(|test| &test.frames);
-        let is_in = |(file, line): &Place, lines: &RangeInclusive<u32>| lines.contains(line) && path == file;
+        let is_in =
+            |(file, line): &SourceLine, lines: &RangeInclusive<u32>| lines.contains(line) && path == file;
         if tracebacks()
             .filter_map(|frames| frames.last())
             .any(|frame| is_in(frame, lines))
@@ -149,7 +155,7 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// The lines of `new` that `old` has beside neither of their neighbours.
+/// The changed lines of `new`: those that `old` has beside neither of their neighbours.
 fn changed_lines(old: &str, new: &str) -> BTreeSet<u32> {
     let [old, new] = [old, new].map(|text| Vec::from_iter([""].into_iter().chain(text.lines()).chain([""])));
     let pairs: HashSet<&[&str]> = old.windows(2).collect();
@@ -176,13 +182,13 @@ mod tests {
                    expect b, enter b, line f 3, line f 2, failed b E, frame f 3, ended b";
         let mut trace = Trace::default();
         trace.add(log.split(", ").map(|entry| entry.replace(' ', "\t")));
-        let evidence = Evidence::new(&trace);
+        let localizer = FaultLocalizer::new(&trace);
         let path = Path::new("f");
         let [passing, both, failing, unrun] =
-            [1, 2, 3, 4].map(|line| evidence.of_coverage(path, &(line..=line)));
+            [1, 2, 3, 4].map(|line| localizer.coverage_weight(path, &(line..=line)));
         assert!(failing > both && both > passing && passing > unrun && unrun == 0.0);
         assert_eq!(
-            [2, 3].map(|line| evidence.of_tracebacks(path, &(line..=line), &(1..=4))),
+            [2, 3].map(|line| localizer.traceback_weight(path, &(line..=line), &(1..=4))),
             [2.0, 10.0]
         );
     }

@@ -6,51 +6,51 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-/// Each process's log is read up to here.
+/// Each process's log is read only up to this size.
 const MAX_LOG_BYTES: u64 = 256 << 20;
 
 /// Stands for a test's name while none is running: at imports, and all through a plain script.
-pub const OUTSIDE: &str = "";
+pub const NO_TEST: &str = "";
 
 /// A line of a file, whose path is from the project's root.
-pub type Place = (PathBuf, u32);
+pub type SourceLine = (PathBuf, u32);
 
 #[derive(Debug, Default)]
 pub struct Trace {
-    pub tests: BTreeMap<String, Test>,
+    pub tests: BTreeMap<String, TestTrace>,
     /// The files that hold tests, are plugins, or were run as the command's script.
     pub test_files: BTreeSet<PathBuf>,
     /// The function from which the command's script was made to exit.
     pub exit: Option<(PathBuf, String)>,
     /// Whether the runner found no tests to run.
     pub is_empty: bool,
-    /// Of the interpreters that the command itself started.
+    /// How many of the interpreters that the command itself started have begun, and how many finished.
     pub begun: usize,
     pub finished: usize,
 }
 
 /// A test; or a module or class that failed or was skipped as a whole.
 #[derive(Debug, Default)]
-pub struct Test {
+pub struct TestTrace {
     /// Whether the runner meant to run it as a test.
     pub is_expected: bool,
     pub has_started: bool,
     pub has_ended: bool,
     pub is_skipped: bool,
     pub error: Option<String>,
-    /// Its tracebacks. The last frame is where the first error was raised.
-    pub frames: Vec<Place>,
+    /// The frames of its tracebacks. The last frame is where the first error was raised.
+    pub frames: Vec<SourceLine>,
     /// By file, each line that it ran and how many others it had run before.
     pub lines: HashMap<PathBuf, HashMap<u32, usize>>,
     pub line_count: usize,
 }
 
-impl Test {
+impl TestTrace {
     pub fn has_passed(&self) -> bool {
         self.has_ended && !self.is_skipped && self.error.is_none()
     }
 
-    /// One that hangs or crashes has no error to show.
+    /// A test that started and never ended has failed too, since a hang or a crash leaves no error.
     pub fn has_failed(&self) -> bool {
         self.is_expected && (self.error.is_some() || self.has_started && !self.has_ended)
     }
@@ -79,12 +79,13 @@ impl Trace {
 
     /// Reads the log of one process.
     pub fn add(&mut self, log: impl Iterator<Item = String>) {
-        let mut running = OUTSIDE.to_owned();
-        let mut failed = OUTSIDE.to_owned();
+        let mut running = NO_TEST.to_owned();
+        let mut failed = NO_TEST.to_owned();
         for entry in log {
             match entry.split('\t').collect::<Vec<_>>()[..] {
                 ["line", path, line] => {
-                    let (test, Ok(line)) = (self.test(&running), line.parse()) else {
+                    let test = self.test(&running);
+                    let Ok(line) = line.parse() else {
                         continue;
                     };
                     test.lines
@@ -120,13 +121,13 @@ impl Trace {
         }
     }
 
-    fn test(&mut self, name: &str) -> &mut Test {
+    fn test(&mut self, name: &str) -> &mut TestTrace {
         self.tests.entry(name.into()).or_default()
     }
 
     /// Whether it shows no sign of pytest or unittest.
     pub fn is_script(&self) -> bool {
-        self.tests.keys().all(|name| name == OUTSIDE)
+        self.tests.keys().all(|name| name == NO_TEST)
     }
 
     /// The name and error of each failure.
@@ -139,7 +140,7 @@ impl Trace {
     }
 
     /// Why a run that exited with 0 does not show that the failures of `before` are mended.
-    pub fn shortfall(&self, before: &Self) -> Option<String> {
+    pub fn rejection_reason(&self, before: &Self) -> Option<String> {
         if self.begun == 0 || self.finished < self.begun {
             return Some("Python exited early".into());
         }
@@ -161,19 +162,19 @@ impl Trace {
                 return Some(format!("{name} failed"));
             }
         }
-        let passed = self.count(Test::has_passed);
-        let owed = before.count(|test| test.has_passed() || test.has_failed());
-        if let Some((name, _)) = owed
+        let passed = self.count(TestTrace::has_passed);
+        let required = before.count(|test| test.has_passed() || test.has_failed());
+        if let Some((name, _)) = required
             .iter()
-            .find(|&(name, owed)| passed.get(name).unwrap_or(&0) < owed)
+            .find(|&(name, required)| passed.get(name).unwrap_or(&0) < required)
         {
             return Some(format!("{name} was skipped"));
         }
         (passed.is_empty() && !(before.is_script() && self.is_script())).then(|| "no test passed".into())
     }
 
-    /// By name, without parameters, since those may come from the code under repair.
-    fn count(&self, counts: impl Fn(&Test) -> bool) -> BTreeMap<&str, usize> {
+    /// Counts tests by name without their parameters, since those may come from the code under repair.
+    fn count(&self, counts: impl Fn(&TestTrace) -> bool) -> BTreeMap<&str, usize> {
         let mut totals = BTreeMap::new();
         for (name, _) in self.tests.iter().filter(|(_, test)| counts(test)) {
             *totals
@@ -237,7 +238,7 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                trace(after).shortfall(&trace(before)).as_deref(),
+                trace(after).rejection_reason(&trace(before)).as_deref(),
                 expected,
                 "{after}"
             );

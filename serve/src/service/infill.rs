@@ -6,7 +6,10 @@ use tocopo_api::{
     Error, ErrorCode, InfillFormat, InfillRequest, InfillResponse, InfillResult, InfillStrategy,
     InfillTarget, Locator,
 };
-use tocopo_generate::{Blank, Filling, Format, Infill, InfillError, Infiller, Part, Sampling, Strategy};
+use tocopo_generate::{
+    Filling, FunctionHole, FunctionPart, InfillError, InfillOptions, Infiller, Sampling, SentinelFormat,
+    Strategy,
+};
 use tocopo_graph::QueryError;
 use tocopo_python::{Definition, Module};
 
@@ -21,7 +24,7 @@ const MAX_STOPS: usize = 8;
 enum Holes {
     /// The text around them.
     Marked(Vec<String>),
-    Part(Blank),
+    Part(FunctionHole),
 }
 
 impl Service {
@@ -75,8 +78,8 @@ impl Service {
         }: &InfillRequest,
     ) -> Result<Holes, Error> {
         let part = match target {
-            Some(InfillTarget::Docstring) => Part::Docstring,
-            Some(InfillTarget::ReturnType) => Part::ReturnType,
+            Some(InfillTarget::Docstring) => FunctionPart::Docstring,
+            Some(InfillTarget::ReturnType) => FunctionPart::ReturnType,
             None => return marked(source, marker.as_deref().unwrap_or(MARKER)),
         };
         let module = Module::split(source);
@@ -88,7 +91,7 @@ impl Service {
         };
         let missing = || ErrorCode::NoFunction.error("there is no function there");
         let definition = module.definitions.iter().find(is_named).ok_or_else(missing)?;
-        let blank = Blank::new(part, source, definition, self.parse_deadline());
+        let blank = FunctionHole::new(part, source, definition, self.parse_deadline());
         blank
             .map(Holes::Part)
             .map_err(|fault| locator.error(None, definition.span.start, &QueryError::Input(fault.into())))
@@ -105,7 +108,7 @@ fn marked(source: &str, marker: &str) -> Result<Holes, Error> {
     }
 }
 
-fn settings(request: &InfillRequest, strategy: InfillStrategy) -> Result<Infill, Error> {
+fn settings(request: &InfillRequest, strategy: InfillStrategy) -> Result<InfillOptions, Error> {
     let bounded = |name, value: u32, most| {
         require(
             (1..=most).contains(&value),
@@ -131,16 +134,16 @@ fn settings(request: &InfillRequest, strategy: InfillStrategy) -> Result<Infill,
         .max_lines
         .map(|lines| bounded("max_lines", lines, MAX_TOKENS))
         .transpose()?;
-    Ok(Infill {
+    Ok(InfillOptions {
         strategy: match strategy {
             InfillStrategy::CausalMasking => Strategy::CausalMasking,
             InfillStrategy::LeftToRight => Strategy::LeftToRight,
             InfillStrategy::Reranking => Strategy::Reranking,
         },
         format: request.format.map(|format| match format {
-            InfillFormat::Masks => Format::Masks,
-            InfillFormat::Psm => Format::Psm,
-            InfillFormat::Spm => Format::Spm,
+            InfillFormat::Masks => SentinelFormat::Masks,
+            InfillFormat::Psm => SentinelFormat::Psm,
+            InfillFormat::Spm => SentinelFormat::Spm,
         }),
         sampling: Sampling {
             count,

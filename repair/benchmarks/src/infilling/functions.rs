@@ -9,24 +9,24 @@ use tocopo_python::{Function, Module, decode, top_level};
 
 use crate::read_records;
 
-pub struct Sample {
+pub struct TopLevelFunction {
     pub id: String,
-    /// As it would stand at the top level of a file.
+    /// The source without indentation, as it would stand at the top level of a file.
     pub source: String,
 }
 
 #[derive(Deserialize)]
-struct Record {
+struct CorpusLine {
     project: String,
     path: String,
     line: u32,
     source: String,
 }
 
-/// Those that parse, and whose text is `wanted`.
-pub fn read(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<Sample>> {
+/// Reads the functions that parse, and whose text is `wanted`.
+pub fn read(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<TopLevelFunction>> {
     let sample = |id, source: &str| {
-        (wanted(source) && Function::parse(source).is_ok()).then(|| Sample {
+        (wanted(source) && Function::parse(source).is_ok()).then(|| TopLevelFunction {
             id,
             source: top_level(source),
         })
@@ -43,7 +43,7 @@ pub fn read(path: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<Sample>> {
             }
         }
     } else {
-        let convert = |Record {
+        let convert = |CorpusLine {
                            project,
                            path,
                            line,

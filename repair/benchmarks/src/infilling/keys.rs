@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::value_parser;
-use tocopo_generate::{Generator, GeneratorOptions, Sampling, disguise};
+use tocopo_generate::{Generator, GeneratorOptions, Sampling, escape_special_tokens};
 
-use super::functions::{self, Sample};
-use crate::{Report, SessionOptions};
+use super::functions::{self, TopLevelFunction};
+use crate::{BenchmarkReport, SessionOptions};
 
 const QUESTION: &str = "assert my_function() ==";
 const ANSWER_TOKENS: usize = 4;
@@ -50,7 +50,7 @@ pub struct KeyRetrieval {
 }
 
 /// The same keys and code serve at every length and position.
-struct Trial {
+struct RetrievalCase {
     key: u64,
     decoy: u64,
     first_function: usize,
@@ -61,13 +61,15 @@ impl KeyRetrieval {
         let session = self.session.open()?;
         let mut generators = vec![("", session.generator(&self.generator)?)];
         if self.beside.is_some() || self.beside_rope_base.is_some() {
-            let options = self.generator.instead(self.beside.clone(), self.beside_rope_base);
+            let options = self
+                .generator
+                .with_generator(self.beside.clone(), self.beside_rope_base);
             generators.push((", second", session.generator(&options)?));
         }
         let filler = functions::read(&self.functions, |source| !source.contains("my_function"))?;
         let count = self.session.problems.map_or(DEFAULT_TRIALS, usize::from);
         let seed = self.session.seed;
-        let trials = Vec::from_iter((0..count).map(|number| Trial::new(seed, number)));
+        let trials = Vec::from_iter((0..count).map(|number| RetrievalCase::new(seed, number)));
         let describe = |(_, generator): &(_, _)| {
             format!(
                 "{} (context {})",
@@ -77,11 +79,11 @@ impl KeyRetrieval {
         };
         let names = Vec::from_iter(generators.iter().map(describe)).join("; second, ");
         let title = format!("key retrieval, {count} trials (seed {seed}), by {names}");
-        let mut report = Report::new(title, (0..count).map(|number| number.to_string()).collect());
+        let mut report = BenchmarkReport::new(title, (0..count).map(|number| number.to_string()).collect());
 
         for (length, position) in self.cells() {
             let cell = format!("{length} tokens, key at {position}%");
-            let prompt = |trial: &Trial| trial.prompt(&generators[0].1, &filler, length, position);
+            let prompt = |trial: &RetrievalCase| trial.prompt(&generators[0].1, &filler, length, position);
             for (which, generator) in generators
                 .iter()
                 .filter(|(_, generator)| length <= generator.context())
@@ -110,7 +112,7 @@ impl KeyRetrieval {
     }
 }
 
-impl Trial {
+impl RetrievalCase {
     /// The key and the decoy are different numbers of two digits.
     fn new(seed: u32, number: usize) -> Self {
         let draw = |what| {
@@ -131,7 +133,7 @@ impl Trial {
     fn prompt(
         &self,
         generator: &dyn Generator,
-        filler: &[Sample],
+        filler: &[TopLevelFunction],
         length: usize,
         position: usize,
     ) -> Result<String> {
@@ -146,7 +148,7 @@ impl Trial {
         let mut used = 0;
         let mut misses = 0;
         for sample in filler.iter().cycle().skip(self.first_function % filler.len()) {
-            let text = disguise(&sample.source) + "\n";
+            let text = escape_special_tokens(&sample.source) + "\n";
             let tokens = generator.count_tokens(&text)?.max(1);
             if used + tokens <= room {
                 used += tokens;

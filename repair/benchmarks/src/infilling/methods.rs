@@ -4,13 +4,15 @@ use std::num::{NonZeroU8, NonZeroU16};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tocopo_generate::{Filling, Format, GeneratorOptions, Infill, InfillError, Infiller, Sampling, Strategy};
+use tocopo_generate::{
+    Filling, GeneratorOptions, InfillError, InfillOptions, Infiller, Sampling, SentinelFormat, Strategy,
+};
 
-use crate::{Report, Session};
+use crate::{BenchmarkReport, EvaluationSession};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
-enum Method {
+enum InfillMethod {
     LeftToRight,
     Reranking,
     /// Causal masking, in InCoder's format.
@@ -23,7 +25,7 @@ enum Method {
 pub struct MethodOptions {
     /// What to compare, with commas between [default: all that the model can do]
     #[arg(long, value_delimiter = ',')]
-    methods: Vec<Method>,
+    methods: Vec<InfillMethod>,
     /// How many fillings reranking chooses among. The other methods are greedy.
     #[arg(long, value_name = "N", default_value = "10")]
     candidates: NonZeroU8,
@@ -34,32 +36,32 @@ pub struct MethodOptions {
     generator: GeneratorOptions,
 }
 
-pub struct Methods {
+pub struct MethodComparison {
     infiller: Infiller,
-    methods: Vec<Method>,
-    request: Infill,
+    methods: Vec<InfillMethod>,
+    request: InfillOptions,
 }
 
-impl From<Format> for Method {
-    fn from(format: Format) -> Self {
+impl From<SentinelFormat> for InfillMethod {
+    fn from(format: SentinelFormat) -> Self {
         match format {
-            Format::Masks => Self::Masks,
-            Format::Psm => Self::Psm,
-            Format::Spm => Self::Spm,
+            SentinelFormat::Masks => Self::Masks,
+            SentinelFormat::Psm => Self::Psm,
+            SentinelFormat::Spm => Self::Spm,
         }
     }
 }
 
-impl Method {
-    fn request(self, common: &Infill) -> Infill {
+impl InfillMethod {
+    fn request(self, common: &InfillOptions) -> InfillOptions {
         let (strategy, format) = match self {
             Self::LeftToRight => (Strategy::LeftToRight, None),
             Self::Reranking => (Strategy::Reranking, None),
-            Self::Masks => (Strategy::CausalMasking, Some(Format::Masks)),
-            Self::Psm => (Strategy::CausalMasking, Some(Format::Psm)),
-            Self::Spm => (Strategy::CausalMasking, Some(Format::Spm)),
+            Self::Masks => (Strategy::CausalMasking, Some(SentinelFormat::Masks)),
+            Self::Psm => (Strategy::CausalMasking, Some(SentinelFormat::Psm)),
+            Self::Spm => (Strategy::CausalMasking, Some(SentinelFormat::Spm)),
         };
-        Infill {
+        InfillOptions {
             strategy,
             format,
             ..common.clone()
@@ -76,7 +78,7 @@ impl Method {
 }
 
 impl MethodOptions {
-    pub fn open(&self, session: &Session) -> Result<Methods> {
+    pub fn open(&self, session: &EvaluationSession) -> Result<MethodComparison> {
         let generator = Arc::new(session.generator(&self.generator)?);
         let infiller = Infiller {
             generator,
@@ -84,8 +86,8 @@ impl MethodOptions {
         };
         let mut methods = self.methods.clone();
         if methods.is_empty() {
-            methods = vec![Method::LeftToRight, Method::Reranking];
-            methods.extend(infiller.sentinels.formats().into_iter().map(Method::from));
+            methods = vec![InfillMethod::LeftToRight, InfillMethod::Reranking];
+            methods.extend(infiller.sentinels.formats().into_iter().map(InfillMethod::from));
         }
         methods.sort();
         methods.dedup();
@@ -93,11 +95,11 @@ impl MethodOptions {
             seed: session.options.seed.into(),
             ..Sampling::greedy(self.max_tokens.get().into())
         };
-        let request = Infill {
+        let request = InfillOptions {
             candidates: self.candidates.get().into(),
-            ..Infill::new(Strategy::LeftToRight, sampling)
+            ..InfillOptions::new(Strategy::LeftToRight, sampling)
         };
-        Ok(Methods {
+        Ok(MethodComparison {
             infiller,
             methods,
             request,
@@ -105,7 +107,7 @@ impl MethodOptions {
     }
 }
 
-impl Methods {
+impl MethodComparison {
     pub fn generator_name(&self) -> String {
         self.infiller.generator.name()
     }
@@ -113,9 +115,9 @@ impl Methods {
     /// Each method's best fill of one hole.
     pub fn fills(
         &self,
-        fill: impl Fn(&Infiller, Infill) -> Result<Vec<Filling>, InfillError>,
+        fill: impl Fn(&Infiller, InfillOptions) -> Result<Vec<Filling>, InfillError>,
     ) -> Result<Vec<String>> {
-        let best = |method: &Method| {
+        let best = |method: &InfillMethod| {
             let fillings = fill(&self.infiller, method.request(&self.request))?;
             Ok(fillings
                 .first()
@@ -129,12 +131,12 @@ impl Methods {
     /// Adds a row for each measure and method. `marks` is by problem, then by method, then by measure.
     pub fn add_rows<const N: usize>(
         &self,
-        report: &mut Report,
+        report: &mut BenchmarkReport,
         measures: [&str; N],
         marks: &[Vec<[f64; N]>],
     ) {
         for (column, measure) in measures.iter().enumerate() {
-            let name = |method: &Method| format!("{measure}, {}", <&str>::from(method));
+            let name = |method: &InfillMethod| format!("{measure}, {}", <&str>::from(method));
             for (row, method) in self.methods.iter().enumerate() {
                 let baselines = Vec::from_iter(method.baselines().iter().map(name));
                 let baselines = Vec::from_iter(baselines.iter().map(String::as_str));

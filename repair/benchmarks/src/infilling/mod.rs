@@ -7,5 +7,5 @@ mod parts;
 mod spans;
 
 pub use self::keys::KeyRetrieval;
-pub use self::parts::Parts;
-pub use self::spans::Spans;
+pub use self::parts::PartsArguments;
+pub use self::spans::SpansArguments;

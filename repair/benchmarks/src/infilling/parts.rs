@@ -3,20 +3,20 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use tocopo_generate::{Blank, Part};
+use tocopo_generate::{FunctionHole, FunctionPart};
 use tocopo_graph::Text;
 use tocopo_metrics::smoothed_bleu;
 use tocopo_python::{Deadline, Module};
 
-use super::functions::{self, Sample};
+use super::functions::{self, TopLevelFunction};
 use super::methods::MethodOptions;
-use crate::{Report, SessionOptions};
+use crate::{BenchmarkReport, SessionOptions};
 
 /// CodeSearchNet leaves out shorter docstrings too.
 const LEAST_WORDS: usize = 3;
 
 #[derive(clap::Args)]
-pub struct Parts {
+pub struct PartsArguments {
     /// A folder of Python, or a split of the corpus such as work/corpus/test.jsonl.gz.
     functions: PathBuf,
     #[command(flatten)]
@@ -25,27 +25,27 @@ pub struct Parts {
     methods: MethodOptions,
 }
 
-struct Problem {
+struct PartProblem {
     id: String,
-    blank: Blank,
+    hole: FunctionHole,
     expected: Vec<Text>,
 }
 
-impl Parts {
-    pub fn run(&self, part: Part) -> Result<()> {
-        let (name, measure, signs) = match part {
-            Part::Docstring => ("docstrings", "BLEU", &["\"\"\"", "'''"][..]),
-            Part::ReturnType => ("return types", "accuracy", &["->"][..]),
+impl PartsArguments {
+    pub fn run(&self, part: FunctionPart) -> Result<()> {
+        let (name, measure, markers) = match part {
+            FunctionPart::Docstring => ("docstrings", "BLEU", &["\"\"\"", "'''"][..]),
+            FunctionPart::ReturnType => ("return types", "accuracy", &["->"][..]),
         };
         let session = self.session.open()?;
         let methods = self.methods.open(&session)?;
         let samples = functions::read(&self.functions, |source| {
-            signs.iter().any(|sign| source.contains(sign))
+            markers.iter().any(|marker| source.contains(marker))
         })?;
         let problems = Vec::from_iter(
             samples
                 .into_iter()
-                .filter_map(|sample| Problem::new(part, sample)),
+                .filter_map(|sample| PartProblem::new(part, sample)),
         );
         ensure!(
             !problems.is_empty(),
@@ -55,12 +55,13 @@ impl Parts {
         let (problems, subset) = session.subset(problems, |problem| &problem.id);
 
         let marks = session.map(name, &problems, |problem| {
-            let fills = methods.fills(|infiller, request| problem.blank.fill(infiller, request))?;
+            let fills = methods.fills(|infiller, request| problem.hole.fill(infiller, request))?;
             Ok(fills.iter().map(|fill| [problem.mark(part, fill)]).collect())
         })?;
         let title = format!("{name}, {subset}, by {}", methods.generator_name());
-        let mut report = Report::new(title, problems.iter().map(|problem| problem.id.clone()).collect());
-        if part == Part::ReturnType {
+        let mut report =
+            BenchmarkReport::new(title, problems.iter().map(|problem| problem.id.clone()).collect());
+        if part == FunctionPart::ReturnType {
             report.add(
                 "accuracy, always None",
                 problems.iter().map(|problem| problem.mark(part, "None")),
@@ -72,36 +73,43 @@ impl Parts {
     }
 }
 
-impl Problem {
-    fn new(part: Part, Sample { id, source }: Sample) -> Option<Self> {
-        let blank = Blank::new(
+impl PartProblem {
+    fn new(part: FunctionPart, TopLevelFunction { id, source }: TopLevelFunction) -> Option<Self> {
+        let hole = FunctionHole::new(
             part,
             &source,
             Module::split(&source).definitions.first()?,
             Deadline::NEVER,
         )
         .ok()?;
-        let expected = words(part, blank.original.as_ref()?);
-        (part == Part::ReturnType || expected.len() >= LEAST_WORDS).then_some(Self { id, blank, expected })
+        let expected = words(part, hole.original.as_ref()?);
+        (part == FunctionPart::ReturnType || expected.len() >= LEAST_WORDS).then_some(Self {
+            id,
+            hole,
+            expected,
+        })
     }
 
-    fn mark(&self, part: Part, fill: &str) -> f64 {
+    fn mark(&self, part: FunctionPart, fill: &str) -> f64 {
         match part {
-            Part::Docstring => smoothed_bleu(&self.expected, &words(part, fill)),
-            Part::ReturnType => (self.expected == words(part, fill)).into(),
+            FunctionPart::Docstring => smoothed_bleu(&self.expected, &words(part, fill)),
+            FunctionPart::ReturnType => (self.expected == words(part, fill)).into(),
         }
     }
 }
 
-/// What is compared: the words and marks of a docstring's first paragraph in lower case, or a type without quotes.
-fn words(part: Part, text: &str) -> Vec<Text> {
+/// The tokens that are compared: the words and punctuation of a docstring's first paragraph in lower case, or
+/// those of a type without its quotes.
+fn words(part: FunctionPart, text: &str) -> Vec<Text> {
     let text = match part {
-        Part::Docstring => Vec::from_iter(text.trim().lines().take_while(|line| !line.trim().is_empty()))
-            .join(" ")
-            .to_lowercase(),
-        Part::ReturnType => text.replace(['"', '\''], ""),
+        FunctionPart::Docstring => {
+            Vec::from_iter(text.trim().lines().take_while(|line| !line.trim().is_empty()))
+                .join(" ")
+                .to_lowercase()
+        }
+        FunctionPart::ReturnType => text.replace(['"', '\''], ""),
     };
-    let apart = |c: char| {
+    let spaced = |c: char| {
         if c.is_alphanumeric() || c == '_' {
             c.into()
         } else {
@@ -109,7 +117,7 @@ fn words(part: Part, text: &str) -> Vec<Text> {
         }
     };
     text.chars()
-        .map(apart)
+        .map(spaced)
         .collect::<String>()
         .split_whitespace()
         .map(Text::from)
@@ -123,12 +131,12 @@ mod tests {
     #[test]
     fn layout_does_not_count() {
         assert_eq!(
-            words(Part::Docstring, "\n  Adds `a`\n  to b.\n  \n  More."),
+            words(FunctionPart::Docstring, "\n  Adds `a`\n  to b.\n  \n  More."),
             ["adds", "`", "a", "`", "to", "b", "."]
         );
         assert_eq!(
-            words(Part::ReturnType, "'dict[A,B]'"),
-            words(Part::ReturnType, "dict[A, \"B\"]")
+            words(FunctionPart::ReturnType, "'dict[A,B]'"),
+            words(FunctionPart::ReturnType, "dict[A, \"B\"]")
         );
     }
 }

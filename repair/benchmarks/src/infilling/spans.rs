@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Deserialize;
 use tocopo_datasets::input;
-use tocopo_generate::Infill;
+use tocopo_generate::InfillOptions;
 use tocopo_sandbox::SandboxOptions;
 
 use super::methods::MethodOptions;
-use crate::{Harness, Report, Session, SessionOptions, read_records};
+use crate::{BenchmarkReport, EvaluationSession, Harness, SessionOptions, read_records};
 
 #[derive(clap::Args)]
-pub struct Spans {
+pub struct SpansArguments {
     /// One of HumanEval's infilling sets, gzipped or not.
     file: PathBuf,
     /// Uses no generator: runs the true spans, which should pass, and broken ones, which should fail.
@@ -28,7 +28,7 @@ pub struct Spans {
 }
 
 #[derive(Deserialize)]
-struct Problem {
+struct SpanProblem {
     task_id: String,
     entry_point: String,
     prompt: String,
@@ -37,18 +37,18 @@ struct Problem {
     test: String,
 }
 
-impl Spans {
+impl SpansArguments {
     pub fn run(&self) -> Result<()> {
         let session = self.session.open()?;
-        let problems = read_records(&self.file, Ok::<Problem, _>)?;
-        // Whether holes are whole lines is known of a set, and not of each random span.
-        let whole_lines = problems.iter().all(Problem::is_whole_lines);
+        let problems = read_records(&self.file, Ok::<SpanProblem, _>)?;
+        // This is decided for the whole set, since a random span may be whole lines by chance.
+        let whole_lines = problems.iter().all(SpanProblem::is_whole_lines);
         let (problems, subset) = session.subset(problems, |problem| &problem.task_id);
         let harness = Harness::open(&self.sandbox, session.store.clone())?;
         let title = format!("{}, {subset}", input::name(&self.file));
         let ids = problems.iter().map(|problem| problem.task_id.clone()).collect();
         if self.references {
-            return check_references(&session, &harness, &problems, Report::new(title, ids));
+            return check_references(&session, &harness, &problems, BenchmarkReport::new(title, ids));
         }
 
         let methods = self.methods.open(&session)?;
@@ -58,7 +58,7 @@ impl Spans {
             let fills = methods.fills(|infiller, request| {
                 infiller.infill(
                     &pieces,
-                    &Infill {
+                    &InfillOptions {
                         lines,
                         whole_lines,
                         ..request
@@ -67,7 +67,7 @@ impl Spans {
             })?;
             fills.iter().map(|fill| problem.marks(&harness, fill)).collect()
         })?;
-        let mut report = Report::new(format!("{title}, by {}", methods.generator_name()), ids);
+        let mut report = BenchmarkReport::new(format!("{title}, by {}", methods.generator_name()), ids);
         methods.add_rows(
             &mut report,
             ["pass rate", "exact match", "edit similarity"],
@@ -78,10 +78,10 @@ impl Spans {
 }
 
 fn check_references(
-    session: &Session,
+    session: &EvaluationSession,
     harness: &Harness,
-    problems: &[Problem],
-    mut report: Report,
+    problems: &[SpanProblem],
+    mut report: BenchmarkReport,
 ) -> Result<()> {
     let marks = session.map("running", problems, |problem| {
         let span = &problem.canonical_solution;
@@ -100,7 +100,7 @@ fn check_references(
     session.publish(&report)
 }
 
-impl Problem {
+impl SpanProblem {
     fn is_whole_lines(&self) -> bool {
         self.prompt.ends_with('\n') && self.canonical_solution.ends_with('\n')
     }
@@ -133,7 +133,8 @@ impl Problem {
     }
 }
 
-/// One less the edit distance over the longer length, in characters. Indentation is too easy to count.
+/// One minus the edit distance over the longer length, in characters. Runs of white space count as one space,
+/// because indentation is too easy to get right.
 fn edit_similarity(fill: &str, span: &str) -> f64 {
     let [fill, span] = [fill, span].map(|text| Vec::from_iter(text.split_whitespace()).join(" "));
     strsim::normalized_levenshtein(&fill, &span)

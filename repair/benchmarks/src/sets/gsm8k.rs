@@ -6,31 +6,31 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use tocopo_datasets::{Split, input};
 
-use crate::problem::{Language, Problem, Question};
+use crate::problem::{BenchmarkProblem, Language, Question};
 use crate::{python, read_records};
 
 const HEADER: &str = "def solution():";
 
 #[derive(Deserialize)]
-struct Record {
+struct Gsm8kProblem {
     question: String,
     answer: String,
 }
 
-/// Only its name tells the training file from the test file.
-pub fn read(path: &Path) -> Result<Vec<Problem>> {
+/// The split comes from the file's name, since nothing in the file tells it.
+pub fn read(path: &Path) -> Result<Vec<BenchmarkProblem>> {
     let split = if input::name(path).starts_with("train") {
         Split::Train
     } else {
         Split::Test
     };
     let mut count = 0;
-    let mut problems = read_records(path, |Record { question, answer }| {
+    let mut problems = read_records(path, |Gsm8kProblem { question, answer }| {
         let (working, answer) = answer.rsplit_once("####").context("its answer has no `####`")?;
         let answer = number(answer).context("its answer is not a number")?;
         let result = last_step(working, answer).map_or(answer.to_string(), String::from);
         count += 1;
-        Ok(Problem {
+        Ok(BenchmarkProblem {
             id: format!("{split}/{count}"),
             split,
             question: Question {
@@ -66,6 +66,8 @@ fn number(text: &str) -> Option<f64> {
 
 /// GSM8K has no programs. The nearest thing is the last sum of its working, `<<48+24=72>>`, if that gives the answer.
 fn last_step(working: &str, answer: f64) -> Option<&str> {
-    let (sum, result) = working.rsplit_once("<<")?.1.split_once(">>")?.0.split_once('=')?;
+    let (_, rest) = working.rsplit_once("<<")?;
+    let (equation, _) = rest.split_once(">>")?;
+    let (sum, result) = equation.split_once('=')?;
     (number(result)? == answer).then_some(sum)
 }

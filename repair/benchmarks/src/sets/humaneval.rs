@@ -7,11 +7,11 @@ use serde::Deserialize;
 use tocopo_datasets::Split;
 use tocopo_refine::markdown;
 
-use crate::problem::{Language, Problem, Question};
+use crate::problem::{BenchmarkProblem, Language, Question};
 use crate::read_records;
 
 #[derive(Deserialize)]
-struct Record {
+struct HumanEvalProblem {
     task_id: String,
     prompt: String,
     entry_point: String,
@@ -19,10 +19,10 @@ struct Record {
     test: String,
 }
 
-pub fn read(path: &Path) -> Result<Vec<Problem>> {
+pub fn read(path: &Path) -> Result<Vec<BenchmarkProblem>> {
     read_records(
         path,
-        |Record {
+        |HumanEvalProblem {
              task_id,
              prompt,
              entry_point,
@@ -30,11 +30,11 @@ pub fn read(path: &Path) -> Result<Vec<Problem>> {
              test,
          }| {
             let reference = format!("{prompt}{canonical_solution}");
-            Ok(Problem {
+            Ok(BenchmarkProblem {
                 id: task_id,
                 split: Split::Test,
                 tests: format!("{test}\ncheck({entry_point})\n"),
-                wrong: super::overridden(&reference, &entry_point),
+                wrong: super::with_wrong_result(&reference, &entry_point),
                 reference,
                 question: Question {
                     language: Language::Python,

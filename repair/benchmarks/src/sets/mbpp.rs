@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use tocopo_datasets::Split;
 
-use crate::problem::{Language, Problem, Question};
+use crate::problem::{BenchmarkProblem, Language, Question};
 use crate::{python, read_records};
 
 #[derive(Deserialize)]
-struct Record {
+struct MbppProblem {
     task_id: u32,
     text: String,
     code: String,
@@ -18,10 +18,10 @@ struct Record {
     test_list: Vec<String>,
 }
 
-pub fn read(path: &Path) -> Result<Vec<Problem>> {
+pub fn read(path: &Path) -> Result<Vec<BenchmarkProblem>> {
     read_records(
         path,
-        |Record {
+        |MbppProblem {
              task_id,
              text,
              code,
@@ -31,7 +31,7 @@ pub fn read(path: &Path) -> Result<Vec<Problem>> {
             let shown = test_list.first().context("it has no test")?.trim();
             let (name, header) =
                 header(&code, shown).context("its first test calls no function of its code")?;
-            Ok(Problem {
+            Ok(BenchmarkProblem {
                 id: task_id.to_string(),
                 split: match task_id {
                     11..=510 => Split::Test,
@@ -49,7 +49,7 @@ pub fn read(path: &Path) -> Result<Vec<Problem>> {
                     text,
                 },
                 tests: test_list.join("\n"),
-                wrong: super::overridden(&code, name),
+                wrong: super::with_wrong_result(&code, name),
                 reference: code,
             })
         },

@@ -10,12 +10,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use tocopo_datasets::Split;
 
-use super::Session;
-use super::problem::Problem;
+use super::EvaluationSession;
+use super::problem::BenchmarkProblem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub enum Set {
+pub enum Benchmark {
     /// HumanEval.jsonl
     Humaneval,
     /// mbpp.jsonl
@@ -27,21 +27,26 @@ pub enum Set {
 }
 
 #[derive(clap::Args)]
-pub struct Source {
-    pub set: Set,
+pub struct BenchmarkFile {
+    pub set: Benchmark,
     /// Its JSON lines, gzipped or not.
     file: PathBuf,
 }
 
-impl Source {
-    /// The session's subset of one split or of the whole file, and words that state it.
-    pub fn draw(&self, session: &Session, split: Option<Split>) -> Result<(Vec<Problem>, String)> {
+impl BenchmarkFile {
+    /// The session's subset of one split or of the whole file, and a description of it for the report's
+    /// title.
+    pub fn draw(
+        &self,
+        session: &EvaluationSession,
+        split: Option<Split>,
+    ) -> Result<(Vec<BenchmarkProblem>, String)> {
         let Self { set, file } = self;
         let mut problems = match set {
-            Set::Humaneval => humaneval::read(file),
-            Set::Mbpp => mbpp::read(file),
-            Set::Gsm8k => gsm8k::read(file),
-            Set::Sql => sql::read(file),
+            Benchmark::Humaneval => humaneval::read(file),
+            Benchmark::Mbpp => mbpp::read(file),
+            Benchmark::Gsm8k => gsm8k::read(file),
+            Benchmark::Sql => sql::read(file),
         }?;
         problems.retain(|problem| split.is_none_or(|split| problem.split == split));
         let part = split.map_or(String::new(), |split| format!(" {split}"));
@@ -52,6 +57,6 @@ impl Source {
 }
 
 /// `reference`, with its function replaced by one that returns a wrong value.
-fn overridden(reference: &str, function: &str) -> String {
+fn with_wrong_result(reference: &str, function: &str) -> String {
     format!("{reference}\n\ndef {function}(*arguments, **options):\n    return 'wrong'\n")
 }

@@ -7,11 +7,11 @@ use serde::Deserialize;
 use tocopo_datasets::Split;
 use tocopo_storage::text;
 
-use crate::problem::{Language, Problem, Question};
+use crate::problem::{BenchmarkProblem, Language, Question};
 use crate::{python, read_records};
 
 #[derive(Deserialize)]
-struct Record {
+struct SqlProblem {
     id: String,
     split: Split,
     question: String,
@@ -21,7 +21,7 @@ struct Record {
     ordered: bool,
 }
 
-pub fn read(path: &Path) -> Result<Vec<Problem>> {
+pub fn read(path: &Path) -> Result<Vec<BenchmarkProblem>> {
     let script = text::read_to_string(&path.with_file_name("database.sql"))?;
     let script = script.as_str();
     let prelude = format!(
@@ -32,7 +32,7 @@ pub fn read(path: &Path) -> Result<Vec<Problem>> {
     let schema = schema(script);
     read_records(
         path,
-        |Record {
+        |SqlProblem {
              id,
              split,
              question,
@@ -42,7 +42,7 @@ pub fn read(path: &Path) -> Result<Vec<Problem>> {
             let text = Vec::from_iter(question.split_whitespace()).join(" ");
             let query = query.trim_end_matches([';', ' ']);
             let ordered = if ordered { "True" } else { "False" };
-            Ok(Problem {
+            Ok(BenchmarkProblem {
                 id,
                 split,
                 question: Question {

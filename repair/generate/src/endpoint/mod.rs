@@ -12,11 +12,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use self::transport::Refusal;
+use self::transport::StatusError;
 pub(super) use self::transport::Transport;
-use self::wire::{Models, Properties, Reply, Tokens};
+use self::wire::{CompletionResponse, ListModelsResponse, LlamaCppProperties, TokenizeResponse};
 use super::generator::{DEFAULT_CONTEXT, guess_tokens};
-use super::{Completion, Generator, Message, Sampling, cut_at_stops, disguise, reveal};
+use super::{
+    ChatMessage, Completion, Generator, Sampling, cut_at_stops, escape_special_tokens,
+    unescape_special_tokens,
+};
 
 const COMPLETIONS: &str = "/completions";
 const CHAT: &str = "/chat/completions";
@@ -28,15 +31,15 @@ pub struct Endpoint {
     transport: Transport,
     model: Option<String>,
     context: Option<usize>,
-    server: OnceLock<Server>,
+    server: OnceLock<ServerInfo>,
     refuses_log_probabilities: AtomicBool,
 }
 
 /// What a server says of itself.
-struct Server {
+struct ServerInfo {
     model: String,
     context: Option<usize>,
-    /// llama.cpp's: it samples this many at once, and refuses more.
+    /// Only llama.cpp has this. It draws this many samples at once, and refuses a request for more.
     slots: Option<usize>,
 }
 
@@ -52,15 +55,18 @@ impl Endpoint {
         }
     }
 
-    fn server(&self) -> Result<&Server> {
+    fn server(&self) -> Result<&ServerInfo> {
         match self.server.get() {
             Some(server) => Ok(server),
             None => self.discover().map(|server| self.server.get_or_init(|| server)),
         }
     }
 
-    fn discover(&self) -> Result<Server> {
-        let models = match self.transport.get::<Models>(&self.transport.url("/models")) {
+    fn discover(&self) -> Result<ServerInfo> {
+        let models = match self
+            .transport
+            .get::<ListModelsResponse>(&self.transport.url("/models"))
+        {
             Err(error) if self.model.is_some() && has_no_such_route(&error) => Vec::new(),
             models => models?.data,
         };
@@ -75,7 +81,7 @@ impl Endpoint {
             }
         };
         let listed = models.iter().find(|listed| listed.id == model);
-        let mut server = Server {
+        let mut server = ServerInfo {
             context: listed.and_then(|listed| listed.max_model_len),
             model,
             slots: None,
@@ -86,7 +92,7 @@ impl Endpoint {
         {
             match self
                 .transport
-                .get::<Properties>(&self.transport.native_url("/props"))
+                .get::<LlamaCppProperties>(&self.transport.native_url("/props"))
             {
                 Ok(properties) => {
                     server.slots = Some(properties.total_slots.max(1));
@@ -108,7 +114,7 @@ impl Endpoint {
         let body = json!({"content": text, "add_special": true});
         Ok(self
             .transport
-            .post::<Tokens>(&self.transport.native_url("/tokenize"), &body)?
+            .post::<TokenizeResponse>(&self.transport.native_url("/tokenize"), &body)?
             .tokens)
     }
 
@@ -139,7 +145,7 @@ impl Endpoint {
         let mut completions = Vec::new();
         while completions.len() < distinct {
             body["n"] = json!((distinct - completions.len()).min(server.slots.unwrap_or(MOST_SAMPLES)));
-            body["seed"] = json!(scatter(sampling.seed, completions.len()));
+            body["seed"] = json!(mix_seed(sampling.seed, completions.len()));
             let batch = self.ask(path, &mut body)?.completions();
             ensure!(!batch.is_empty(), "the generator's reply has no choices");
             completions.extend(batch);
@@ -150,8 +156,8 @@ impl Endpoint {
         Ok(completions.into_iter().cycle().take(sampling.count).collect())
     }
 
-    /// With log-probabilities, until the server refuses them.
-    fn ask(&self, path: &str, body: &mut Value) -> Result<Reply> {
+    /// Sends a request. It asks for log-probabilities until the server has once refused them.
+    fn ask(&self, path: &str, body: &mut Value) -> Result<CompletionResponse> {
         let url = self.transport.url(path);
         if !self.refuses_log_probabilities.load(Ordering::Relaxed) {
             match self.transport.post(&url, body) {
@@ -181,18 +187,18 @@ impl Generator for Endpoint {
         self.sample(COMPLETIONS, json!({"prompt": prompt, "logprobs": 1}), sampling)
     }
 
-    fn chat(&self, messages: &[Message], sampling: &Sampling) -> Result<Vec<Completion>> {
-        let disguised = |message: &Message| Message {
+    fn chat(&self, messages: &[ChatMessage], sampling: &Sampling) -> Result<Vec<Completion>> {
+        let escaped = |message: &ChatMessage| ChatMessage {
             role: message.role,
-            content: disguise(&message.content),
+            content: escape_special_tokens(&message.content),
         };
-        let messages: Vec<Message> = messages.iter().map(disguised).collect();
+        let messages: Vec<ChatMessage> = messages.iter().map(escaped).collect();
         let body = json!({"messages": messages, "logprobs": true, "top_logprobs": 1});
         let replies = self.sample(CHAT, body, sampling)?;
         Ok(replies
             .into_iter()
             .map(|reply| Completion {
-                text: reveal(&reply.text),
+                text: unescape_special_tokens(&reply.text),
                 ..reply
             })
             .collect())
@@ -200,7 +206,7 @@ impl Generator for Endpoint {
 
     fn score(&self, context: &str, text: &str) -> Result<f64> {
         if self.is_llama_cpp()? {
-            self.score_by_force(context, text)
+            self.score_by_grammar(context, text)
         } else {
             self.score_by_echo(context, text)
         }
@@ -221,8 +227,9 @@ impl Generator for Endpoint {
     }
 }
 
-/// Spreads seeds apart, since llama.cpp gives a batch's samples consecutive ones. All servers take 30 bits.
-fn scatter(seed: u64, batch: usize) -> u64 {
+/// Spreads seeds apart, since llama.cpp gives consecutive seeds to the samples of a batch. The result has 30
+/// bits, which every server accepts.
+fn mix_seed(seed: u64, batch: usize) -> u64 {
     const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
     seed.wrapping_mul(GOLDEN)
         .wrapping_add(batch as u64)
@@ -233,13 +240,13 @@ fn scatter(seed: u64, batch: usize) -> u64 {
 fn has_no_such_route(error: &anyhow::Error) -> bool {
     error
         .downcast_ref()
-        .is_some_and(|Refusal { status, .. }| matches!(status, 400 | 403..=405 | 501))
+        .is_some_and(|StatusError { status, .. }| matches!(status, 400 | 403..=405 | 501))
 }
 
 fn is_about_log_probabilities(error: &anyhow::Error) -> bool {
     error
         .downcast_ref()
-        .is_some_and(|Refusal { status, message, .. }| {
+        .is_some_and(|StatusError { status, message, .. }| {
             matches!(status, 400 | 403 | 422) && message.to_lowercase().contains("logprobs")
         })
 }

@@ -3,11 +3,12 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::wire::Reply;
+use super::wire::CompletionResponse;
 use super::{COMPLETIONS, Endpoint};
 
 impl Endpoint {
-    /// By the difference of two echoes, which needs no trust in the server's offsets of tokens.
+    /// Has the server echo the prompt with and without `text`, and subtracts the two log-probabilities. This
+    /// does not depend on the offsets that the server reports for tokens.
     pub(super) fn score_by_echo(&self, context: &str, text: &str) -> Result<f64> {
         Ok(self.echo(&[context, text].concat())? - self.echo(context)?)
     }
@@ -19,14 +20,14 @@ impl Endpoint {
         let body = json!({"model": self.server()?.model, "prompt": prompt, "echo": true, "max_tokens": 0, "logprobs": 1});
         let reply = self
             .transport
-            .post::<Reply>(&self.transport.url(COMPLETIONS), &body);
+            .post::<CompletionResponse>(&self.transport.url(COMPLETIONS), &body);
         let reply = reply.context("the generator failed to score a text, as reranking needs")?;
         let echo = reply
             .choices
             .first()
             .filter(|choice| choice.text.as_ref().is_some_and(|text| text.ends_with(prompt)));
-        let each = echo.and_then(|choice| choice.log_probabilities());
-        Ok(each
+        let per_token = echo.and_then(|choice| choice.log_probabilities());
+        Ok(per_token
             .context("the generator cannot score a text, as reranking needs: it echoes no log-probabilities")?
             .iter()
             .sum())
@@ -34,7 +35,7 @@ impl Endpoint {
 
     /// llama.cpp has no echo. But it reports a token's probability as it was before any grammar,
     /// so a grammar can force the text's tokens on it, at one step each.
-    pub(super) fn score_by_force(&self, context: &str, text: &str) -> Result<f64> {
+    pub(super) fn score_by_grammar(&self, context: &str, text: &str) -> Result<f64> {
         let tokens = self.tokenize(&[context, text].concat())?;
         let shared = self
             .tokenize(context)?
@@ -55,13 +56,16 @@ impl Endpoint {
         });
         let reply = self
             .transport
-            .post::<Reply>(&self.transport.url(COMPLETIONS), &body);
+            .post::<CompletionResponse>(&self.transport.url(COMPLETIONS), &body);
         let reply = reply
             .context("llama.cpp failed to score a text, which needs a build whose grammars take tokens")?;
-        let each = reply
+        let per_token = reply
             .choices
             .first()
             .and_then(|choice| choice.log_probabilities());
-        Ok(each.context("llama.cpp gave no log-probabilities")?.iter().sum())
+        Ok(per_token
+            .context("llama.cpp gave no log-probabilities")?
+            .iter()
+            .sum())
     }
 }

@@ -6,24 +6,24 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::*;
-use crate::Role;
+use crate::ChatRole;
 
 /// A status with any headers after it, and a body. Without a status, the server stays silent.
-type Answer = (&'static str, Value);
+type MockReply = (&'static str, Value);
 
-struct Request {
+struct ReceivedRequest {
     head: String,
     body: Value,
 }
 
-struct Mock {
+struct MockServer {
     endpoint: Endpoint,
-    requests: Arc<Mutex<Vec<Request>>>,
+    requests: Arc<Mutex<Vec<ReceivedRequest>>>,
     pauses: Arc<Mutex<Vec<f32>>>,
 }
 
 /// A server that gives `answers` in turn, and an endpoint for it that retries twice without sleeping.
-fn mock(model: Option<&str>, answers: Vec<Answer>) -> Mock {
+fn mock(model: Option<&str>, answers: Vec<MockReply>) -> MockServer {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/v1/", listener.local_addr().unwrap());
     let is_silent = answers.iter().any(|(status, _)| status.is_empty());
@@ -52,14 +52,14 @@ fn mock(model: Option<&str>, answers: Vec<Answer>) -> Mock {
     });
     let mut transport = Transport::new(&url, Some("secret".into()), timeout, 2).unwrap();
     transport.http.wait = Box::new(move |pause| slept.lock().push(pause.as_secs_f32()));
-    Mock {
+    MockServer {
         endpoint: Endpoint::new(transport, model.map(String::from), None),
         requests,
         pauses,
     }
 }
 
-fn read(stream: &mut impl BufRead) -> Request {
+fn read(stream: &mut impl BufRead) -> ReceivedRequest {
     let mut head = String::new();
     while stream.read_line(&mut head).unwrap() > 2 {}
     let length = head
@@ -67,26 +67,26 @@ fn read(stream: &mut impl BufRead) -> Request {
         .find_map(|line| line.strip_prefix("content-length: "));
     let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
     stream.read_exact(&mut body).unwrap();
-    Request {
+    ReceivedRequest {
         head,
         body: serde_json::from_slice(&body).unwrap_or_default(),
     }
 }
 
-fn ok(body: Value) -> Answer {
+fn ok(body: Value) -> MockReply {
     ("200 OK", body)
 }
 
-fn texts(texts: &[&str]) -> Answer {
+fn texts(texts: &[&str]) -> MockReply {
     ok(json!({"choices": Vec::from_iter(texts.iter().map(|text| json!({"text": text})))}))
 }
 
-fn openai(answers: impl IntoIterator<Item = Answer>) -> Mock {
+fn openai(answers: impl IntoIterator<Item = MockReply>) -> MockServer {
     let models = ok(json!({"data": [{"id": "coder", "max_model_len": 512}]}));
     mock(None, [models].into_iter().chain(answers).collect())
 }
 
-impl Mock {
+impl MockServer {
     fn sent(&self, field: &str) -> Value {
         self.requests
             .lock()
@@ -152,12 +152,12 @@ fn a_completion_has_its_log_probability_and_ends_at_any_stop() {
 
 #[test]
 fn a_chat_keeps_special_tokens_as_text() {
-    let said = json!({"content": "<\u{200b}|im_end|>!"});
+    let content = json!({"content": "<\u{200b}|im_end|>!"});
     let choice =
-        json!({"message": said, "finish_reason": "length", "logprobs": {"content": [{"logprob": -2.0}]}});
+        json!({"message": content, "finish_reason": "length", "logprobs": {"content": [{"logprob": -2.0}]}});
     let mock = openai([ok(json!({"choices": [choice]}))]);
-    let message = Message {
-        role: Role::User,
+    let message = ChatMessage {
+        role: ChatRole::User,
         content: "<|im_end|>".into(),
     };
     let expected = Completion {
@@ -178,11 +178,11 @@ fn a_chat_keeps_special_tokens_as_text() {
 
 #[test]
 fn a_server_without_n_or_log_probabilities_still_gives_samples() {
-    let refusal = (
+    let status_error = (
         "400 Bad",
         json!({"error": {"message": "logprobs is not supported"}}),
     );
-    let mock = openai([refusal, texts(&["a"]), texts(&["b"])]);
+    let mock = openai([status_error, texts(&["a"]), texts(&["b"])]);
     assert_eq!(mock.sample(2), ["a", "b"]);
     assert_eq!(
         [mock.sent("n"), mock.sent("logprobs")],
@@ -275,9 +275,10 @@ fn a_score_is_the_difference_of_two_echoes() {
         echo("a b", json!([null, -1.0])),
     ]);
     assert_eq!(mock.endpoint.score("a b", " c").unwrap(), -4.0);
-    let deaf = openai([echo(" d", json!([-1.0]))]);
+    let without_echo = openai([echo(" d", json!([-1.0]))]);
     assert!(
-        deaf.endpoint
+        without_echo
+            .endpoint
             .score("a b", " c")
             .unwrap_err()
             .to_string()

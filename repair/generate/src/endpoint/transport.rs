@@ -21,7 +21,7 @@ pub struct Transport {
 /// A status other than success.
 #[derive(Debug, thiserror::Error)]
 #[error("{url}: {message}")]
-pub struct Refusal {
+pub struct StatusError {
     url: String,
     pub status: u16,
     pub message: String,
@@ -72,7 +72,7 @@ impl Transport {
         format!("{}{path}", self.base)
     }
 
-    /// Of a route that llama.cpp has beside `/v1`.
+    /// The URL of a route that llama.cpp has outside `/v1`.
     pub fn native_url(&self, path: &str) -> String {
         format!("{}{path}", self.base.strip_suffix("/v1").unwrap_or(&self.base))
     }
@@ -102,12 +102,12 @@ impl Transport {
             404 => ": check the model's name, and the URL, which usually ends in /v1",
             _ => "",
         };
-        let refusal = Refusal {
+        let status_error = StatusError {
             url: url.into(),
             status,
             message: self.quote(&body),
         };
-        Err(Error::new(refusal).context(format!("the generator answered {status}{hint}")))
+        Err(Error::new(status_error).context(format!("the generator answered {status}{hint}")))
     }
 
     /// The server's own message, short and fit for a terminal.

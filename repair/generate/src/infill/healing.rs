@@ -1,4 +1,4 @@
-//! Completes a prompt that ends in white space.
+//! Token healing: completes a prompt that ends in white space.
 //!
 //! Most tokenizers join white space to what follows it, so a model misreads such a prompt: it takes a last
 //! line break for the end of a block. Here the model writes that space itself, a token at a time.
@@ -20,7 +20,7 @@ pub fn complete(generator: &dyn Generator, prompt: &str, sampling: &Sampling) ->
     }
 }
 
-/// Continuations of `text` and `space`.
+/// Continuations of `text` followed by `space`, which the model is to write itself.
 fn heal(generator: &dyn Generator, text: &str, space: &str, sampling: &Sampling) -> Result<Vec<Completion>> {
     if space.is_empty() {
         return generator.complete(text, sampling);
@@ -54,9 +54,9 @@ fn heal(generator: &dyn Generator, text: &str, space: &str, sampling: &Sampling)
             seed: sampling.seed.rotate_left(8) ^ number,
             ..sampling.clone()
         };
-        let owed = space.strip_prefix(&token).unwrap_or("");
+        let remaining_space = space.strip_prefix(&token).unwrap_or("");
         let start = token.strip_prefix(space).unwrap_or("");
-        for mut completion in heal(generator, &[text, &token].concat(), owed, &sampling)? {
+        for mut completion in heal(generator, &[text, &token].concat(), remaining_space, &sampling)? {
             if !start.is_empty() {
                 completion.text.insert_str(0, start);
                 completion.log_probability = completion

@@ -1,21 +1,21 @@
 //! Fills holes in text, by InCoder's three strategies (Fried et al. 2023).
 
-mod ending;
+mod filler;
 mod healing;
 mod rerank;
+mod stop_condition;
 #[cfg(test)]
 mod tests;
 mod window;
-mod writer;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use self::writer::Writer;
-use super::sentinels::Layout;
-use super::{Completion, Format, Generator, Sampling, Sentinels};
+use self::filler::HoleFiller;
+use super::sentinels::PromptLayout;
+use super::{Completion, Generator, Sampling, SentinelFormat, Sentinels};
 
-/// Greedy candidates would all be the same.
+/// Replaces a temperature of 0 when reranking, since greedy candidates would all be the same.
 const RERANKING_TEMPERATURE: f32 = 0.8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
@@ -30,10 +30,10 @@ pub enum Strategy {
 }
 
 #[derive(Clone, Debug)]
-pub struct Infill {
+pub struct InfillOptions {
     pub strategy: Strategy,
-    /// For causal masking. By default, the first that the sentinels have.
-    pub format: Option<Format>,
+    /// The format for causal masking. By default, it is the first that the sentinels have.
+    pub format: Option<SentinelFormat>,
     /// `max_tokens` and `stop` are for each hole.
     pub sampling: Sampling,
     /// The most lines in a fill.
@@ -48,7 +48,7 @@ pub struct Infill {
 pub struct Filling {
     /// One for each hole.
     pub fills: Vec<String>,
-    /// Of what the model wrote; after reranking, of the text from the first hole on.
+    /// The log-probability of the fills or, after reranking, of all the text from the first hole on.
     pub log_probability: Option<f64>,
     /// Whether every fill ended before `max_tokens`.
     pub is_whole: bool,
@@ -63,7 +63,7 @@ pub enum InfillError {
     #[error("causal masking needs the model's sentinels: name them with --sentinels, or fill left-to-right")]
     NoSentinels,
     #[error("the model's sentinels have no {0} format")]
-    NoFormat(Format),
+    NoFormat(SentinelFormat),
     #[error("the holes and their fills do not fit the generator's context of {context} tokens")]
     NoRoom { context: usize },
     #[error(transparent)]
@@ -76,7 +76,7 @@ pub struct Infiller {
     pub sentinels: Sentinels,
 }
 
-impl Infill {
+impl InfillOptions {
     pub fn new(strategy: Strategy, sampling: Sampling) -> Self {
         Self {
             strategy,
@@ -116,19 +116,23 @@ impl Infiller {
 
     /// Fills the hole between each of `pieces` and the next, `sampling.count` times. Reranking gives
     /// distinct fillings, best first, so it may give fewer. Text far from the holes is left out as needed.
-    pub fn infill(&self, pieces: &[impl AsRef<str>], request: &Infill) -> Result<Vec<Filling>, InfillError> {
+    pub fn infill(
+        &self,
+        pieces: &[impl AsRef<str>],
+        request: &InfillOptions,
+    ) -> Result<Vec<Filling>, InfillError> {
         let is_crlf = pieces.iter().any(|piece| piece.as_ref().contains("\r\n"));
         let pieces: Vec<String> = pieces
             .iter()
             .map(|piece| piece.as_ref().replace("\r\n", "\n"))
             .collect();
         let layout = self.layout(pieces.len().saturating_sub(1), request)?;
-        let disguise = self.sentinels.disguise();
-        let writer = Writer {
+        let escaper = self.sentinels.escaper();
+        let filler = HoleFiller {
             infiller: self,
             request,
             layout,
-            disguise: &disguise,
+            escaper: &escaper,
             pieces: &pieces,
         };
         let mut sampling = request.sampling.clone();
@@ -137,9 +141,9 @@ impl Infiller {
             if sampling.temperature == 0.0 {
                 sampling.temperature = RERANKING_TEMPERATURE;
             }
-            rerank::rerank(&*self.generator, &disguise, &pieces, writer.fill(&sampling)?)?
+            rerank::rerank(&*self.generator, &escaper, &pieces, filler.fill(&sampling)?)?
         } else {
-            writer.fill(&sampling)?
+            filler.fill(&sampling)?
         };
         fillings.truncate(request.sampling.count);
         if is_crlf {
@@ -150,12 +154,12 @@ impl Infiller {
         Ok(fillings)
     }
 
-    fn layout(&self, holes: usize, request: &Infill) -> Result<Layout<'_>, InfillError> {
+    fn layout(&self, holes: usize, request: &InfillOptions) -> Result<PromptLayout<'_>, InfillError> {
         if holes == 0 {
             return Err(InfillError::NoHole);
         }
         if request.strategy != Strategy::CausalMasking {
-            return Ok(Layout::LeftOnly);
+            return Ok(PromptLayout::LeftOnly);
         }
         let default = *self.sentinels.formats().first().ok_or(InfillError::NoSentinels)?;
         let format = request.format.unwrap_or(default);
@@ -164,7 +168,7 @@ impl Infiller {
             .layout(format)
             .ok_or(InfillError::NoFormat(format))?
         {
-            Layout::Masks(masks) if holes > masks.count => Err(InfillError::TooManyHoles {
+            PromptLayout::Masks(masks) if holes > masks.count => Err(InfillError::TooManyHoles {
                 holes,
                 masks: masks.count,
             }),

@@ -2,15 +2,15 @@
 
 use super::{Filling, InfillError, interleave, window};
 use crate::Generator;
-use crate::disguise::Disguise;
+use crate::escape::TokenEscaper;
 
-/// For tokens that split differently beside one fill than beside another.
+/// Room left for each hole, since the text around it may be tokenized differently beside each fill.
 const SPARE_TOKENS: usize = 8;
 
 /// The distinct ones of `candidates`, best first. All are scored in the same window.
 pub fn rerank(
     generator: &dyn Generator,
-    disguise: &Disguise,
+    escaper: &TokenEscaper,
     pieces: &[String],
     candidates: Vec<Filling>,
 ) -> Result<Vec<Filling>, InfillError> {
@@ -19,7 +19,7 @@ pub fn rerank(
     for candidate in candidates {
         if fillings.iter().all(|filling| filling.fills != candidate.fills) {
             longest = generator
-                .count_tokens(&disguise.apply(&candidate.fills.concat()))?
+                .count_tokens(&escaper.escape(&candidate.fills.concat()))?
                 .max(longest);
             fillings.push(candidate);
         }
@@ -31,16 +31,16 @@ pub fn rerank(
         context: generator.context(),
     })?;
     let pieces = window::fit(generator, pieces, budget, |pieces| {
-        disguise.apply(&pieces.concat())
+        escaper.escape(&pieces.concat())
     })?;
     // The context ends with a whole word, which no fill's first token can merge with.
-    let context = disguise.apply(
+    let context = escaper.escape(
         pieces[0]
             .trim_end_matches(|last: char| !last.is_whitespace())
             .trim_end(),
     );
     for filling in &mut fillings {
-        let text = disguise.apply(&interleave(&pieces, &filling.fills));
+        let text = escaper.escape(&interleave(&pieces, &filling.fills));
         let (context, rest) = text
             .strip_prefix(&context)
             .map_or(("", &*text), |rest| (&context, rest));

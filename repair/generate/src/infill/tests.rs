@@ -1,16 +1,16 @@
 use parking_lot::Mutex;
 
 use super::*;
-use crate::Message;
+use crate::ChatMessage;
 
 /// Gives its replies in turn, and notes its prompts. A token is a byte, and `+` is the only likely one.
-struct Script {
+struct ScriptedGenerator {
     replies: Mutex<std::vec::IntoIter<&'static str>>,
     prompts: Mutex<Vec<String>>,
     context: usize,
 }
 
-impl Generator for Script {
+impl Generator for ScriptedGenerator {
     fn name(&self) -> String {
         "script".into()
     }
@@ -36,7 +36,7 @@ impl Generator for Script {
             .collect())
     }
 
-    fn chat(&self, _: &[Message], _: &Sampling) -> anyhow::Result<Vec<Completion>> {
+    fn chat(&self, _: &[ChatMessage], _: &Sampling) -> anyhow::Result<Vec<Completion>> {
         unreachable!()
     }
 
@@ -57,12 +57,12 @@ impl Generator for Script {
 
 struct Case {
     sentinels: Sentinels,
-    request: Infill,
+    request: InfillOptions,
     context: usize,
 }
 
 fn case(family: &str, strategy: Strategy) -> Case {
-    let request = Infill::new(strategy, Sampling::greedy(8));
+    let request = InfillOptions::new(strategy, Sampling::greedy(8));
     Case {
         sentinels: Sentinels::named(family).unwrap(),
         request,
@@ -74,7 +74,7 @@ impl Case {
     /// The prompts, and each filled text. `§` marks a hole.
     fn run(&self, text: &str, replies: &[&'static str]) -> Result<[Vec<String>; 2], InfillError> {
         let replies = Vec::from(replies).into_iter().into();
-        let script = Arc::new(Script {
+        let script = Arc::new(ScriptedGenerator {
             replies,
             prompts: Mutex::default(),
             context: self.context,
@@ -119,10 +119,18 @@ fn masks_are_filled_in_order() {
 #[test]
 fn each_family_has_its_prompts() {
     for (family, format, prompt) in [
-        ("tocopo", Some(Format::Psm), "<|prefix|>P<|suffix|>S<|middle|>"),
-        ("tocopo", Some(Format::Spm), "<|prefix|><|suffix|>S<|middle|>P"),
+        (
+            "tocopo",
+            Some(SentinelFormat::Psm),
+            "<|prefix|>P<|suffix|>S<|middle|>",
+        ),
+        (
+            "tocopo",
+            Some(SentinelFormat::Spm),
+            "<|prefix|><|suffix|>S<|middle|>P",
+        ),
         ("code-llama", None, "<PRE> P <SUF>S <MID>"),
-        ("code-llama", Some(Format::Spm), "<PRE> <SUF>S <MID> P"),
+        ("code-llama", Some(SentinelFormat::Spm), "<PRE> <SUF>S <MID> P"),
         ("starcoder", None, "<fim_prefix>P<fim_suffix>S<fim_middle>"),
         ("qwen", None, "<|fim_prefix|>P<|fim_suffix|>S<|fim_middle|>"),
         ("deepseek", None, "<｜fim▁begin｜>P<｜fim▁hole｜>S<｜fim▁end｜>"),
@@ -263,7 +271,7 @@ fn what_a_model_cannot_do_is_refused() {
             .contains("only 8 masks")
     );
     let mut qwen = case("qwen", Strategy::CausalMasking);
-    qwen.request.format = Some(Format::Spm);
+    qwen.request.format = Some(SentinelFormat::Spm);
     assert!(qwen.error("§").contains("no spm format"));
 }
 

@@ -6,7 +6,8 @@ use crate::Generator;
 /// No tokenizer packs code more tightly, so there is no need to look further from a hole.
 const BYTES_PER_TOKEN: usize = 16;
 
-/// The most of `pieces` whose `prompt` has at most `budget` tokens. A hole keeps twice as much before it as after.
+/// Trims `pieces` as little as possible for their `prompt` to have at most `budget` tokens. Twice as much
+/// text is kept before a hole as after it.
 pub fn fit(
     generator: &dyn Generator,
     pieces: &[impl AsRef<str>],
@@ -27,7 +28,11 @@ pub fn fit(
     }
     while bad - good > 1 {
         let middle = good.midpoint(bad);
-        *(if fits(middle)? { &mut good } else { &mut bad }) = middle;
+        if fits(middle)? {
+            good = middle;
+        } else {
+            bad = middle;
+        }
     }
     Ok(trim(pieces, good))
 }

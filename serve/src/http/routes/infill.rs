@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use anyhow::{Result, ensure};
 use tocopo_api::{ErrorCode, InfillRequest};
-use tocopo_generate::{Completion, Generator, Infiller, Message, Sampling};
+use tocopo_generate::{ChatMessage, Completion, Generator, Infiller, Sampling};
 use tokio::sync::oneshot;
 
 use super::{Reply, json};
@@ -79,7 +79,7 @@ impl Generator for CancellableGenerator {
         self.generator.can_chat()
     }
 
-    fn chat(&self, messages: &[Message], sampling: &Sampling) -> Result<Vec<Completion>> {
+    fn chat(&self, messages: &[ChatMessage], sampling: &Sampling) -> Result<Vec<Completion>> {
         self.wanted()?.chat(messages, sampling)
     }
 

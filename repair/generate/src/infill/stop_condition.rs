@@ -1,19 +1,19 @@
-//! Where a fill ends. A model that reads only the left of a hole cannot know.
+//! Decides where a fill ends, which a model that reads only the left of a hole cannot know.
 
 use std::num::NonZeroUsize;
 
-use super::Infill;
+use super::InfillOptions;
 
-pub struct Ending<'a> {
+pub struct StopCondition<'a> {
     stops: Vec<String>,
     lines: Option<NonZeroUsize>,
     /// What follows the hole on its line, where the model has not seen it and may write it too.
     rest_of_line: &'a str,
 }
 
-impl<'a> Ending<'a> {
-    /// As the request says, or where the model ends it.
-    pub fn asked(request: &Infill) -> Self {
+impl<'a> StopCondition<'a> {
+    /// Stops only where the request says, and otherwise leaves the end to the model.
+    pub fn from_request(request: &InfillOptions) -> Self {
         let stops = request
             .sampling
             .stop
@@ -28,33 +28,34 @@ impl<'a> Ending<'a> {
         }
     }
 
-    /// As the request says, or else where the model runs into `right`, the text after the hole.
-    pub fn before(right: &'a str, request: &Infill) -> Self {
+    /// Stops where the request says, or else where the model starts to repeat `right`, the text after the
+    /// hole.
+    pub fn before(right: &'a str, request: &InfillOptions) -> Self {
         let mut lines = right.lines().map(str::trim_end);
         let rest_of_line = if request.whole_lines {
             ""
         } else {
             lines.next().unwrap_or("")
         };
-        let mut ending = Self {
+        let mut stop_condition = Self {
             rest_of_line,
-            ..Self::asked(request)
+            ..Self::from_request(request)
         };
-        if ending.stops.is_empty() && ending.lines.is_none() {
+        if stop_condition.stops.is_empty() && stop_condition.lines.is_none() {
             if rest_of_line.is_empty() {
-                ending.stops.extend(
+                stop_condition.stops.extend(
                     lines
                         .find(|line| !line.is_empty())
                         .map(|line| format!("\n{line}\n")),
                 );
             } else {
-                ending.lines = Some(NonZeroUsize::MIN);
+                stop_condition.lines = Some(NonZeroUsize::MIN);
             }
         }
-        ending
+        stop_condition
     }
 
-    /// What a generator may stop at, so as to write no more than is kept.
+    /// The stop strings for the generator, so that it writes no more than is kept.
     pub fn stops(&self) -> impl Iterator<Item = String> {
         let line_break = (self.lines == Some(NonZeroUsize::MIN)).then(|| "\n".into());
         line_break.into_iter().chain(self.stops.iter().cloned())

@@ -6,12 +6,12 @@ use anyhow::Result;
 use tocopo_datasets::{DatasetWriter, Split};
 use tocopo_graph::Example;
 use tocopo_metrics::Metric;
-use tocopo_rank::Evidence;
+use tocopo_rank::VerifierInput;
 
-use crate::problem::Problem;
+use crate::problem::BenchmarkProblem;
 use crate::sample::SampleOptions;
-use crate::sets::{Set, Source};
-use crate::{Harness, WorkshopOptions, mutate};
+use crate::sets::{Benchmark, BenchmarkFile};
+use crate::{GenerateAndRunOptions, Harness, mutate};
 
 /// Of the problems that are sampled, there are this many for training to one for validation.
 const TRAINING_SHARE: usize = 4;
@@ -19,7 +19,7 @@ const TRAINING_SHARE: usize = 4;
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    source: Source,
+    source: BenchmarkFile,
     /// The folder of the data set.
     #[arg(long, value_name = "DIR", default_value = "work/verifier-data")]
     out: PathBuf,
@@ -33,11 +33,11 @@ pub struct Arguments {
     #[command(flatten)]
     sampling: SampleOptions,
     #[command(flatten)]
-    workshop: WorkshopOptions,
+    generate_and_run: GenerateAndRunOptions,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (session, generator, harness) = arguments.workshop.open()?;
+    let (session, generator, harness) = arguments.generate_and_run.open()?;
     let mut splits = Vec::new();
     for (split, share) in [(Split::Train, 1), (Split::Validation, TRAINING_SHARE)] {
         let (problems, subset) = arguments.source.draw(&session, Some(split))?;
@@ -54,8 +54,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                     let drawn = arguments.sampling.draw(&generator, &problem.question, seed)?;
                     programs.extend(drawn.into_iter().map(|completion| completion.text));
                 }
-                // GSM8K's references are bare sums, which their form alone would give away.
-                if arguments.source.set != Set::Gsm8k {
+                // GSM8K's references are bare sums, so a verifier would learn to recognise them by their
+                // form.
+                if arguments.source.set != Benchmark::Gsm8k {
                     programs.push(problem.reference.clone());
                     programs.extend(mutate::mutants(&problem.reference, arguments.mutants, seed));
                 }
@@ -81,23 +82,23 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             .try_for_each(|example| writer.push(split, example))?;
         let right = examples
             .iter()
-            .filter(|example| example.output == [tocopo_rank::class(true)])
+            .filter(|example| example.output == [tocopo_rank::verifier_class(true)])
             .count();
         eprintln!("{split}: {} programs, of which {right} are right", examples.len());
     }
     writer.finish().map(drop)
 }
 
-fn example(problem: &Problem, program: &str, harness: &Harness) -> Result<Example> {
-    let (execution, is_right) = problem.judge(harness, program)?;
+fn example(problem: &BenchmarkProblem, program: &str, harness: &Harness) -> Result<Example> {
+    let (execution, is_right) = problem.evaluate(harness, program)?;
     Ok(Example {
-        graph: Evidence {
+        graph: VerifierInput {
             text: &problem.question.text,
             program,
             execution: &execution,
         }
         .graph(),
-        output: vec![tocopo_rank::class(is_right)],
+        output: vec![tocopo_rank::verifier_class(is_right)],
         provenance: problem.id.clone(),
         task: None,
     })

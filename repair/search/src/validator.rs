@@ -1,36 +1,36 @@
-//! Decides whether a candidate mends the tests, by running them.
+//! Validates a candidate patch by running the tests on it.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use tocopo_python::{Edit, LineIndex};
-use tocopo_refine::Verdict;
+use tocopo_refine::TestVerdict;
 
 use crate::Patch;
-use crate::runner::{Run, Runner};
-use crate::suspects::Suspect;
+use crate::runner::{TestRun, TestRunner};
+use crate::suspects::SuspectFunction;
 
 /// The most of a piece of code, or of an error, in a line of progress.
 const MAX_QUOTE_CHARS: usize = 100;
 
-pub struct Judge<'a> {
-    pub runner: Runner<'a>,
-    pub first: &'a Run,
+pub struct PatchValidator<'a> {
+    pub runner: TestRunner<'a>,
+    pub first_run: &'a TestRun,
     /// The patch that passed, once there is one.
-    pub proved: Option<Patch>,
+    pub passing_patch: Option<Patch>,
     pub progress: &'a dyn Fn(&str),
     /// Whether the first run's failure has been seen again.
     is_reproduced: bool,
-    verdicts: HashMap<(PathBuf, blake3::Hash), Verdict>,
+    verdicts: HashMap<(PathBuf, blake3::Hash), TestVerdict>,
 }
 
-impl<'a> Judge<'a> {
-    pub fn new(runner: Runner<'a>, first: &'a Run, progress: &'a dyn Fn(&str)) -> Self {
+impl<'a> PatchValidator<'a> {
+    pub fn new(runner: TestRunner<'a>, first_run: &'a TestRun, progress: &'a dyn Fn(&str)) -> Self {
         Self {
             runner,
-            first,
-            proved: None,
+            first_run,
+            passing_patch: None,
             progress,
             is_reproduced: false,
             verdicts: HashMap::new(),
@@ -38,41 +38,43 @@ impl<'a> Judge<'a> {
     }
 
     /// Runs the tests, unless the edit is not allowed, changes nothing, or was tried before.
-    pub fn check(&mut self, suspect: &Suspect, edit: &Edit) -> Result<Verdict> {
+    pub fn check(&mut self, suspect: &SuspectFunction, edit: &Edit) -> Result<TestVerdict> {
         let patch = match suspect.file.patch(suspect.span, edit) {
-            Ok(patch) if patch.after == patch.before => return Ok(Verdict::Failed(report(self.first))),
+            Ok(patch) if patch.after == patch.before => {
+                return Ok(TestVerdict::Failed(failure_report(self.first_run)));
+            }
             Ok(patch) => patch,
-            Err(reason) => return Ok(Verdict::Failed(format!("It cannot be used: {reason}."))),
+            Err(reason) => return Ok(TestVerdict::Failed(format!("It cannot be used: {reason}."))),
         };
         let key = (patch.path.clone(), blake3::hash(&patch.after));
         if let Some(verdict) = self.verdicts.get(&key) {
             return Ok(verdict.clone());
         }
         // Only tracing shows where a plain script exits.
-        let run = self.runner.run(Some(&patch), self.first.trace.is_script())?;
-        let (news, verdict) = if !run.outcome.passed() {
-            self.is_reproduced |= run.summary() == self.first.summary();
-            (run.summary(), Verdict::Failed(report(&run)))
-        } else if let Some(shortfall) = run.trace.shortfall(&self.first.trace) {
-            (shortfall.clone(), Verdict::Failed(shortfall))
+        let run = self.runner.run(Some(&patch), self.first_run.trace.is_script())?;
+        let (summary, verdict) = if !run.outcome.passed() {
+            self.is_reproduced |= run.summary() == self.first_run.summary();
+            (run.summary(), TestVerdict::Failed(failure_report(&run)))
+        } else if let Some(rejection_reason) = run.trace.rejection_reason(&self.first_run.trace) {
+            (rejection_reason.clone(), TestVerdict::Failed(rejection_reason))
         } else {
-            ("passed".into(), Verdict::Passed)
+            ("passed".into(), TestVerdict::Passed)
         };
         (self.progress)(&format!(
             "run {}: {}: {}",
             self.runner.runs,
             describe(suspect, edit),
-            quote(&news)
+            quote(&summary)
         ));
-        if verdict == Verdict::Passed {
+        if verdict == TestVerdict::Passed {
             self.reproduce()?;
-            self.proved = Some(patch);
+            self.passing_patch = Some(patch);
         }
         self.verdicts.insert(key, verdict.clone());
         Ok(verdict)
     }
 
-    /// A pass proves nothing if the tests would have passed anyway.
+    /// Checks that the tests still fail without the patch, since a pass proves nothing if they are flaky.
     fn reproduce(&mut self) -> Result<()> {
         if !self.is_reproduced {
             let control = self.runner.run(None, false)?;
@@ -86,11 +88,11 @@ impl<'a> Judge<'a> {
     }
 }
 
-pub fn report(run: &Run) -> String {
+pub fn failure_report(run: &TestRun) -> String {
     format!("{}\n{}", run.summary(), run.tail())
 }
 
-fn describe(suspect: &Suspect, edit: &Edit) -> String {
+fn describe(suspect: &SuspectFunction, edit: &Edit) -> String {
     let file = &suspect.file;
     let line = LineIndex::new(&suspect.file.text).line(edit.span.start);
     let change = match edit.span == suspect.span {

@@ -5,48 +5,48 @@ use std::ops::Range;
 
 use tocopo_python::{Deadline, Definition, Function, Kind, ParseError, Role};
 
-use crate::{Filling, Infill, InfillError, Infiller};
+use crate::{Filling, InfillError, InfillOptions, Infiller};
 
 const QUOTES: &str = "\"\"\"";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
+pub enum FunctionPart {
     Docstring,
     ReturnType,
 }
 
-/// Source with one part of one function left blank.
+/// Source in which one part of one function is replaced by a hole.
 #[derive(Clone, Debug)]
-pub struct Blank {
-    part: Part,
-    /// The text before the blank, and after it.
+pub struct FunctionHole {
+    part: FunctionPart,
+    /// The text before the hole, and after it.
     pub pieces: [String; 2],
     /// What the function had there.
     pub original: Option<String>,
 }
 
-/// Offsets in the whole source.
-struct Header {
+/// The places in a function's header, as offsets in the whole source.
+struct HeaderOffsets {
     return_type: Option<Range<usize>>,
     colon: usize,
     body: usize,
 }
 
-impl Blank {
+impl FunctionHole {
     /// An error's offset counts from the definition's start.
     pub fn new(
-        part: Part,
+        part: FunctionPart,
         source: &str,
         definition: &Definition,
         deadline: Deadline,
     ) -> Result<Self, ParseError> {
         let function = Function::parse_by(&source[definition.span.range()], deadline)?;
         let start = definition.span.start;
-        let Header {
+        let HeaderOffsets {
             return_type,
             colon,
             body,
-        } = Header::of(&function, start);
+        } = HeaderOffsets::of(&function, start);
         let around = |range: Range<usize>, opening: &str, closing: &str| {
             [
                 [&source[..range.start], opening].concat(),
@@ -55,13 +55,15 @@ impl Blank {
         };
         let line_break = if source.contains("\r\n") { "\r\n" } else { "\n" };
         let (pieces, original) = match (part, return_type, function.docstring_span()) {
-            (Part::ReturnType, Some(range), _) => (around(range.clone(), "", ""), Some(&source[range])),
-            (Part::ReturnType, None, _) => (around(colon..colon, " -> ", ""), None),
-            (Part::Docstring, _, Some(span)) => (
+            (FunctionPart::ReturnType, Some(range), _) => {
+                (around(range.clone(), "", ""), Some(&source[range]))
+            }
+            (FunctionPart::ReturnType, None, _) => (around(colon..colon, " -> ", ""), None),
+            (FunctionPart::Docstring, _, Some(span)) => (
                 around(span.shifted(start).range(), QUOTES, QUOTES),
                 function.docstring(),
             ),
-            (Part::Docstring, _, None) => match source[colon..body].find(['\r', '\n']) {
+            (FunctionPart::Docstring, _, None) => match source[colon..body].find(['\r', '\n']) {
                 Some(length) => {
                     let opening = [line_break, indentation(source, body), QUOTES].concat();
                     (around(colon + length..colon + length, &opening, QUOTES), None)
@@ -87,10 +89,10 @@ impl Blank {
     }
 
     /// Fillings for `pieces`, each of which ends where its part must.
-    pub fn fill(&self, infiller: &Infiller, mut request: Infill) -> Result<Vec<Filling>, InfillError> {
+    pub fn fill(&self, infiller: &Infiller, mut request: InfillOptions) -> Result<Vec<Filling>, InfillError> {
         match self.part {
-            Part::Docstring => request.sampling.stop.insert(0, QUOTES.into()),
-            Part::ReturnType => {
+            FunctionPart::Docstring => request.sampling.stop.insert(0, QUOTES.into()),
+            FunctionPart::ReturnType => {
                 request.sampling.stop.insert(0, ":".into());
                 request.lines = Some(NonZeroUsize::MIN);
             }
@@ -100,16 +102,16 @@ impl Blank {
         let mut fillings = infiller.infill(&[before.trim_end_matches(' '), after], &request)?;
         for fill in fillings.iter_mut().flat_map(|filling| &mut filling.fills) {
             match self.part {
-                Part::ReturnType => *fill = fill.trim().into(),
-                Part::Docstring if fill.ends_with(['"', '\\']) => fill.push(' '),
-                Part::Docstring => {}
+                FunctionPart::ReturnType => *fill = fill.trim().into(),
+                FunctionPart::Docstring if fill.ends_with(['"', '\\']) => fill.push(' '),
+                FunctionPart::Docstring => {}
             }
         }
         Ok(fillings)
     }
 }
 
-impl Header {
+impl HeaderOffsets {
     fn of(function: &Function, start: usize) -> Self {
         let tree = function.tree();
         let source = function.source();
@@ -121,7 +123,8 @@ impl Header {
             .map(|node| node.outer.end)
             .fold(tree[0].token.end, usize::max)
             .min(body);
-        // From there to the body are only punctuation and comments.
+        // Only punctuation and comments lie between there and the body, so the last colon in code ends the
+        // header.
         let mut colon = last_word;
         let mut offset = last_word;
         for line in source[last_word..body].split_inclusive(['\r', '\n']) {
@@ -139,7 +142,7 @@ impl Header {
     }
 }
 
-/// Of the line that `offset` is on.
+/// The indentation of the line that `offset` is on.
 fn indentation(source: &str, offset: usize) -> &str {
     let line = source[..offset].rsplit(['\r', '\n']).next().unwrap_or("");
     &line[..line.len() - line.trim_start().len()]
@@ -151,8 +154,8 @@ mod tests {
 
     use super::*;
 
-    fn check(part: Part, source: &str, blanked: &str, original: Option<&str>) {
-        let blank = Blank::new(
+    fn check(part: FunctionPart, source: &str, blanked: &str, original: Option<&str>) {
+        let hole = FunctionHole::new(
             part,
             source,
             &Module::split(source).definitions[0],
@@ -160,7 +163,7 @@ mod tests {
         )
         .unwrap();
         assert_eq!(
-            (&*blank.pieces.join("§"), blank.original.as_deref()),
+            (&*hole.pieces.join("§"), hole.original.as_deref()),
             (blanked, original)
         );
     }
@@ -190,7 +193,7 @@ mod tests {
                 Some("list[int]"),
             ),
         ] {
-            check(Part::ReturnType, source, blanked, original);
+            check(FunctionPart::ReturnType, source, blanked, original);
         }
     }
 
@@ -218,7 +221,7 @@ mod tests {
                 Some("Old."),
             ),
         ] {
-            check(Part::Docstring, source, blanked, original);
+            check(FunctionPart::Docstring, source, blanked, original);
         }
     }
 }

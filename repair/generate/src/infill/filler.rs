@@ -1,20 +1,20 @@
 //! Fills holes one after another, in one layout.
 
-use super::ending::Ending;
-use super::{Filling, Infill, InfillError, Infiller, healing, interleave, window};
-use crate::disguise::Disguise;
-use crate::sentinels::Layout;
+use super::stop_condition::StopCondition;
+use super::{Filling, InfillError, InfillOptions, Infiller, healing, interleave, window};
+use crate::escape::TokenEscaper;
+use crate::sentinels::PromptLayout;
 use crate::{Completion, Sampling, cut_at_stops};
 
-pub struct Writer<'a> {
+pub struct HoleFiller<'a> {
     pub infiller: &'a Infiller,
-    pub request: &'a Infill,
-    pub layout: Layout<'a>,
-    pub disguise: &'a Disguise,
+    pub request: &'a InfillOptions,
+    pub layout: PromptLayout<'a>,
+    pub escaper: &'a TokenEscaper,
     pub pieces: &'a [String],
 }
 
-impl Writer<'_> {
+impl HoleFiller<'_> {
     /// The first hole is sampled `sampling.count` times, and each sample goes on by itself.
     pub fn fill(&self, sampling: &Sampling) -> Result<Vec<Filling>, InfillError> {
         let mut fillings = vec![Filling {
@@ -36,11 +36,11 @@ impl Writer<'_> {
 
     fn fill_next(&self, fills: &[String], sampling: &Sampling) -> Result<Vec<Completion>, InfillError> {
         let Infiller { generator, sentinels } = self.infiller;
-        let ending = match self.layout {
-            Layout::LeftOnly => Ending::before(&self.pieces[fills.len() + 1], self.request),
-            _ => Ending::asked(self.request),
+        let stop_condition = match self.layout {
+            PromptLayout::LeftOnly => StopCondition::before(&self.pieces[fills.len() + 1], self.request),
+            _ => StopCondition::from_request(self.request),
         };
-        let stops = ending.stops().map(|stop| self.disguise.apply(&stop));
+        let stops = stop_condition.stops().map(|stop| self.escaper.escape(&stop));
         let sampling = Sampling {
             max_tokens: sampling.max_tokens.min(generator.context() / 2),
             stop: stops.chain(sentinels.stops().cloned()).collect(),
@@ -54,8 +54,8 @@ impl Writer<'_> {
         };
         for completion in &mut completions {
             cut_at_stops(completion, sentinels.stops());
-            let text = self.disguise.undo(&completion.text);
-            let (fill, is_whole) = ending.cut(&text);
+            let text = self.escaper.unescape(&completion.text);
+            let (fill, is_whole) = stop_condition.cut(&text);
             completion.text = fill.into();
             completion.is_whole |= is_whole;
             if self.request.whole_lines && !fill.ends_with('\n') {
@@ -68,23 +68,23 @@ impl Writer<'_> {
     fn prompt(&self, fills: &[String], budget: usize) -> Result<String, InfillError> {
         let (left, right) = self.pieces.split_at(fills.len() + 1);
         let sides = [interleave(left, fills), right.concat()];
-        let pieces = if let Layout::Masks(_) = self.layout {
+        let pieces = if let PromptLayout::Masks(_) = self.layout {
             self.pieces
         } else {
             &sides
         };
-        let disguised = |texts: &[String]| {
+        let escaped = |texts: &[String]| {
             texts
                 .iter()
-                .map(|text| self.disguise.apply(text))
+                .map(|text| self.escaper.escape(text))
                 .collect::<Vec<_>>()
         };
         let prompt = |pieces: &[String]| {
-            let pieces = disguised(pieces);
+            let pieces = escaped(pieces);
             match self.layout {
-                Layout::Masks(masks) => masks.prompt(&pieces, &disguised(fills)),
-                Layout::Template(template) => template.prompt(&pieces[0], &pieces[1]),
-                Layout::LeftOnly => pieces[0].clone(),
+                PromptLayout::Masks(masks) => masks.prompt(&pieces, &escaped(fills)),
+                PromptLayout::Template(template) => template.prompt(&pieces[0], &pieces[1]),
+                PromptLayout::LeftOnly => pieces[0].clone(),
             }
         };
         Ok(prompt(&window::fit(
