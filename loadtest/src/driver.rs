@@ -13,19 +13,19 @@ use serde::Serialize;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 
-use crate::expected::{Expected, is_right};
+use crate::expected::{ExpectedReply, is_right};
 use crate::target::{Target, describe};
 
 /// An arrival past this many waits for a connection, and its wait counts as latency.
 const MAX_CONNECTIONS: usize = 8192;
 
-pub struct Call {
+pub struct PlannedRequest {
     pub body: Bytes,
-    /// For each input. With `None`, any success is right.
-    pub expected: Option<Vec<Arc<Expected>>>,
+    /// The expected reply for each input. With `None`, any success is right.
+    pub expected: Option<Vec<Arc<ExpectedReply>>>,
 }
 
-pub type Traffic = Box<dyn FnMut() -> Call>;
+pub type Traffic = Box<dyn FnMut() -> PlannedRequest>;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -38,36 +38,41 @@ pub enum Load {
 
 /// A run stops sending at whichever comes first.
 #[derive(Clone, Copy)]
-pub struct Bounds {
+pub struct RunLimits {
     pub time: Duration,
     pub requests: usize,
 }
 
-pub struct Record {
-    /// Since the run began.
+pub struct RequestRecord {
+    /// When the reply came, counted from the start of the run.
     pub answered: Duration,
-    /// From when it was due to be sent.
+    /// Counted from when the request was due and not from when it was sent, so that a backlog shows.
     pub latency: Duration,
-    pub verdict: Verdict,
+    pub verdict: ReplyVerdict,
 }
 
-pub enum Verdict {
+pub enum ReplyVerdict {
     Right { functions: usize },
     Wrong(String),
     Refused,
     Failed(String),
 }
 
-pub async fn drive(target: &Target, mut traffic: Traffic, load: Load, bounds: Bounds) -> Vec<Record> {
+pub async fn drive(
+    target: &Target,
+    mut traffic: Traffic,
+    load: Load,
+    limits: RunLimits,
+) -> Vec<RequestRecord> {
     let start = Instant::now();
     match load {
         Load::Concurrency(clients) => {
-            let calls = RefCell::new(std::iter::repeat_with(traffic).take(bounds.requests));
+            let calls = RefCell::new(std::iter::repeat_with(traffic).take(limits.requests));
             let next = || {
                 calls
                     .borrow_mut()
                     .next()
-                    .filter(|_| start.elapsed() < bounds.time)
+                    .filter(|_| start.elapsed() < limits.time)
             };
             let client = async || {
                 let mut records = Vec::new();
@@ -83,7 +88,7 @@ pub async fn drive(target: &Target, mut traffic: Traffic, load: Load, bounds: Bo
                 .collect()
         }
         Load::Rate(rate) => {
-            let mut arrivals = schedule(start, rate, bounds);
+            let mut arrivals = schedule(start, rate, limits);
             let mut sent = JoinSet::new();
             let mut records = Vec::new();
             let target = Arc::new(target.clone());
@@ -91,8 +96,8 @@ pub async fn drive(target: &Target, mut traffic: Traffic, load: Load, bounds: Bo
             while let Some(due) = arrivals.recv().await {
                 let connection = connections.clone().acquire_owned().await;
                 if due.elapsed() > target.timeout {
-                    let verdict = Verdict::Failed("it timed out waiting for a connection".into());
-                    records.push(Record {
+                    let verdict = ReplyVerdict::Failed("it timed out waiting for a connection".into());
+                    records.push(RequestRecord {
                         answered: start.elapsed(),
                         latency: due.elapsed(),
                         verdict,
@@ -115,17 +120,18 @@ pub async fn drive(target: &Target, mut traffic: Traffic, load: Load, bounds: Bo
     }
 }
 
-/// Gives each arrival's time as it comes. A thread keeps it, since tokio's timers round to milliseconds.
-fn schedule(start: Instant, rate: f64, bounds: Bounds) -> mpsc::UnboundedReceiver<Instant> {
+/// Gives each arrival's time as it comes. A thread does the waiting, since tokio's timers round to
+/// milliseconds.
+fn schedule(start: Instant, rate: f64, limits: RunLimits) -> mpsc::UnboundedReceiver<Instant> {
     let (sender, receiver) = mpsc::unbounded_channel();
     std::thread::spawn(move || {
         let mut rng = ChaCha8Rng::seed_from_u64(0);
         let mut seconds = 0.0;
-        for _ in 0..bounds.requests {
+        for _ in 0..limits.requests {
             let due = start + Duration::from_secs_f64(seconds);
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
             seconds -= (1.0 - rng.random::<f64>()).ln() / rate;
-            if sender.send(due).is_err() || seconds >= bounds.time.as_secs_f64() {
+            if sender.send(due).is_err() || seconds >= limits.time.as_secs_f64() {
                 break;
             }
         }
@@ -133,21 +139,21 @@ fn schedule(start: Instant, rate: f64, bounds: Bounds) -> mpsc::UnboundedReceive
     receiver
 }
 
-async fn send(target: &Target, call: Call, start: Instant, due: Instant) -> Record {
+async fn send(target: &Target, call: PlannedRequest, start: Instant, due: Instant) -> RequestRecord {
     let reply = target.post(call.body).await;
     let answered = start.elapsed();
     let latency = due.elapsed();
     let verdict = match (reply, call.expected) {
-        (Ok((StatusCode::OK, _)), None) => Verdict::Right { functions: 1 },
-        (Ok((StatusCode::OK, body)), Some(expected)) if is_right(&body, &expected) => Verdict::Right {
+        (Ok((StatusCode::OK, _)), None) => ReplyVerdict::Right { functions: 1 },
+        (Ok((StatusCode::OK, body)), Some(expected)) if is_right(&body, &expected) => ReplyVerdict::Right {
             functions: expected.len(),
         },
-        (Ok((StatusCode::OK, body)), Some(_)) => Verdict::Wrong(describe(StatusCode::OK, &body)),
-        (Ok((StatusCode::TOO_MANY_REQUESTS, _)), _) => Verdict::Refused,
-        (Ok((status, body)), _) => Verdict::Failed(describe(status, &body)),
-        (Err(error), _) => Verdict::Failed(format!("{error:#}")),
+        (Ok((StatusCode::OK, body)), Some(_)) => ReplyVerdict::Wrong(describe(StatusCode::OK, &body)),
+        (Ok((StatusCode::TOO_MANY_REQUESTS, _)), _) => ReplyVerdict::Refused,
+        (Ok((status, body)), _) => ReplyVerdict::Failed(describe(status, &body)),
+        (Err(error), _) => ReplyVerdict::Failed(format!("{error:#}")),
     };
-    Record {
+    RequestRecord {
         answered,
         latency,
         verdict,

@@ -9,19 +9,19 @@ use tocopo_api::{InputResult, Prediction, Repair};
 const TOLERANCE: f32 = 0.001;
 
 /// One input's reply.
-pub struct Expected {
+pub struct ExpectedReply {
     body: Bytes,
     result: InputResult,
 }
 
 #[derive(Deserialize)]
-struct Results {
+struct PredictResults {
     results: Vec<InputResult>,
 }
 
-impl Expected {
+impl ExpectedReply {
     pub fn new(body: &[u8]) -> Option<Self> {
-        let [result] = serde_json::from_slice::<Results>(body)
+        let [result] = serde_json::from_slice::<PredictResults>(body)
             .ok()?
             .results
             .try_into()
@@ -33,9 +33,10 @@ impl Expected {
     }
 }
 
-pub fn is_right(body: &[u8], expected: &[Arc<Expected>]) -> bool {
-    matches!(expected, [only] if only.body == body)
-        || serde_json::from_slice(body).is_ok_and(|Results { results }| {
+pub fn is_right(body: &[u8], expected: &[Arc<ExpectedReply>]) -> bool {
+    let is_identical = matches!(expected, [only] if only.body == body);
+    is_identical
+        || serde_json::from_slice(body).is_ok_and(|PredictResults { results }| {
             results.len() == expected.len()
                 && results
                     .iter()

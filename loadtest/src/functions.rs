@@ -1,4 +1,4 @@
-//! Real functions from a folder, each in a form that can be made new to every cache.
+//! Real functions from a folder. Each can be salted with a comment, so that no cache has seen its text.
 
 use std::path::Path;
 
@@ -85,7 +85,8 @@ pub fn sample(files: &[File], task: Task, count: usize) -> Result<Vec<Snippet>> 
         {
             return Snippet::new(&function);
         }
-        // Such a task needs the function prepared, as with a hole for its exception.
+        // The task cannot read a plain function. Its sampler prepares one, for example by masking an
+        // exception.
         let draw = SampleDraw {
             rng: &mut rng,
             buggy: false,

@@ -5,17 +5,17 @@ use maud::html;
 use tocopo_plot::{Markup, plot};
 
 use crate::driver::Load;
-use crate::report::Report;
-use crate::summary::{Latencies, Summary};
+use crate::report::LoadReport;
+use crate::summary::{Latencies, RunSummary};
 
-pub fn page(report: &Report) -> Result<String> {
+pub fn page(report: &LoadReport) -> Result<String> {
     let mut plots = Vec::new();
     if report.highest_rate.is_some() {
         plots.extend(by_rate(&report.runs)?);
     }
     for run in &report.runs {
         let title = |what| format!("{}: {what}", run.name);
-        // The last second is not a whole one.
+        // The last second is left out, because the run ended partway through it.
         let seconds = (1..).map(f64::from).zip(
             run.timeline[..run.timeline.len() - 1]
                 .iter()
@@ -49,9 +49,9 @@ pub fn page(report: &Report) -> Result<String> {
     Ok(tocopo_plot::page("tocopo load test", body))
 }
 
-fn by_rate(runs: &[Summary]) -> Result<[Markup; 2]> {
-    let line = |value: fn(&Summary) -> Option<f64>| {
-        let point = |run: &Summary| match run.load {
+fn by_rate(runs: &[RunSummary]) -> Result<[Markup; 2]> {
+    let line = |value: fn(&RunSummary) -> Option<f64>| {
+        let point = |run: &RunSummary| match run.load {
             Load::Rate(rate) => Some((rate, value(run)?)),
             Load::Concurrency(_) => None,
         };

@@ -8,15 +8,15 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use tocopo_rules::Task;
 
-use crate::driver::{Bounds, Load, drive};
+use crate::driver::{Load, RunLimits, drive};
 use crate::functions;
-use crate::report::{Outputs, Report};
-use crate::summary::Summary;
+use crate::report::{LoadReport, OutputArguments};
+use crate::summary::RunSummary;
 use crate::target::{PREDICT, Target};
-use crate::workload::{Pool, Workload};
+use crate::workload::{TaskPool, Workload};
 
 #[derive(clap::Args)]
-pub struct Common {
+pub struct CommonArguments {
     /// The server, as http://HOST:PORT.
     url: String,
     /// A folder of Python files to take functions from.
@@ -46,13 +46,13 @@ pub struct Common {
     #[arg(long, env = "TOCOPO_API_KEY", value_name = "KEY", hide_env_values = true)]
     api_key: Option<String>,
     #[command(flatten)]
-    pub outputs: Outputs,
+    pub outputs: OutputArguments,
 }
 
 #[derive(clap::Args)]
-pub struct Run {
+pub struct RunArguments {
     #[command(flatten)]
-    pub common: Common,
+    pub common: CommonArguments,
     /// Open loop: requests a second, at random times. Latency counts from when each was due.
     #[arg(long, value_parser = positive, conflicts_with = "concurrency")]
     rate: Option<f64>,
@@ -62,9 +62,9 @@ pub struct Run {
 }
 
 #[derive(clap::Args)]
-pub struct Sweep {
+pub struct SweepArguments {
     #[command(flatten)]
-    pub common: Common,
+    pub common: CommonArguments,
     /// The target. A rate also misses it if any request is refused.
     #[arg(long, value_name = "MS", value_parser = positive)]
     p99_ms: f64,
@@ -95,52 +95,52 @@ fn weighted_task(text: &str) -> Result<(Task, f64)> {
     Ok((Task::from_name(name)?, positive(weight)?))
 }
 
-impl Common {
+impl CommonArguments {
     async fn prepare(&self) -> Result<(Target, Arc<Workload>)> {
         let mut target = Target::new(&self.url, PREDICT)?;
         target.api_key = self.api_key.clone();
         target.timeout = Duration::from_secs_f64(self.timeout);
         let files = functions::files(&self.sources)?;
         let pool = |&(task, weight)| {
-            Ok(Pool::new(
+            Ok(TaskPool::new(
                 task,
                 weight,
                 functions::sample(&files, task, self.functions.get())?,
             ))
         };
-        let workload = Workload::learn(&target, self.tasks.iter().map(pool).collect::<Result<_>>()?).await?;
+        let workload = Workload::record(&target, self.tasks.iter().map(pool).collect::<Result<_>>()?).await?;
         eprintln!("learned the answers; the load starts");
         Ok((target, workload))
     }
 
-    async fn run(&self, name: &str, (target, workload): &(Target, Arc<Workload>), load: Load) -> Summary {
-        let bounds = Bounds {
+    async fn run(&self, name: &str, (target, workload): &(Target, Arc<Workload>), load: Load) -> RunSummary {
+        let limits = RunLimits {
             time: Duration::from_secs_f64(self.seconds),
             requests: self.requests.get(),
         };
         let traffic = workload.traffic(self.inputs.get().into(), self.cache_hits);
-        Summary::new(name, load, drive(target, traffic, load, bounds).await)
+        RunSummary::new(name, load, drive(target, traffic, load, limits).await)
     }
 }
 
-impl Run {
-    pub async fn measure(&self) -> Result<Report> {
+impl RunArguments {
+    pub async fn measure(&self) -> Result<LoadReport> {
         let load = self
             .rate
             .map_or(Load::Concurrency(self.concurrency.get().into()), Load::Rate);
         let run = self.common.run("run", &self.common.prepare().await?, load).await;
-        Ok(Report {
+        Ok(LoadReport {
             runs: vec![run],
-            ..Report::default()
+            ..LoadReport::default()
         })
     }
 }
 
-impl Sweep {
-    /// Bisects between nothing and what the server does for many patient clients.
-    pub async fn measure(&self) -> Result<Report> {
+impl SweepArguments {
+    /// Bisects between a rate of zero and a little over the peak that 64 closed-loop clients reach.
+    pub async fn measure(&self) -> Result<LoadReport> {
         let prepared = self.common.prepare().await?;
-        let mut report = Report::default();
+        let mut report = LoadReport::default();
         let peak = report.add_run(self.common.run("peak", &prepared, Load::Concurrency(64)).await);
         let mut low = 0.0;
         let mut high = 1.1 * peak.requests_per_second;
@@ -152,9 +152,13 @@ impl Sweep {
                     .await,
             );
             let holds = run.p99() <= self.p99_ms && run.refused == 0 && run.first_problem.is_none();
-            *(if holds { &mut low } else { &mut high }) = rate;
+            if holds {
+                low = rate;
+            } else {
+                high = rate;
+            }
         }
-        Ok(Report {
+        Ok(LoadReport {
             highest_rate: Some(low),
             ..report
         })

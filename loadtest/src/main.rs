@@ -27,9 +27,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(name = "tocopo-loadtest", version)]
 enum Command {
     /// Runs at one rate, or with a number of clients.
-    Run(load::Run),
+    Run(load::RunArguments),
     /// Finds the highest rate that keeps within a p99.
-    Sweep(load::Sweep),
+    Sweep(load::SweepArguments),
     /// Starts servers, and measures ours beside its baselines and peers. It needs Linux.
     Bench(bench::Arguments),
     /// Answers every request with nothing, as the benchmark's baseline.
@@ -53,7 +53,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Run(run) => (runtime.block_on(run.measure())?, &run.common.outputs),
         Command::Sweep(sweep) => (runtime.block_on(sweep.measure())?, &sweep.common.outputs),
         Command::Bench(bench) => (runtime.block_on(bench.measure())?, &bench.outputs),
-        Command::Empty => return bench::serve_nothing().map(|()| ExitCode::SUCCESS),
+        Command::Empty => return bench::serve_empty_route().map(|()| ExitCode::SUCCESS),
     };
     report.write(outputs)?;
     let has_problem = report.runs.iter().any(|run| run.first_problem.is_some());

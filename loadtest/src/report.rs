@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::driver::Load;
-use crate::summary::Summary;
+use crate::summary::RunSummary;
 
 #[derive(clap::Args)]
-pub struct Outputs {
+pub struct OutputArguments {
     /// Also writes the results as JSON.
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -19,8 +19,8 @@ pub struct Outputs {
 }
 
 #[derive(Default, Serialize)]
-pub struct Report {
-    pub runs: Vec<Summary>,
+pub struct LoadReport {
+    pub runs: Vec<RunSummary>,
     /// From a sweep: the highest rate that kept within its p99.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub highest_rate: Option<f64>,
@@ -37,10 +37,10 @@ pub struct Ratio {
 }
 
 /// Its first row is its header.
-pub type Table = Vec<Vec<String>>;
+pub type TextTable = Vec<Vec<String>>;
 
-impl Report {
-    pub fn add_run(&mut self, run: Summary) -> Summary {
+impl LoadReport {
+    pub fn add_run(&mut self, run: RunSummary) -> RunSummary {
         eprintln!(
             "{}: {:.0} functions a second, p99 {:.1} ms",
             run.name,
@@ -60,9 +60,9 @@ impl Report {
         });
     }
 
-    pub fn tables(&self) -> Vec<Table> {
+    pub fn tables(&self) -> Vec<TextTable> {
         let header = |names: &str| Vec::from_iter(names.split(", ").map(String::from));
-        let run = |run: &Summary| {
+        let run = |run: &RunSummary| {
             let load = match run.load {
                 Load::Rate(rate) => format!("{rate:.0}/s"),
                 Load::Concurrency(clients) => format!("{clients} at once"),
@@ -107,7 +107,7 @@ impl Report {
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let problem = |run: &Summary| {
+        let problem = |run: &RunSummary| {
             Some(format!(
                 "A problem in `{}`: {}",
                 run.name,
@@ -120,7 +120,7 @@ impl Report {
         self.runs.iter().filter_map(problem).chain(highest).collect()
     }
 
-    pub fn write(&self, outputs: &Outputs) -> Result<()> {
+    pub fn write(&self, outputs: &OutputArguments) -> Result<()> {
         for table in self.tables() {
             let width = |column: usize| table.iter().map(|row| row[column].len()).max().unwrap_or(0);
             for row in &table {

@@ -1,23 +1,23 @@
-//! What one run came to.
+//! The counts, rates and latencies of one run.
 
 use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::driver::{Load, Record, Verdict};
+use crate::driver::{Load, ReplyVerdict, RequestRecord};
 
 #[derive(Clone, Serialize)]
-pub struct Summary {
+pub struct RunSummary {
     pub name: String,
     pub load: Load,
-    /// Until the last answer.
+    /// The time from the start until the last answer.
     pub seconds: f64,
     pub right: usize,
     pub wrong: usize,
-    /// With 429.
+    /// Requests that were answered with 429.
     pub refused: usize,
     pub failed: usize,
-    /// Of right answers, as are the next three.
+    /// This and the next three fields count only right answers.
     pub requests_per_second: f64,
     pub functions_per_second: f64,
     pub latency_ms: Option<Latencies>,
@@ -36,11 +36,12 @@ pub struct Latencies {
 }
 
 impl Latencies {
-    /// By nearest rank.
+    /// Takes the percentiles by the nearest-rank method.
     fn of(mut times: Vec<Duration>) -> Option<Self> {
         times.sort_unstable();
         let at = |percent: usize| {
-            Some(1e3 * times[(times.len() * percent).div_ceil(100).checked_sub(1)?].as_secs_f64())
+            let rank = (times.len() * percent).div_ceil(100);
+            Some(1e3 * times[rank.checked_sub(1)?].as_secs_f64())
         };
         Some(Self {
             p50: at(50)?,
@@ -51,8 +52,8 @@ impl Latencies {
     }
 }
 
-impl Summary {
-    pub fn new(name: &str, load: Load, records: Vec<Record>) -> Self {
+impl RunSummary {
+    pub fn new(name: &str, load: Load, records: Vec<RequestRecord>) -> Self {
         let end = records
             .iter()
             .map(|record| record.answered)
@@ -63,20 +64,20 @@ impl Summary {
         let mut wrong = Vec::new();
         let mut failed = Vec::new();
         let mut timeline = vec![0; end.as_secs() as usize + 1];
-        for Record {
+        for RequestRecord {
             answered,
             latency,
             verdict,
         } in records
         {
             match verdict {
-                Verdict::Right { functions } => {
+                ReplyVerdict::Right { functions } => {
                     timeline[answered.as_secs() as usize] += functions;
                     right.push(latency);
                 }
-                Verdict::Refused => refused.push(latency),
-                Verdict::Wrong(problem) => wrong.push(problem),
-                Verdict::Failed(problem) => failed.push(problem),
+                ReplyVerdict::Refused => refused.push(latency),
+                ReplyVerdict::Wrong(problem) => wrong.push(problem),
+                ReplyVerdict::Failed(problem) => failed.push(problem),
             }
         }
         let seconds = end.as_secs_f64();

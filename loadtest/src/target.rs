@@ -57,7 +57,7 @@ impl Target {
             .with_context(|| format!("no answer from {}", self.uri))
     }
 
-    /// The body of an answer, for which it waits out up to a minute of 429s.
+    /// The body of a successful answer. After a 429 it tries again, for up to a minute.
     pub async fn fetch(&self, body: Bytes) -> Result<Bytes> {
         let (mut status, mut reply) = self.post(body.clone()).await?;
         for _ in 0..60 {

@@ -13,27 +13,27 @@ use rand_chacha::ChaCha8Rng;
 use tocopo_api::{Input, PredictRequest};
 use tocopo_rules::Task;
 
-use crate::driver::{Call, Traffic};
-use crate::expected::Expected;
+use crate::driver::{PlannedRequest, Traffic};
+use crate::expected::ExpectedReply;
 use crate::functions::Snippet;
 use crate::target::Target;
 
 pub struct Workload {
-    pools: Vec<Pool>,
+    pools: Vec<TaskPool>,
     weights: WeightedIndex<f64>,
     /// The salt under which the server has already seen every function.
-    seen: u64,
-    fresh: AtomicU64,
+    cached_salt: u64,
+    next_salt: AtomicU64,
 }
 
-pub struct Pool {
+pub struct TaskPool {
     pub task: Task,
     pub weight: f64,
     pub snippets: Vec<Snippet>,
-    pub expected: Vec<Arc<Expected>>,
+    pub expected: Vec<Arc<ExpectedReply>>,
 }
 
-impl Pool {
+impl TaskPool {
     pub fn new(task: Task, weight: f64, snippets: Vec<Snippet>) -> Self {
         Self {
             task,
@@ -58,16 +58,16 @@ impl Pool {
 }
 
 impl Workload {
-    /// Has `target` serve each function alone, to learn its answer.
-    pub async fn learn(target: &Target, mut pools: Vec<Pool>) -> Result<Arc<Self>> {
-        let seen = RandomState::new().hash_one(());
+    /// Has `target` serve each function alone, and records the answer as the expected one.
+    pub async fn record(target: &Target, mut pools: Vec<TaskPool>) -> Result<Arc<Self>> {
+        let cached_salt = RandomState::new().hash_one(());
         for pool in &mut pools {
             for snippet in &pool.snippets {
                 let reply = target
-                    .fetch(pool.body([snippet.salted(seen)].into_iter()))
+                    .fetch(pool.body([snippet.salted(cached_salt)].into_iter()))
                     .await?;
                 pool.expected.push(Arc::new(
-                    Expected::new(&reply).context("the reply is not a tocopo server's")?,
+                    ExpectedReply::new(&reply).context("the reply is not a tocopo server's")?,
                 ));
             }
         }
@@ -76,16 +76,17 @@ impl Workload {
         Ok(Arc::new(Self {
             pools,
             weights,
-            seen,
-            fresh: seen.wrapping_add(1).into(),
+            cached_salt,
+            next_salt: cached_salt.wrapping_add(1).into(),
         }))
     }
 
-    pub fn pools(&self) -> &[Pool] {
+    pub fn pools(&self) -> &[TaskPool] {
         &self.pools
     }
 
-    /// Requests of so many `inputs`, of which a share are `cache_hits`. They go round the functions in order.
+    /// Makes requests of `inputs` functions each, of which the share `cache_hits` are in the server's cache.
+    /// The functions are used in turn.
     pub fn traffic(self: &Arc<Self>, inputs: usize, cache_hits: f64) -> Traffic {
         let workload = self.clone();
         let mut rng = ChaCha8Rng::seed_from_u64(0);
@@ -96,18 +97,18 @@ impl Workload {
             let chosen = (next[index]..next[index] + inputs).map(|number| number % pool.snippets.len());
             next[index] += inputs;
             let source = |number: usize| {
-                let fresh = || workload.fresh.fetch_add(1, Ordering::Relaxed);
+                let next_salt = || workload.next_salt.fetch_add(1, Ordering::Relaxed);
                 pool.snippets[number].salted(if rng.random_bool(cache_hits) {
-                    workload.seen
+                    workload.cached_salt
                 } else {
-                    fresh()
+                    next_salt()
                 })
             };
             let expected = chosen
                 .clone()
                 .map(|number| pool.expected[number].clone())
                 .collect();
-            Call {
+            PlannedRequest {
                 body: pool.body(chosen.map(source)),
                 expected: Some(expected),
             }

@@ -1,4 +1,5 @@
-//! Reports as one HTML page, with their plots inside it. All text is escaped.
+//! Writes a report as one HTML page with its plots inside it, for the load test and the trainer. All text is
+//! escaped.
 
 use anyhow::Result;
 pub use maud::Markup;

@@ -1,4 +1,4 @@
-//! ONNX Runtime alone, on tensors that are already packed.
+//! The baseline for throughput: ONNX Runtime alone, on tensors that are already packed.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -13,17 +13,17 @@ use tocopo_models::{Backend, Encoded, SearchInput, Vocabulary, search};
 use tocopo_python::Function;
 use tocopo_rules::{TaskOptions, TaskReader};
 
-use crate::workload::Pool;
+use crate::workload::TaskPool;
 
 /// A pool's functions as the model reads them.
-pub fn encode(pool: &Pool, vocabulary: &Vocabulary) -> Result<Vec<(Encoded, Box<dyn TaskReader>)>> {
-    let questions = pool.snippets.iter().map(|snippet| {
-        let question = pool
+pub fn encode(pool: &TaskPool, vocabulary: &Vocabulary) -> Result<Vec<(Encoded, Box<dyn TaskReader>)>> {
+    let inputs = pool.snippets.iter().map(|snippet| {
+        let input = pool
             .task
             .build_input(Function::parse(&snippet.salted(0))?, &TaskOptions::default())?;
-        Ok((vocabulary.encode(&question.graph), question.reader))
+        Ok((vocabulary.encode(&input.graph), input.reader))
     });
-    questions.collect()
+    inputs.collect()
 }
 
 /// The multiplications and additions in the encoder's matrix products. The decoder's are left out.
@@ -48,26 +48,26 @@ pub struct BareLoop {
 }
 
 impl BareLoop {
-    /// Batches the functions by length, as well as a server ever could, and records what a search feeds.
-    pub fn record(bundle: &Bundle, pool: &Pool) -> Result<Self> {
+    /// Batches the functions by length, which is the best that a server could do, and records the tensors
+    /// that a search feeds to the model.
+    pub fn record(bundle: &Bundle, pool: &TaskPool) -> Result<Self> {
         let sessions = Sessions::new(&Runtime::load(None)?, bundle, Device::Cpu)?;
-        let mut recorder = Recorder {
+        let mut recorder = FeedRecorder {
             sessions,
             batches: Vec::new(),
         };
-        let mut questions = encode(pool, &bundle.vocabulary)?;
-        questions.sort_by_key(|(graph, _)| std::cmp::Reverse(graph.nodes()));
-        let queries = Vec::from_iter(questions.iter().map(|(graph, reader)| SearchInput {
+        let mut inputs = encode(pool, &bundle.vocabulary)?;
+        inputs.sort_by_key(|(graph, _)| std::cmp::Reverse(graph.nodes()));
+        let queries = Vec::from_iter(inputs.iter().map(|(graph, reader)| SearchInput {
             graph,
             grammar: &**reader,
             beam: MIN_BEAM,
         }));
         let mut rest = &queries[..];
         while let Some(longest) = rest.first() {
+            let capacity = EngineSettings::default().batch_nodes / longest.graph.nodes();
             let batch;
-            (batch, rest) = rest.split_at(
-                (EngineSettings::default().batch_nodes / longest.graph.nodes()).clamp(1, rest.len()),
-            );
+            (batch, rest) = rest.split_at(capacity.clamp(1, rest.len()));
             search(&mut recorder, batch)?;
         }
         Ok(Self {
@@ -115,12 +115,12 @@ impl BareLoop {
     }
 }
 
-struct Recorder {
+struct FeedRecorder {
     sessions: Sessions,
     batches: Vec<Feeds>,
 }
 
-impl Backend for Recorder {
+impl Backend for FeedRecorder {
     type Memory = <Sessions as Backend>::Memory;
     type Error = EngineError;
 

@@ -17,20 +17,20 @@ use tocopo_models::bundle::Bundle;
 use tocopo_rules::Task;
 
 use self::bare::BareLoop;
-use self::process::Server;
-pub use self::process::serve_nothing;
-use crate::driver::{Bounds, Call, Load, Record, Traffic, drive};
+use self::process::ServerProcess;
+pub use self::process::serve_empty_route;
+use crate::driver::{Load, PlannedRequest, RequestRecord, RunLimits, Traffic, drive};
 use crate::functions;
 use crate::load::seconds;
-use crate::report::{Outputs, Report};
-use crate::summary::Summary;
+use crate::report::{LoadReport, OutputArguments};
+use crate::summary::RunSummary;
 use crate::target::{PREDICT, Target};
-use crate::workload::{Pool, Workload};
+use crate::workload::{TaskPool, Workload};
 
 const FUNCTIONS: usize = 1000;
 const CLIENTS: Load = Load::Concurrency(64);
 
-/// About as many as a file has.
+/// The functions in a large request, which is about as many as a file has.
 const INPUTS: usize = 32;
 
 /// Throughput is measured this often, in turn with its baseline, and averaged.
@@ -48,18 +48,18 @@ pub struct Arguments {
     python: PathBuf,
     /// The parts to run [default: all]
     #[arg(long, value_enum, value_delimiter = ',')]
-    only: Vec<Part>,
+    only: Vec<BenchPart>,
     /// The length of each run.
     #[arg(long, default_value_t = 6.0, value_parser = seconds)]
     seconds: f64,
     #[arg(long, value_name = "SECONDS", default_value_t = 600.0, value_parser = seconds)]
     overload_seconds: f64,
     #[command(flatten)]
-    pub outputs: Outputs,
+    pub outputs: OutputArguments,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Part {
+enum BenchPart {
     Uncached,
     Peers,
     Cached,
@@ -69,27 +69,28 @@ enum Part {
 }
 
 impl Arguments {
-    pub async fn measure(&self) -> Result<Report> {
+    pub async fn measure(&self) -> Result<LoadReport> {
         let bundle = Bundle::load(&self.model)?;
         let files = functions::files(&self.sources)?;
         let mut bench = Bench {
             arguments: self,
             bundle,
             files,
-            report: Report::default(),
+            report: LoadReport::default(),
         };
-        for part in if self.only.is_empty() {
+        let parts = if self.only.is_empty() {
             clap::ValueEnum::value_variants()
         } else {
             &self.only[..]
-        } {
+        };
+        for part in parts {
             match part {
-                Part::Uncached => bench.uncached().await?,
-                Part::Peers => bench.peers(&self.python).await?,
-                Part::Cached => bench.cached().await?,
-                Part::Small => bench.small_during_review().await?,
-                Part::Scaling => bench.scaling().await?,
-                Part::Overload => bench.overload().await?,
+                BenchPart::Uncached => bench.uncached().await?,
+                BenchPart::Peers => bench.peers(&self.python).await?,
+                BenchPart::Cached => bench.cached().await?,
+                BenchPart::Small => bench.small_during_review().await?,
+                BenchPart::Scaling => bench.scaling().await?,
+                BenchPart::Overload => bench.overload().await?,
             }
         }
         Ok(bench.report)
@@ -100,7 +101,7 @@ struct Bench<'a> {
     arguments: &'a Arguments,
     bundle: Bundle,
     files: Vec<File>,
-    report: Report,
+    report: LoadReport,
 }
 
 impl Bench<'_> {
@@ -108,10 +109,10 @@ impl Bench<'_> {
         Duration::from_secs_f64(self.arguments.seconds)
     }
 
-    /// The `tocopo` that was built beside this program.
-    fn start(&self, flags: &[&str]) -> Result<(Server, Target)> {
+    /// Starts a server from the `tocopo` that was built beside this program.
+    fn start(&self, flags: &[&str]) -> Result<(ServerProcess, Target)> {
         let mut command = Command::new(std::env::current_exe()?.with_file_name("tocopo"));
-        let server = Server::start(
+        let server = ServerProcess::start(
             command
                 .args(["serve", "--port", "0", "--model"])
                 .arg(&self.arguments.model)
@@ -121,10 +122,10 @@ impl Bench<'_> {
         Ok((server, target))
     }
 
-    async fn learn(&self, target: &Target, task: Task) -> Result<Arc<Workload>> {
-        Workload::learn(
+    async fn record_workload(&self, target: &Target, task: Task) -> Result<Arc<Workload>> {
+        Workload::record(
             target,
-            vec![Pool::new(
+            vec![TaskPool::new(
                 task,
                 1.0,
                 functions::sample(&self.files, task, FUNCTIONS)?,
@@ -133,12 +134,18 @@ impl Bench<'_> {
         .await
     }
 
-    async fn run_for(&self, time: Duration, target: &Target, traffic: Traffic, load: Load) -> Vec<Record> {
+    async fn run_for(
+        &self,
+        time: Duration,
+        target: &Target,
+        traffic: Traffic,
+        load: Load,
+    ) -> Vec<RequestRecord> {
         drive(
             target,
             traffic,
             load,
-            Bounds {
+            RunLimits {
                 time,
                 requests: 20_000_000,
             },
@@ -146,14 +153,14 @@ impl Bench<'_> {
         .await
     }
 
-    async fn run(&mut self, name: &str, target: &Target, traffic: Traffic, load: Load) -> Summary {
+    async fn run(&mut self, name: &str, target: &Target, traffic: Traffic, load: Load) -> RunSummary {
         let records = self.run_for(self.time(), target, traffic, load).await;
-        self.report.add_run(Summary::new(name, load, records))
+        self.report.add_run(RunSummary::new(name, load, records))
     }
 
     async fn uncached(&mut self) -> Result<()> {
         let (_server, target) = self.start(&[])?;
-        let workload = self.learn(&target, Task::Repair).await?;
+        let workload = self.record_workload(&target, Task::Repair).await?;
         let pool = &workload.pools()[0];
         let bare_loop = BareLoop::record(&self.bundle, pool)?;
         let mut means = [0.0; 5];
@@ -206,20 +213,20 @@ impl Bench<'_> {
     /// The load generator shares the cores and costs the same for both, so the servers' own time is given too.
     async fn cached(&mut self) -> Result<()> {
         let (server, target) = self.start(&[])?;
-        let empty = Server::start(Command::new(std::env::current_exe()?).arg("empty"))?;
-        let nowhere = Target::new(&empty.url, PREDICT)?;
-        let workload = self.learn(&target, Task::Repair).await?;
+        let empty = ServerProcess::start(Command::new(std::env::current_exe()?).arg("empty"))?;
+        let empty_target = Target::new(&empty.url, PREDICT)?;
+        let workload = self.record_workload(&target, Task::Repair).await?;
         let mut rates = [0.0; 2];
         let mut costs = [0.0; 2];
         for _ in 0..ROUNDS {
             let mut same = workload.traffic(1, 1.0);
-            let unchecked: Traffic = Box::new(move || Call {
+            let unchecked: Traffic = Box::new(move || PlannedRequest {
                 expected: None,
                 ..same()
             });
             let sides = [
                 ("cached", &server, &target, workload.traffic(1, 1.0)),
-                ("empty route", &empty, &nowhere, unchecked),
+                ("empty route", &empty, &empty_target, unchecked),
             ];
             for (side, (name, server, target, traffic)) in sides.into_iter().enumerate() {
                 let before = server.cpu_seconds()?;
@@ -239,10 +246,11 @@ impl Bench<'_> {
         Ok(())
     }
 
-    /// With a small cache, so that it is full early and whatever still grows is a leak.
+    /// Sends ten times the peak rate. The cache is small so that it fills early, and any later growth of
+    /// memory is a leak.
     async fn overload(&mut self) -> Result<()> {
         let (server, target) = self.start(&["--cache-bytes", "8000000"])?;
-        let workload = self.learn(&target, Task::Repair).await?;
+        let workload = self.record_workload(&target, Task::Repair).await?;
         let before = self
             .run(
                 "peak",
@@ -257,11 +265,11 @@ impl Bench<'_> {
             tokio::time::sleep(after).await;
             server.mebibytes("VmRSS")
         };
-        let flood = self.run_for(time, &target, workload.traffic(INPUTS, 0.0), load);
-        let (records, early, late) = tokio::join!(flood, memory(time / 5), memory(time));
-        let flood = self
+        let overload = self.run_for(time, &target, workload.traffic(INPUTS, 0.0), load);
+        let (records, early, late) = tokio::join!(overload, memory(time / 5), memory(time));
+        let overload = self
             .report
-            .add_run(Summary::new("ten times the peak", load, records));
+            .add_run(RunSummary::new("ten times the peak", load, records));
         let after = self
             .run(
                 "peak again",
@@ -273,7 +281,7 @@ impl Bench<'_> {
         let peak = f64::midpoint(before.functions_per_second, after.functions_per_second);
         self.report.add_ratio(
             "Goodput at ten times capacity, functions/s",
-            flood.functions_per_second,
+            overload.functions_per_second,
             "the peak",
             peak,
         );

@@ -1,4 +1,5 @@
-//! Beside mosec, with ONNX Runtime and with PyTorch; and beside the machine's matrix products.
+//! Compares our server with mosec, on ONNX Runtime and on PyTorch, and measures the machine's speed at matrix
+//! products.
 
 use std::path::Path;
 use std::process::Command;
@@ -11,14 +12,14 @@ use tocopo_models::feed::{Batch, NetworkInput};
 use tocopo_models::{Choice, Encoded};
 use tocopo_rules::{Task, TaskReader};
 
-use super::process::Server;
+use super::process::ServerProcess;
 use super::{Bench, CLIENTS, bare};
-use crate::driver::{Call, Load, Traffic};
+use crate::driver::{Load, PlannedRequest, Traffic};
 use crate::target::Target;
 
 const SCRIPTS: &str = "loadtest/peers";
 
-/// Each is tried, and the best counts.
+/// A peer is run with each of these, and its best result is reported.
 const BATCH_SIZES: [usize; 3] = [1, 8, 32];
 
 pub fn matmul_gflops(python: &Path) -> Result<f64> {
@@ -35,10 +36,10 @@ pub fn matmul_gflops(python: &Path) -> Result<f64> {
 }
 
 impl Bench<'_> {
-    /// On a task with one decoder step, so that a peer needs no search of its own.
+    /// Uses a task with one decoder step, so that a peer needs no search of its own.
     pub(super) async fn peers(&mut self, python: &Path) -> Result<()> {
         let (server, target) = self.start(&[])?;
-        let workload = self.learn(&target, Task::VariableMisuse).await?;
+        let workload = self.record_workload(&target, Task::VariableMisuse).await?;
         let ours = self
             .run("variable-misuse", &target, workload.traffic(1, 0.0), CLIENTS)
             .await;
@@ -49,13 +50,13 @@ impl Bench<'_> {
         let graphs = bare::encode(pool, vocabulary)?;
         let bodies = graphs
             .iter()
-            .map(|(graph, reader)| ready_graph(graph, &**reader, &self.bundle));
+            .map(|(graph, reader)| serialize_graph(graph, &**reader, &self.bundle));
         let calls = Vec::from_iter(bodies.zip(pool.expected.clone()));
         let traffic = || -> Traffic {
             let mut calls = calls.clone().into_iter().cycle();
             Box::new(move || {
                 let (body, expected) = calls.next().expect("a pool is never empty");
-                Call {
+                PlannedRequest {
                     body,
                     expected: Some(vec![expected]),
                 }
@@ -69,9 +70,9 @@ impl Bench<'_> {
                     .arg(format!("{SCRIPTS}/serve.py"))
                     .arg(&self.arguments.model)
                     .args([runtime, &size.to_string()]);
-                let peer = Server::start(&mut command)?;
+                let peer = ServerProcess::start(&mut command)?;
                 let target = Target::new(&peer.url, "/inference")?;
-                // Its workers load the model after its port opens.
+                // This run only warms up the peer, whose workers load the model after its port opens.
                 self.run_for(self.time() / 2, &target, traffic(), Load::Concurrency(16))
                     .await;
                 let name = format!("mosec with {runtime}, batches of {size}");
@@ -94,7 +95,7 @@ impl Bench<'_> {
 }
 
 /// The graph in 32-bit numbers, as `serve.py` reads it.
-fn ready_graph(graph: &Encoded, reader: &dyn TaskReader, bundle: &Bundle) -> Bytes {
+fn serialize_graph(graph: &Encoded, reader: &dyn TaskReader, bundle: &Bundle) -> Bytes {
     let one_head = Architecture {
         heads: 1,
         ..bundle.manifest.description.architecture

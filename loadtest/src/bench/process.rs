@@ -9,13 +9,13 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::target::PREDICT;
 
-/// It runs until it is dropped.
-pub struct Server {
+/// A server in a child process, which is stopped when this is dropped.
+pub struct ServerProcess {
     process: Child,
     pub url: String,
 }
 
-impl Server {
+impl ServerProcess {
     /// Waits for the line `serving … URL` on its standard error.
     pub fn start(command: &mut Command) -> Result<Self> {
         let process = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
@@ -26,17 +26,18 @@ impl Server {
         let mut lines = BufReader::new(server.process.stderr.take().context("no pipe")?)
             .lines()
             .map_while(Result::ok);
-        let mut said = Vec::new();
+        let mut stderr_lines = Vec::new();
         let url = lines
             .by_ref()
-            .inspect(|line| said.push(line.clone()))
+            .inspect(|line| stderr_lines.push(line.clone()))
             .find_map(|line| Some(line.strip_prefix("serving ")?.rsplit(' ').next()?.to_owned()));
-        server.url = url.with_context(|| format!("{command:?} did not start:\n{}", said.join("\n")))?;
+        server.url =
+            url.with_context(|| format!("{command:?} did not start:\n{}", stderr_lines.join("\n")))?;
         std::thread::spawn(|| lines.for_each(drop));
         Ok(server)
     }
 
-    /// `VmRSS` or `VmHWM`, its peak.
+    /// Reads a field of the process's status: `VmRSS` for its memory now, or `VmHWM` for the peak.
     pub fn mebibytes(&self, field: &str) -> Result<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
         let value = status
@@ -58,15 +59,15 @@ impl Server {
     }
 }
 
-impl Drop for Server {
-    /// By a signal that lets a peer stop its own workers.
+impl Drop for ServerProcess {
+    /// Sends SIGINT and not SIGKILL, so that a peer can stop its own workers.
     fn drop(&mut self) {
         let _ = kill_process(Pid::from_child(&self.process), Signal::INT);
         let _ = self.process.wait();
     }
 }
 
-pub fn serve_nothing() -> Result<()> {
+pub fn serve_empty_route() -> Result<()> {
     actix_web::rt::System::new().block_on(async {
         let app = || {
             App::new().route(

@@ -12,7 +12,7 @@ use super::Bench;
 use crate::driver::Load;
 use crate::functions;
 use crate::target::Target;
-use crate::workload::{Pool, Workload};
+use crate::workload::{TaskPool, Workload};
 
 const REVIEW: &str = "/v1/review";
 const USUAL_FILES: usize = 50;
@@ -33,7 +33,8 @@ impl Bench<'_> {
         let mut snippets = functions::sample(&self.files, Task::Repair, 101)?;
         snippets.sort_by_key(|snippet| snippet.salted(0).len());
         let median = snippets.swap_remove(snippets.len() / 2);
-        let workload = Workload::learn(&target, vec![Pool::new(Task::Repair, 1.0, vec![median])]).await?;
+        let workload =
+            Workload::record(&target, vec![TaskPool::new(Task::Repair, 1.0, vec![median])]).await?;
         let alone = self
             .run("small, alone", &target, workload.traffic(1, 0.0), SMALL_REQUESTS)
             .await;
@@ -64,33 +65,34 @@ impl Bench<'_> {
         Ok(())
     }
 
-    /// Distinct files, and a tenth of them that has their spread of sizes, each on a fresh server.
+    /// Reviews many files, and then a tenth of them with the same spread of sizes. Each review gets a fresh
+    /// server, so that nothing is cached.
     pub(super) async fn scaling(&mut self) -> Result<()> {
         let mut many = Vec::from_iter(self.files.iter().take(10 * USUAL_FILES).cloned());
         many.sort_by_key(|file| file.source.len());
         let usual = Vec::from_iter(many.iter().skip(5).step_by(10).cloned());
         ensure!(!usual.is_empty(), "there are too few files to take a tenth of");
         for (manner, per_request) in [("10 to a request", 10), ("in one request", usize::MAX)] {
-            let once = self.review(&usual, per_request).await?;
-            let tenfold = self.review(&many, per_request).await?;
+            let (usual_seconds, usual_memory) = self.review(&usual, per_request).await?;
+            let (many_seconds, many_memory) = self.review(&many, per_request).await?;
             let against = format!("{} files", usual.len());
             self.report.add_ratio(
                 &format!("Time for ten times the files, {manner}, s"),
-                tenfold.0,
+                many_seconds,
                 &against,
-                once.0,
+                usual_seconds,
             );
             self.report.add_ratio(
                 &format!("Peak memory for them, {manner}, MiB"),
-                tenfold.1,
+                many_memory,
                 &against,
-                once.1,
+                usual_memory,
             );
         }
         Ok(())
     }
 
-    /// The seconds, and the server's peak MiB.
+    /// Gives the review's time in seconds, and the server's peak memory in MiB.
     async fn review(&self, files: &[File], per_request: usize) -> Result<(f64, f64)> {
         let bodies = files.chunks(per_request).map(body).collect::<Result<Vec<_>>>()?;
         let (server, _) = self.start(&[])?;
