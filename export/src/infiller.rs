@@ -1,4 +1,4 @@
-//! The same for the infilling model.
+//! Freezes and verifies the infilling model, as the crate's root does for the graph network.
 
 use anyhow::{Result, ensure};
 use tocopo_inference::{InfillerSession, Past, Runtime};
@@ -8,12 +8,12 @@ use tocopo_models::infiller::{InfillerBundle, InfillerHeader, cache_names};
 use tocopo_models::{Weights, check_weights, probe};
 
 use crate::TOLERANCE;
-use crate::recorder::Recorder;
+use crate::recorder::OnnxRecorder;
 
 pub fn freeze(Checkpoint { header, weights, .. }: &Checkpoint<InfillerHeader>) -> Result<InfillerBundle> {
     let network = header.description.network();
     check_weights(&network.parameters(), weights).map_err(anyhow::Error::msg)?;
-    let mut recorder = Recorder::new(weights);
+    let mut recorder = OnnxRecorder::new(weights);
     let past = Vec::from_iter((0..network.shape.layers).map(|layer| {
         cache_names("past", layer)
             .map(|name| recorder.float_input(&name, &["batch", "heads", "head_width", "past"]))

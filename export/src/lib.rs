@@ -12,11 +12,11 @@ use tocopo_models::network::{KeysAndValues, Memory, Network};
 use tocopo_models::probe::{self, Probe};
 use tocopo_models::{Weights, check_weights, onnx, parameters};
 
-use self::recorder::Recorder;
+use self::recorder::OnnxRecorder;
 
 /// The most that a logit may differ between libtorch and ONNX Runtime.
 pub const TOLERANCE: f32 = 2e-3;
-/// The same with our fused operators, whose products round to 16 bits.
+/// The tolerance with our fused operators. It is wider, because their products round to 16 bits.
 pub const FUSED_TOLERANCE: f32 = 3e-2;
 
 /// Records the network with the checkpoint's weights. Batch and length stay dynamic.
@@ -25,8 +25,8 @@ pub fn freeze(checkpoint: &Checkpoint) -> Result<Bundle> {
     let network = Network::new(header.description.architecture, &header.vocabulary);
     check_weights(&parameters(&network), weights).map_err(anyhow::Error::msg)?;
 
-    let mut encoder = Recorder::new(weights);
-    let mut decoder = Recorder::new(weights);
+    let mut encoder = OnnxRecorder::new(weights);
+    let mut decoder = OnnxRecorder::new(weights);
     let encoded = network.encode(&mut encoder);
     let mut hand_over = |value: &str, name: &str, axes: &[&str]| {
         encoder.output(value, name, axes);

@@ -7,12 +7,12 @@ use tocopo_models::onnx::{
 };
 use tocopo_models::{LAYER_NORM_EPSILON, Ops, Parameter, Weights};
 
-pub struct Recorder<'a> {
+pub struct OnnxRecorder<'a> {
     weights: &'a Weights,
     graph: OnnxGraph,
 }
 
-impl<'a> Recorder<'a> {
+impl<'a> OnnxRecorder<'a> {
     pub fn new(weights: &'a Weights) -> Self {
         Self {
             weights,
@@ -89,10 +89,10 @@ impl<'a> Recorder<'a> {
     }
 }
 
-impl Ops for Recorder<'_> {
+impl Ops for OnnxRecorder<'_> {
     type Tensor = String;
 
-    /// Stored in half precision. The runtime folds the cast away when it loads the graph.
+    /// A parameter is stored in half precision. The runtime folds the cast away when it loads the graph.
     fn parameter(&mut self, parameter: Parameter) -> String {
         self.graph
             .initializers

@@ -1,9 +1,10 @@
 //! Attention with a bias along edges, without ever holding all the scores.
 //!
-//! It takes a strip of queries at a time, one to each SIMD lane, so that a softmax needs no sums
-//! across lanes and the strip's scores stay in cache. Padding costs nothing, and changes no bit.
+//! It takes a strip of queries at a time, one to each SIMD lane, so that a softmax needs no sums across lanes
+//! and the strip's scores stay in cache. Padding is skipped, so it takes no time and cannot change a result.
 //!
-//! Whatever handles vectors is inlined and avoids closures, to be compiled for the dispatched CPU.
+//! Code that handles vectors is inlined and avoids closures, because only then is it compiled for the
+//! instructions that are chosen at run time.
 
 use pulp::{Arch, Simd, WithSimd};
 
@@ -33,7 +34,7 @@ pub struct Attention<'a> {
 
 /// Buffers for one head of one graph, with `n` nodes and width `d`.
 #[derive(Default)]
-pub struct Scratch {
+pub struct AttentionBuffers {
     /// `[n / ROWS, d]`
     keys: Vec<[f32; ROWS]>,
     /// `[d / ROWS, n]`
@@ -46,8 +47,8 @@ pub struct Scratch {
 
 impl Attention<'_> {
     /// `output` is `[B, N, D]`, and zero at padding.
-    pub fn run(&self, scratch: &mut Scratch, output: &mut [f32]) {
-        Arch::new().dispatch(Run {
+    pub fn run(&self, scratch: &mut AttentionBuffers, output: &mut [f32]) {
+        Arch::new().dispatch(AttentionKernel {
             attention: self,
             scratch,
             output,
@@ -55,13 +56,13 @@ impl Attention<'_> {
     }
 }
 
-struct Run<'a> {
+struct AttentionKernel<'a> {
     attention: &'a Attention<'a>,
-    scratch: &'a mut Scratch,
+    scratch: &'a mut AttentionBuffers,
     output: &'a mut [f32],
 }
 
-impl WithSimd for Run<'_> {
+impl WithSimd for AttentionKernel<'_> {
     type Output = ();
 
     #[inline(always)]
@@ -94,7 +95,7 @@ impl WithSimd for Run<'_> {
             for head in 0..heads {
                 let origin = graph * nodes * width + head * d;
                 scratch.pack(&keys[origin..], &values[origin..], width, n, d);
-                let Scratch {
+                let AttentionBuffers {
                     keys,
                     values,
                     strip,
@@ -140,7 +141,7 @@ impl WithSimd for Run<'_> {
     }
 }
 
-impl Scratch {
+impl AttentionBuffers {
     /// Lays out `n` rows of `d` keys and values, which are `stride` apart, as [`multiply`] reads them.
     #[inline(always)]
     fn pack(&mut self, keys: &[f32], values: &[f32], stride: usize, n: usize, d: usize) {
@@ -187,7 +188,7 @@ fn multiply<S: Simd>(simd: S, left: &[[f32; ROWS]], right: &[Lanes<S>], product:
     }
 }
 
-/// A softmax down each lane, but for the division. Gives the divisors.
+/// Replaces the scores in each lane with a softmax's numerators, and gives its denominators.
 #[inline(always)]
 fn exponentiate<S: Simd>(simd: S, scores: &mut [Lanes<S>]) -> Lanes<S> {
     let mut highest = scores[0];
@@ -206,7 +207,8 @@ fn exponentiate<S: Simd>(simd: S, scores: &mut [Lanes<S>]) -> Lanes<S> {
     totals
 }
 
-/// For `x` up to 0, to within a few parts in a million. It stops at 2^-60, short of the slow subnormal numbers.
+/// e^x for `x` up to 0, to within a few parts in a million. The result is at least 2^-60, because subnormal
+/// numbers are slow.
 #[inline(always)]
 fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     /// Adding it rounds to an integer, and leaves that with the exponent's bias in the lowest bits.
@@ -264,7 +266,7 @@ mod tests {
         let nodes = 37;
         let lengths = [37, 1, 18];
         let heads = 2;
-        let mut scratch = Scratch::default();
+        let mut scratch = AttentionBuffers::default();
         for width in [16, 6] {
             let noise =
                 |rate: f32| Vec::from_iter((0..3 * nodes * width).map(|i| 2.0 * (rate * i as f32).sin()));

@@ -8,17 +8,17 @@ use super::norm::mean;
 
 /// A tile of the product is this many rows, all held in registers.
 const ROWS: usize = 6;
-/// Every tile's width divides this.
+/// A matrix's columns must be a multiple of this, which every tile's width divides.
 pub const COLUMN_MULTIPLE: i64 = 32;
 /// Adding this rounds a float, and leaves the integer in its low bits.
 const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
 
-pub type Pair = [i16; 2];
+pub type I16Pair = [i16; 2];
 
 /// The instructions for tiles of `C` columns.
 pub trait Multiplier<const C: usize>: Copy + Send + 'static {
     /// Adds the dot product of `pair` and each of `weights` to its sum.
-    fn add_products(self, sums: [i32; C], pair: Pair, weights: [Pair; C]) -> [i32; C];
+    fn add_products(self, sums: [i32; C], pair: I16Pair, weights: [I16Pair; C]) -> [i32; C];
 
     /// Compiles `work`, with all that is inlined into it, for these instructions.
     fn vectorize(self, work: impl FnOnce());
@@ -26,17 +26,18 @@ pub trait Multiplier<const C: usize>: Copy + Send + 'static {
 
 /// What is done to a product as it is written.
 #[derive(Clone, Copy)]
-pub enum Finish<'a> {
+pub enum Epilogue<'a> {
     Nothing,
     Relu,
     Add(&'a [f32]),
 }
 
-/// Takes rows, and writes as many.
-pub type Product = Box<dyn FnMut(&[f32], Finish, &mut [f32]) + Send>;
+/// Multiplies input rows by a packed matrix, and writes one output row for each.
+pub type QuantizedMatMul = Box<dyn FnMut(&[f32], Epilogue, &mut [f32]) + Send>;
 
-/// Makes a product from a matrix, row after row, and its number of columns.
-pub type Packer = fn(&[f32], usize) -> Option<Product>;
+/// Packs a row-major matrix with the given number of columns. Gives `None` if the processor lacks the
+/// instructions.
+pub type Packer = fn(&[f32], usize) -> Option<QuantizedMatMul>;
 
 /// `None` on a processor where floats are as fast.
 pub fn packer() -> Option<Packer> {
@@ -48,27 +49,31 @@ pub fn packer() -> Option<Packer> {
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Aligned<const C: usize>([Pair; C]);
+struct AlignedPairs<const C: usize>([I16Pair; C]);
 
-struct Matrix<const C: usize> {
+struct QuantizedMatrix<const C: usize> {
     /// For each strip of `C` columns, each pair of rows.
-    weights: Vec<Aligned<C>>,
-    /// What 1 stands for in each column.
-    steps: Vec<f32>,
+    weights: Vec<AlignedPairs<C>>,
+    /// Each column's quantization scale: the float that the integer 1 stands for.
+    scales: Vec<f32>,
     depth: usize,
 }
 
-pub fn pack<const C: usize>(multiplier: impl Multiplier<C>, matrix: &[f32], columns: usize) -> Product {
+pub fn pack<const C: usize>(
+    multiplier: impl Multiplier<C>,
+    matrix: &[f32],
+    columns: usize,
+) -> QuantizedMatMul {
     let depth = matrix.len() / columns;
     let mut pairs = vec![[0; 2]; depth / 2];
-    let mut packed = Matrix {
-        weights: vec![Aligned([[0; 2]; C]); pairs.len() * columns / C],
-        steps: Vec::new(),
+    let mut packed = QuantizedMatrix {
+        weights: vec![AlignedPairs([[0; 2]; C]); pairs.len() * columns / C],
+        scales: Vec::new(),
         depth,
     };
     for column in 0..columns {
         let values = Vec::from_iter(matrix[column..].iter().step_by(columns).copied());
-        packed.steps.push(round(&values, &mut pairs));
+        packed.scales.push(quantize(&values, &mut pairs));
         let strip = &mut packed.weights[column / C * pairs.len()..];
         strip
             .iter_mut()
@@ -76,47 +81,47 @@ pub fn pack<const C: usize>(multiplier: impl Multiplier<C>, matrix: &[f32], colu
             .for_each(|(weights, pair)| weights.0[column % C] = *pair);
     }
     let mut scratch = vec![[0; 2]; ROWS * pairs.len()];
-    Box::new(move |rows, finish, output| {
+    Box::new(move |rows, epilogue, output| {
         multiplier.vectorize(
             #[inline(always)]
-            || packed.multiply(multiplier, rows, finish, &mut scratch, output),
+            || packed.multiply(multiplier, rows, epilogue, &mut scratch, output),
         );
     })
 }
 
-impl<const C: usize> Matrix<C> {
+impl<const C: usize> QuantizedMatrix<C> {
     #[inline(always)]
     fn multiply(
         &self,
         multiplier: impl Multiplier<C>,
         rows: &[f32],
-        finish: Finish,
-        pairs: &mut [Pair],
+        epilogue: Epilogue,
+        pairs: &mut [I16Pair],
         output: &mut [f32],
     ) {
-        let columns = self.steps.len();
+        let columns = self.scales.len();
         let length = self.depth / 2;
         for (block, rows) in rows.chunks(ROWS * self.depth).enumerate() {
-            let mut steps = [0.0; ROWS];
+            let mut scales = [0.0; ROWS];
             for (row, values) in rows.chunks_exact(self.depth).enumerate() {
-                steps[row] = round(values, &mut pairs[row * length..][..length]);
+                scales[row] = quantize(values, &mut pairs[row * length..][..length]);
             }
-            for (strip, column_steps) in self.steps.as_chunks::<C>().0.iter().enumerate() {
+            for (strip, column_scales) in self.scales.as_chunks::<C>().0.iter().enumerate() {
                 let sums = tile(multiplier, pairs, &self.weights[strip * length..][..length]);
                 for row in 0..rows.len() / self.depth {
                     let mut values = [0.0; C];
                     for column in 0..C {
-                        values[column] = sums[row][column] as f32 * steps[row] * column_steps[column];
+                        values[column] = sums[row][column] as f32 * scales[row] * column_scales[column];
                     }
                     let start = (block * ROWS + row) * columns + strip * C;
-                    output[start..][..C].copy_from_slice(&finish.apply(values, start));
+                    output[start..][..C].copy_from_slice(&epilogue.apply(values, start));
                 }
             }
         }
     }
 }
 
-impl Finish<'_> {
+impl Epilogue<'_> {
     /// `start` is where `values` stand in the output.
     #[inline(always)]
     fn apply<const C: usize>(self, mut values: [f32; C], start: usize) -> [f32; C] {
@@ -141,8 +146,8 @@ impl Finish<'_> {
 #[inline(always)]
 fn tile<const C: usize>(
     multiplier: impl Multiplier<C>,
-    pairs: &[Pair],
-    weights: &[Aligned<C>],
+    pairs: &[I16Pair],
+    weights: &[AlignedPairs<C>],
 ) -> [[i32; C]; ROWS] {
     let length = weights.len();
     let mut rows = [&pairs[..0]; ROWS];
@@ -158,14 +163,14 @@ fn tile<const C: usize>(
     sums
 }
 
-/// Writes `values` as integers, and gives what 1 stands for.
+/// Writes `values` as integers, and gives their scale.
 #[inline(always)]
-fn round(values: &[f32], pairs: &mut [Pair]) -> f32 {
+fn quantize(values: &[f32], pairs: &mut [I16Pair]) -> f32 {
     let length = (mean(values, |value| value * value) * values.len() as f32).sqrt();
-    let step = length / f32::from(i16::MAX) + 1e-20;
-    let scale = step.recip();
+    let scale = length / f32::from(i16::MAX) + 1e-20;
+    let inverse = scale.recip();
     for (integer, value) in pairs.as_flattened_mut().iter_mut().zip(values) {
-        *integer = (value * scale + ROUNDER).to_bits() as i16;
+        *integer = (value * inverse + ROUNDER).to_bits() as i16;
     }
-    step
+    scale
 }

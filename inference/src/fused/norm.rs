@@ -7,7 +7,7 @@ use tocopo_models::LAYER_NORM_EPSILON;
 const LANES: usize = 16;
 
 pub fn normalise(rows: &[f32], gain: &[f32], bias: &[f32], output: &mut [f32]) {
-    Arch::new().dispatch(Norm {
+    Arch::new().dispatch(NormKernel {
         rows,
         gain,
         bias,
@@ -15,15 +15,16 @@ pub fn normalise(rows: &[f32], gain: &[f32], bias: &[f32], output: &mut [f32]) {
     });
 }
 
-/// A closure would not be inlined, and so not be compiled for the dispatched CPU.
-struct Norm<'a> {
+/// This is a struct because a closure would not be inlined, and so would not be compiled for the instructions
+/// that are chosen at run time.
+struct NormKernel<'a> {
     rows: &'a [f32],
     gain: &'a [f32],
     bias: &'a [f32],
     output: &'a mut [f32],
 }
 
-impl WithSimd for Norm<'_> {
+impl WithSimd for NormKernel<'_> {
     type Output = ();
 
     #[inline(always)]

@@ -9,42 +9,42 @@ use ort::value::TensorElementType::{self, Float32, Int64};
 use ort::value::{TensorValueType, ValueRef};
 use ort::{Error, Result};
 
-use super::attention::{Attention, Scratch};
-use super::linear::{Finish, packer};
+use super::attention::{Attention, AttentionBuffers};
+use super::linear::{Epilogue, packer};
 use super::norm::normalise;
 use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM};
 
 pub fn domain() -> Result<OperatorDomain> {
-    let attention = Fused {
+    let attention = FusedOperator {
         name: ATTENTION,
         inputs: &[Float32, Float32, Float32, Float32, Float32, Int64, Int64],
         kernel: |node| {
             let heads = node.get::<i64>("heads").ok_or_else(|| Error::new("no `heads`"))? as usize;
-            let mut scratch = Scratch::default();
-            Ok(contained(move |call| attention(call, heads, &mut scratch)))
+            let mut scratch = AttentionBuffers::default();
+            Ok(catch_panics(move |call| attention(call, heads, &mut scratch)))
         },
     };
-    let bag = Fused {
+    let bag = FusedOperator {
         name: BAG,
         inputs: &[Float32, Int64],
-        kernel: |_| Ok(contained(bag)),
+        kernel: |_| Ok(catch_panics(bag)),
     };
-    let norm = Fused {
+    let norm = FusedOperator {
         name: NORM,
         inputs: &[Float32; 3],
-        kernel: |_| Ok(contained(norm)),
+        kernel: |_| Ok(catch_panics(norm)),
     };
-    let plain = Fused {
+    let plain = FusedOperator {
         name: LINEAR,
         inputs: &[Float32; 2],
-        kernel: |node| linear(node, Finish::Nothing),
+        kernel: |node| linear(node, Epilogue::Nothing),
     };
-    let relu = Fused {
+    let relu = FusedOperator {
         name: LINEAR_RELU,
         inputs: &[Float32; 2],
-        kernel: |node| linear(node, Finish::Relu),
+        kernel: |node| linear(node, Epilogue::Relu),
     };
-    let add = Fused {
+    let add = FusedOperator {
         name: LINEAR_ADD,
         inputs: &[Float32; 3],
         ..plain
@@ -54,13 +54,13 @@ pub fn domain() -> Result<OperatorDomain> {
         .try_fold(OperatorDomain::new(DOMAIN)?, OperatorDomain::add)
 }
 
-struct Fused {
+struct FusedOperator {
     name: &'static str,
     inputs: &'static [TensorElementType],
     kernel: fn(&KernelContext) -> Result<BoxedKernel<'static>>,
 }
 
-impl Operator for Fused {
+impl Operator for FusedOperator {
     type Kernel<'a> = BoxedKernel<'a>;
 
     fn name(&self) -> &str {
@@ -80,8 +80,11 @@ impl Operator for Fused {
     }
 }
 
-/// Tensors that do not fit each other make an index fail. That must not unwind into the runtime.
-fn contained(mut kernel: impl FnMut(&ComputeContext) -> Result<()> + Send + 'static) -> BoxedKernel<'static> {
+/// Turns a panic into an error, since it must not unwind into ONNX Runtime. A kernel panics on an index if
+/// its tensors' shapes do not fit each other.
+fn catch_panics(
+    mut kernel: impl FnMut(&ComputeContext) -> Result<()> + Send + 'static,
+) -> BoxedKernel<'static> {
     Box::new(move |call: &ComputeContext| {
         catch_unwind(AssertUnwindSafe(|| kernel(call)))
             .unwrap_or_else(|_| Err(Error::new("the inputs of a fused operator do not fit each other")))
@@ -100,7 +103,7 @@ fn write_output(call: &ComputeContext, shape: &[i64], write: impl FnOnce(&mut [f
     Ok(())
 }
 
-fn attention(call: &ComputeContext, heads: usize, scratch: &mut Scratch) -> Result<()> {
+fn attention(call: &ComputeContext, heads: usize, scratch: &mut AttentionBuffers) -> Result<()> {
     let inputs = inputs(call)?;
     let floats = |index: usize| inputs[index].try_extract_tensor::<f32>().map(|(_, data)| data);
     let integers = |index: usize| inputs[index].try_extract_tensor::<i64>().map(|(_, data)| data);
@@ -129,14 +132,14 @@ fn norm(call: &ComputeContext) -> Result<()> {
 }
 
 /// The weights are packed once. A third input is added to the product.
-fn linear(node: &KernelContext, finish: Finish<'static>) -> Result<BoxedKernel<'static>> {
+fn linear(node: &KernelContext, epilogue: Epilogue<'static>) -> Result<BoxedKernel<'static>> {
     let weights = node.constant_input::<TensorValueType<f32>>(1)?;
     let (shape, weights) = weights.try_extract_tensor::<f32>()?;
     let depth = shape[0];
     let columns = shape[1];
     let product = packer().and_then(|pack| pack(weights, columns as usize));
     let mut product = product.ok_or_else(|| Error::new("this processor has no integer products"))?;
-    Ok(contained(move |call| {
+    Ok(catch_panics(move |call| {
         let inputs = inputs(call)?;
         let (shape, rows) = inputs[0].try_extract_tensor::<f32>()?;
         let outer = shape
@@ -146,9 +149,9 @@ fn linear(node: &KernelContext, finish: Finish<'static>) -> Result<BoxedKernel<'
             .get(2)
             .map(|other| other.try_extract_tensor::<f32>())
             .transpose()?;
-        let finish = other.map_or(finish, |(_, other)| Finish::Add(other));
+        let epilogue = other.map_or(epilogue, |(_, other)| Epilogue::Add(other));
         write_output(call, &[outer, &[columns]].concat(), |output| {
-            product(rows, finish, output);
+            product(rows, epilogue, output);
         })
     }))
 }

@@ -10,7 +10,8 @@ use tocopo_models::onnx::{OnnxAttribute, OnnxGraph, OnnxModel, OnnxNode, OnnxOps
 use super::linear::{COLUMN_MULTIPLE, packer};
 use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM};
 
-/// `None` for a file that our exporter did not write, which then runs as it is.
+/// Gives the model with our operators in it, or `None` for a file that our exporter did not write, which then
+/// runs as it is.
 pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
     let mut model = OnnxModel::decode(onnx)
         .ok()
@@ -29,11 +30,12 @@ pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
         shapes: shapes.collect(),
     };
     let fused = |node: &OnnxNode| {
-        let ours = producers
+        let replacement = producers
             .attention(node, heads)
             .or_else(|| producers.bag(node))
             .or_else(|| norm(node));
-        ours.or_else(|| packer().and_then(|_| producers.linear(node)))
+        replacement
+            .or_else(|| packer().and_then(|_| producers.linear(node)))
             .unwrap_or_else(|| node.clone())
     };
     graph.nodes = graph.nodes.iter().map(fused).collect();
@@ -46,9 +48,9 @@ pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
 }
 
 struct Producers<'a> {
-    /// Each value's node.
+    /// The node that produces each value.
     nodes: HashMap<&'a str, &'a OnnxNode>,
-    /// Of each constant.
+    /// The shape of each constant.
     shapes: HashMap<&'a str, &'a [i64]>,
 }
 
@@ -66,7 +68,7 @@ impl<'a> Producers<'a> {
         })
     }
 
-    /// If `last` joins the heads of an attention along the encoder's edges.
+    /// The fused node, if `last` joins the heads of an attention along the encoder's edges.
     fn attention(&self, last: &'a OnnxNode, heads: usize) -> Option<OnnxNode> {
         let mixed = self.through(last.outputs.first()?, &["Reshape", "Transpose"])?;
         let [weights, values] = self.inputs(mixed, "MatMul")?;
@@ -75,11 +77,11 @@ impl<'a> Producers<'a> {
         let [table, slots] = self.inputs(biases, "GatherElements")?;
         let [scores, mask] = self.inputs(self.through(flat, &["Reshape"])?, "Add")?;
         let [queries, keys] = self.inputs(scores, "MatMul")?;
-        let unsplit = |value| self.through(value, &["Transpose", "Reshape"]);
+        let before_head_split = |value| self.through(value, &["Transpose", "Reshape"]);
         let inputs = [
-            unsplit(queries)?,
-            unsplit(keys)?,
-            unsplit(values)?,
+            before_head_split(queries)?,
+            before_head_split(keys)?,
+            before_head_split(values)?,
             mask,
             table,
             cells,
@@ -88,19 +90,19 @@ impl<'a> Producers<'a> {
         let attributes = vec![OnnxAttribute::of_integer("heads", heads as i64)];
         (cells == NetworkInput::EdgeCells.signature().0).then(|| OnnxNode {
             attributes,
-            ..ours(ATTENTION, &inputs, last)
+            ..fused_node(ATTENTION, &inputs, last)
         })
     }
 
-    /// If `last` is a product with weights, or the ReLU or residual sum after one.
+    /// The fused node, if `last` is a product with weights, or the ReLU or residual sum after one.
     fn linear(&self, last: &'a OnnxNode) -> Option<OnnxNode> {
         match (&*last.operator, &last.inputs[..]) {
-            ("Relu", [product]) => Some(ours(LINEAR_RELU, &self.factors(product)?, last)),
-            // A constant may be broadcast, and a residual never is.
+            ("Relu", [product]) => Some(fused_node(LINEAR_RELU, &self.factors(product)?, last)),
+            // Our kernel cannot broadcast, so it adds only a residual and never a constant.
             ("Add", [product, other]) if self.weight_shape(other).is_none() => self
                 .factors(product)
-                .map(|[rows, weights]| ours(LINEAR_ADD, &[rows, weights, other], last)),
-            _ => Some(ours(LINEAR, &self.factors(last.outputs.first()?)?, last)),
+                .map(|[rows, weights]| fused_node(LINEAR_ADD, &[rows, weights, other], last)),
+            _ => Some(fused_node(LINEAR, &self.factors(last.outputs.first()?)?, last)),
         }
     }
 
@@ -114,7 +116,7 @@ impl<'a> Producers<'a> {
         suits.then_some([rows, weights])
     }
 
-    /// If `value` is a parameter, which may be scaled.
+    /// The shape of `value`, if it is a parameter or a parameter times a scalar.
     fn weight_shape(&self, value: &'a str) -> Option<&'a [i64]> {
         let scaled = self
             .inputs(value, "Mul")
@@ -124,10 +126,10 @@ impl<'a> Producers<'a> {
             .copied()
     }
 
-    /// If `last` sums the embeddings of each node's symbols.
+    /// The fused node, if `last` sums the embeddings of each node's symbols.
     fn bag(&self, last: &'a OnnxNode) -> Option<OnnxNode> {
         let [table, ids] = self.inputs(self.through(last.outputs.first()?, &["ReduceSum"])?, "Gather")?;
-        (ids == NetworkInput::Symbols.signature().0).then(|| ours(BAG, &[table, ids], last))
+        (ids == NetworkInput::Symbols.signature().0).then(|| fused_node(BAG, &[table, ids], last))
     }
 }
 
@@ -135,7 +137,7 @@ fn norm(node: &OnnxNode) -> Option<OnnxNode> {
     let is_norm = node.operator == "LayerNormalization"
         && node.attributes == [OnnxAttribute::of_float("epsilon", LAYER_NORM_EPSILON)];
     is_norm.then(|| {
-        ours(
+        fused_node(
             NORM,
             &Vec::from_iter(node.inputs.iter().map(String::as_str)),
             node,
@@ -143,7 +145,7 @@ fn norm(node: &OnnxNode) -> Option<OnnxNode> {
     })
 }
 
-fn ours(operator: &str, inputs: &[&str], replaced: &OnnxNode) -> OnnxNode {
+fn fused_node(operator: &str, inputs: &[&str], replaced: &OnnxNode) -> OnnxNode {
     OnnxNode {
         inputs: inputs.iter().map(|&input| input.into()).collect(),
         outputs: replaced.outputs.clone(),

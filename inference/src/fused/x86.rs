@@ -5,7 +5,7 @@ use std::arch::x86_64::{__m256i, __m512i};
 use pulp::cast;
 use pulp::x86::{V3, V4};
 
-use super::linear::{Multiplier, Packer, Pair, pack};
+use super::linear::{I16Pair, Multiplier, Packer, pack};
 
 pulp::simd_type! {
     /// With VNNI, the compiler joins each product and its sum into one instruction.
@@ -30,14 +30,16 @@ pub fn packer() -> Option<Packer> {
 
 impl Multiplier<16> for V3 {
     #[inline(always)]
-    fn add_products(self, sums: [i32; 16], pair: Pair, weights: [Pair; 16]) -> [i32; 16] {
-        let ([a, b], [x, y]): ([__m256i; 2], [__m256i; 2]) = (cast(sums), cast(weights));
+    fn add_products(self, sums: [i32; 16], pair: I16Pair, weights: [I16Pair; 16]) -> [i32; 16] {
+        let sums: [__m256i; 2] = cast(sums);
+        let weights: [__m256i; 2] = cast(weights);
         let pair = self.avx._mm256_set1_epi32(cast(pair));
-        let [x, y] = [
-            self.avx2._mm256_madd_epi16(pair, x),
-            self.avx2._mm256_madd_epi16(pair, y),
-        ];
-        cast([self.avx2._mm256_add_epi32(a, x), self.avx2._mm256_add_epi32(b, y)])
+        let low = self.avx2._mm256_madd_epi16(pair, weights[0]);
+        let high = self.avx2._mm256_madd_epi16(pair, weights[1]);
+        cast([
+            self.avx2._mm256_add_epi32(sums[0], low),
+            self.avx2._mm256_add_epi32(sums[1], high),
+        ])
     }
 
     fn vectorize(self, work: impl FnOnce()) {
@@ -47,14 +49,16 @@ impl Multiplier<16> for V3 {
 
 impl Multiplier<32> for Vnni {
     #[inline(always)]
-    fn add_products(self, sums: [i32; 32], pair: Pair, weights: [Pair; 32]) -> [i32; 32] {
-        let ([a, b], [x, y]): ([__m512i; 2], [__m512i; 2]) = (cast(sums), cast(weights));
+    fn add_products(self, sums: [i32; 32], pair: I16Pair, weights: [I16Pair; 32]) -> [i32; 32] {
+        let sums: [__m512i; 2] = cast(sums);
+        let weights: [__m512i; 2] = cast(weights);
         let pair = self.f._mm512_set1_epi32(cast(pair));
-        let [x, y] = [
-            self.bw._mm512_madd_epi16(pair, x),
-            self.bw._mm512_madd_epi16(pair, y),
-        ];
-        cast([self.f._mm512_add_epi32(a, x), self.f._mm512_add_epi32(b, y)])
+        let low = self.bw._mm512_madd_epi16(pair, weights[0]);
+        let high = self.bw._mm512_madd_epi16(pair, weights[1]);
+        cast([
+            self.f._mm512_add_epi32(sums[0], low),
+            self.f._mm512_add_epi32(sums[1], high),
+        ])
     }
 
     fn vectorize(self, work: impl FnOnce()) {
@@ -65,7 +69,7 @@ impl Multiplier<32> for Vnni {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fused::linear::Finish;
+    use crate::fused::linear::Epilogue;
 
     #[test]
     fn each_product_that_this_processor_has_is_close_to_the_exact_one() {
@@ -85,17 +89,17 @@ mod tests {
             .into_iter()
             .filter_map(|packer| packer(&matrix, columns))
         {
-            for finish in [Finish::Nothing, Finish::Relu, Finish::Add(&other)] {
+            for epilogue in [Epilogue::Nothing, Epilogue::Relu, Epilogue::Add(&other)] {
                 let mut output = vec![f32::NAN; count * columns];
-                product(&rows, finish, &mut output);
+                product(&rows, epilogue, &mut output);
                 for (cell, found) in output.into_iter().enumerate() {
                     let row = &rows[cell / columns * depth..][..depth];
                     let column = matrix[cell % columns..].iter().step_by(columns);
                     let exact: f32 = row.iter().zip(column).map(|(a, b)| a * b).sum();
-                    let exact = match finish {
-                        Finish::Nothing => exact,
-                        Finish::Relu => exact.max(0.0),
-                        Finish::Add(other) => exact + other[cell],
+                    let exact = match epilogue {
+                        Epilogue::Nothing => exact,
+                        Epilogue::Relu => exact.max(0.0),
+                        Epilogue::Add(other) => exact + other[cell],
                     };
                     let length = row.iter().map(|value| value * value).sum::<f32>().sqrt();
                     assert!(
