@@ -5,7 +5,7 @@ use ort::value::{DynValue, TensorRef};
 use tocopo_models::Array;
 use tocopo_models::bundle::LOGITS;
 use tocopo_models::infiller::{InfillerBundle, PositionCursor, cache_names};
-use tocopo_models::network::language::InfillerNetwork;
+use tocopo_models::network::infiller::InfillerNetwork;
 
 use crate::session::{inputs, open};
 use crate::{Device, EngineError, Runtime};

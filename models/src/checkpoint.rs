@@ -24,17 +24,17 @@ pub struct GraphModelHeader {
     pub probe: Probe,
     /// The run's best validation score so far.
     pub best_score: Option<f64>,
-    /// The same for each task, if the run keeps each one's best checkpoint.
+    /// Each task's best validation score, if the run keeps a best checkpoint for each.
     #[serde(default)]
     pub best_task_scores: BTreeMap<String, f64>,
-    /// That of the bundle that the run started from. Export hands it on.
+    /// The prior of the bundle that the run started from. Export copies it to the new bundle.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prior: Option<Prior>,
 }
 
 /// The header of one kind of model.
 pub trait CheckpointHeader: Serialize + DeserializeOwned {
-    /// What it is stored under.
+    /// The key of the safetensors metadata that holds the header, which tells the kinds apart.
     const KEY: &str;
     const FORMAT: u32;
 

@@ -1,4 +1,4 @@
-//! The Graph2ToCoPo network, its decoding, and the formats that it is stored in.
+//! The Graph2ToCoPo network and the small infilling model, their decoding, and their file formats.
 //!
 //! The network is written once, in [`network`], against the operations of [`Ops`]. The trainer runs
 //! them with libtorch and the exporter records them as ONNX. Nothing here knows about Python.

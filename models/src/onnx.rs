@@ -124,7 +124,7 @@ pub struct OnnxTensor {
     pub data_type: i32,
     #[prost(string, tag = "8")]
     pub name: String,
-    /// Little-endian.
+    /// The elements as little-endian bytes.
     #[prost(bytes, tag = "9")]
     pub data: Vec<u8>,
 }

@@ -43,7 +43,7 @@ pub trait Ops {
     fn relu(&mut self, x: Self::Tensor) -> Self::Tensor;
     fn sigmoid(&mut self, x: &Self::Tensor) -> Self::Tensor;
     fn tanh(&mut self, x: &Self::Tensor) -> Self::Tensor;
-    /// Over the last axis, as are `layer_norm` and `concat`.
+    /// This works along the last axis, as do `layer_norm` and `concat`.
     fn softmax(&mut self, x: &Self::Tensor) -> Self::Tensor;
     fn layer_norm(&mut self, x: &Self::Tensor, gain: &Self::Tensor, bias: &Self::Tensor) -> Self::Tensor;
     fn concat(&mut self, parts: &[&Self::Tensor]) -> Self::Tensor;
@@ -56,7 +56,7 @@ pub trait Ops {
     fn rows(&mut self, table: &Self::Tensor, ids: &Self::Tensor) -> Self::Tensor;
     /// The sum of the rows of a padded `table` over the last axis of `ids`.
     fn bag(&mut self, table: &Self::Tensor, ids: &Self::Tensor) -> Self::Tensor;
-    /// A tensor shaped like `like`, in which each row is the sum of those of `rows` that `ids` sends there.
+    /// A scatter-add: starts from zeros shaped like `like`, and adds row `i` of `rows` to row `ids[i]`.
     fn sum_rows(&mut self, like: &Self::Tensor, ids: &Self::Tensor, rows: &Self::Tensor) -> Self::Tensor;
     /// For each `i`, adds `table[slots[i]]` to the `cells[i]`th element of `x`.
     fn add_sparse(
@@ -70,10 +70,10 @@ pub trait Ops {
 
 /// Every parameter of `network`, in the order of first use.
 pub fn parameters(network: &Network) -> Vec<Parameter> {
-    let mut census = Census(Vec::new());
-    let memory = network.encode(&mut census);
-    network.decode(&mut census, &memory);
-    census.0
+    let mut collector = ParameterCollector(Vec::new());
+    let memory = network.encode(&mut collector);
+    network.decode(&mut collector, &memory);
+    collector.0
 }
 
 /// Says what is wrong with `weights` that do not fit `parameters`.
@@ -94,9 +94,9 @@ pub fn check_weights(parameters: &[Parameter], weights: &Weights) -> Result<(), 
 }
 
 /// Runs the network only to see which parameters it asks for.
-pub(crate) struct Census(pub Vec<Parameter>);
+pub(crate) struct ParameterCollector(pub Vec<Parameter>);
 
-impl Ops for Census {
+impl Ops for ParameterCollector {
     type Tensor = ();
 
     fn parameter(&mut self, parameter: Parameter) {

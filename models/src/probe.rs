@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tocopo_graph::{Element, Graph};
 
-use crate::feed::{Batch, Step};
+use crate::feed::{Batch, DecoderStep};
 use crate::{Backend, Choice, Encoded};
 
 /// Graphs, and what the trainer computed for them with its weights rounded as a bundle stores them.
@@ -23,31 +23,31 @@ pub fn logits<B: Backend>(backend: &mut B, graphs: &[Graph]) -> Result<Vec<Vec<f
         let choices: Vec<Choice> = tokens
             .chain((0..nodes).flat_map(|node| [Choice::Copy(node), Choice::Pointer(node)]))
             .collect();
-        let afters = [
+        let previous_elements = [
             None,
             Some((0, Element::Pointer(nodes / 2))),
             Some((1, vocabulary.element(graph, Choice::Copy(nodes / 3)))),
         ];
-        afters
-            .map(|after| Step {
+        previous_elements
+            .map(|after| DecoderStep {
                 after,
                 choices: choices.clone(),
             })
             .to_vec()
     };
-    let steps: Vec<Vec<Step>> = encoded.iter().map(steps_of).collect();
+    let steps: Vec<Vec<DecoderStep>> = encoded.iter().map(steps_of).collect();
     let batch = Batch::new(encoded.iter().collect(), &vocabulary, backend.architecture());
     let memory = backend.encode(&batch.encoder_feed())?;
     let (feed, index) = batch.decoder_feed(&steps);
     let all = backend.decode(&memory, &feed)?;
-    let own = |(graph, steps): (usize, &Vec<Step>)| {
+    let logits_of = |(graph, steps): (usize, &Vec<DecoderStep>)| {
         let cells = steps
             .iter()
             .enumerate()
             .flat_map(|(t, step)| step.choices.iter().map(move |&choice| (t, choice)));
         cells.map(|(t, choice)| all[index.of(graph, t, choice)]).collect()
     };
-    Ok(steps.iter().enumerate().map(own).collect())
+    Ok(steps.iter().enumerate().map(logits_of).collect())
 }
 
 /// The largest difference between two sets of logits; infinite if they differ in shape or hold NaN.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use tocopo_graph::{DONE, Element, Grammar, Hypothesis, Origin};
 use tocopo_manifest::{Architecture, MAX_TREE_STEPS};
 
-use crate::feed::{Batch, Feed, Step};
+use crate::feed::{Batch, DecoderStep, Feed};
 use crate::{Choice, Encoded, Vocabulary};
 
 /// Runs the two halves of the network.
@@ -48,8 +48,8 @@ pub fn search<B: Backend>(
             // Long outputs get a narrower beam.
             width: query.beam.min(MAX_TREE_STEPS / architecture.max_output),
             max_output: architecture.max_output,
-            live: Vec::new(),
-            done: Vec::new(),
+            unfinished: Vec::new(),
+            finished: Vec::new(),
         })
         .collect();
     for (beam, steps) in beams.iter_mut().zip(&mut steps) {
@@ -63,14 +63,14 @@ pub fn search<B: Backend>(
             },
         );
     }
-    while beams.iter().any(|beam| !beam.live.is_empty()) {
+    while beams.iter().any(|beam| !beam.unfinished.is_empty()) {
         let (feed, index) = batch.decoder_feed(&steps);
         let logits = backend.decode(&memory, &feed)?;
         for (graph, (beam, steps)) in beams.iter_mut().zip(&mut steps).enumerate() {
             beam.advance(steps, |step, choice| logits[index.of(graph, step, choice)]);
         }
     }
-    Ok(beams.into_iter().map(|beam| beam.done).collect())
+    Ok(beams.into_iter().map(|beam| beam.finished).collect())
 }
 
 struct Beam<'a> {
@@ -78,15 +78,15 @@ struct Beam<'a> {
     vocabulary: &'a Vocabulary,
     width: usize,
     max_output: usize,
-    /// Each with its step.
-    live: Vec<(usize, Hypothesis)>,
-    done: Vec<Hypothesis>,
+    /// The hypotheses still being extended, each with the index of its decoder step.
+    unfinished: Vec<(usize, Hypothesis)>,
+    finished: Vec<Hypothesis>,
 }
 
 impl Beam<'_> {
-    fn advance(&mut self, steps: &mut Vec<Step>, logit: impl Fn(usize, Choice) -> f32) {
+    fn advance(&mut self, steps: &mut Vec<DecoderStep>, logit: impl Fn(usize, Choice) -> f32) {
         let mut extensions = Vec::new();
-        for (step, hypothesis) in std::mem::take(&mut self.live) {
+        for (step, hypothesis) in std::mem::take(&mut self.unfinished) {
             let choices = std::mem::take(&mut steps[step].choices);
             // Tokens that the grammar names are always scored: a task may need each one's probability.
             let mut room = self.width + 1;
@@ -161,8 +161,8 @@ impl Beam<'_> {
         ranked
     }
 
-    /// Files `hypothesis` as finished, keeps it if the beam has room, or drops it.
-    fn admit(&mut self, steps: &mut Vec<Step>, parent: Option<usize>, mut hypothesis: Hypothesis) {
+    /// Records `hypothesis` as finished, keeps it if the beam has room, or drops it.
+    fn admit(&mut self, steps: &mut Vec<DecoderStep>, parent: Option<usize>, mut hypothesis: Hypothesis) {
         let ended = hypothesis
             .output
             .pop_if(|last| last.as_token() == Some(DONE))
@@ -173,19 +173,19 @@ impl Beam<'_> {
             .flatten()
         else {
             let rank = self
-                .done
+                .finished
                 .partition_point(|other| other.probability >= hypothesis.probability);
-            return self.done.insert(rank, hypothesis);
+            return self.finished.insert(rank, hypothesis);
         };
         // Probabilities only fall, so this one can no longer enter the best few.
         let beaten = self
-            .done
+            .finished
             .get(self.width)
             .is_some_and(|other| other.probability >= hypothesis.probability);
-        if !beaten && self.live.len() < self.width && hypothesis.output.len() < self.max_output {
+        if !beaten && self.unfinished.len() < self.width && hypothesis.output.len() < self.max_output {
             let after = parent.zip(hypothesis.output.last().cloned());
-            self.live.push((steps.len(), hypothesis));
-            steps.push(Step {
+            self.unfinished.push((steps.len(), hypothesis));
+            steps.push(DecoderStep {
                 after,
                 choices: self.vocabulary.choices(self.query.graph, &allowed),
             });

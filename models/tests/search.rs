@@ -9,9 +9,9 @@ use tocopo_models::{
     Backend, Mechanisms, SearchInput, Vocabulary, VocabularyCounts, VocabularyLimits, search,
 };
 
-struct Indifferent(Arc<Vocabulary>);
+struct UniformBackend(Arc<Vocabulary>);
 
-impl Backend for Indifferent {
+impl Backend for UniformBackend {
     type Memory = ();
     type Error = ();
 
@@ -90,7 +90,7 @@ fn found(mechanisms: Mechanisms, beam: usize) -> Vec<(Vec<Element>, f32)> {
         grammar: &PointAndCopy,
         beam,
     };
-    let found = search(&mut Indifferent(Arc::new(vocabulary)), &[query])
+    let found = search(&mut UniformBackend(Arc::new(vocabulary)), &[query])
         .unwrap()
         .remove(0);
     found

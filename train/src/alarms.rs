@@ -10,15 +10,15 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use tocopo_rules::{Answer, Rule};
 
-use crate::corpus::Record;
-use crate::eval::{Subject, Trial};
+use crate::corpus::CorpusFunction;
+use crate::eval::{CalibrationRun, EvaluatedModel};
 
 const FORMAT: u32 = 1;
 
-/// So many functions are screened at a time.
+/// How many functions are screened at a time.
 const CHUNK: usize = 20_000;
 
-/// The most confident first.
+/// The file that `screen` writes. The most confident alarms come first.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Alarms {
     format: u32,
@@ -30,7 +30,7 @@ pub struct Alarms {
 pub struct Alarm {
     project: String,
     path: String,
-    /// That of the function's start.
+    /// The line on which the function starts.
     line: u32,
     rule: Rule,
     pub confidence: f32,
@@ -39,19 +39,24 @@ pub struct Alarm {
 
 impl Alarms {
     /// Screens a random `count` of the functions, and keeps the given `share` of those.
-    pub fn screen(subject: &Subject, mut records: Vec<Record>, count: usize, share: f64) -> Result<Self> {
+    pub fn screen(
+        evaluated: &EvaluatedModel,
+        mut records: Vec<CorpusFunction>,
+        count: usize,
+        share: f64,
+    ) -> Result<Self> {
         ensure!(
             share > 0.0 && share <= 1.0,
             "the share to keep must be above 0 and at most 1"
         );
-        let task = subject.review_task()?;
+        let task = evaluated.review_task()?;
         records.retain(|record| record.suits(task));
         records.shuffle(&mut crate::rng("alarms", &[]));
         records.truncate(count);
         let mut alarms = Vec::new();
         let mut screened = 0;
         for chunk in records.chunks(CHUNK) {
-            let answers = Trial::on_unmodified(&*subject.predictor, task, chunk)?;
+            let answers = CalibrationRun::on_unmodified(&*evaluated.predictor, task, chunk)?;
             alarms.extend(
                 chunk
                     .iter()
@@ -84,7 +89,7 @@ impl Alarms {
 }
 
 impl Alarm {
-    fn of(record: &Record, answer: Answer) -> Option<Self> {
+    fn of(record: &CorpusFunction, answer: Answer) -> Option<Self> {
         let best = answer.repairs?.into_iter().next()?;
         Some(Self {
             project: record.project.clone(),
@@ -98,7 +103,7 @@ impl Alarm {
 }
 
 /// The `records` that `alarms` point to.
-pub(crate) fn flagged<'a>(alarms: &[Alarm], records: &'a [Record]) -> Vec<&'a Record> {
+pub(crate) fn flagged<'a>(alarms: &[Alarm], records: &'a [CorpusFunction]) -> Vec<&'a CorpusFunction> {
     let places = FxHashSet::from_iter(
         alarms
             .iter()

@@ -1,4 +1,4 @@
-//! Builds the corpus, trains and evaluates. The only crate that links libtorch.
+//! Builds the corpus, and trains, evaluates and calibrates models. No other crate links libtorch.
 
 pub mod alarms;
 pub mod corpus;

@@ -9,7 +9,10 @@ use anyhow::Result;
 use clap::Parser;
 use tocopo_train::corpus;
 
-use self::commands::{CORPUS, Calibrate, Eval, Examples, Infiller, Report, Screen, Train};
+use self::commands::{
+    CORPUS, CalibrateArguments, EvalArguments, ExamplesArguments, InfillerArguments, ReportArguments,
+    ScreenArguments, TrainArguments,
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -44,25 +47,25 @@ enum Command {
         rebuild: Option<PathBuf>,
     },
     /// Turns files in one of PLUR's formats, or Java source, into a data set.
-    Convert(tocopo_datasets::Convert),
+    Convert(tocopo_datasets::ConvertArguments),
     /// Writes a Python task's examples from the corpus as a data set.
-    Examples(Examples),
+    Examples(ExamplesArguments),
     /// Puts the nearest training example into each graph of a data set.
-    Retrieve(tocopo_datasets::Retrieve),
+    Retrieve(tocopo_datasets::RetrieveArguments),
     /// Lists the training functions in which a model is surest of a bug, for a run to learn from.
-    Screen(Screen),
+    Screen(ScreenArguments),
     /// Trains as a recipe says. Run it again to resume.
-    Train(Train),
+    Train(TrainArguments),
     /// Trains the small infilling model. Run it again to resume.
-    Infiller(Infiller),
+    Infiller(InfillerArguments),
     /// Scores each task on held-out projects, beside a trivial baseline.
-    Eval(Eval),
+    Eval(EvalArguments),
     /// Writes training curves, and curves of precision and recall, as an HTML page.
-    Report(Report),
+    Report(ReportArguments),
     /// Scores a file of predictions.
     Score(tocopo_metrics::ScoreFile),
     /// Fits each rule's threshold on the unmodified validation projects, and stores it in the bundle.
-    Calibrate(Calibrate),
+    Calibrate(CalibrateArguments),
 }
 
 fn run(command: Command) -> Result<()> {

@@ -13,15 +13,15 @@ use tocopo_models::probe::{self, Probe};
 use tocopo_python::Function;
 use tocopo_rules::{Task, TaskOptions};
 use tocopo_train::recipe::Recipe;
-use tocopo_train::torch::{DeviceChoice, Hardware, Model, Precision};
+use tocopo_train::torch::{DeviceChoice, Hardware, Precision, TorchModel};
 
 fn shipped() -> Bundle {
     Bundle::load(Path::new("../models/cubert-mt")).unwrap()
 }
 
-fn torch(bundle: &Bundle, weights: &Weights, precision: Precision) -> Model {
+fn torch(bundle: &Bundle, weights: &Weights, precision: Precision) -> TorchModel {
     let hardware = Hardware::choose(DeviceChoice::Cpu, precision).unwrap();
-    Model::new(
+    TorchModel::new(
         bundle.manifest.description.architecture,
         Arc::new(bundle.vocabulary.clone()),
         weights,
@@ -53,7 +53,7 @@ fn graphs() -> Vec<Graph> {
 }
 
 #[track_caller]
-fn check_parity(bundle: &Bundle, model: &Model) {
+fn check_parity(bundle: &Bundle, model: &TorchModel) {
     let graphs = graphs();
     let alone: Vec<Vec<f32>> = graphs
         .chunks(1)
@@ -122,7 +122,7 @@ fn check_encoder(encoder: Encoder) {
         ..description.architecture
     };
     let [weights, other] =
-        [1, 2].map(|seed| Model::initial_weights(description.architecture, &vocabulary, seed));
+        [1, 2].map(|seed| TorchModel::initial_weights(description.architecture, &vocabulary, seed));
     let header = GraphModelHeader {
         format: checkpoint::FORMAT,
         description,
@@ -173,7 +173,7 @@ fn the_shipped_recipes_are_valid() {
         assert!(!Recipe::load(&path, &[]).unwrap().is_empty());
     }
     for path in paths("../models/recipes/infiller") {
-        tocopo_train::infiller::Recipe::load(&path, &[]).unwrap();
+        tocopo_train::infiller::InfillerRecipe::load(&path, &[]).unwrap();
     }
     let shipped = Recipe::load("../models/recipes/cubert-mt.toml".as_ref(), &[])
         .unwrap()
@@ -199,9 +199,10 @@ fn only_the_transformer_ignores_edges() {
             heads: 4,
             ..manifest.description.architecture
         };
-        let weights = Model::initial_weights(architecture, &vocabulary, 1);
+        let weights = TorchModel::initial_weights(architecture, &vocabulary, 1);
         let hardware = Hardware::choose(DeviceChoice::Cpu, Precision::Single).unwrap();
-        let mut model = Model::new(architecture, Arc::new(vocabulary.clone()), &weights, hardware).unwrap();
+        let mut model =
+            TorchModel::new(architecture, Arc::new(vocabulary.clone()), &weights, hardware).unwrap();
         let [with, without] =
             [&graph, &bare].map(|graph| probe::logits(&mut model, std::slice::from_ref(graph)).unwrap());
         assert_eq!(with == without, encoder == Encoder::Transformer, "{encoder:?}");

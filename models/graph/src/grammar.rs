@@ -1,4 +1,4 @@
-//! What a task lets the decoder say. Training and search normalise over the same choices.
+//! The outputs that a task allows the decoder. Training and search normalise over the same choices.
 
 use crate::{Element, NodeIndex};
 

@@ -23,7 +23,7 @@ pub struct GraphTask {
     pub max_nodes: usize,
     /// Whether any output in its training data has a token, which may then be a copy.
     pub tokens: bool,
-    /// Whether any has a pointer.
+    /// Whether any output in its training data has a pointer.
     pub pointers: bool,
 }
 
@@ -46,7 +46,7 @@ impl GraphTask {
         })
     }
 
-    /// Adds the TASK node, and gives what may be said about the graph in at most `max_output` steps.
+    /// Adds the TASK node, and gives a grammar that allows any output of at most `max_output` steps.
     pub fn build_input(self, name: &str, graph: &mut Graph, max_output: usize) -> impl Grammar + use<> {
         let nodes = 0..graph.nodes.len() as NodeIndex;
         let can_copy = |&node: &NodeIndex| {

@@ -115,7 +115,7 @@ pub struct Example {
     pub output: Vec<Element>,
     /// Where it comes from. The model never sees this.
     pub provenance: String,
-    /// Which task it is of, in a file that holds several.
+    /// The task that it belongs to, in a file that holds several.
     pub task: Option<Text>,
 }
 
@@ -128,10 +128,10 @@ pub struct Hypothesis {
     pub probability: f32,
 }
 
-/// How the decoder came to an element.
+/// How the decoder produced an element.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
-    /// Given the elements before it.
+    /// The element's probability, given the elements before it.
     pub probability: f32,
     /// The node that a token was copied from, if that was the likeliest way to produce it.
     pub copied: Option<NodeIndex>,

@@ -1,4 +1,4 @@
-//! The contract between those who ask the model and `inference`, which knows nothing of their language.
+//! The traits through which callers ask the model, so that `inference` need know nothing of Python.
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -30,7 +30,8 @@ pub trait Query: Hash + Send + Sync + 'static {
     /// Any measure that grows with the number of nodes. Queries of like size are batched together.
     fn size(&self) -> usize;
 
-    /// Runs only when the cache has no answer. It calls `parsed` between parsing and building, for the metrics.
+    /// Runs only when the cache has no answer. It calls `parsed` between parsing and building, so that
+    /// the two can be timed apart.
     fn build(&self, parsed: &mut dyn FnMut()) -> Result<ModelInput<Self::Answer>, Self::Error>;
 
     /// The memory that an answer owns, which counts against the cache's size.
@@ -44,7 +45,7 @@ pub trait Query: Hash + Send + Sync + 'static {
 pub enum QueryError<E> {
     #[error(transparent)]
     Input(E),
-    /// Our fault, not the input's.
+    /// Inference itself failed; nothing is wrong with the input.
     #[error("inference failed: {0}")]
     Internal(String),
 }

@@ -111,11 +111,11 @@ impl TryFrom<PlurRecord> for Example {
         };
         let graph = Graph {
             nodes: nodes.into_iter().map(node).collect(),
-            edges: forwards(edges),
+            edges: forward_edges(edges),
         };
         let output = output
             .into_iter()
-            .map(|element| respell(element, unescape))
+            .map(|element| map_text(element, unescape))
             .collect();
         Ok(Self {
             graph,
@@ -126,8 +126,8 @@ impl TryFrom<PlurRecord> for Example {
     }
 }
 
-/// Each edge once, in the direction of its type.
-fn forwards(edges: Vec<RecordEdge>) -> Vec<Edge> {
+/// Turns each `REVERSED_` edge round and drops the repeats, since the model adds the reverses itself.
+fn forward_edges(edges: Vec<RecordEdge>) -> Vec<Edge> {
     let mut seen = HashSet::with_capacity(edges.len());
     let forward = |RecordEdge { src, dst, kind }| match kind.strip_prefix(REVERSED) {
         Some(kind) => Edge {
@@ -203,15 +203,15 @@ impl From<&Example> for PlurRecord {
 
 /// `element` as a record holds it.
 pub fn escaped(element: &Element) -> Element {
-    respell(element.clone(), |text| escape(&text))
+    map_text(element.clone(), |text| escape(&text))
 }
 
 /// The element that a record means by `element`.
 pub fn unescaped(element: Element) -> Element {
-    respell(element, unescape)
+    map_text(element, unescape)
 }
 
-fn respell(element: Element, spell: impl Fn(Text) -> Text) -> Element {
+fn map_text(element: Element, spell: impl Fn(Text) -> Text) -> Element {
     match element {
         Element::Token(text) => Element::Token(spell(text)),
         Element::Class(text) => Element::Class(spell(text)),

@@ -1,5 +1,5 @@
-//! The decoder says only tokens and pointers. A class is a special token, and a token that it can
-//! neither look up nor copy is a run of pieces.
+//! How outputs are spelled for the decoder, which produces only tokens and pointers. A class becomes
+//! a special token, and a token that can be neither looked up nor copied becomes a run of pieces.
 
 use compact_str::format_compact;
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,8 @@ pub struct Output {
     pub probability: f32,
 }
 
-/// Likeliest first, as `hypotheses` must be.
+/// Joins each hypothesis's pieces, and merges those that spell the same output. Both `hypotheses` and
+/// the result come likeliest first.
 pub fn read(hypotheses: &[Hypothesis]) -> Vec<Output> {
     let mut outputs: Vec<Output> = Vec::new();
     for hypothesis in hypotheses {

@@ -15,6 +15,6 @@ pub struct TrainingExample {
 pub struct DenseTargets {
     /// The right outputs besides [`Example::output`].
     pub further: Vec<Vec<Element>>,
-    /// The chance that a place was chosen.
+    /// The probability with which each place was given a bug.
     pub rate: f32,
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tocopo_graph::GraphTask;
 
-/// The most steps in one beam search, since every pass of the decoder takes all the steps so far.
+/// The most steps in one beam search. Each pass of the decoder takes all the steps so far, so they
+/// must be bounded.
 pub const MAX_TREE_STEPS: usize = 1600;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,11 +45,11 @@ pub struct Architecture {
     pub encoder_layers: usize,
     pub decoder_layers: usize,
     /// The most steps that an output may take.
-    #[serde(default = "usual_output")]
+    #[serde(default = "default_max_output")]
     pub max_output: usize,
 }
 
-fn usual_output() -> usize {
+fn default_max_output() -> usize {
     16
 }
 

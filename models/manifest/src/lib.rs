@@ -15,7 +15,7 @@ pub struct Manifest {
     #[serde(flatten)]
     pub description: Description,
     pub calibration: Calibration,
-    /// For the task that the model reviews with.
+    /// It applies only to the task that the model reviews with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prior: Option<Prior>,
     /// The SHA-256 of each other file.
@@ -25,7 +25,7 @@ pub struct Manifest {
 /// How the odds that a function has a bug grow with its size. The network takes them to be even.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prior {
-    /// The size from which they are even.
+    /// The number of nodes from which the odds are even.
     pub nodes: f32,
     pub exponent: f32,
 }
@@ -36,14 +36,14 @@ impl Prior {
     }
 }
 
-/// By rule. Empty until a bundle is calibrated.
+/// Each rule's calibration, by the rule's name. It is empty until a bundle is calibrated.
 pub type Calibration = BTreeMap<String, RuleCalibration>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RuleCalibration {
     /// The least confidence that makes a finding.
     pub threshold: f32,
-    /// Whether a review reports the rule unasked.
+    /// Whether the rule is on by default.
     pub default: bool,
 }
 

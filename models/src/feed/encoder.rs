@@ -1,4 +1,4 @@
-//! What the encoder reads of a batch.
+//! Builds the encoder's input tensors from a batch of graphs.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -15,7 +15,7 @@ impl Batch<'_> {
     pub fn encoder_feed(&self) -> Feed {
         let batch = self.graphs.len();
         let nodes = self.nodes;
-        let bag = self
+        let bag_size = self
             .graphs
             .iter()
             .flat_map(|graph| &graph.symbols)
@@ -23,10 +23,10 @@ impl Batch<'_> {
             .max()
             .unwrap_or(0)
             .max(1);
-        let mut symbols = Array::filled(&[batch, nodes, bag], 0);
+        let mut symbols = Array::filled(&[batch, nodes, bag_size], 0);
         for (b, graph) in self.graphs.iter().enumerate() {
-            for (row, own) in symbols.data[b * nodes * bag..]
-                .chunks_mut(bag)
+            for (row, own) in symbols.data[b * nodes * bag_size..]
+                .chunks_mut(bag_size)
                 .zip(&graph.symbols)
             {
                 row.iter_mut()
@@ -34,10 +34,10 @@ impl Batch<'_> {
                     .for_each(|(slot, &symbol)| *slot = symbol.into());
             }
         }
-        let waves: Vec<f32> = (0..nodes).flat_map(waves).collect();
+        let encodings: Vec<f32> = (0..nodes).flat_map(position_encoding).collect();
         let positions = Array {
             shape: vec![batch, nodes, POSITION_FEATURES],
-            data: waves.repeat(batch),
+            data: encodings.repeat(batch),
         };
         let mut feed = Feed {
             floats: [(NetworkInput::Positions, positions)].into(),
@@ -80,14 +80,17 @@ impl Batch<'_> {
             let place = |node: u32| (b * self.nodes) as i64 + i64::from(node);
             let mut edges = graph.edges.clone();
             edges.sort_by_key(|&[receiver, _, relation]| (receiver, relation));
-            for alike in edges.chunk_by(|a, b| (a[0], a[2]) == (b[0], b[2])) {
+            for same_relation in edges.chunk_by(|a, b| (a[0], a[2]) == (b[0], b[2])) {
                 let message = |&[receiver, sender, _]: &[u32; 3]| {
-                    ([place(sender), place(receiver)], (alike.len() as f32).recip())
+                    (
+                        [place(sender), place(receiver)],
+                        (same_relation.len() as f32).recip(),
+                    )
                 };
                 by_relation
-                    .entry(i64::from(alike[0][2]))
+                    .entry(i64::from(same_relation[0][2]))
                     .or_default()
-                    .extend(alike.iter().map(message));
+                    .extend(same_relation.iter().map(message));
             }
         }
         let mut messages = Vec::new();
@@ -121,7 +124,7 @@ impl Batch<'_> {
 }
 
 /// Sines and cosines of a position, with periods from 6 to about 2,000 nodes.
-pub fn waves(position: usize) -> impl Iterator<Item = f32> {
+fn position_encoding(position: usize) -> impl Iterator<Item = f32> {
     static RATES: LazyLock<[f32; POSITION_FEATURES / 2]> =
         LazyLock::new(|| std::array::from_fn(|i| 2.3f32.powi(-(i as i32))));
     RATES

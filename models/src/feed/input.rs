@@ -1,6 +1,6 @@
 //! The network's input tensors.
 
-/// The inputs of the encoder and the decoder.
+/// The input tensors of the encoder, the decoder and the infilling model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum NetworkInput {
     Symbols,
@@ -27,9 +27,9 @@ pub enum NetworkInput {
     LogitSlots,
     /// The tokens whose logits are wanted.
     OutputTokens,
-    /// From here on, the inputs of the infilling model.
+    /// This input and those after it belong to the infilling model.
     TokenIds,
-    /// With [`Self::Sines`], of each position's rotary angles.
+    /// With [`Self::Sines`], the cosines and sines of each position's rotary angles.
     Cosines,
     Sines,
     /// The matrix that turns each pair of a head's dimensions by a right angle.

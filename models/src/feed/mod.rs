@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use tocopo_graph::{Element, NodeIndex};
 use tocopo_manifest::{Architecture, Encoder};
 
-pub use self::encoder::waves;
 pub use self::input::NetworkInput;
 use crate::{Array, Choice, Encoded, Vocabulary};
 
@@ -17,7 +16,7 @@ pub const POSITION_FEATURES: usize = 16;
 /// Added to an attention score or logit to rule it out. Finite, so that nothing becomes NaN.
 pub const MASKED: f32 = -1e9;
 
-// What a step reads when the element before it is not in the vocabulary.
+// A step reads one of these special ids when the element before it is not in the vocabulary.
 const START: i64 = 0;
 const POINTER: i64 = 1;
 const UNKNOWN_TOKEN: i64 = 2;
@@ -34,7 +33,7 @@ pub struct Feed {
 /// The steps of a graph form a tree, in which each attends to its ancestors. So one pass serves all
 /// the hypotheses of a beam, or all the outputs of a dense example.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct DecoderStep {
     /// The step for the prefix that is one shorter, and the element that extends it.
     pub after: Option<(usize, Element)>,
     /// The choices whose logits are wanted.
@@ -46,13 +45,13 @@ pub struct Batch<'a> {
     pub graphs: Vec<&'a Encoded>,
     vocabulary: &'a Vocabulary,
     architecture: Architecture,
-    /// The padded length.
+    /// The number of nodes that every graph is padded to.
     nodes: usize,
 }
 
 /// Finds a choice among the decoder's logits.
 pub struct LogitIndex {
-    /// In order.
+    /// The tokens that have a column, in ascending order.
     tokens: Vec<u32>,
     pub steps: usize,
     nodes: usize,
@@ -86,7 +85,7 @@ impl<'a> Batch<'a> {
     }
 
     /// `steps` has a tree of steps for each graph, with parents before their children.
-    pub fn decoder_feed(&self, steps: &[Vec<Step>]) -> (Feed, LogitIndex) {
+    pub fn decoder_feed(&self, steps: &[Vec<DecoderStep>]) -> (Feed, LogitIndex) {
         let index = self.logit_index(steps);
         let batch = self.graphs.len();
         let length = index.steps;
@@ -111,8 +110,8 @@ impl<'a> Batch<'a> {
                 let node = node.unwrap_or(graph.start) as usize;
                 tokens.data[row] = token;
                 sources.data[row] = (b * nodes + node) as i64;
-                let ancestry =
-                    std::iter::successors(Some(t), |&t| steps[t].after.as_ref().map(|(parent, _)| *parent));
+                let parent_of = |&t: &usize| steps[t].after.as_ref().map(|(parent, _)| *parent);
+                let ancestry = std::iter::successors(Some(t), parent_of);
                 for (depth, ancestor) in ancestry.enumerate() {
                     mask.data[row * length + ancestor] = 0.0;
                     depths.data[row] = depth.min(max_output - 1) as i64;
@@ -178,7 +177,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    fn logit_index(&self, steps: &[Vec<Step>]) -> LogitIndex {
+    fn logit_index(&self, steps: &[Vec<DecoderStep>]) -> LogitIndex {
         // Token 0 is always wanted, so that no tensor is empty.
         let mut wanted = vec![false; self.vocabulary.tokens()];
         for choice in steps
@@ -211,6 +210,7 @@ impl<'a> Batch<'a> {
     }
 }
 
+/// Says where to add learned edge biases: entry `slots[i]` of the bias table goes to element `cells[i]`.
 #[derive(Default)]
 struct SparseBias {
     cells: Vec<i64>,

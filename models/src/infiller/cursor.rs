@@ -8,13 +8,13 @@ use super::tokenizer::{END_OF_TEXT, MASKS, MIDDLE, PREFIX, SUFFIX, sentinel};
 /// The positions that a hole keeps free. A longer fill shares some with the text after it.
 const GAP: usize = 32;
 
-/// Follows a text, token by token.
+/// Assigns rotary positions to the tokens of a text, one token at a time.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PositionCursor {
-    /// How many it has passed.
+    /// How many tokens it has passed.
     pub tokens: usize,
     next: usize,
-    /// Past every position so far.
+    /// The first position after all those used so far. The next document starts there.
     end: usize,
     /// Where each mask's hole is, and then the one between a prefix and a suffix.
     holes: [Option<usize>; MASKS.len() + 1],
@@ -29,11 +29,20 @@ impl PositionCursor {
         let opens_middle = name == Some(SUFFIX) && sentinel(self.previous) != Some(PREFIX);
         let mut gap = 0;
         match (name, MASKS.iter().position(|&mask| name == Some(mask))) {
-            (Some(END_OF_TEXT), _) => (self.next, self.holes) = (self.end, Default::default()),
+            (Some(END_OF_TEXT), _) => {
+                self.next = self.end;
+                self.holes = Default::default();
+            }
             (Some(MIDDLE), _) => self.next = self.holes[MASKS.len()].unwrap_or(self.next),
             (_, Some(mask)) if let Some(hole) = self.holes[mask] => self.next = hole,
-            (_, Some(mask)) => (self.holes[mask], gap) = (Some(self.next), GAP),
-            _ if opens_middle => (self.holes[MASKS.len()], gap) = (Some(self.next), GAP),
+            (_, Some(mask)) => {
+                self.holes[mask] = Some(self.next);
+                gap = GAP;
+            }
+            _ if opens_middle => {
+                self.holes[MASKS.len()] = Some(self.next);
+                gap = GAP;
+            }
             _ => {}
         }
         let position = self.next;

@@ -13,7 +13,7 @@ pub use self::cursor::PositionCursor;
 use self::tokenizer::Tokenizer;
 use crate::bundle::MANIFEST;
 use crate::checkpoint::CheckpointHeader;
-use crate::network::language::{InfillerNetwork, InfillerShape};
+use crate::network::infiller::{InfillerNetwork, InfillerShape};
 
 pub const FORMAT: u32 = 1;
 const NETWORK: &str = "infiller.onnx";
@@ -61,7 +61,7 @@ impl CheckpointHeader for InfillerHeader {
 #[derive(Serialize, Deserialize)]
 struct InfillerManifest {
     format: u32,
-    /// Of the network's file.
+    /// The hash of the network's ONNX file.
     sha256: String,
     infiller: InfillerDescription,
 }
@@ -116,6 +116,6 @@ impl InfillerBundle {
 }
 
 /// The names under which the network takes a layer's keys and values, or gives them back.
-pub fn cache_names(tense: &str, layer: usize) -> [String; 2] {
-    ["keys", "values"].map(|role| format!("{tense}.{role}.{layer}"))
+pub fn cache_names(prefix: &str, layer: usize) -> [String; 2] {
+    ["keys", "values"].map(|role| format!("{prefix}.{role}.{layer}"))
 }

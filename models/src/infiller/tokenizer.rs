@@ -1,4 +1,4 @@
-//! Text to the infilling model's tokens and back, for any text.
+//! The infilling model's tokenizer. It falls back on single bytes, so it can encode any text.
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -72,7 +72,7 @@ impl Tokenizer {
         self.ids[text.as_bytes()]
     }
 
-    /// The text of a sentinel is just text here.
+    /// Encodes plain text. Text that looks like a sentinel is encoded like any other.
     pub fn encode(&self, text: &str) -> Vec<u32> {
         let mut tokens = Vec::new();
         for mut word in words(text).map(str::as_bytes) {
@@ -87,7 +87,7 @@ impl Tokenizer {
         tokens
     }
 
-    /// The text of a sentinel is that sentinel here.
+    /// Encodes a prompt, in which the text of a sentinel becomes that sentinel's token.
     pub fn encode_prompt(&self, text: &str) -> Vec<u32> {
         let mut tokens = Vec::new();
         let mut start = 0;
@@ -110,7 +110,7 @@ impl Tokenizer {
 }
 
 /// No token crosses from one word to the next. A word is a line end, a run of spaces, or a run of
-/// letters or of punctuation with at most one space before it. So a line's end is always a token's.
+/// letters or of punctuation with at most one space before it. So no token spans two lines.
 pub fn words(mut text: &str) -> impl Iterator<Item = &str> {
     let kind = |c: char| match c {
         '\n' | ' ' => c,
@@ -142,7 +142,8 @@ mod tests {
     fn any_text_comes_back_and_only_a_prompt_has_sentinels() {
         let tokenizer = Tokenizer::from(["def", " f", "    ", "re", "return"].map(String::from).to_vec());
         let text = "def f():\r\n    return é \n <|mask:1|><|<|endofmask|>字 ";
-        let [plain, prompt] = [tokenizer.encode(text), tokenizer.encode_prompt(text)];
+        let plain = tokenizer.encode(text);
+        let prompt = tokenizer.encode_prompt(text);
         for (tokens, sentinels) in [(&plain, 0), (&prompt, 2)] {
             assert_eq!(
                 Vec::from_iter(tokens.iter().flat_map(|&token| tokenizer.bytes(token)).copied()),

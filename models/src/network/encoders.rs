@@ -1,4 +1,4 @@
-//! What lies between the nodes' embeddings and the decoder. Each takes and gives `[B, N, D]`.
+//! The encoders. Each maps the nodes' embeddings `[B, N, D]` to node states of the same shape.
 
 use tocopo_manifest::Architecture;
 
@@ -7,14 +7,14 @@ use crate::feed::NetworkInput;
 use crate::{Ops, ParameterKind};
 
 /// One of a GRU's three transforms, of a node's message and its state.
-struct Gate<T> {
+struct GruGate<T> {
     from_message: T,
     from_state: T,
     bias: T,
 }
 
 impl<O: Ops> Layers<'_, O> {
-    /// GREAT, or without the edges a Transformer.
+    /// The GREAT encoder. Without its edge biases, it is the plain Transformer encoder.
     pub fn self_attention(&mut self, mut x: O::Tensor) -> O::Tensor {
         let mask = self.ops.input(NetworkInput::NodeMask);
         let edges = self.edges(NetworkInput::EdgeCells, NetworkInput::EdgeSlots);
@@ -67,11 +67,11 @@ impl<O: Ops> Layers<'_, O> {
             let message = self.ops.sum_rows(&x, &receivers, &messages);
 
             let [update, reset] = [&update, &reset].map(|gate| {
-                let sum = self.through(gate, &message, &x);
+                let sum = self.gate_activation(gate, &message, &x);
                 self.ops.sigmoid(&sum)
             });
             let kept = self.ops.multiply(&reset, &x);
-            let proposed = self.through(&proposal, &message, &kept);
+            let proposed = self.gate_activation(&proposal, &message, &kept);
             let proposed = self.ops.tanh(&proposed);
             let change = self.ops.scale(&x, -1.0);
             let change = self.ops.add(change, &proposed);
@@ -81,9 +81,9 @@ impl<O: Ops> Layers<'_, O> {
         x
     }
 
-    fn gate(&mut self, name: &str, bias: f64) -> Gate<O::Tensor> {
+    fn gate(&mut self, name: &str, bias: f64) -> GruGate<O::Tensor> {
         let width = self.architecture.width;
-        Gate {
+        GruGate {
             from_message: self.matrix(&format!("encoder.{name}.message"), [width, width], 0.7),
             from_state: self.matrix(&format!("encoder.{name}.state"), [width, width], 0.7),
             bias: self.parameter(
@@ -96,7 +96,12 @@ impl<O: Ops> Layers<'_, O> {
         }
     }
 
-    fn through(&mut self, gate: &Gate<O::Tensor>, message: &O::Tensor, state: &O::Tensor) -> O::Tensor {
+    fn gate_activation(
+        &mut self,
+        gate: &GruGate<O::Tensor>,
+        message: &O::Tensor,
+        state: &O::Tensor,
+    ) -> O::Tensor {
         let from_message = self.ops.matmul(message, &gate.from_message);
         let from_state = self.ops.matmul(state, &gate.from_state);
         let sum = self.ops.add(from_message, &from_state);

@@ -7,10 +7,10 @@ use crate::feed::NetworkInput;
 use crate::{Ops, Parameter, ParameterKind};
 
 /// Edge biases must grow large to matter, so they are stored smaller than they act, and learn faster.
-pub const EDGE_GAIN: f32 = 4.0;
+const EDGE_GAIN: f32 = 4.0;
 
 /// Where edges fall among attention scores or logits, and which bias each takes.
-pub(super) struct Edges<T> {
+pub(super) struct EdgeIndices<T> {
     cells: T,
     slots: T,
 }
@@ -41,9 +41,9 @@ impl<O: Ops> Layers<'_, O> {
     }
 
     /// `None` in a network that reads no edges.
-    pub fn edges(&mut self, cells: NetworkInput, slots: NetworkInput) -> Option<Edges<O::Tensor>> {
+    pub fn edges(&mut self, cells: NetworkInput, slots: NetworkInput) -> Option<EdgeIndices<O::Tensor>> {
         let reads_edges = self.architecture.encoder != Encoder::Transformer;
-        reads_edges.then(|| Edges {
+        reads_edges.then(|| EdgeIndices {
             cells: self.ops.input(cells),
             slots: self.ops.input(slots),
         })
@@ -91,7 +91,7 @@ impl<O: Ops> Layers<'_, O> {
         self.ops.layer_norm(x, &gain, &bias)
     }
 
-    /// With its residual connection.
+    /// The feed-forward block, including its layer norm and its residual connection.
     pub fn feed_forward(&mut self, name: &str, x: &O::Tensor) -> O::Tensor {
         let Architecture {
             width, feed_forward, ..
@@ -126,7 +126,7 @@ impl<O: Ops> Layers<'_, O> {
         x: &O::Tensor,
         over: &KeysAndValues<O::Tensor>,
         mask: &O::Tensor,
-        edges: Option<&Edges<O::Tensor>>,
+        edges: Option<&EdgeIndices<O::Tensor>>,
     ) -> O::Tensor {
         let Architecture { width, heads, .. } = self.architecture;
         // Scaling the matrix costs less than scaling the scores.
@@ -138,7 +138,7 @@ impl<O: Ops> Layers<'_, O> {
         let scores = self.ops.matmul(&queries, &over.keys);
         let mut scores = self.ops.add(scores, mask);
         if let Some(edges) = edges {
-            scores = self.bias_along(name, scores, edges, heads, 0.3);
+            scores = self.add_edge_bias(name, scores, edges, heads, 0.3);
         }
         self.mix(name, &scores, &over.values)
     }
@@ -154,11 +154,11 @@ impl<O: Ops> Layers<'_, O> {
     }
 
     /// Adds a learned bias, by relation and head, wherever an edge joins a query to a key.
-    pub fn bias_along(
+    pub fn add_edge_bias(
         &mut self,
         name: &str,
         scores: O::Tensor,
-        edges: &Edges<O::Tensor>,
+        edges: &EdgeIndices<O::Tensor>,
         heads: usize,
         spread: f64,
     ) -> O::Tensor {

@@ -3,12 +3,11 @@
 //! In shapes, B is the batch, N the nodes, T the decoder's steps, D the width and H the heads.
 
 mod encoders;
-pub mod language;
+pub mod infiller;
 mod layers;
 
 use tocopo_manifest::{Architecture, Encoder};
 
-pub use self::layers::EDGE_GAIN;
 use self::layers::Layers;
 use crate::feed::{NetworkInput, POSITION_FEATURES};
 use crate::{Ops, ParameterKind, Vocabulary};
@@ -23,11 +22,11 @@ pub struct Network {
     tokens: usize,
 }
 
-/// What the encoder leaves for the decoder.
+/// The encoder's output, which the decoder attends to.
 pub struct Memory<T> {
     /// `[B, N, D]`
     pub nodes: T,
-    /// For each decoder layer, projected once.
+    /// Each decoder layer's keys and values, projected here once so that a search does not repeat it.
     pub layers: Vec<KeysAndValues<T>>,
 }
 
@@ -70,14 +69,14 @@ impl Network {
         let symbols = net.ops.input(NetworkInput::Symbols);
         let positions = net.ops.input(NetworkInput::Positions);
         let embedded = net.ops.bag(&table, &symbols);
-        let waves = net.parameter(
+        let position_weights = net.parameter(
             "encoder.positions",
             ParameterKind::Table,
             &[POSITION_FEATURES, width],
             0.0,
             0.05,
         );
-        let placed = net.ops.matmul(&positions, &waves);
+        let placed = net.ops.matmul(&positions, &position_weights);
         let x = net.ops.add(placed, &embedded);
         let x = match encoder {
             Encoder::Great | Encoder::Transformer => net.self_attention(x),
@@ -146,7 +145,7 @@ impl Network {
         });
         let logits = net.ops.concat(&[&tokens, &copies, &pointers]);
         match net.edges(NetworkInput::LogitCells, NetworkInput::LogitSlots) {
-            Some(edges) => net.bias_along("output", logits, &edges, 2, 0.0),
+            Some(edges) => net.add_edge_bias("output", logits, &edges, 2, 0.0),
             None => logits,
         }
     }

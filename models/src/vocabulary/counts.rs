@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use tocopo_graph::{DONE, Element, Example, Text, spelling};
 
-use super::{Mechanisms, Table, Vocabulary, label_words};
+use super::{Mechanisms, StringTable, Vocabulary, label_words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -73,11 +73,11 @@ impl VocabularyCounts {
             .chain([DONE])
             .map(Text::const_new)
             .collect();
-        let spells = !self.open_tokens.is_empty();
+        let has_open_tokens = !self.open_tokens.is_empty();
         self.open_tokens.retain(|token, _| !named.contains(token));
         let output_pieces = pieces
             .iter()
-            .filter(|_| spells)
+            .filter(|_| has_open_tokens)
             .flat_map(|piece| [piece.clone(), spelling::continued(piece)]);
         let open = commonest(self.open_tokens, limits.open_tokens)
             .chain(self.classes)
@@ -96,8 +96,8 @@ impl VocabularyCounts {
     }
 }
 
-/// Each text once, where it first comes.
-fn distinct(texts: impl IntoIterator<Item = Text>) -> Table {
+/// Keeps the first occurrence of each text.
+fn distinct(texts: impl IntoIterator<Item = Text>) -> StringTable {
     let mut seen = BTreeSet::new();
     Vec::from_iter(texts.into_iter().filter(|text| seen.insert(text.clone()))).into()
 }

@@ -22,12 +22,12 @@ const POSITION_TOKENS: u32 = 1024;
 /// A list of distinct texts, each known by its index.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Vec<Text>", into = "Vec<Text>")]
-struct Table {
+struct StringTable {
     texts: Vec<Text>,
     indices: FxHashMap<Text, u32>,
 }
 
-impl From<Vec<Text>> for Table {
+impl From<Vec<Text>> for StringTable {
     fn from(texts: Vec<Text>) -> Self {
         Self {
             indices: texts.iter().cloned().zip(0..).collect(),
@@ -36,13 +36,13 @@ impl From<Vec<Text>> for Table {
     }
 }
 
-impl From<Table> for Vec<Text> {
-    fn from(table: Table) -> Self {
+impl From<StringTable> for Vec<Text> {
+    fn from(table: StringTable) -> Self {
         table.texts
     }
 }
 
-impl Table {
+impl StringTable {
     fn get(&self, text: &str) -> Option<u32> {
         self.indices.get(text).copied()
     }
@@ -54,14 +54,14 @@ impl Table {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Vocabulary {
-    node_types: Table,
-    features: Table,
-    subwords: Table,
+    node_types: StringTable,
+    features: StringTable,
+    subwords: StringTable,
     /// Subwords outside the table share this many embeddings, by hash.
     hashed_subwords: std::num::NonZeroU32,
-    edge_types: Table,
+    edge_types: StringTable,
     /// The tokens that tasks name, and then the open ones.
-    tokens: Table,
+    tokens: StringTable,
     named_tokens: u32,
     /// Whether both tables hold pieces, from which rare subwords and tokens are put together.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -74,9 +74,9 @@ pub struct Vocabulary {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Mechanisms {
-    /// Without them, a label can only be said if it is a token of the vocabulary.
+    /// Without copies, a label can only be produced if it is a token of the vocabulary.
     pub copies: bool,
-    /// Without them, a node is named by a token for its position.
+    /// Without pointers, a node is named by a token for its position.
     pub pointers: bool,
 }
 
@@ -95,12 +95,12 @@ impl Mechanisms {
     }
 }
 
-/// A graph in numbers.
+/// A graph whose text has been replaced by indices into the vocabulary.
 #[derive(Clone, Debug)]
 pub struct Encoded {
     /// For each node, the rows of the embedding table that it sums.
     pub(crate) symbols: Vec<Vec<u32>>,
-    /// Source, destination and relation, with each edge also reversed. In the order of their sources.
+    /// Source, destination and relation, with each edge also reversed. They are sorted by source.
     pub(crate) edges: Vec<[u32; 3]>,
     pub(crate) labels: Vec<Text>,
     /// The node that the decoder starts from.
@@ -112,12 +112,8 @@ impl Encoded {
         self.symbols.len()
     }
 
-    pub fn symbols(&self) -> &[Vec<u32>] {
-        &self.symbols
-    }
-
     /// The source, destination and relation of each edge that leaves one of `nodes`.
-    pub fn edges_from(&self, nodes: std::ops::Range<NodeIndex>) -> &[[u32; 3]] {
+    pub(crate) fn edges_from(&self, nodes: std::ops::Range<NodeIndex>) -> &[[u32; 3]] {
         let first_from = |node| self.edges.partition_point(|&[src, ..]| src < node);
         &self.edges[first_from(nodes.start)..first_from(nodes.end)]
     }
@@ -168,7 +164,7 @@ impl Vocabulary {
         self.tokens.get(text)
     }
 
-    /// The token that says `element`, if there is one.
+    /// The token that stands for `element`, if there is one.
     pub(crate) fn token_of(&self, element: &Element) -> Option<u32> {
         match *element {
             Element::Token(ref text) => self.token(text),
@@ -219,7 +215,8 @@ impl Vocabulary {
         }
     }
 
-    /// Gives `row` the word's own row among the subwords, or else its pieces', or else one by hash.
+    /// Calls `row` with the word's row among the subwords. A word that has none gets the rows of its
+    /// pieces, or failing that a row chosen by its hash.
     fn subword_rows(&self, mut word: &str, mut row: impl FnMut(u32)) {
         for _ in 0..if self.pieces { MAX_PIECES } else { 1 } {
             let whole = self.subwords.get(word).map(|index| (index, ""));
@@ -236,7 +233,8 @@ impl Vocabulary {
         }
     }
 
-    /// `output` as the decoder says it, or `None` if it has a token that cannot be put together.
+    /// Rewrites `output` as the decoder must produce it, with classes as tokens and rare tokens in pieces.
+    /// Gives `None` if a token cannot be put together from the pieces.
     pub fn spell(&self, graph: &Encoded, output: &[Element]) -> Option<Vec<Element>> {
         let mut spelled = Vec::with_capacity(output.len());
         for element in output {
@@ -291,7 +289,7 @@ impl Vocabulary {
     }
 
     /// Those of `choices` that produce `element`.
-    pub fn ways(&self, graph: &Encoded, choices: &[Choice], element: &Element) -> Vec<Choice> {
+    pub fn producing_choices(&self, graph: &Encoded, choices: &[Choice], element: &Element) -> Vec<Choice> {
         let token = self.token_of(element);
         let produces = |choice: &Choice| match *choice {
             Choice::Token(own) => token == Some(own),

@@ -8,18 +8,18 @@ use clap::value_parser;
 use tocopo_graph::{Example, TASK_NODE};
 use tocopo_metrics::Metric;
 
-use crate::duplicates::NearIndex;
-use crate::entry::{Entries, Entry, Outcome};
-use crate::formats::{self, Format};
-use crate::paths::{Layout, Representation};
+use crate::duplicates::NearDuplicateGraphs;
+use crate::formats::{self, SourceFormat};
+use crate::paths::{PathOptions, Representation};
+use crate::source_record::{Converted, SourceRecord, SourceRecords};
 use crate::store::{self, DatasetWriter, Split};
 use crate::{parallel, select};
 
 /// Converts files in a source format to a data set
 #[derive(Clone, Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("inputs").required(true).multiple(true))]
-pub struct Convert {
-    format: Format,
+pub struct ConvertArguments {
+    format: SourceFormat,
     /// The data set's folder
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -69,15 +69,15 @@ pub struct Convert {
     deduplicate: bool,
 }
 
-/// What becomes of an entry.
-enum Fate {
+/// What becomes of a source record.
+enum Disposition {
     Written(Vec<u8>),
     Skipped(&'static str),
     Duplicate,
     Malformed(anyhow::Error),
 }
 
-impl Convert {
+impl ConvertArguments {
     pub fn run(&self) -> Result<()> {
         self.check()?;
         let metric = self.metric.or(self.format.metric());
@@ -95,10 +95,10 @@ impl Convert {
         Ok(())
     }
 
-    /// Refuses what can be refused before an old data set is deleted.
+    /// Checks the arguments first, so that a mistake in them does not cost the old data set in `--out`.
     fn check(&self) -> Result<()> {
-        use Format::{Code2seq, Cubert, CubertVmr, Hoppity, Java, Unified};
-        let options: [(_, _, &[Format]); _] = [
+        use SourceFormat::{Code2seq, Cubert, CubertVmr, Hoppity, Java, Unified};
+        let options: [(_, _, &[SourceFormat]); _] = [
             (
                 "--representation",
                 self.representation.is_some(),
@@ -129,34 +129,40 @@ impl Convert {
     }
 
     /// Writes one split, and gives the index of it that later splits are deduplicated against.
-    fn convert(&self, split: Split, held_out: &[NearIndex], writer: &mut DatasetWriter) -> Result<NearIndex> {
-        let mut entries = self.entries(split);
+    fn convert(
+        &self,
+        split: Split,
+        held_out: &[NearDuplicateGraphs],
+        writer: &mut DatasetWriter,
+    ) -> Result<NearDuplicateGraphs> {
+        let mut records = self.records(split);
         if let Some(limit) = self.limit {
             let total = self
-                .entries(split)
-                .try_fold(0, |total, entry| entry.map(|_| total + 1))?;
+                .records(split)
+                .try_fold(0, |total, record| record.map(|_| total + 1))?;
             (limit.get()..total).for_each(|_| writer.leave_out(split, "not sampled"));
-            entries = Box::new(select::sample(entries, limit.get(), total));
+            records = Box::new(select::sample(records, limit.get(), total));
         }
-        let mut index = NearIndex::default();
+        let mut index = NearDuplicateGraphs::default();
         let mut is_empty = true;
-        for judged in parallel::map(entries, |entry| self.judge(entry?, held_out)) {
-            let (fate, likeness) = judged?;
-            match fate {
-                Fate::Written(line) => writer.push_encoded(split, &line)?,
-                Fate::Skipped(cause) => writer.skip(split, cause),
-                Fate::Duplicate => writer.leave_out(split, "near-duplicate"),
-                Fate::Malformed(error) if self.skip_malformed => {
+        for processed in parallel::map(records, |record| self.process(record?, held_out)) {
+            let (disposition, dedup_proxy) = processed?;
+            match disposition {
+                Disposition::Written(line) => writer.push_encoded(split, &line)?,
+                Disposition::Skipped(cause) => writer.skip(split, cause),
+                Disposition::Duplicate => writer.leave_out(split, "near-duplicate"),
+                Disposition::Malformed(error) if self.skip_malformed => {
                     eprintln!("skipped {error:#}");
                     writer.skip(split, "malformed");
                 }
-                Fate::Malformed(error) => {
+                Disposition::Malformed(error) => {
                     return Err(error.context("malformed record (see --skip-malformed)"));
                 }
             }
-            likeness
-                .filter(|_| split != Split::Train)
-                .inspect(|likeness| index.insert(likeness));
+            // The training split comes last, so nothing is deduplicated against it.
+            if let Some(dedup_proxy) = dedup_proxy.filter(|_| split != Split::Train) {
+                index.insert(&dedup_proxy);
+            }
             is_empty = false;
         }
         let task = self
@@ -172,33 +178,42 @@ impl Convert {
         Ok(index)
     }
 
-    /// An entry's fate, and what to index of it. Size is judged last, so that the same records are
-    /// duplicates in every representation.
-    fn judge(&self, entry: Entry, held_out: &[NearIndex]) -> Result<(Fate, Option<Example>)> {
-        let (mut example, likeness) = match entry.convert() {
-            Ok(Outcome::Example { example, likeness }) => (example, likeness),
-            Ok(Outcome::Skipped(cause)) => return Ok((Fate::Skipped(cause), None)),
-            Err(error) => return Ok((Fate::Malformed(error), None)),
+    /// Converts a record, and gives what becomes of it and the example to index for deduplication. The
+    /// size is checked last, so that the same records are duplicates in every representation.
+    fn process(
+        &self,
+        record: SourceRecord,
+        held_out: &[NearDuplicateGraphs],
+    ) -> Result<(Disposition, Option<Example>)> {
+        let (mut example, dedup_proxy) = match record.convert() {
+            Ok(Converted::Example { example, dedup_proxy }) => (example, dedup_proxy),
+            Ok(Converted::Skipped(cause)) => return Ok((Disposition::Skipped(cause), None)),
+            Err(error) => return Ok((Disposition::Malformed(error), None)),
         };
-        if let Some(task) = self.task.as_deref().filter(|_| self.format != Format::Unified) {
+        if let Some(task) = self
+            .task
+            .as_deref()
+            .filter(|_| self.format != SourceFormat::Unified)
+        {
             example.graph.add_node(TASK_NODE, task, Vec::new());
             example.task = Some(task.into());
         }
-        let is_near = |index: &NearIndex| index.has_near(likeness.as_deref().unwrap_or(&example));
-        let fate = if self.deduplicate && held_out.iter().any(is_near) {
-            return Ok((Fate::Duplicate, None));
+        let is_near =
+            |index: &NearDuplicateGraphs| index.has_near(dedup_proxy.as_deref().unwrap_or(&example));
+        let disposition = if self.deduplicate && held_out.iter().any(is_near) {
+            return Ok((Disposition::Duplicate, None));
         } else if self
             .max_nodes
             .is_some_and(|max| example.graph.nodes.len() > max.get())
         {
-            Fate::Skipped("too many nodes")
+            Disposition::Skipped("too many nodes")
         } else {
-            Fate::Written(store::encode(&example)?)
+            Disposition::Written(store::encode(&example)?)
         };
         Ok((
-            fate,
+            disposition,
             self.deduplicate
-                .then(|| likeness.map_or(example, |likeness| *likeness)),
+                .then(|| dedup_proxy.map_or(example, |dedup_proxy| *dedup_proxy)),
         ))
     }
 
@@ -214,36 +229,38 @@ impl Convert {
         }
     }
 
-    fn entries(&self, split: Split) -> Box<dyn Iterator<Item = Result<Entry>> + '_> {
+    fn records(&self, split: Split) -> Box<dyn Iterator<Item = Result<SourceRecord>> + '_> {
         let read = |path: &PathBuf| {
             self.read(path)
                 .unwrap_or_else(|error| Box::new([Err(error)].into_iter()))
         };
-        let entries = self.inputs(split).iter().flat_map(read);
+        let records = self.inputs(split).iter().flat_map(read);
         match (split, self.shares()) {
-            (Split::Validation, [0, _]) | (Split::Test, [_, 0]) => Box::new(entries),
-            (_, shares) => Box::new(select::share(entries, split, shares)),
+            (Split::Validation, [0, _]) | (Split::Test, [_, 0]) => Box::new(records),
+            (_, shares) => Box::new(select::share(records, split, shares)),
         }
     }
 
-    fn read(&self, path: &Path) -> Result<Entries> {
-        let layout = |representation, max_paths| Layout {
+    fn read(&self, path: &Path) -> Result<SourceRecords> {
+        let path_options = |representation, max_paths| PathOptions {
             representation: self.representation.unwrap_or(representation),
             max_paths: self.max_paths.map_or(max_paths, NonZeroUsize::get),
         };
         match self.format {
-            Format::Unified => formats::unified::read(path, self.task.clone()),
-            Format::Java => formats::java::read(path, layout(Representation::PathLengths, 200)),
-            Format::Code2seq => formats::code2seq::read(path, layout(Representation::SetOfPaths, usize::MAX)),
-            Format::Convattn => formats::convattn::read(path),
-            Format::OgbCode => formats::ogb_code::read(path),
-            Format::Great => formats::great::read(path),
-            Format::Cubert => formats::cubert::read(path),
-            Format::CubertVmr => formats::cubert_vmr::read(path),
-            Format::Hoppity => formats::hoppity::read(path, self.graphs.as_deref()),
-            Format::Manysstubs4j => formats::manysstubs4j::read(path),
-            Format::Funcom => formats::funcom::read(path),
-            Format::RetrieveAndEdit => formats::retrieve_and_edit::read(path),
+            SourceFormat::Unified => formats::unified::read(path, self.task.clone()),
+            SourceFormat::Java => formats::java::read(path, path_options(Representation::PathLengths, 200)),
+            SourceFormat::Code2seq => {
+                formats::code2seq::read(path, path_options(Representation::SetOfPaths, usize::MAX))
+            }
+            SourceFormat::Convattn => formats::convattn::read(path),
+            SourceFormat::OgbCode => formats::ogb_code::read(path),
+            SourceFormat::Great => formats::great::read(path),
+            SourceFormat::Cubert => formats::cubert::read(path),
+            SourceFormat::CubertVmr => formats::cubert_vmr::read(path),
+            SourceFormat::Hoppity => formats::hoppity::read(path, self.graphs.as_deref()),
+            SourceFormat::Manysstubs4j => formats::manysstubs4j::read(path),
+            SourceFormat::Funcom => formats::funcom::read(path),
+            SourceFormat::RetrieveAndEdit => formats::retrieve_and_edit::read(path),
         }
     }
 }

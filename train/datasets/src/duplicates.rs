@@ -5,7 +5,7 @@ use tocopo_graph::{Example, Graph, Node};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// The Jaccard similarity from which two sets are near.
-const NEAR: f64 = 0.7;
+const MIN_SIMILARITY: f64 = 0.7;
 
 /// Sets of similarity s become candidates with probability 1 - (1 - s^rows)^bands.
 #[derive(Clone, Copy)]
@@ -15,17 +15,17 @@ pub struct Banding {
 }
 
 /// A set of hashes, ready to be compared with others of the same [`Banding`].
-pub struct Fingerprint {
-    /// In order.
+pub struct MinHashedSet {
+    /// They are sorted, so that two sets can be compared by binary search.
     hashes: Vec<u64>,
     bands: Vec<u64>,
 }
 
-impl Fingerprint {
+impl MinHashedSet {
     pub fn new(mut hashes: Vec<u64>, Banding { bands, rows }: Banding) -> Self {
         hashes.sort_unstable();
         hashes.dedup();
-        let least = |seed: u64| {
+        let min_hash = |seed: u64| {
             hashes
                 .iter()
                 .map(|hash| xxh3_64_with_seed(&hash.to_le_bytes(), seed))
@@ -33,68 +33,76 @@ impl Fingerprint {
                 .unwrap_or(0)
         };
         let bands = (0..bands)
-            .map(|band| (0..rows).fold(band, |key, row| key.rotate_left(21) ^ least(band * rows + row)))
+            .map(|band| (0..rows).fold(band, |key, row| key.rotate_left(21) ^ min_hash(band * rows + row)))
             .collect();
         Self { hashes, bands }
     }
 }
 
 #[derive(Default)]
-pub struct FingerprintIndex {
+pub struct MinHashIndex {
     sets: Vec<Vec<u64>>,
     by_band: FxHashMap<u64, Vec<usize>>,
 }
 
-impl FingerprintIndex {
-    pub fn insert(&mut self, Fingerprint { hashes, bands }: Fingerprint) {
+impl MinHashIndex {
+    pub fn insert(&mut self, MinHashedSet { hashes, bands }: MinHashedSet) {
         bands
             .into_iter()
             .for_each(|band| self.by_band.entry(band).or_default().push(self.sets.len()));
         self.sets.push(hashes);
     }
 
-    pub fn has_near(&self, Fingerprint { hashes, bands }: &Fingerprint) -> bool {
+    pub fn has_near(&self, MinHashedSet { hashes, bands }: &MinHashedSet) -> bool {
         let mut candidates = bands.iter().filter_map(|band| self.by_band.get(band)).flatten();
         candidates.any(|&candidate| is_near(&self.sets[candidate], hashes))
     }
 }
 
-/// Both sets must be in order.
+/// Whether the Jaccard similarity of two sorted sets is at least [`MIN_SIMILARITY`].
 fn is_near(a: &[u64], b: &[u64]) -> bool {
-    (a.len().min(b.len()) as f64) >= NEAR * a.len().max(b.len()) as f64 && {
-        let shared = a.iter().filter(|hash| b.binary_search(hash).is_ok()).count();
-        shared as f64 >= NEAR * (a.len() + b.len() - shared) as f64
+    let smaller = a.len().min(b.len()) as f64;
+    let larger = a.len().max(b.len()) as f64;
+    if smaller < MIN_SIMILARITY * larger {
+        return false;
     }
+    let shared = a.iter().filter(|hash| b.binary_search(hash).is_ok()).count();
+    let union = a.len() + b.len() - shared;
+    shared as f64 >= MIN_SIMILARITY * union as f64
 }
 
 /// Compares examples by their graphs' labels, as a multiset: some formats keep no order of nodes.
 #[derive(Default)]
-pub struct NearIndex(FingerprintIndex);
+pub struct NearDuplicateGraphs(MinHashIndex);
 
-impl NearIndex {
-    /// Finds 99.7% of pairs at 0.7. Unrelated code shares many labels, hence the long bands.
+impl NearDuplicateGraphs {
+    /// This finds 99.7% of the pairs whose similarity is 0.7. The bands are long because unrelated code
+    /// shares many labels.
     const BANDING: Banding = Banding { bands: 32, rows: 5 };
 
     pub fn insert(&mut self, example: &Example) {
         self.0
-            .insert(Fingerprint::new(labels(&example.graph), Self::BANDING));
+            .insert(MinHashedSet::new(labels(&example.graph), Self::BANDING));
     }
 
     pub fn has_near(&self, example: &Example) -> bool {
         self.0
-            .has_near(&Fingerprint::new(labels(&example.graph), Self::BANDING))
+            .has_near(&MinHashedSet::new(labels(&example.graph), Self::BANDING))
     }
 }
 
 /// Whether the label is more than punctuation or the node's type again, which all code shares.
-pub(crate) fn is_telling(node: &Node) -> bool {
+pub(crate) fn is_informative(node: &Node) -> bool {
     node.label != node.kind && node.label.chars().any(char::is_alphanumeric)
 }
 
-/// A hash for each occurrence of a telling label, or of any label in a graph that has none. In order.
+/// A sorted hash for each occurrence of an informative label, or of any label in a graph that has none.
 fn labels(graph: &Graph) -> Vec<u64> {
-    let takes_all = !graph.nodes.iter().any(is_telling);
-    let nodes = graph.nodes.iter().filter(|node| takes_all || is_telling(node));
+    let takes_all = !graph.nodes.iter().any(is_informative);
+    let nodes = graph
+        .nodes
+        .iter()
+        .filter(|node| takes_all || is_informative(node));
     let mut occurrences: FxHashMap<&str, u64> = FxHashMap::default();
     let mut hashes = Vec::from_iter(nodes.map(|node| {
         let occurrence = occurrences
@@ -120,7 +128,7 @@ mod tests {
     }
 
     #[test]
-    fn graphs_are_near_when_most_of_their_telling_labels_are_shared() {
+    fn graphs_are_near_when_most_of_their_informative_labels_are_shared() {
         for (a, b, expected) in [
             ("a b c d e f g h i j", "j i h g f e d c b a", true),
             ("a b c d e f g h i j", "a b c d e f g h i x", true),
@@ -134,7 +142,7 @@ mod tests {
             ("+ -", "- +", true),
             ("+ -", "* /", false),
         ] {
-            let mut index = NearIndex::default();
+            let mut index = NearDuplicateGraphs::default();
             index.insert(&example(a));
             assert_eq!(index.has_near(&example(b)), expected, "{a} and {b}");
         }
@@ -142,8 +150,8 @@ mod tests {
 
     #[test]
     fn bands_miss_few_pairs_at_the_threshold() {
-        let set = |start: u64| Fingerprint::new((start..start + 17).collect(), NearIndex::BANDING);
-        let mut index = FingerprintIndex::default();
+        let set = |start: u64| MinHashedSet::new((start..start + 17).collect(), NearDuplicateGraphs::BANDING);
+        let mut index = MinHashIndex::default();
         (0..200).for_each(|pair| index.insert(set(100 * pair)));
         let found = |shift: u64| {
             (0..200)

@@ -1,4 +1,4 @@
-//! The source formats. Each has a module with a `read` function, from one input to its entries.
+//! The source formats. Each has a module with a `read` function, from one input to its records.
 
 pub mod code2seq;
 pub mod convattn;
@@ -17,7 +17,7 @@ use tocopo_metrics::Metric;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Format {
+pub enum SourceFormat {
     /// GraphToOutputExample JSON lines
     Unified,
     /// Java source files, or folders of them: method names
@@ -46,7 +46,7 @@ pub enum Format {
     RetrieveAndEdit,
 }
 
-impl Format {
+impl SourceFormat {
     pub fn metric(self) -> Option<Metric> {
         Some(match self {
             Self::Unified => return None,

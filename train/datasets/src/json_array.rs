@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use tocopo_storage::text;
 use tocopo_storage::text::TextReader;
 
-/// Each object unparsed, after its file, line and number. An error is the last item.
+/// Yields each object's place (file, line and number) and its unparsed bytes. It stops after an error.
 pub fn objects(path: &Path) -> Result<impl Iterator<Item = Result<(String, Vec<u8>)>> + use<>> {
     let name = path.display().to_string();
-    let mut scanner = Scanner {
+    let mut scanner = JsonArrayScanner {
         bytes: text::open(path)?.bytes(),
         line: 1,
         objects: 0,
@@ -24,14 +24,14 @@ pub fn objects(path: &Path) -> Result<impl Iterator<Item = Result<(String, Vec<u
     })))
 }
 
-struct Scanner {
+struct JsonArrayScanner {
     bytes: Bytes<TextReader>,
     line: u64,
     objects: u64,
 }
 
-impl Scanner {
-    /// With the line on which it starts.
+impl JsonArrayScanner {
+    /// Gives the line on which the next object starts, and its bytes.
     fn next_object(&mut self) -> Result<Option<(u64, Vec<u8>)>> {
         let is_first = self.objects == 0;
         let mut next = self.visible_byte()?;

@@ -4,7 +4,7 @@ pub mod java;
 pub mod python;
 
 /// The length of the longest start of `text` whose characters all pass `test`.
-fn run(text: &str, test: impl Fn(char) -> bool) -> usize {
+fn prefix_length(text: &str, test: impl Fn(char) -> bool) -> usize {
     text.find(|c| !test(c)).unwrap_or(text.len())
 }
 

@@ -1,9 +1,10 @@
-//! Data sets in PLUR's unified format, and readers for its source formats.
+//! Stores data sets in PLUR's unified format, converts its source formats to it, and finds
+//! near-duplicates and nearest neighbours among the examples.
 
 mod convert;
 pub mod duplicates;
-mod entry;
 mod formats;
+mod graph_ext;
 pub mod input;
 mod json_array;
 mod lex;
@@ -11,9 +12,11 @@ mod parallel;
 mod paths;
 mod retrieve;
 mod select;
-mod shapes;
+mod source_record;
 mod store;
 
-pub use self::convert::Convert;
-pub use self::retrieve::Retrieve;
-pub use self::store::{Counts, Dataset, DatasetWriter, Place, Split, Stored, read_unified};
+pub use self::convert::ConvertArguments;
+pub use self::retrieve::RetrieveArguments;
+pub use self::store::{
+    Dataset, DatasetWriter, RecordLocation, Split, SplitCounts, StoredExample, read_unified,
+};

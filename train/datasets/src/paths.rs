@@ -8,10 +8,10 @@ use rand::seq::index;
 use rand_chacha::ChaCha8Rng;
 use tocopo_graph::{Edge, Element, Example, Graph, NodeIndex};
 
-use crate::entry::Outcome;
-use crate::shapes::Shapes;
+use crate::graph_ext::GraphExt;
+use crate::source_record::Converted;
 
-/// Between the subtokens of a leaf or a name.
+/// It separates the subtokens of a leaf or a name.
 pub const SEPARATOR: &str = "|";
 
 /// The way from one leaf of a syntax tree to another.
@@ -38,17 +38,17 @@ pub enum Representation {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
+pub struct PathOptions {
     pub representation: Representation,
     pub max_paths: usize,
 }
 
-impl Layout {
-    pub fn example(self, name: &str, mut paths: Vec<AstPath>) -> Outcome {
+impl PathOptions {
+    pub fn example(self, name: &str, mut paths: Vec<AstPath>) -> Converted {
         if paths.is_empty() {
-            return Outcome::Skipped("no paths");
+            return Converted::Skipped("no paths");
         }
-        let likeness = Example {
+        let dedup_proxy = Example {
             graph: Representation::LeavesOnly.graph(&paths),
             ..Example::default()
         };
@@ -65,9 +65,9 @@ impl Layout {
             output,
             ..Example::default()
         };
-        Outcome::Example {
+        Converted::Example {
             example,
-            likeness: Some(Box::new(likeness)),
+            dedup_proxy: Some(Box::new(dedup_proxy)),
         }
     }
 }

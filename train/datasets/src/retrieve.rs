@@ -1,7 +1,7 @@
 //! Puts the nearest training example into each graph, as for Retrieve and Edit.
 
-mod graft;
 mod index;
+mod neighbour;
 
 use std::fmt;
 use std::io::{self, BufWriter, Write};
@@ -12,16 +12,16 @@ use rayon::prelude::*;
 use tocopo_graph::Example;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use self::index::{Bag, Builder, Index, Scratch};
+use self::index::{BagOfWords, ScoreAccumulator, TfIdfIndex, TfIdfIndexBuilder};
 use crate::store::encode;
-use crate::{Dataset, DatasetWriter, Place, Split, Stored, read_unified};
+use crate::{Dataset, DatasetWriter, RecordLocation, Split, StoredExample, read_unified};
 
 const BATCH: usize = 512;
 
 /// Put the nearest training example into each graph
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("target").required(true))]
-pub struct Retrieve {
+pub struct RetrieveArguments {
     /// The data set whose training split is searched
     pub data: PathBuf,
     /// Write the whole data set here, with neighbours
@@ -41,7 +41,7 @@ pub struct Retrieve {
     pub max_nodes: usize,
 }
 
-impl Retrieve {
+impl RetrieveArguments {
     pub fn run(&self) -> Result<()> {
         ensure!(
             (0.0..=1.0).contains(&self.max_similarity),
@@ -68,10 +68,10 @@ impl Retrieve {
         let mut writer = DatasetWriter::create(out, data.source(), data.metric())?;
         for split in Split::ALL {
             let queries = data.examples(split)?.map(|stored| {
-                stored.map(|stored| (stored.example, (split == Split::Train).then_some(stored.place)))
+                stored.map(|stored| (stored.example, (split == Split::Train).then_some(stored.location)))
             });
-            let tally = retriever.answer_all(queries, |line| writer.push_encoded(split, line))?;
-            eprintln!("{split}: {tally}");
+            let stats = retriever.answer_all(queries, |line| writer.push_encoded(split, line))?;
+            eprintln!("{split}: {stats}");
             let counts = data.counts(split);
             for (cause, count) in counts.skipped {
                 (0..count).for_each(|_| writer.skip(split, &cause));
@@ -91,29 +91,29 @@ impl Retrieve {
     }
 }
 
-/// An example, and its place if it is a training example.
-type Query = (Example, Option<Place>);
+/// An example, and its location if it is a training example.
+type RetrievalQuery = (Example, Option<RecordLocation>);
 
 struct Retriever<'a> {
-    options: &'a Retrieve,
+    options: &'a RetrieveArguments,
     data: Dataset,
-    index: Index,
+    index: TfIdfIndex,
     /// One for each document of the index.
-    entries: Vec<Entry>,
+    indexed: Vec<IndexedExample>,
 }
 
-struct Entry {
-    place: Place,
-    kin: Kin,
+struct IndexedExample {
+    location: RecordLocation,
+    keys: RetrievalKeys,
 }
 
 /// Hashes of what decides whether one example may retrieve another.
-struct Kin {
+struct RetrievalKeys {
     task: Option<u64>,
     source: Option<u64>,
 }
 
-impl Kin {
+impl RetrievalKeys {
     fn of(Example { task, provenance, .. }: &Example, apart: Option<u8>) -> Self {
         let source = apart.filter(|_| !provenance.is_empty()).map(|parts| {
             let parts = provenance.split(['/', ':']).take(parts.into());
@@ -127,120 +127,130 @@ impl Kin {
 }
 
 impl<'a> Retriever<'a> {
-    fn new(options: &'a Retrieve) -> Result<Self> {
+    fn new(options: &'a RetrieveArguments) -> Result<Self> {
         let data = Dataset::open(&options.data)?;
         let name = options.data.display();
-        let mut builder = Builder::default();
-        let mut entries = Vec::new();
+        let mut builder = TfIdfIndexBuilder::default();
+        let mut indexed = Vec::new();
         for stored in data.examples(Split::Train)? {
-            let Stored { example, place } = stored?;
+            let StoredExample { example, location } = stored?;
             ensure!(
-                !graft::is_done(&example.graph),
+                !neighbour::has_neighbour(&example.graph),
                 "{name} already has neighbours; give the data set without"
             );
-            builder.add(Bag::of(&example.graph));
-            entries.push(Entry {
-                place,
-                kin: Kin::of(&example, options.apart),
+            builder.add(BagOfWords::of(&example.graph));
+            indexed.push(IndexedExample {
+                location,
+                keys: RetrievalKeys::of(&example, options.apart),
             });
         }
-        ensure!(!entries.is_empty(), "{name} has no training examples to retrieve");
+        ensure!(!indexed.is_empty(), "{name} has no training examples to retrieve");
         Ok(Self {
             options,
             data,
             index: builder.finish(),
-            entries,
+            indexed,
         })
     }
 
     /// Answers one batch while it reads the next, and writes the records in order.
     fn answer_all(
         &self,
-        mut queries: impl Iterator<Item = Result<Query>> + Send,
+        mut queries: impl Iterator<Item = Result<RetrievalQuery>> + Send,
         mut write: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<Tally> {
+    ) -> Result<RetrievalStats> {
         let mut read = || queries.by_ref().take(BATCH).collect::<Result<Vec<_>>>();
         let mut batch = read()?;
-        let mut tally = Tally::default();
+        let mut stats = RetrievalStats::default();
         while !batch.is_empty() {
             let answers = batch
                 .into_par_iter()
-                .map_init(Scratch::default, |scratch, query| self.answer(query, scratch));
+                .map_init(ScoreAccumulator::default, |scratch, query| {
+                    self.answer(query, scratch)
+                });
             let (next, answers) = rayon::join(&mut read, || answers.collect::<Result<Vec<_>>>());
             for (line, found) in answers? {
                 write(&line)?;
-                tally.add(found);
+                stats.add(found);
             }
             batch = next?;
         }
-        Ok(tally)
+        Ok(stats)
     }
 
-    fn answer(&self, (mut example, place): Query, scratch: &mut Scratch) -> Result<(Vec<u8>, Option<Found>)> {
+    fn answer(
+        &self,
+        (mut example, location): RetrievalQuery,
+        scratch: &mut ScoreAccumulator,
+    ) -> Result<(Vec<u8>, Option<NeighbourMatch>)> {
         ensure!(
-            !graft::is_done(&example.graph),
+            !neighbour::has_neighbour(&example.graph),
             "a graph already has its neighbour; give the graphs without"
         );
-        let kin = Kin::of(&example, self.options.apart);
+        let keys = RetrievalKeys::of(&example, self.options.apart);
         let is_allowed = |document: usize| {
-            let other = &self.entries[document];
-            let is_own =
-                |place| place == other.place || kin.source.is_some() && kin.source == other.kin.source;
-            (kin.task.is_none() || kin.task == other.kin.task) && !place.is_some_and(is_own)
+            let other = &self.indexed[document];
+            let is_same_task = keys.task.is_none() || keys.task == other.keys.task;
+            let is_same_source = keys.source.is_some() && keys.source == other.keys.source;
+            // Only a training example has a location, and only it is kept from itself and its own source.
+            let is_excluded = location.is_some_and(|location| location == other.location || is_same_source);
+            is_same_task && !is_excluded
         };
-        let ceiling = place.map_or(1.0, |_| self.options.max_similarity);
-        let Some((document, similarity)) =
-            self.index
-                .nearest(Bag::of(&example.graph), ceiling, is_allowed, scratch)
-        else {
+        let max_similarity = location.map_or(1.0, |_| self.options.max_similarity);
+        let Some((document, similarity)) = self.index.nearest(
+            BagOfWords::of(&example.graph),
+            max_similarity,
+            is_allowed,
+            scratch,
+        ) else {
             return Ok((encode(&example)?, None));
         };
-        let neighbour = self.data.fetch(Split::Train, self.entries[document].place)?;
-        graft::graft(&mut example.graph, &neighbour, similarity, self.options.max_nodes);
+        let neighbour = self.data.fetch(Split::Train, self.indexed[document].location)?;
+        neighbour::add_neighbour(&mut example.graph, &neighbour, similarity, self.options.max_nodes);
         Ok((
             encode(&example)?,
-            Some(Found {
+            Some(NeighbourMatch {
                 similarity,
-                is_answer: neighbour.output == example.output,
+                has_same_output: neighbour.output == example.output,
             }),
         ))
     }
 }
 
-struct Found {
+struct NeighbourMatch {
     similarity: f32,
-    is_answer: bool,
+    has_same_output: bool,
 }
 
 #[derive(Default)]
-struct Tally {
+struct RetrievalStats {
     examples: usize,
     found: usize,
-    answers: usize,
+    same_outputs: usize,
     similarity: f64,
 }
 
-impl Tally {
-    fn add(&mut self, found: Option<Found>) {
+impl RetrievalStats {
+    fn add(&mut self, found: Option<NeighbourMatch>) {
         self.examples += 1;
-        if let Some(Found {
+        if let Some(NeighbourMatch {
             similarity,
-            is_answer,
+            has_same_output,
         }) = found
         {
             self.found += 1;
-            self.answers += usize::from(is_answer);
+            self.same_outputs += usize::from(has_same_output);
             self.similarity += f64::from(similarity);
         }
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for RetrievalStats {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} of {} have a neighbour", self.found, self.examples)?;
         if self.found > 0 {
-            let [similarity, same] =
-                [self.similarity, self.answers as f64].map(|sum| sum / self.found as f64);
+            let similarity = self.similarity / self.found as f64;
+            let same = self.same_outputs as f64 / self.found as f64;
             write!(
                 f,
                 "; mean similarity {similarity:.2}, same output {:.1}%",

@@ -1,4 +1,4 @@
-//! Chooses among entries as they stream by, the same in every run. Errors always pass.
+//! Selects from a stream of records, the same way in every run. Errors are always passed on.
 
 use anyhow::Result;
 use rand::{Rng, SeedableRng};
@@ -6,39 +6,41 @@ use rand_chacha::ChaCha8Rng;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Split;
-use crate::entry::Entry;
+use crate::source_record::SourceRecord;
 
-/// `wanted` of the `total` entries, each with the same chance.
+/// `wanted` of the `total` records, each with the same chance.
 pub fn sample(
-    entries: impl Iterator<Item = Result<Entry>>,
+    records: impl Iterator<Item = Result<SourceRecord>>,
     mut wanted: usize,
     total: usize,
-) -> impl Iterator<Item = Result<Entry>> {
+) -> impl Iterator<Item = Result<SourceRecord>> {
     let mut rng = ChaCha8Rng::seed_from_u64(0);
-    entries.zip((1..=total).rev()).filter_map(move |(entry, left)| {
+    records.zip((1..=total).rev()).filter_map(move |(record, left)| {
         let is_chosen = rng.random_range(0..left) < wanted;
         wanted -= usize::from(is_chosen);
-        (is_chosen || entry.is_err()).then_some(entry)
+        (is_chosen || record.is_err()).then_some(record)
     })
 }
 
-/// The entries that fall to `split` when validation and test take these percentages.
+/// The records that fall to `split` when validation and test take these percentages.
 pub fn share(
-    entries: impl Iterator<Item = Result<Entry>>,
+    records: impl Iterator<Item = Result<SourceRecord>>,
     split: Split,
     [validation, test]: [u64; 2],
-) -> impl Iterator<Item = Result<Entry>> {
-    let lots = match split {
+) -> impl Iterator<Item = Result<SourceRecord>> {
+    let buckets = match split {
         Split::Test => 0..test,
         Split::Validation => test..test + validation,
         Split::Train => test + validation..100,
     };
-    entries.zip(0u64..).filter_map(move |(entry, number)| {
-        let lot = |entry: &Entry| entry.family.unwrap_or_else(|| xxh3_64(&number.to_le_bytes())) % 100;
-        entry
+    records.zip(0u64..).filter_map(move |(record, number)| {
+        // A record that is in no group is placed by its number.
+        let own_hash = xxh3_64(&number.to_le_bytes());
+        let bucket = |record: &SourceRecord| record.split_group.unwrap_or(own_hash) % 100;
+        record
             .as_ref()
             .ok()
-            .is_none_or(|entry| lots.contains(&lot(entry)))
-            .then_some(entry)
+            .is_none_or(|record| buckets.contains(&bucket(record)))
+            .then_some(record)
     })
 }

@@ -51,7 +51,7 @@ impl fmt::Display for Split {
 
 /// What became of a split's source records.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counts {
+pub struct SplitCounts {
     pub examples: usize,
     /// Records that could give no example, by cause. In testing they are failures.
     #[serde(default)]
@@ -61,7 +61,7 @@ pub struct Counts {
     pub dropped: BTreeMap<String, usize>,
 }
 
-impl fmt::Display for Counts {
+impl fmt::Display for SplitCounts {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(
             f,
@@ -69,40 +69,40 @@ impl fmt::Display for Counts {
             self.examples,
             if self.examples == 1 { "" } else { "s" }
         )?;
-        for (fate, causes) in [("skipped", &self.skipped), ("dropped", &self.dropped)] {
+        for (verb, causes) in [("skipped", &self.skipped), ("dropped", &self.dropped)] {
             causes
                 .iter()
-                .try_for_each(|(cause, count)| write!(f, ", {count} {fate} ({cause})"))?;
+                .try_for_each(|(cause, count)| write!(f, ", {count} {verb} ({cause})"))?;
         }
         Ok(())
     }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Manifest {
+struct DatasetManifest {
     format: u32,
     source: String,
     metric: Metric,
-    splits: BTreeMap<Split, Counts>,
+    splits: BTreeMap<Split, SplitCounts>,
 }
 
 /// Where in its split's file an example lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct RecordLocation {
     offset: u64,
     length: usize,
 }
 
 #[derive(Clone, Debug)]
-pub struct Stored {
+pub struct StoredExample {
     pub example: Example,
-    pub place: Place,
+    pub location: RecordLocation,
 }
 
 #[derive(Debug)]
 pub struct Dataset {
     folder: PathBuf,
-    manifest: Manifest,
+    manifest: DatasetManifest,
     files: [File; 3],
 }
 
@@ -133,7 +133,7 @@ impl Dataset {
         &self.manifest.source
     }
 
-    pub fn counts(&self, split: Split) -> Counts {
+    pub fn counts(&self, split: Split) -> SplitCounts {
         self.manifest.splits.get(&split).cloned().unwrap_or_default()
     }
 
@@ -145,13 +145,16 @@ impl Dataset {
             .fold(0, usize::saturating_add)
     }
 
-    pub fn examples(&self, split: Split) -> Result<impl Iterator<Item = Result<Stored>> + Send + use<>> {
+    pub fn examples(
+        &self,
+        split: Split,
+    ) -> Result<impl Iterator<Item = Result<StoredExample>> + Send + use<>> {
         let path = split.file(&self.folder);
         let lines = BufReader::with_capacity(1 << 16, open_file(&path)?).split(b'\n');
         let mut offset = 0;
         let mut read = move |line: io::Result<Vec<u8>>| {
             let line = line?;
-            let place = Place {
+            let location = RecordLocation {
                 offset,
                 length: line.len(),
             };
@@ -160,9 +163,9 @@ impl Dataset {
             anyhow::Ok(if is_blank {
                 None
             } else {
-                Some(Stored {
+                Some(StoredExample {
                     example: decode(&line)?,
-                    place,
+                    location,
                 })
             })
         };
@@ -175,7 +178,7 @@ impl Dataset {
         )))
     }
 
-    pub fn fetch(&self, split: Split, Place { offset, length }: Place) -> Result<Example> {
+    pub fn fetch(&self, split: Split, RecordLocation { offset, length }: RecordLocation) -> Result<Example> {
         let mut line = vec![0; length];
         let read = self.files[split as usize].read_exact_at(&mut line, offset);
         read.map_err(Into::into)
@@ -186,7 +189,7 @@ impl Dataset {
 
 pub struct DatasetWriter {
     folder: PathBuf,
-    manifest: Manifest,
+    manifest: DatasetManifest,
     files: [BufWriter<File>; 3],
 }
 
@@ -237,8 +240,8 @@ impl DatasetWriter {
             io::Result::Ok([train?, validation?, test?].map(|file| BufWriter::with_capacity(1 << 16, file)))
         };
         let files = create().with_context(|| format!("cannot write to {}", folder.display()))?;
-        let splits = Split::ALL.map(|split| (split, Counts::default())).into();
-        let manifest = Manifest {
+        let splits = Split::ALL.map(|split| (split, SplitCounts::default())).into();
+        let manifest = DatasetManifest {
             format: FORMAT,
             source: source.into(),
             metric,
@@ -290,7 +293,7 @@ impl DatasetWriter {
         Dataset::open(&folder)
     }
 
-    fn counts(&mut self, split: Split) -> &mut Counts {
+    fn counts(&mut self, split: Split) -> &mut SplitCounts {
         self.manifest.splits.entry(split).or_default()
     }
 }

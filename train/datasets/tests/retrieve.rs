@@ -2,7 +2,7 @@ use std::fs;
 
 use clap::Parser;
 use tempfile::TempDir;
-use tocopo_datasets::{Dataset, DatasetWriter, Retrieve, Split};
+use tocopo_datasets::{Dataset, DatasetWriter, RetrieveArguments, Split};
 use tocopo_graph::record::PlurRecord;
 use tocopo_graph::{Element, Example};
 use tocopo_metrics::Metric;
@@ -10,7 +10,7 @@ use tocopo_metrics::Metric;
 #[derive(Parser)]
 struct Command {
     #[command(flatten)]
-    retrieve: Retrieve,
+    retrieve: RetrieveArguments,
 }
 
 fn example(labels: &str, output: &str, provenance: &str) -> Example {
@@ -49,7 +49,7 @@ impl Folder {
     }
 
     /// `@` stands for the folder.
-    fn command(&self, line: &str) -> anyhow::Result<Retrieve> {
+    fn command(&self, line: &str) -> anyhow::Result<RetrieveArguments> {
         let words = line
             .split_whitespace()
             .map(|word| word.replace('@', self.0.path().to_str().unwrap()));
@@ -77,7 +77,7 @@ impl Folder {
 }
 
 #[test]
-fn only_training_examples_are_kept_from_their_copies_and_their_kin() {
+fn only_training_examples_are_kept_from_their_copies_and_their_own_source() {
     let folder = Folder::new(
         &[
             example("readFile path mode", "first", "one/a.py:1"),

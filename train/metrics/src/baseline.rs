@@ -1,4 +1,4 @@
-//! What a model scores that ignores its input.
+//! The score of the best constant output, which any useful model must beat.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -6,7 +6,7 @@ use std::hash::Hash;
 
 use tocopo_graph::Element;
 
-use crate::{Metric, Pair};
+use crate::{Metric, OutputPair};
 
 const OUTPUTS: usize = 5;
 const TOKENS: usize = 3;
@@ -15,7 +15,7 @@ impl Metric {
     /// The constant output with the best headline, and that headline. `None` without pairs.
     ///
     /// It tries the commonest outputs and the commonest tokens, and chooses with the answers in view.
-    pub fn baseline(self, pairs: &[Pair]) -> Option<(Vec<Element>, f64)> {
+    pub fn baseline(self, pairs: &[OutputPair]) -> Option<(Vec<Element>, f64)> {
         let outputs = commonest(pairs.iter().map(|pair| &pair.expected), OUTPUTS);
         let elements = pairs.iter().flat_map(|pair| &pair.expected);
         let tokens = commonest(elements.filter(|element| element.as_token().is_some()), TOKENS);

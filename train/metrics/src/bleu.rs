@@ -4,21 +4,21 @@ use std::collections::HashMap;
 
 use tocopo_graph::Text;
 
-use crate::trial::Trial;
-use crate::{Measure, Pair, ratio};
+use crate::intervals::ScoringInput;
+use crate::{Measure, OutputPair, ratio};
 
 const MAX_ORDER: usize = 4;
 
 /// The two lengths, then for each order the n-grams that match and those predicted.
-type Counts = [f64; 2 + 2 * MAX_ORDER];
+type BleuCounts = [f64; 2 + 2 * MAX_ORDER];
 
-pub fn corpus(trial: Trial) -> Vec<Measure> {
+pub fn corpus(input: ScoringInput) -> Vec<Measure> {
     const ORDERS: [usize; 4] = [4, 1, 2, 3];
-    let statistics = |pair: &Pair| {
+    let statistics = |pair: &OutputPair| {
         let [expected, predicted] = pair.words();
         counts(&expected, &predicted)
     };
-    let scores = trial.bootstrap(statistics, |counts| ORDERS.map(|order| bleu(counts, order)));
+    let scores = input.bootstrap(statistics, |counts| ORDERS.map(|order| bleu(counts, order)));
     ORDERS
         .iter()
         .zip(scores)
@@ -41,8 +41,8 @@ pub fn smoothed(expected: &[Text], predicted: &[Text]) -> f64 {
     bleu(counts, MAX_ORDER)
 }
 
-fn counts(expected: &[Text], predicted: &[Text]) -> Counts {
-    let mut counts = Counts::default();
+fn counts(expected: &[Text], predicted: &[Text]) -> BleuCounts {
+    let mut counts = BleuCounts::default();
     counts[..2].copy_from_slice(&[expected.len() as f64, predicted.len() as f64]);
     for order in 1..=MAX_ORDER {
         counts[2 * order] = matches(expected, predicted, order) as f64;
@@ -66,7 +66,7 @@ fn matches(expected: &[Text], predicted: &[Text], order: usize) -> usize {
         .sum()
 }
 
-fn bleu([expected, predicted, grams @ ..]: Counts, order: usize) -> f64 {
+fn bleu([expected, predicted, grams @ ..]: BleuCounts, order: usize) -> f64 {
     let precisions: f64 = grams
         .chunks(2)
         .take(order)

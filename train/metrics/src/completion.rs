@@ -2,11 +2,11 @@
 
 use tocopo_graph::Text;
 
-use crate::trial::Trial;
-use crate::{Measure, Pair, bleu, ratio};
+use crate::intervals::ScoringInput;
+use crate::{Measure, OutputPair, bleu, ratio};
 
-pub fn measure(trial: Trial) -> Vec<Measure> {
-    let [average, longest, bleu] = trial.bootstrap(statistics, |means| means);
+pub fn measure(input: ScoringInput) -> Vec<Measure> {
+    let [average, longest, bleu] = input.bootstrap(statistics, |means| means);
     vec![
         Measure {
             name: "average run".into(),
@@ -22,8 +22,9 @@ pub fn measure(trial: Trial) -> Vec<Measure> {
     ]
 }
 
-/// The average is of the right tokens that follow from each position of the longer text.
-fn statistics(pair: &Pair) -> [f64; 3] {
+/// The average run, the longest run and the sentence BLEU of one pair. The average is taken over the
+/// positions of the longer text, of how many right tokens in a row start at each.
+fn statistics(pair: &OutputPair) -> [f64; 3] {
     let [expected, predicted] = pair.words();
     let mut run = 0.0;
     let mut longest = 0.0;

@@ -2,21 +2,21 @@
 
 use tocopo_graph::Text;
 
-use crate::trial::Trial;
-use crate::{Measure, Pair, Score, ratio};
+use crate::intervals::ScoringInput;
+use crate::{Measure, OutputPair, Score, ratio};
 
-/// code2seq's: a word counts each time that it is predicted, and case matters.
-pub fn pooled(trial: Trial) -> Vec<Measure> {
-    let statistics = |pair: &Pair| {
+/// F1 as code2seq computes it: a word counts each time that it is predicted, and case matters.
+pub fn pooled(input: ScoringInput) -> Vec<Measure> {
+    let statistics = |pair: &OutputPair| {
         let [expected, predicted] = pair.words();
         counts(&expected, &predicted)
     };
-    named(trial.bootstrap(statistics, figures))
+    named(input.bootstrap(statistics, figures))
 }
 
-/// convattn's: a predicted word counts once, and case does not matter.
-pub fn per_example(trial: Trial) -> Vec<Measure> {
-    let statistics = |pair: &Pair| {
+/// F1 as convattn computes it: a predicted word counts once, and case does not matter.
+pub fn per_example(input: ScoringInput) -> Vec<Measure> {
+    let statistics = |pair: &OutputPair| {
         let [expected, mut predicted]: [Vec<Text>; 2] = pair
             .words()
             .map(|words| words.iter().map(Text::to_lowercase).collect());
@@ -24,8 +24,8 @@ pub fn per_example(trial: Trial) -> Vec<Measure> {
         predicted.dedup();
         figures(counts(&expected, &predicted))
     };
-    let mut measures = named(trial.bootstrap(statistics, |means| means));
-    measures.push(trial.exact_match());
+    let mut measures = named(input.bootstrap(statistics, |means| means));
+    measures.push(input.exact_match());
     measures
 }
 

@@ -1,23 +1,23 @@
-//! PLUR's metrics, with their intervals. `docs/metrics.md` defines each.
+//! Scores predicted outputs by PLUR's metrics, with 95% intervals. `docs/metrics.md` defines each.
 
 mod accuracy;
 mod baseline;
 mod bleu;
 mod completion;
 mod f1;
+mod intervals;
 mod repair;
 mod score;
 mod score_file;
-mod trial;
 mod words;
 
 use serde::{Deserialize, Serialize};
 use tocopo_graph::Element;
 
 pub use self::bleu::smoothed as smoothed_bleu;
+use self::intervals::ScoringInput;
 pub use self::score::{Score, Z};
 pub use self::score_file::ScoreFile;
-use self::trial::Trial;
 
 const RESAMPLES: u64 = 1000;
 
@@ -47,13 +47,13 @@ pub enum Metric {
 /// An example's output, and the model's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Pair {
+pub struct OutputPair {
     pub expected: Vec<Element>,
     /// `None` if the model could not take the example, which is a failure.
     pub predicted: Option<Vec<Element>>,
 }
 
-impl Pair {
+impl OutputPair {
     pub fn is_exact(&self) -> bool {
         self.predicted.as_ref() == Some(&self.expected)
     }
@@ -79,9 +79,9 @@ impl Measure {
 }
 
 impl Metric {
-    /// The headline, then the other figures. `lost` counts test records that never became examples.
-    pub fn measure(self, pairs: &[Pair], lost: usize) -> Vec<Measure> {
-        self.run(Trial {
+    /// Gives the main measure first. `lost` counts test records that never became examples.
+    pub fn measure(self, pairs: &[OutputPair], lost: usize) -> Vec<Measure> {
+        self.run(ScoringInput {
             pairs,
             lost,
             resamples: RESAMPLES,
@@ -89,8 +89,8 @@ impl Metric {
     }
 
     /// The value of the first measure, without the cost of its interval.
-    pub fn headline(self, pairs: &[Pair]) -> f64 {
-        self.run(Trial {
+    pub fn headline(self, pairs: &[OutputPair]) -> f64 {
+        self.run(ScoringInput {
             pairs,
             lost: 0,
             resamples: 0,
@@ -99,28 +99,28 @@ impl Metric {
             .value
     }
 
-    fn run(self, trial: Trial) -> Vec<Measure> {
+    fn run(self, input: ScoringInput) -> Vec<Measure> {
         match self {
-            Self::Accuracy => accuracy::classes(trial),
-            Self::ExactMatch => accuracy::sequences(trial),
-            Self::Repair => repair::measure(trial),
-            Self::PooledF1 => f1::pooled(trial),
-            Self::ExampleF1 => f1::per_example(trial),
-            Self::Bleu => bleu::corpus(trial),
-            Self::Completion => completion::measure(trial),
+            Self::Accuracy => accuracy::classes(input),
+            Self::ExactMatch => accuracy::sequences(input),
+            Self::Repair => repair::measure(input),
+            Self::PooledF1 => f1::pooled(input),
+            Self::ExampleF1 => f1::per_example(input),
+            Self::Bleu => bleu::corpus(input),
+            Self::Completion => completion::measure(input),
         }
     }
 }
 
 /// The share of outputs that are wholly right, by which PLUR chooses checkpoints.
-pub fn sequence_accuracy(pairs: &[Pair]) -> f64 {
+pub fn sequence_accuracy(pairs: &[OutputPair]) -> f64 {
     ratio(
         pairs.iter().filter(|pair| pair.is_exact()).count() as f64,
         pairs.len() as f64,
     )
 }
 
-/// 0 when there is nothing to divide by.
+/// Gives 0 when there is nothing to divide by.
 fn ratio(part: f64, whole: f64) -> f64 {
     if whole == 0.0 { 0.0 } else { part / whole }
 }

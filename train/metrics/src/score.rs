@@ -14,15 +14,15 @@ pub struct Score {
 }
 
 impl Score {
-    /// Wilson's interval when every mark is 0 or 1, and the normal interval of the mean otherwise.
-    pub fn of(marks: &[f64]) -> Self {
-        let count = marks.len();
-        let n = marks.len() as f64;
-        if marks.iter().all(|&mark| mark == 0.0 || mark == 1.0) {
-            return Self::bernoulli(marks.iter().filter(|&&mark| mark == 1.0).count(), count);
+    /// Wilson's interval when every value is 0 or 1, and the normal interval of the mean otherwise.
+    pub fn of(values: &[f64]) -> Self {
+        let count = values.len();
+        let n = values.len() as f64;
+        if values.iter().all(|&value| value == 0.0 || value == 1.0) {
+            return Self::bernoulli(values.iter().filter(|&&value| value == 1.0).count(), count);
         }
-        let value = marks.iter().sum::<f64>() / n;
-        let variance = marks.iter().map(|mark| (mark - value).powi(2)).sum::<f64>() / n;
+        let value = values.iter().sum::<f64>() / n;
+        let variance = values.iter().map(|each| (each - value).powi(2)).sum::<f64>() / n;
         let half = Z * (variance / n).sqrt();
         Self {
             value,
@@ -82,8 +82,8 @@ mod tests {
 
     #[test]
     fn intervals_match_the_textbook() {
-        let rounded = |marks: &[f64]| {
-            let Score { value, low, high, .. } = Score::of(marks);
+        let rounded = |values: &[f64]| {
+            let Score { value, low, high, .. } = Score::of(values);
             [value, low, high].map(|x| (x * 1e4).round() / 1e4)
         };
         assert_eq!(

@@ -8,7 +8,7 @@ use tocopo_graph::Element;
 use tocopo_graph::record::unescaped;
 use tocopo_storage::text;
 
-use crate::{Measure, Metric, Pair};
+use crate::{Measure, Metric, OutputPair};
 
 /// Score a file of predictions by one of PLUR's metrics
 #[derive(Debug, clap::Args)]
@@ -41,10 +41,10 @@ impl ScoreFile {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<Pair>> {
+fn read(path: &Path) -> Result<Vec<OutputPair>> {
     let plain = |output: Vec<Element>| output.into_iter().map(unescaped).collect();
-    let pairs = text::map_json_lines(path, |Pair { expected, predicted }| {
-        Ok(Pair {
+    let pairs = text::map_json_lines(path, |OutputPair { expected, predicted }| {
+        Ok(OutputPair {
             expected: plain(expected),
             predicted: predicted.map(plain),
         })

@@ -2,9 +2,9 @@
 
 use tocopo_graph::{Element, Text};
 
-use crate::Pair;
+use crate::OutputPair;
 
-impl Pair {
+impl OutputPair {
     /// The expected words and the predicted ones. A missing prediction has none.
     pub(crate) fn words(&self) -> [Vec<Text>; 2] {
         [

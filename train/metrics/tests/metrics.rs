@@ -3,7 +3,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tocopo_graph::Element;
-use tocopo_metrics::{Metric, Pair, Score, ScoreFile, sequence_accuracy};
+use tocopo_metrics::{Metric, OutputPair, Score, ScoreFile, sequence_accuracy};
 
 /// `@3` is a pointer and `#A` a class.
 fn output(text: &str) -> Vec<Element> {
@@ -16,10 +16,10 @@ fn output(text: &str) -> Vec<Element> {
 }
 
 /// Each is `expected = predicted`, or only what is expected if the model could not take it.
-fn pairs(lines: &[&str]) -> Vec<Pair> {
+fn pairs(lines: &[&str]) -> Vec<OutputPair> {
     let pair = |line: &&str| {
         let mut sides = line.split('=').map(output);
-        Pair {
+        OutputPair {
             expected: sides.next().unwrap(),
             predicted: sides.next(),
         }
@@ -179,13 +179,13 @@ fn any_predictions_have_sound_scores() {
         let pairs = Vec::from_iter((0..count).map(|_| {
             let expected = draw(&mut random);
             let predicted = [None, Some(expected.clone()), Some(draw(&mut random))];
-            Pair {
+            OutputPair {
                 predicted: predicted.choose(&mut random).unwrap().clone(),
                 expected,
             }
         }));
         assert_eq!(sequence_accuracy(&pairs), Metric::ExactMatch.headline(&pairs));
-        let refused = Vec::from_iter(pairs.iter().map(|pair| Pair {
+        let refused = Vec::from_iter(pairs.iter().map(|pair| OutputPair {
             predicted: None,
             ..pair.clone()
         }));

@@ -1,4 +1,5 @@
-//! Real bugs: functions before and after a commit that fixed one variable, one operator or one swap.
+//! Mines real bugs from git history: functions before and after a commit that fixed one variable, one
+//! operator or one swap.
 //!
 //! Mining needs git and the rules, and no libtorch.
 
@@ -16,13 +17,13 @@ use tocopo_storage::text::read_json_lines;
 
 pub use self::mine::{mine, rebuild};
 use self::recognise::recognise;
-pub use self::reserved::{is_foreign, is_reserved};
+pub use self::reserved::{is_reserved, is_vendored_or_reserved};
 
 const FORMAT: u32 = 1;
 
 /// Where a fix is in a repository's history. It is enough to find the fix again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pointer {
+pub struct FixPointer {
     pub format: u32,
     pub repository: String,
     pub commit: String,
@@ -32,20 +33,20 @@ pub struct Pointer {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fix {
+pub struct MinedFix {
     #[serde(flatten)]
-    pub pointer: Pointer,
+    pub pointer: FixPointer,
     pub rule: String,
     /// The first line of the commit's message.
     pub subject: String,
     pub before: String,
     pub after: String,
-    /// From the file before the fix.
+    /// The function's context, taken from its file before the fix.
     #[serde(default)]
     pub context: Context,
 }
 
-impl Fix {
+impl MinedFix {
     /// The function with its bug, or fixed. `None` if the two do not differ by one change.
     pub fn sample(&self, buggy: bool) -> Option<Sample> {
         let before = Function::parse(&self.before).ok()?;
@@ -83,20 +84,20 @@ impl Fix {
     }
 }
 
-impl AsRef<Pointer> for Pointer {
-    fn as_ref(&self) -> &Pointer {
+impl AsRef<FixPointer> for FixPointer {
+    fn as_ref(&self) -> &FixPointer {
         self
     }
 }
 
-impl AsRef<Pointer> for Fix {
-    fn as_ref(&self) -> &Pointer {
+impl AsRef<FixPointer> for MinedFix {
+    fn as_ref(&self) -> &FixPointer {
         &self.pointer
     }
 }
 
 /// Reads fixes, or only their pointers.
-pub fn load<T: AsRef<Pointer> + serde::de::DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
+pub fn load<T: AsRef<FixPointer> + serde::de::DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     let lines: Vec<T> = read_json_lines(path)?;
     let newest = lines
         .iter()

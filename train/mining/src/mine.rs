@@ -9,12 +9,12 @@ use tocopo_graph::subwords;
 use tocopo_programs::git::{Commit, Repository};
 use tocopo_python::{Definition, Function, LineIndex, Module};
 
-use crate::{FORMAT, Fix, Pointer, recognise};
+use crate::{FORMAT, FixPointer, MinedFix, recognise};
 
 /// A commit's message must have one of these, as the start of a word.
 const FIX_WORDS: &str = r"\b(fix|bug|typo|wrong|correct|incorrect|mistake|error|oops|swap|crash|broke|regression|fail|proper|right|instead)";
 
-/// And its subject none of these.
+/// A commit's subject must have none of these words, which mark changes that fix nothing.
 const CHORE_WORDS: [&str; 14] = [
     "refactor",
     "refactoring",
@@ -38,7 +38,7 @@ const MAX_GROWTH_BYTES: usize = 150;
 const MAX_CHANGED_FUNCTIONS: usize = 4;
 
 /// A repository is named after its folder, or as given in `NAME=FOLDER`.
-fn locate(argument: &str) -> Result<(String, Repository)> {
+fn open_repository(argument: &str) -> Result<(String, Repository)> {
     let (name, folder) = argument
         .split_once('=')
         .map_or((None, argument), |(name, folder)| (Some(name), folder));
@@ -61,9 +61,9 @@ fn locate(argument: &str) -> Result<(String, Repository)> {
 }
 
 /// The fixes in the history of each repository's `HEAD`, oldest first and each only once.
-pub fn mine(repositories: &[String]) -> Result<Vec<Fix>> {
+pub fn mine(repositories: &[String]) -> Result<Vec<MinedFix>> {
     let mine_one = |argument: &String| {
-        let (name, repository) = locate(argument)?;
+        let (name, repository) = open_repository(argument)?;
         let selection = [
             "--reverse",
             "--extended-regexp",
@@ -93,7 +93,7 @@ pub fn mine(repositories: &[String]) -> Result<Vec<Fix>> {
         .map(mine_one)
         .collect::<Result<Vec<_>>>()?
         .concat();
-    // A change that was later undone was no fix, or its undoing was none; there is no telling which.
+    // If one change undoes another, at most one of them is a fix. We cannot tell which, so both are dropped.
     let undone: HashSet<(String, String)> = fixes
         .iter()
         .map(|fix| (fix.after.clone(), fix.before.clone()))
@@ -106,13 +106,13 @@ pub fn mine(repositories: &[String]) -> Result<Vec<Fix>> {
 }
 
 /// The fixes that `pointers` name. Every one must be found.
-pub fn rebuild(repositories: &[String], pointers: &[Pointer]) -> Result<Vec<Fix>> {
+pub fn rebuild(repositories: &[String], pointers: &[FixPointer]) -> Result<Vec<MinedFix>> {
     let by_name: BTreeMap<String, Repository> = repositories
         .iter()
-        .map(|argument| locate(argument))
+        .map(|argument| open_repository(argument))
         .collect::<Result<_>>()?;
-    let rebuild_one = |pointer: &Pointer| {
-        let Pointer {
+    let rebuild_one = |pointer: &FixPointer| {
+        let FixPointer {
             repository,
             commit,
             path,
@@ -135,11 +135,15 @@ fn subject(commit: &Commit) -> &str {
     commit.message.lines().next().unwrap_or_default()
 }
 
-fn fixes_in(repository: &str, history: &Repository, commits: &[Commit]) -> Result<Vec<Fix>> {
+fn fixes_in(repository: &str, history: &Repository, commits: &[Commit]) -> Result<Vec<MinedFix>> {
     let mut blobs = history.blobs()?;
     let mut fixes = Vec::new();
     for commit in commits {
-        for file in commit.files.iter().filter(|file| !crate::is_foreign(&file.path)) {
+        for file in commit
+            .files
+            .iter()
+            .filter(|file| !crate::is_vendored_or_reserved(&file.path))
+        {
             let sizes = blobs.size(&file.old_blob)?.zip(blobs.size(&file.new_blob)?);
             if sizes.is_none_or(|(old, new)| old.abs_diff(new) > MAX_GROWTH_BYTES) {
                 continue;
@@ -155,8 +159,8 @@ fn fixes_in(repository: &str, history: &Repository, commits: &[Commit]) -> Resul
                     continue;
                 };
                 let line = LineIndex::new(&old).line(definition.span.start + change.edit(&before).span.start);
-                fixes.push(Fix {
-                    pointer: Pointer {
+                fixes.push(MinedFix {
+                    pointer: FixPointer {
                         format: FORMAT,
                         repository: repository.into(),
                         commit: commit.id.clone(),

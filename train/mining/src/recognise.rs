@@ -13,7 +13,7 @@ pub fn recognise(before: &Function, after: &Function) -> Option<Change> {
     let first = old.ids().find(|&id| {
         (old[id].kind, &old[id].label, old[id].parent) != (new[id].kind, &new[id].label, new[id].parent)
     })?;
-    // A cheap test, so that few changes have to be applied and parsed.
+    // This test is cheap, and comes first so that few changes have to be applied and parsed.
     let could_explain = |Change { site, candidate, .. }: &Change| match candidate {
         Candidate::Copy(label) => *site == first && *label == new[first].label,
         Candidate::Pointer(_) => old.subtree(*site).contains(&first),

@@ -36,7 +36,7 @@ pub fn is_reserved(project: &str) -> bool {
 }
 
 /// Whether a file is part of a copy of another project.
-pub fn is_foreign(path: &str) -> bool {
+pub fn is_vendored_or_reserved(path: &str) -> bool {
     let mut parts = path
         .split('/')
         .map(|part| part.trim_end_matches(".py").trim_matches('_').to_lowercase());

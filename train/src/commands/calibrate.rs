@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use tocopo_manifest::Prior;
-use tocopo_mining::Fix;
+use tocopo_mining::MinedFix;
 use tocopo_models::bundle::{Bundle, save_manifest};
-use tocopo_train::corpus::{self, Record, Split};
-use tocopo_train::eval::{Subject, Suite, Trial};
+use tocopo_train::corpus::{self, CorpusFunction, Split};
+use tocopo_train::eval::{CalibrationRun, EvaluatedModel, EvaluationSet};
 
 use super::CORPUS;
 
 #[derive(clap::Args)]
-pub struct Calibrate {
+pub struct CalibrateArguments {
     bundle: PathBuf,
     #[arg(long, value_name = "DIR", default_value = CORPUS)]
     corpus: PathBuf,
@@ -24,7 +24,7 @@ pub struct Calibrate {
     fixes: Option<PathBuf>,
 }
 
-impl Calibrate {
+impl CalibrateArguments {
     pub fn run(&self) -> Result<()> {
         ensure!(
             (0.0..=1000.0).contains(&self.alarms),
@@ -37,21 +37,24 @@ impl Calibrate {
             bundle.manifest.prior = fit_prior(bundle.clone(), &tocopo_mining::load(path)?, &records)?;
         }
         let mut manifest = bundle.manifest.clone();
-        let subject = Subject::bundle(bundle)?;
-        let trial = Trial::run(&*subject.predictor, subject.review_task()?, &records)?;
-        manifest.calibration = trial.fit(self.alarms / 1000.0);
-        print!("{}", trial.table(&manifest.calibration));
+        let evaluated = EvaluatedModel::bundle(bundle)?;
+        let calibration_run = CalibrationRun::run(&*evaluated.predictor, evaluated.review_task()?, &records)?;
+        manifest.calibration = calibration_run.fit(self.alarms / 1000.0);
+        print!("{}", calibration_run.table(&manifest.calibration));
         Ok(save_manifest(&manifest, &self.bundle)?)
     }
 }
 
-fn fit_prior(bundle: Bundle, fixes: &[Fix], records: &[Record]) -> Result<Option<Prior>> {
-    let subject = Subject::bundle(bundle)?;
-    let task = subject.review_task()?;
-    let predictor = &*subject.predictor;
-    let suite = Suite::of_fixes(task, fixes)?;
-    let answers = predictor.predict(task, &suite.samples)?;
-    let tried = suite.try_priors(&answers, &Trial::on_unmodified(predictor, task, records)?)?;
+fn fit_prior(bundle: Bundle, fixes: &[MinedFix], records: &[CorpusFunction]) -> Result<Option<Prior>> {
+    let evaluated = EvaluatedModel::bundle(bundle)?;
+    let task = evaluated.review_task()?;
+    let predictor = &*evaluated.predictor;
+    let eval_set = EvaluationSet::of_fixes(task, fixes)?;
+    let answers = predictor.predict(task, &eval_set.samples)?;
+    let tried = eval_set.try_priors(
+        &answers,
+        &CalibrationRun::on_unmodified(predictor, task, records)?,
+    )?;
     println!("odds of a bug       % of the fixes repaired, at 0.2% to 2% false alarms");
     for (Prior { nodes, exponent }, recall) in &tried {
         println!(
@@ -61,7 +64,7 @@ fn fit_prior(bundle: Bundle, fixes: &[Fix], records: &[Record]) -> Result<Option
         );
     }
     println!();
-    // Of equals, the mildest.
+    // `max_by` keeps the last of equal recalls, so reversing lets the smallest exponent win a tie.
     Ok(tried
         .into_iter()
         .rev()

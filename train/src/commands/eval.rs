@@ -7,17 +7,17 @@ use anyhow::{Context, Result, ensure};
 use tocopo_datasets::{Dataset, Split};
 use tocopo_graph::record::escaped;
 use tocopo_graph::{Element, GraphTask};
-use tocopo_metrics::Pair;
+use tocopo_metrics::OutputPair;
 use tocopo_rules::Task;
-use tocopo_train::corpus::{self, Record};
-use tocopo_train::eval::{Row, Subject, Suite, Trial, graphs, great};
+use tocopo_train::corpus::{self, CorpusFunction};
+use tocopo_train::eval::{CalibrationRun, EvaluatedModel, EvaluationSet, MetricRow, graphs, great};
 
 use super::{CORPUS, HardwareArguments};
 
-const USUAL_SAMPLES: usize = 4000;
+const DEFAULT_SAMPLES: usize = 4000;
 
 #[derive(clap::Args)]
-pub struct Eval {
+pub struct EvalArguments {
     /// A bundle's folder, a checkpoint's file, or a server's URL.
     model: String,
     /// Scores this data set, instead of the Python tasks.
@@ -54,13 +54,13 @@ pub struct Eval {
 
 /// The rows so far. Each is printed as it comes.
 #[derive(Default)]
-struct Table(Vec<Row>);
+struct MetricTable(Vec<MetricRow>);
 
-impl Table {
-    fn add(&mut self, rows: Vec<Row>) -> Result<()> {
+impl MetricTable {
+    fn add(&mut self, rows: Vec<MetricRow>) -> Result<()> {
         let mut out = std::io::stdout().lock();
         if self.0.is_empty() {
-            writeln!(out, "{}", Row::HEADER)?;
+            writeln!(out, "{}", MetricRow::HEADER)?;
         }
         rows.iter().try_for_each(|row| writeln!(out, "{row}"))?;
         self.0.extend(rows);
@@ -68,13 +68,13 @@ impl Table {
     }
 }
 
-impl Eval {
+impl EvalArguments {
     pub fn run(&self) -> Result<()> {
-        let subject = Subject::named(&self.model, || self.hardware.choose())?;
-        let mut table = Table::default();
+        let evaluated = EvaluatedModel::named(&self.model, || self.hardware.choose())?;
+        let mut table = MetricTable::default();
         match &self.data {
-            Some(folder) => table.add(self.on_data(&subject, &Dataset::open(folder)?)?)?,
-            None => self.on_python(&subject, &mut table)?,
+            Some(folder) => table.add(self.on_data(&evaluated, &Dataset::open(folder)?)?)?,
+            None => self.on_python(&evaluated, &mut table)?,
         }
         self.json.as_ref().map_or(Ok(()), |path| {
             write(path, serde_json::to_string_pretty(&table.0)?)
@@ -85,24 +85,24 @@ impl Eval {
         self.task.as_ref().is_none_or(|chosen| chosen == task)
     }
 
-    fn on_data(&self, subject: &Subject, dataset: &Dataset) -> Result<Vec<Row>> {
-        let chosen: Vec<(&String, &GraphTask)> = subject
+    fn on_data(&self, evaluated: &EvaluatedModel, dataset: &Dataset) -> Result<Vec<MetricRow>> {
+        let chosen: Vec<(&String, &GraphTask)> = evaluated
             .graph_tasks
             .iter()
             .filter(|(name, _)| self.is_chosen(name))
             .collect();
-        let all = Vec::from_iter(subject.graph_tasks.keys());
+        let all = Vec::from_iter(evaluated.graph_tasks.keys());
         ensure!(
             chosen.len() == 1,
             "--task must name one of the model's tasks on graphs, which are {all:?}"
         );
         let (name, task) = chosen[0];
         let count = self.examples.unwrap_or(usize::MAX);
-        let pairs = graphs::predict(&*subject.predictor, name, *task, dataset, self.split, count)?;
+        let pairs = graphs::predict(&*evaluated.predictor, name, *task, dataset, self.split, count)?;
         if let Some(path) = &self.predictions {
             let escape = |output: &Vec<Element>| output.iter().map(escaped).collect();
-            let line = |Pair { expected, predicted }: &Pair| {
-                let pair = Pair {
+            let line = |OutputPair { expected, predicted }: &OutputPair| {
+                let pair = OutputPair {
                     expected: escape(expected),
                     predicted: predicted.as_ref().map(escape),
                 };
@@ -113,9 +113,9 @@ impl Eval {
         Ok(graphs::rows(name, dataset, self.split, &pairs))
     }
 
-    fn on_python(&self, subject: &Subject, table: &mut Table) -> Result<()> {
+    fn on_python(&self, evaluated: &EvaluatedModel, table: &mut MetricTable) -> Result<()> {
         let tasks = Vec::from_iter(
-            subject
+            evaluated
                 .tasks
                 .iter()
                 .copied()
@@ -125,16 +125,19 @@ impl Eval {
             !tasks.is_empty(),
             "the model has no such Python task; for a task on graphs, give --data"
         );
-        let count = self.examples.unwrap_or(USUAL_SAMPLES);
-        let needs_trial = self.thresholds || self.fixes.is_some();
-        let records = if count > 0 || needs_trial {
+        let count = self.examples.unwrap_or(DEFAULT_SAMPLES);
+        let needs_calibration_run = self.thresholds || self.fixes.is_some();
+        let records = if count > 0 || needs_calibration_run {
             corpus::load(&self.corpus, self.split)?
         } else {
             Vec::new()
         };
-        let mut suites = Vec::new();
+        let mut eval_sets = Vec::new();
         for &task in tasks.iter().filter(|_| count > 0) {
-            suites.push((self.split.to_string(), Suite::draw(task, &records, count)?));
+            eval_sets.push((
+                self.split.to_string(),
+                EvaluationSet::draw(task, &records, count)?,
+            ));
         }
         if let Some(path) = &self.great {
             anyhow::ensure!(
@@ -142,35 +145,43 @@ impl Eval {
                 "--great needs a task that proposes repairs"
             );
             for &task in tasks.iter().filter(|task| Task::REVIEWING.contains(task)) {
-                suites.push(("GREAT".into(), great::suite(path, task)?));
+                eval_sets.push(("GREAT".into(), great::load(path, task)?));
             }
         }
-        for (data, suite) in suites {
-            table.add(suite.rows(&data, &subject.predictor.predict(suite.task, &suite.samples)?))?;
+        for (data, eval_set) in eval_sets {
+            table.add(eval_set.rows(
+                &data,
+                &evaluated.predictor.predict(eval_set.task, &eval_set.samples)?,
+            ))?;
         }
-        if needs_trial {
-            self.at_thresholds(subject, &records, table)
+        if needs_calibration_run {
+            self.at_thresholds(evaluated, &records, table)
         } else {
             Ok(())
         }
     }
 
-    fn at_thresholds(&self, subject: &Subject, records: &[Record], table: &mut Table) -> Result<()> {
-        let task = subject.review_task()?;
+    fn at_thresholds(
+        &self,
+        evaluated: &EvaluatedModel,
+        records: &[CorpusFunction],
+        table: &mut MetricTable,
+    ) -> Result<()> {
+        let task = evaluated.review_task()?;
         let real = self
             .fixes
             .as_deref()
-            .map(|path| Suite::of_fixes(task, &tocopo_mining::load(path)?))
+            .map(|path| EvaluationSet::of_fixes(task, &tocopo_mining::load(path)?))
             .transpose()?;
-        let trial = Trial::run(&*subject.predictor, task, records)?;
-        if let Some(suite) = real {
-            let answers = subject.predictor.predict(task, &suite.samples)?;
-            table.add(suite.real_rows(&answers, &trial.unmodified, &subject.calibration))?;
+        let calibration_run = CalibrationRun::run(&*evaluated.predictor, task, records)?;
+        if let Some(eval_set) = real {
+            let answers = evaluated.predictor.predict(task, &eval_set.samples)?;
+            table.add(eval_set.real_rows(&answers, &calibration_run.unmodified, &evaluated.calibration))?;
         }
         Ok(write!(
             std::io::stdout(),
             "\n{}",
-            trial.table(&subject.calibration)
+            calibration_run.table(&evaluated.calibration)
         )?)
     }
 }

@@ -8,12 +8,12 @@ use tocopo_graph::Example;
 use tocopo_metrics::Metric;
 use tocopo_rules::Task;
 use tocopo_train::corpus;
-use tocopo_train::eval::Suite;
+use tocopo_train::eval::EvaluationSet;
 
 use super::CORPUS;
 
 #[derive(clap::Args)]
-pub struct Examples {
+pub struct ExamplesArguments {
     #[arg(value_parser = Task::from_name)]
     task: Task,
     #[arg(long, value_name = "DIR")]
@@ -25,7 +25,7 @@ pub struct Examples {
     limit: usize,
 }
 
-impl Examples {
+impl ExamplesArguments {
     pub fn run(&self) -> Result<()> {
         let task = self.task;
         let metric = match task {
@@ -35,14 +35,15 @@ impl Examples {
         };
         let mut writer = DatasetWriter::create(&self.out, task.name(), metric)?;
         for split in Split::ALL {
-            for sample in Suite::draw(task, &corpus::load(&self.corpus, split)?, self.limit)?.samples {
+            for sample in EvaluationSet::draw(task, &corpus::load(&self.corpus, split)?, self.limit)?.samples
+            {
                 match task.training_example(&sample) {
-                    Some(lesson) => {
+                    Some(built) => {
                         writer.push(
                             split,
                             &Example {
                                 task: Some(task.name().into()),
-                                ..lesson.example
+                                ..built.example
                             },
                         )?;
                     }

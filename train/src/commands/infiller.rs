@@ -3,18 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tocopo_train::infiller::{Recipe, Run};
-use tocopo_train::recipe::Setting;
+use tocopo_train::infiller::{InfillerRecipe, InfillerRun};
+use tocopo_train::recipe::RecipeOverride;
 use tocopo_train::training::LAST;
 
 use super::{CORPUS, HardwareArguments};
 
 #[derive(clap::Args)]
-pub struct Infiller {
+pub struct InfillerArguments {
     recipe: PathBuf,
     /// Replaces a value of the recipe, as in context=1024.
     #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<Setting>,
+    set: Vec<RecipeOverride>,
     #[arg(long, value_name = "DIR", default_value = CORPUS)]
     corpus: PathBuf,
     /// Trains on these texts, such as those of `tocopo self-instruct`, in place of the corpus.
@@ -30,9 +30,9 @@ pub struct Infiller {
     hardware: HardwareArguments,
 }
 
-impl Infiller {
+impl InfillerArguments {
     pub fn run(&self) -> Result<()> {
-        let recipe = &Recipe::load(&self.recipe, &self.set)?;
+        let recipe = &InfillerRecipe::load(&self.recipe, &self.set)?;
         let hardware = self.hardware.choose()?;
         let folder = &self
             .out
@@ -40,7 +40,7 @@ impl Infiller {
             .unwrap_or_else(|| Path::new("work/runs").join(&recipe.name));
         let texts = self.texts.as_deref();
         let from = self.from.as_deref();
-        Run {
+        InfillerRun {
             recipe,
             corpus: &self.corpus,
             texts,

@@ -1,4 +1,4 @@
-//! The commands that take more than a call to carry out.
+//! The subcommands that need more than one library call, each with its arguments.
 
 mod calibrate;
 mod eval;
@@ -11,13 +11,13 @@ mod train;
 use anyhow::Result;
 use tocopo_train::torch::{DeviceChoice, Hardware, Precision};
 
-pub use self::calibrate::Calibrate;
-pub use self::eval::Eval;
-pub use self::examples::Examples;
-pub use self::infiller::Infiller;
-pub use self::report::Report;
-pub use self::screen::Screen;
-pub use self::train::Train;
+pub use self::calibrate::CalibrateArguments;
+pub use self::eval::EvalArguments;
+pub use self::examples::ExamplesArguments;
+pub use self::infiller::InfillerArguments;
+pub use self::report::ReportArguments;
+pub use self::screen::ScreenArguments;
+pub use self::train::TrainArguments;
 
 pub const CORPUS: &str = "work/corpus";
 

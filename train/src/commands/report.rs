@@ -9,20 +9,20 @@ use tocopo_datasets::Split;
 use tocopo_plot::{Markup, Points, page, plot};
 use tocopo_rules::Rule;
 use tocopo_train::corpus;
-use tocopo_train::eval::{Point, Subject, Suite, Trial};
+use tocopo_train::eval::{CalibrationRun, CurvePoint, EvaluatedModel, EvaluationSet};
 use tocopo_train::training::history;
 
 use super::{CORPUS, HardwareArguments};
 
 /// The share of functions that are taken to have a bug.
 const PREVALENCE: f64 = 0.01;
-/// No team would bear more false alarms than this.
-const MOST_ALARMS: f64 = 0.05;
-const MOST_POINTS: usize = 100;
+/// The plot stops at this rate of false alarms, since no team would accept more.
+const MAX_ALARM_RATE: f64 = 0.05;
+const MAX_POINTS: usize = 100;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subjects").args(["run", "model"]).required(true).multiple(true))]
-pub struct Report {
+pub struct ReportArguments {
     /// A run's folder, for its training curves. Repeat it to compare runs.
     #[arg(long, value_name = "DIR")]
     run: Vec<PathBuf>,
@@ -45,7 +45,7 @@ pub struct Report {
 /// For each plot's title, its lines by name.
 type Plots<T> = BTreeMap<String, BTreeMap<String, T>>;
 
-impl Report {
+impl ReportArguments {
     pub fn run(&self) -> Result<()> {
         let training = self.training()?;
         let thresholds = self.thresholds()?;
@@ -85,32 +85,36 @@ impl Report {
     }
 
     fn thresholds(&self) -> Result<Vec<[Markup; 2]>> {
-        let mut plots = Plots::<Vec<Point>>::new();
+        let mut plots = Plots::<Vec<CurvePoint>>::new();
         for model in &self.model {
-            let subject = Subject::named(model, || self.hardware.choose())?;
-            let task = subject.review_task()?;
+            let evaluated = EvaluatedModel::named(model, || self.hardware.choose())?;
+            let task = evaluated.review_task()?;
             let real = self
                 .fixes
                 .as_deref()
-                .map(|path| Suite::of_fixes(task, &tocopo_mining::load(path)?))
+                .map(|path| EvaluationSet::of_fixes(task, &tocopo_mining::load(path)?))
                 .transpose()?;
-            let trial = Trial::run(
-                &*subject.predictor,
+            let calibration_run = CalibrationRun::run(
+                &*evaluated.predictor,
                 task,
                 &corpus::load(&self.corpus, self.split)?,
             )?;
-            let mut add = |kind: &str, suite: &Suite, answers: &[_]| {
+            let mut add = |kind: &str, eval_set: &EvaluationSet, answers: &[_]| {
                 for only in task.rules().iter().copied().map(Some).chain([None]) {
                     let title = format!("{kind} bugs, {}", only.map_or("all rules", Rule::name));
-                    plots
-                        .entry(title)
-                        .or_default()
-                        .insert(model.clone(), suite.curve(answers, &trial.unmodified, only));
+                    plots.entry(title).or_default().insert(
+                        model.clone(),
+                        eval_set.curve(answers, &calibration_run.unmodified, only),
+                    );
                 }
             };
-            add("Injected", &trial.suite, &trial.injected);
-            if let Some(suite) = real {
-                add("Real", &suite, &subject.predictor.predict(task, &suite.samples)?);
+            add("Injected", &calibration_run.eval_set, &calibration_run.injected);
+            if let Some(eval_set) = real {
+                add(
+                    "Real",
+                    &eval_set,
+                    &evaluated.predictor.predict(task, &eval_set.samples)?,
+                );
             }
         }
         plots
@@ -120,25 +124,29 @@ impl Report {
     }
 }
 
-fn threshold_plots(title: &str, curves: &BTreeMap<String, Vec<Point>>) -> Result<[Markup; 2]> {
-    let lines = |place: fn(Point) -> Option<(f64, f64)>| {
+fn threshold_plots(title: &str, curves: &BTreeMap<String, Vec<CurvePoint>>) -> Result<[Markup; 2]> {
+    let lines = |coordinates: fn(CurvePoint) -> Option<(f64, f64)>| {
         Vec::from_iter(curves.iter().map(|(model, curve)| {
-            let points = Points::from_iter(curve.iter().copied().filter_map(place));
+            let points = Points::from_iter(curve.iter().copied().filter_map(coordinates));
             (
                 model,
                 points
                     .iter()
                     .copied()
-                    .step_by(points.len() / MOST_POINTS + 1)
+                    .step_by(points.len() / MAX_POINTS + 1)
                     .collect(),
             )
         }))
     };
     let precision = lines(|point| Some((100.0 * point.recall, 100.0 * point.precision(PREVALENCE))));
-    let noise =
-        lines(|point| (point.alarms <= MOST_ALARMS).then_some((1e3 * point.alarms, 100.0 * point.recall)));
+    let recall_by_alarms =
+        lines(|point| (point.alarms <= MAX_ALARM_RATE).then_some((1e3 * point.alarms, 100.0 * point.recall)));
     Ok([
         plot(title, ["recall, %", "precision, %"], &precision)?,
-        plot(title, ["false alarms in 1,000 functions", "recall, %"], &noise)?,
+        plot(
+            title,
+            ["false alarms in 1,000 functions", "recall, %"],
+            &recall_by_alarms,
+        )?,
     ])
 }

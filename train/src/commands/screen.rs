@@ -7,12 +7,12 @@ use anyhow::{Context, Result};
 use tocopo_models::bundle::Bundle;
 use tocopo_train::alarms::Alarms;
 use tocopo_train::corpus::{self, Split};
-use tocopo_train::eval::Subject;
+use tocopo_train::eval::EvaluatedModel;
 
 use super::CORPUS;
 
 #[derive(clap::Args)]
-pub struct Screen {
+pub struct ScreenArguments {
     bundle: PathBuf,
     #[arg(long, value_name = "DIR", default_value = CORPUS)]
     corpus: PathBuf,
@@ -26,12 +26,12 @@ pub struct Screen {
     out: PathBuf,
 }
 
-impl Screen {
+impl ScreenArguments {
     pub fn run(&self) -> Result<()> {
-        let subject = Subject::bundle(Bundle::load(&self.bundle)?)?;
+        let evaluated = EvaluatedModel::bundle(Bundle::load(&self.bundle)?)?;
         let count = self.functions.map_or(usize::MAX, NonZeroUsize::get);
         let found = Alarms::screen(
-            &subject,
+            &evaluated,
             corpus::load(&self.corpus, Split::Train)?,
             count,
             self.share,

@@ -3,19 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tocopo_mining::Fix;
+use tocopo_mining::MinedFix;
 use tocopo_train::alarms::{Alarm, Alarms};
-use tocopo_train::recipe::{Recipe, Setting, Variant};
-use tocopo_train::training::{BEST, Run};
+use tocopo_train::recipe::{Recipe, RecipeOverride, RecipeVariant};
+use tocopo_train::training::{BEST, TrainingRun};
 
 use super::{CORPUS, HardwareArguments};
 
 #[derive(clap::Args)]
-pub struct Train {
+pub struct TrainArguments {
     recipe: PathBuf,
     /// Replaces a value of the recipe, as in architecture.encoder=ggnn.
     #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<Setting>,
+    set: Vec<RecipeOverride>,
     #[arg(long, value_name = "DIR", default_value = CORPUS)]
     corpus: PathBuf,
     /// The folder for checkpoints [default: work/runs/NAME, by the recipe's name]
@@ -40,7 +40,7 @@ pub struct Train {
     hardware: HardwareArguments,
 }
 
-impl Train {
+impl TrainArguments {
     pub fn run(&self) -> Result<()> {
         let variants = Recipe::load(&self.recipe, &self.set)?;
         let hardware = self.hardware.choose()?;
@@ -51,7 +51,7 @@ impl Train {
             .unwrap_or_else(|| Path::new("work/runs").join(&first.name));
         let alarms = self.false_alarms(first)?;
         let fixes = self.real_fixes(first)?;
-        let run = Run {
+        let run = TrainingRun {
             recipe: first,
             corpus: &self.corpus,
             fixes: &fixes,
@@ -65,7 +65,7 @@ impl Train {
             return Ok(());
         }
         let train = |recipe: &Recipe, folder: &Path| {
-            Run {
+            TrainingRun {
                 recipe,
                 folder,
                 ..run
@@ -91,7 +91,7 @@ impl Train {
         Alarms::load(path)
     }
 
-    fn real_fixes(&self, recipe: &Recipe) -> Result<Vec<Fix>> {
+    fn real_fixes(&self, recipe: &Recipe) -> Result<Vec<MinedFix>> {
         let Some(path) = &self.fixes else {
             return Ok(Vec::new());
         };
@@ -111,12 +111,16 @@ impl Train {
 }
 
 /// Trains each variant in a folder of its own, and copies out the checkpoint that is best on validation.
-fn sweep(variants: &[Variant], folder: &Path, train: impl Fn(&Recipe, &Path) -> Result<f64>) -> Result<()> {
+fn sweep(
+    variants: &[RecipeVariant],
+    folder: &Path,
+    train: impl Fn(&Recipe, &Path) -> Result<f64>,
+) -> Result<()> {
     let mut results = Vec::new();
-    for (number, Variant { settings, recipe }) in (1..).zip(variants) {
-        let settings = Vec::from_iter(settings.iter().map(Setting::to_string)).join(" ");
+    for (number, RecipeVariant { settings, recipe }) in (1..).zip(variants) {
+        let settings = Vec::from_iter(settings.iter().map(RecipeOverride::to_string)).join(" ");
         eprintln!("run {number} of {}: {settings}", variants.len());
-        // By its settings, so that a sweep can be widened without mixing up its runs.
+        // The folder is named by its settings, so that a sweep can be widened without mixing up its runs.
         let own = folder.join(format!(
             "sweep-{:08x}",
             xxhash_rust::xxh3::xxh3_64(settings.as_bytes()) as u32

@@ -10,13 +10,13 @@ use tocopo_python::{Function, LineIndex, Module, ParseErrorKind};
 use tocopo_rules::Task;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::duplicates::{NearIndex, Sketch};
-use super::manifest::{Manifest, Project, SourceFile};
-use super::{FORMAT, Record, SUMMARY, Split, Summary, evaluation_code, save};
+use super::duplicates::{FunctionSketch, NearDuplicateFunctions};
+use super::manifest::{CorpusManifest, CorpusProject, ProjectFile};
+use super::{CorpusFunction, CorpusSummary, FORMAT, SUMMARY, Split, evaluation_code, save};
 
 /// What became of a project's functions.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Tally {
+pub(super) struct ProjectCounts {
     name: String,
     split: String,
     kept: usize,
@@ -28,21 +28,21 @@ pub(super) struct Tally {
 }
 
 #[derive(Default)]
-struct Builder {
+struct CorpusBuilder {
     /// Public evaluation code, and the splits built so far.
-    evaluation: NearIndex,
+    evaluation: NearDuplicateFunctions,
     seen: FxHashSet<u64>,
-    tallies: Vec<Tally>,
+    project_counts: Vec<ProjectCounts>,
 }
 
 /// Writes the three splits to `out`. No function in one is a near-duplicate of a function in a split
 /// that is held out from it, or in one of the `evaluation` files.
 pub fn build(manifest: &Path, evaluation: &[PathBuf], out: &Path) -> Result<()> {
-    let manifest = Manifest::load(manifest)?;
+    let manifest = CorpusManifest::load(manifest)?;
     std::fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
-    let mut builder = Builder {
+    let mut builder = CorpusBuilder {
         evaluation: evaluation_code::index(evaluation)?,
-        ..Builder::default()
+        ..CorpusBuilder::default()
     };
     for split in [Split::Test, Split::Validation, Split::Train] {
         let limit = if split == Split::Train {
@@ -68,9 +68,9 @@ pub fn build(manifest: &Path, evaluation: &[PathBuf], out: &Path) -> Result<()> 
         );
         save(out, split, &records)?;
     }
-    let summary = Summary {
+    let summary = CorpusSummary {
         format: FORMAT,
-        projects: builder.tallies,
+        projects: builder.project_counts,
     };
     Ok(tocopo_storage::replace_file(
         &out.join(SUMMARY),
@@ -78,15 +78,20 @@ pub fn build(manifest: &Path, evaluation: &[PathBuf], out: &Path) -> Result<()> 
     )?)
 }
 
-impl Builder {
-    fn project(&mut self, project: &Project, split: Split, limit: usize) -> Result<Vec<(Record, Sketch)>> {
+impl CorpusBuilder {
+    fn project(
+        &mut self,
+        project: &CorpusProject,
+        split: Split,
+        limit: usize,
+    ) -> Result<Vec<(CorpusFunction, FunctionSketch)>> {
         let mut files = project.files()?;
-        // In an order that has nothing to do with their folders, so that the limit takes a fair sample.
+        // Sorting by hash mixes the folders, so that the limit takes a fair sample of the project.
         files.sort_by_cached_key(|(path, _)| xxh3_64(path.as_bytes()));
-        let mut tally = Tally {
+        let mut counts = ProjectCounts {
             name: project.name.clone(),
             split: split.to_string(),
-            ..Tally::default()
+            ..ProjectCounts::default()
         };
         let mut kept = Vec::new();
         for chunk in files.chunks(64) {
@@ -97,39 +102,44 @@ impl Builder {
                 .par_iter()
                 .map(|file| self.file(&project.name, file))
                 .collect();
-            tally.undecodable_files += parsed.iter().filter(|file| file.is_none()).count();
+            counts.undecodable_files += parsed.iter().filter(|file| file.is_none()).count();
             for function in parsed.into_iter().flatten().flatten() {
                 match function {
                     Err(ParseErrorKind::TooManyNodes | ParseErrorKind::TooLong | ParseErrorKind::TooDeep) => {
-                        tally.too_large += 1;
+                        counts.too_large += 1;
                     }
-                    Err(_) => tally.unparsed += 1,
-                    Ok(None) => tally.near_evaluation += 1,
-                    Ok(Some((_, sketch))) if !self.seen.insert(sketch.exact) => tally.duplicates += 1,
+                    Err(_) => counts.unparsed += 1,
+                    Ok(None) => counts.near_evaluation += 1,
+                    Ok(Some((_, sketch))) if !self.seen.insert(sketch.exact) => counts.duplicates += 1,
                     Ok(Some(function)) => kept.push(function),
                 }
             }
         }
         kept.truncate(limit);
-        tally.kept = kept.len();
+        counts.kept = kept.len();
         eprintln!(
             "{:<22} {:>6} kept, {} duplicates, {} near evaluation code, {} too large, {} unparsed",
-            tally.name, tally.kept, tally.duplicates, tally.near_evaluation, tally.too_large, tally.unparsed
+            counts.name,
+            counts.kept,
+            counts.duplicates,
+            counts.near_evaluation,
+            counts.too_large,
+            counts.unparsed
         );
-        self.tallies.push(tally);
+        self.project_counts.push(counts);
         Ok(kept)
     }
 
     /// `None` if the file cannot be decoded.
-    fn file(&self, project: &str, (path, bytes): &SourceFile) -> Option<Vec<Parsed>> {
+    fn file(&self, project: &str, (path, bytes): &ProjectFile) -> Option<Vec<ParsedFunction>> {
         let text = &*tocopo_python::decode(bytes).ok()?;
         let lines = LineIndex::new(text);
         let module = Module::split(text);
         let signatures = module.signatures();
         let parse = |definition: &tocopo_python::Definition| {
             let function = Function::parse(&text[definition.span]).map_err(|error| error.kind)?;
-            let sketch = Sketch::of(&function);
-            let record = Record {
+            let sketch = FunctionSketch::of(&function);
+            let record = CorpusFunction {
                 project: project.into(),
                 path: path.clone(),
                 line: lines.line(definition.span.start),
@@ -149,4 +159,4 @@ impl Builder {
 }
 
 /// `None` for a near-duplicate of evaluation code.
-type Parsed = Result<Option<(Record, Sketch)>, ParseErrorKind>;
+type ParsedFunction = Result<Option<(CorpusFunction, FunctionSketch)>, ParseErrorKind>;

@@ -6,18 +6,18 @@
 
 use std::hash::{Hash, Hasher};
 
-use tocopo_datasets::duplicates::{Banding, Fingerprint, FingerprintIndex};
+use tocopo_datasets::duplicates::{Banding, MinHashIndex, MinHashedSet};
 use tocopo_python::{Function, Kind};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 // A pair with a similarity of 0.7 shares a band with probability 1 - (1 - 0.7³)¹⁶ = 0.9988.
 const BANDING: Banding = Banding { bands: 16, rows: 3 };
 
-pub struct Sketch {
+pub struct FunctionSketch {
     /// Equal for functions that differ only in layout, name, docstring, annotations and decorators.
     pub exact: u64,
-    /// Of each three nodes in a row.
-    shingles: Fingerprint,
+    /// A hash of each run of three nodes, with the variables unnamed.
+    shingles: MinHashedSet,
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -26,7 +26,7 @@ fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-impl Sketch {
+impl FunctionSketch {
     pub fn of(function: &Function) -> Self {
         let nodes = function.tree().nodes().iter().enumerate().skip(1);
         let nodes = nodes
@@ -51,20 +51,20 @@ impl Sketch {
             .collect();
         Self {
             exact: hash(named),
-            shingles: Fingerprint::new(shingles, BANDING),
+            shingles: MinHashedSet::new(shingles, BANDING),
         }
     }
 }
 
 #[derive(Default)]
-pub struct NearIndex(FingerprintIndex);
+pub struct NearDuplicateFunctions(MinHashIndex);
 
-impl NearIndex {
-    pub fn insert(&mut self, sketch: Sketch) {
+impl NearDuplicateFunctions {
+    pub fn insert(&mut self, sketch: FunctionSketch) {
         self.0.insert(sketch.shingles);
     }
 
-    pub fn has_near(&self, sketch: &Sketch) -> bool {
+    pub fn has_near(&self, sketch: &FunctionSketch) -> bool {
         self.0.has_near(&sketch.shingles)
     }
 }
@@ -75,11 +75,11 @@ mod tests {
 
     #[test]
     fn an_edited_copy_is_near_and_other_code_is_not() {
-        let sketch = |source: &str| Sketch::of(&Function::parse(source).unwrap());
+        let sketch = |source: &str| FunctionSketch::of(&Function::parse(source).unwrap());
         let original = "def load(path, mode):\n    with open(path, mode) as f:\n        data = json.load(f)\n    \
                         for key in sorted(data):\n        data[key] = clean(data[key], strict=True)\n    \
                         log.info('loaded', path)\n    return data";
-        let mut index = NearIndex::default();
+        let mut index = NearDuplicateFunctions::default();
         index.insert(sketch(original));
         let edited = original
             .replace("data", "d")

@@ -7,13 +7,13 @@ use serde::Deserialize;
 use tocopo_python::{Function, Module};
 use tocopo_storage::text::read_json_lines;
 
-use super::duplicates::{NearIndex, Sketch};
+use super::duplicates::{FunctionSketch, NearDuplicateFunctions};
 use crate::eval::great;
 
 /// A line of GREAT, HumanEval, MBPP or mined fixes.
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Line {
+enum EvaluationRecord {
     Great {
         source_tokens: Vec<String>,
     },
@@ -29,12 +29,12 @@ enum Line {
     },
 }
 
-pub fn index(paths: &[PathBuf]) -> Result<NearIndex> {
-    let mut index = NearIndex::default();
+pub fn index(paths: &[PathBuf]) -> Result<NearDuplicateFunctions> {
+    let mut index = NearDuplicateFunctions::default();
     for path in paths {
         functions(path)?
             .iter()
-            .for_each(|function| index.insert(Sketch::of(function)));
+            .for_each(|function| index.insert(FunctionSketch::of(function)));
     }
     Ok(index)
 }
@@ -43,12 +43,12 @@ fn functions(path: &Path) -> Result<Vec<Function>> {
     let mut functions = Vec::new();
     for line in read_json_lines(path)? {
         let source = match line {
-            Line::Great { source_tokens } => great::lay_out(&source_tokens).0,
-            Line::HumanEval {
+            EvaluationRecord::Great { source_tokens } => great::detokenize(&source_tokens).0,
+            EvaluationRecord::HumanEval {
                 prompt,
                 canonical_solution,
             } => prompt + &canonical_solution,
-            Line::Mbpp { code } | Line::Fix { after: code } => code,
+            EvaluationRecord::Mbpp { code } | EvaluationRecord::Fix { after: code } => code,
         };
         let definitions = Module::split(&source).definitions;
         functions.extend(

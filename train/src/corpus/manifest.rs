@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use tocopo_manifest::sha256;
-use tocopo_mining::{is_foreign, is_reserved};
+use tocopo_mining::{is_reserved, is_vendored_or_reserved};
 use tocopo_storage::text;
 
 use super::Split;
@@ -25,25 +25,25 @@ const WHEEL_TAGS: [&str; 6] = [
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Manifest {
+pub struct CorpusManifest {
     #[serde(rename = "format")]
     _format: u32,
-    pub max_functions: Limits,
-    train: Vec<Project>,
-    validation: Vec<Project>,
-    test: Vec<Project>,
+    pub max_functions: FunctionLimits,
+    train: Vec<CorpusProject>,
+    validation: Vec<CorpusProject>,
+    test: Vec<CorpusProject>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Limits {
+pub struct FunctionLimits {
     pub train: usize,
     pub held_out: usize,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Project {
+pub struct CorpusProject {
     pub name: String,
     version: Option<String>,
     sha256: Option<String>,
@@ -52,9 +52,9 @@ pub struct Project {
 }
 
 /// A file's path within its project, and its bytes.
-pub type SourceFile = (String, Vec<u8>);
+pub type ProjectFile = (String, Vec<u8>);
 
-impl Manifest {
+impl CorpusManifest {
     pub fn load(path: &Path) -> Result<Self> {
         let load = || -> Result<Self> {
             let mut manifest: Self = crate::parse_toml(&text::read_to_string(path)?, FORMAT)?;
@@ -78,7 +78,7 @@ impl Manifest {
         load().with_context(|| format!("cannot use the manifest {}", path.display()))
     }
 
-    pub fn projects(&self, split: Split) -> &[Project] {
+    pub fn projects(&self, split: Split) -> &[CorpusProject] {
         match split {
             Split::Train => &self.train,
             Split::Validation => &self.validation,
@@ -87,21 +87,21 @@ impl Manifest {
     }
 }
 
-impl Project {
+impl CorpusProject {
     /// Its own Python files, in no particular order.
-    pub fn files(&self) -> Result<Vec<SourceFile>> {
+    pub fn files(&self) -> Result<Vec<ProjectFile>> {
         let mut files = match (&self.path, &self.version, &self.sha256) {
             (Some(folder), None, None) => read_folder(folder),
             (None, Some(version), Some(hash)) => read_wheel(&fetch_wheel(&self.name, version, hash)?),
             _ => bail!("{} needs either `path`, or `version` and `sha256`", self.name),
         }
         .with_context(|| format!("cannot read {}", self.name))?;
-        files.retain(|(path, _)| !is_foreign(path));
+        files.retain(|(path, _)| !is_vendored_or_reserved(path));
         Ok(files)
     }
 }
 
-fn read_folder(root: &Path) -> Result<Vec<SourceFile>> {
+fn read_folder(root: &Path) -> Result<Vec<ProjectFile>> {
     let mut files = Vec::new();
     let mut folders = vec![root.to_owned()];
     while let Some(folder) = folders.pop() {
@@ -120,7 +120,7 @@ fn read_folder(root: &Path) -> Result<Vec<SourceFile>> {
     Ok(files)
 }
 
-fn read_wheel(wheel: &[u8]) -> Result<Vec<SourceFile>> {
+fn read_wheel(wheel: &[u8]) -> Result<Vec<ProjectFile>> {
     let mut archive = zip::ZipArchive::new(std::io::Cursor::new(wheel))?;
     let mut files = Vec::new();
     for index in 0..archive.len() {

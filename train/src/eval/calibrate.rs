@@ -5,9 +5,9 @@ use tocopo_manifest::{Calibration, RuleCalibration};
 use tocopo_review::Thresholds;
 use tocopo_rules::{Answer, Proposal, Rule, Sample, Task, TaskOptions, Truth};
 
-use super::report::rule;
-use super::{Predictor, Score, Suite};
-use crate::corpus::Record;
+use super::report::bug_rule;
+use super::{EvaluationSet, Predictor, Score};
+use crate::corpus::CorpusFunction;
 
 /// A rule that repairs less than this share of its injected bugs at its threshold is off by default.
 const MIN_RECALL: f64 = 0.05;
@@ -18,27 +18,27 @@ const MIN_THRESHOLD: f32 = 0.25;
 const INJECTED_SAMPLES: usize = 6000;
 
 /// A model's answers on unmodified functions, and on the same with one bug injected.
-pub struct Trial {
+pub struct CalibrationRun {
     pub unmodified: Vec<Option<Answer>>,
-    pub suite: Suite,
+    pub eval_set: EvaluationSet,
     pub injected: Vec<Option<Answer>>,
 }
 
-pub(super) fn best(answer: &Option<Answer>) -> Option<&Proposal> {
+pub(super) fn best_repair(answer: &Option<Answer>) -> Option<&Proposal> {
     answer.as_ref()?.best_repair()
 }
 
-impl Trial {
+impl CalibrationRun {
     pub fn on_unmodified(
         predictor: &dyn Predictor,
         task: Task,
-        records: &[Record],
+        records: &[CorpusFunction],
     ) -> Result<Vec<Option<Answer>>> {
         let truth = Truth::Bugs {
             injected: Vec::new(),
             dense: None,
         };
-        let as_it_is = |record: &Record| Sample {
+        let unmodified_sample = |record: &CorpusFunction| Sample {
             source: record.source.clone(),
             options: TaskOptions {
                 context: record.context.clone(),
@@ -46,30 +46,30 @@ impl Trial {
             },
             truth: truth.clone(),
         };
-        predictor.predict(task, &Vec::from_iter(records.iter().map(as_it_is)))
+        predictor.predict(task, &Vec::from_iter(records.iter().map(unmodified_sample)))
     }
 
-    pub fn run(predictor: &dyn Predictor, task: Task, records: &[Record]) -> Result<Self> {
+    pub fn run(predictor: &dyn Predictor, task: Task, records: &[CorpusFunction]) -> Result<Self> {
         let unmodified = Self::on_unmodified(predictor, task, records)?;
-        let suite = Suite::draw(task, records, INJECTED_SAMPLES)?;
+        let eval_set = EvaluationSet::draw(task, records, INJECTED_SAMPLES)?;
         Ok(Self {
             unmodified,
-            injected: predictor.predict(task, &suite.samples)?,
-            suite,
+            injected: predictor.predict(task, &eval_set.samples)?,
+            eval_set,
         })
     }
 
     /// Thresholds that together flag at most `alarm_rate` of the unmodified functions.
     pub fn fit(&self, alarm_rate: f64) -> Calibration {
-        let rules = self.suite.task.rules();
+        let rules = self.eval_set.task.rules();
         let total: f64 = rules.iter().map(|&rule| rule.weights().false_alarms).sum();
         let fit = |&rule: &Rule| {
-            let allowed =
-                (alarm_rate * rule.weights().false_alarms / total * self.unmodified.len() as f64) as usize;
+            let rule_alarm_rate = alarm_rate * rule.weights().false_alarms / total;
+            let allowed = (rule_alarm_rate * self.unmodified.len() as f64) as usize;
             let alarms = self
                 .unmodified
                 .iter()
-                .filter_map(best)
+                .filter_map(best_repair)
                 .filter(|best| best.rule == rule);
             let threshold = threshold(alarms.map(|best| best.confidence).collect(), allowed);
             (
@@ -97,7 +97,7 @@ impl Trial {
                 high * scale
             )
         };
-        for &rule in self.suite.task.rules() {
+        for &rule in self.eval_set.task.rules() {
             let RuleCalibration { threshold, default } = setting(rule);
             let alarms = interval(
                 self.alarms(|best| best.rule == rule && best.confidence >= threshold),
@@ -111,7 +111,7 @@ impl Trial {
                 rule.name()
             );
         }
-        let thresholds = Thresholds::by_default(calibration, self.suite.task);
+        let thresholds = Thresholds::by_default(calibration, self.eval_set.task);
         let all = self.alarms(|best| thresholds.admit(best.rule, best.confidence));
         table
             + &format!(
@@ -126,7 +126,7 @@ impl Trial {
         Score::of(&Vec::from_iter(
             self.unmodified
                 .iter()
-                .map(|answer| f64::from(best(answer).is_some_and(&is_alarm))),
+                .map(|answer| f64::from(best_repair(answer).is_some_and(&is_alarm))),
         ))
     }
 
@@ -135,22 +135,23 @@ impl Trial {
             .injected
             .iter()
             .enumerate()
-            .filter(|(index, _)| rule(&self.suite.samples[*index]) == Some(wanted));
-        let mark = |(index, answer): (usize, &Option<Answer>)| {
-            let is_reported = best(answer).is_some_and(|best| best.confidence >= threshold);
-            self.suite.mark(index, answer.as_ref().filter(|_| is_reported))
+            .filter(|(index, _)| bug_rule(&self.eval_set.samples[*index]) == Some(wanted));
+        let sample_score = |(index, answer): (usize, &Option<Answer>)| {
+            let is_reported = best_repair(answer).is_some_and(|best| best.confidence >= threshold);
+            self.eval_set
+                .sample_score(index, answer.as_ref().filter(|_| is_reported))
         };
-        Score::of(&Vec::from_iter(bugs.map(mark)))
+        Score::of(&Vec::from_iter(bugs.map(sample_score)))
     }
 }
 
-/// The confidence of the first alarm too many, or zero if all are `allowed`.
+/// The highest confidence that must be rejected to leave only `allowed` alarms, or zero if none must be.
 pub(super) fn cutoff(alarms: &mut [f32], allowed: usize) -> f32 {
     alarms.sort_by(|a, b| b.total_cmp(a));
     alarms.get(allowed).copied().unwrap_or(0.0)
 }
 
-/// The lowest that lets no more than `allowed` of these confidences through.
+/// The lowest threshold that lets no more than `allowed` of these confidences through.
 fn threshold(mut alarms: Vec<f32>, allowed: usize) -> f32 {
     cutoff(&mut alarms, allowed).next_up().max(MIN_THRESHOLD)
 }

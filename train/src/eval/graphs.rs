@@ -3,10 +3,10 @@
 use anyhow::{Result, ensure};
 use tocopo_datasets::{Dataset, Split};
 use tocopo_graph::{Element, GraphTask};
-use tocopo_metrics::{Measure, Pair};
+use tocopo_metrics::{Measure, OutputPair};
 
-use super::report::Baseline;
-use super::{Predictor, Row};
+use super::report::TrivialBaseline;
+use super::{MetricRow, Predictor};
 
 /// How many graphs are in memory at a time.
 const CHUNK: usize = 256;
@@ -19,10 +19,11 @@ pub fn predict(
     dataset: &Dataset,
     split: Split,
     count: usize,
-) -> Result<Vec<Pair>> {
+) -> Result<Vec<OutputPair>> {
     let all = dataset.counts(split).examples;
     ensure!(all > 0, "the data set has no {split} example");
     let count = count.min(all);
+    // This holds for exactly `count` of the `all` numbers, at even intervals.
     let is_sampled = |number: usize| number * count % all < count;
     let mut examples = dataset
         .examples(split)?
@@ -39,7 +40,7 @@ pub fn predict(
                 places.push(pairs.len());
                 graphs.push(example.graph);
             }
-            pairs.push(Pair {
+            pairs.push(OutputPair {
                 expected: example.output,
                 predicted: None,
             });
@@ -53,22 +54,26 @@ pub fn predict(
     }
 }
 
-/// Source records that never became examples count as failures, in proportion to the sample.
-pub fn rows(task: &str, dataset: &Dataset, split: Split, pairs: &[Pair]) -> Vec<Row> {
+/// Source records that never became examples count as failures, in proportion to the share of
+/// the split that was scored.
+pub fn rows(task: &str, dataset: &Dataset, split: Split, pairs: &[OutputPair]) -> Vec<MetricRow> {
     let lost = (dataset.skipped(split) * pairs.len()).div_ceil(dataset.counts(split).examples.max(1));
     let word = |element: &Element| match element {
         Element::Token(text) | Element::Class(text) => text.escape_debug().to_string(),
         Element::Pointer(node) => format!("@{node}"),
     };
-    let mut baseline = dataset.metric().baseline(pairs).map(|(output, value)| Baseline {
-        name: format!("always {}", Vec::from_iter(output.iter().map(word)).join(" ")),
-        value,
-    });
+    let mut baseline = dataset
+        .metric()
+        .baseline(pairs)
+        .map(|(output, value)| TrivialBaseline {
+            name: format!("always {}", Vec::from_iter(output.iter().map(word)).join(" ")),
+            value,
+        });
     let row = |Measure {
                    name,
                    score,
                    is_share,
-               }| Row {
+               }| MetricRow {
         data: split.to_string(),
         task: task.into(),
         metric: name,

@@ -8,10 +8,10 @@ use tocopo_python::{Edit, Span};
 use tocopo_rules::{Injection, Rule, Sample, Task, TaskOptions, Truth};
 use tocopo_storage::text::read_json_lines;
 
-use super::Suite;
+use super::EvaluationSet;
 
 #[derive(Deserialize)]
-struct Line {
+struct GreatExample {
     source_tokens: Vec<String>,
     has_bug: bool,
     error_location: usize,
@@ -19,7 +19,7 @@ struct Line {
 }
 
 /// The source text of `tokens`, and the span of each in it.
-pub fn lay_out(tokens: &[String]) -> (String, Vec<Span>) {
+pub fn detokenize(tokens: &[String]) -> (String, Vec<Span>) {
     let mut source = String::new();
     let mut spans = Vec::new();
     let mut depth = 0usize;
@@ -45,12 +45,12 @@ pub fn lay_out(tokens: &[String]) -> (String, Vec<Span>) {
     (source, spans)
 }
 
-/// Every example counts. One that does not parse, or that has no repair target, can only be failed.
-pub fn suite(path: &Path, task: Task) -> Result<Suite> {
+/// Keeps every example, so one that does not parse or has no repair target counts as a failure.
+pub fn load(path: &Path, task: Task) -> Result<EvaluationSet> {
     let mut samples = Vec::new();
     let mut originals = Vec::new();
-    for (line, number) in read_json_lines::<Line>(path)?.into_iter().zip(1..) {
-        let (source, spans) = lay_out(&line.source_tokens);
+    for (line, number) in read_json_lines::<GreatExample>(path)?.into_iter().zip(1..) {
+        let (source, spans) = detokenize(&line.source_tokens);
         let mut positions = line.repair_targets.iter().chain([&line.error_location]);
         ensure!(
             positions.all(|&at| at < spans.len()),
@@ -82,7 +82,7 @@ pub fn suite(path: &Path, task: Task) -> Result<Suite> {
             },
         });
     }
-    Ok(Suite {
+    Ok(EvaluationSet {
         task,
         samples,
         originals,

@@ -2,13 +2,13 @@
 
 mod calibrate;
 mod curve;
+mod evaluated_model;
 pub mod graphs;
 pub mod great;
 mod predictor;
 mod prior;
-mod real;
+mod real_bugs;
 mod report;
-mod subject;
 
 use anyhow::{Result, ensure};
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -17,32 +17,32 @@ use tocopo_metrics::Score;
 use tocopo_python::Function;
 use tocopo_rules::{Answer, BUGGY, CORRECT, Sample, SampleDraw, Task, Truth, is_scored_name};
 
-pub use self::calibrate::Trial;
-pub use self::curve::Point;
+pub use self::calibrate::CalibrationRun;
+pub use self::curve::CurvePoint;
+pub use self::evaluated_model::EvaluatedModel;
 pub use self::predictor::Predictor;
-pub use self::report::Row;
-pub use self::subject::Subject;
-use crate::corpus::Record;
+pub use self::report::MetricRow;
+use crate::corpus::CorpusFunction;
 
-/// The samples of one task.
-pub struct Suite {
+/// The held-out samples of one task, with what is needed to score answers to them.
+pub struct EvaluationSet {
     pub task: Task,
     pub samples: Vec<Sample>,
     /// For each sample, the code that a right repair gives.
     originals: Vec<Option<String>>,
 }
 
-impl Suite {
-    /// At most `count` samples, each from a different function, and every second one buggy.
-    pub fn draw(task: Task, records: &[Record], count: usize) -> Result<Self> {
+impl EvaluationSet {
+    /// Draws at most `count` samples, each from a different function, and every second one buggy.
+    pub fn draw(task: Task, records: &[CorpusFunction], count: usize) -> Result<Self> {
         let mut rng = crate::rng("evaluation", &[]);
-        let mut pool: Vec<&Record> = records.iter().filter(|record| record.suits(task)).collect();
-        pool.shuffle(&mut rng);
+        let mut suitable: Vec<&CorpusFunction> = records.iter().filter(|record| record.suits(task)).collect();
+        suitable.shuffle(&mut rng);
         let mut others = crate::rng("other", &[]);
-        let other = &mut || pool.choose(&mut others)?.function();
+        let other = &mut || suitable.choose(&mut others)?.function();
         let mut samples = Vec::new();
         let mut originals = Vec::new();
-        for (record, function) in pool
+        for (record, function) in suitable
             .iter()
             .filter_map(|record| Some((record, record.function()?)))
         {
@@ -85,20 +85,20 @@ impl Suite {
 
     /// The task's main metric. For repair it is the share of all samples answered right.
     pub fn headline(&self, answers: &[Option<Answer>]) -> f64 {
-        let marks: Vec<f64> = answers
+        let scores: Vec<f64> = answers
             .iter()
             .enumerate()
-            .map(|(index, answer)| self.mark(index, answer.as_ref()))
+            .map(|(index, answer)| self.sample_score(index, answer.as_ref()))
             .collect();
-        Score::of(&marks).value
+        Score::of(&scores).value
     }
 
-    /// From 0 to 1. No answer scores 0.
-    fn mark(&self, index: usize, answer: Option<&Answer>) -> f64 {
-        let (Some(answer), sample) = (answer, &self.samples[index]) else {
+    /// Scores the answer to one sample, from 0 to 1. A missing answer scores 0.
+    fn sample_score(&self, index: usize, answer: Option<&Answer>) -> f64 {
+        let Some(answer) = answer else {
             return 0.0;
         };
-        let expected = label(sample);
+        let expected = label(&self.samples[index]);
         if self.task == Task::FunctionName {
             return subtoken_f1(&answer.label.text, expected);
         }
@@ -134,9 +134,10 @@ fn is_two_label(sample: &Sample) -> bool {
     matches!(label(sample), CORRECT | BUGGY)
 }
 
-/// Over the sets of subtokens, as in ogbg-code2.
+/// F1 over the two names' sets of subtokens, as in ogbg-code2.
 fn subtoken_f1(predicted: &str, expected: &str) -> f64 {
     let [predicted, expected] =
         [predicted, expected].map(|name| subwords(name).collect::<std::collections::BTreeSet<_>>());
-    2.0 * predicted.intersection(&expected).count() as f64 / (predicted.len() + expected.len()).max(1) as f64
+    let shared = predicted.intersection(&expected).count();
+    2.0 * shared as f64 / (predicted.len() + expected.len()).max(1) as f64
 }

@@ -15,13 +15,13 @@ use tocopo_rules::{
     Answer, FunctionQuery, GraphQuery, Label, Proposal, Sample, Task, TaskOptions, TaskOutcome, TaskQuery,
 };
 
-use crate::torch::Model;
+use crate::torch::TorchModel;
 
 pub trait Predictor {
     /// One answer for each sample; `None` where the model cannot take it.
     fn predict(&self, task: Task, samples: &[Sample]) -> Result<Vec<Option<Answer>>>;
 
-    /// The best output for each graph. They are within the task's limits.
+    /// The best output for each graph. The graphs must be within the task's limits.
     fn complete(&self, name: &str, task: GraphTask, graphs: Vec<Graph>) -> Result<Vec<Option<Vec<Element>>>>;
 }
 
@@ -64,8 +64,8 @@ fn graph_queries(name: &str, task: GraphTask, max_output: usize, graphs: Vec<Gra
         .collect()
 }
 
-/// A checkpoint has no prior.
-impl Predictor for Model {
+/// Gives the network's raw answers, since a checkpoint is scored without a prior.
+impl Predictor for TorchModel {
     fn predict(&self, task: Task, samples: &[Sample]) -> Result<Vec<Option<Answer>>> {
         ask_model(self, &function_queries(task, samples))
     }
@@ -79,7 +79,7 @@ impl Predictor for Model {
 /// The most nodes in one of libtorch's batches, padding included.
 const BATCH_NODES: usize = 1024;
 
-fn ask_model(model: &Model, queries: &[TaskQuery]) -> Result<Vec<Option<Answer>>> {
+fn ask_model(model: &TorchModel, queries: &[TaskQuery]) -> Result<Vec<Option<Answer>>> {
     let build = |(index, query): (usize, &TaskQuery)| Some((index, query.build(&mut || {}).ok()?));
     let mut inputs = Vec::from_par_iter(queries.par_iter().enumerate().filter_map(build));
     inputs.sort_by_key(|(_, input)| std::cmp::Reverse(input.graph.nodes.len()));
@@ -91,7 +91,7 @@ fn ask_model(model: &Model, queries: &[TaskQuery]) -> Result<Vec<Option<Answer>>
         batches.push((model.share(), batch));
     }
     let answer =
-        |(mut model, batch): (Model, &[(usize, ModelInput<Answer>)])| -> Result<Vec<(usize, Answer)>> {
+        |(mut model, batch): (TorchModel, &[(usize, ModelInput<Answer>)])| -> Result<Vec<(usize, Answer)>> {
             let graphs = Vec::from_iter(
                 batch
                     .iter()
@@ -123,7 +123,7 @@ fn ask_model(model: &Model, queries: &[TaskQuery]) -> Result<Vec<Option<Answer>>
     Ok(answers)
 }
 
-/// The engine's first model, with the prior that a review would apply.
+/// Asks the engine's first model, and applies the prior that a review would apply.
 impl Predictor for Engine<TaskQuery> {
     fn predict(&self, task: Task, samples: &[Sample]) -> Result<Vec<Option<Answer>>> {
         let prior = prior::for_task(&self.models()[0].manifest, task);
@@ -156,7 +156,7 @@ fn ask_engine(engine: &Engine<TaskQuery>, queries: Vec<TaskQuery>) -> Result<Vec
     engine.run(jobs.collect())?.into_iter().map(answer).collect()
 }
 
-/// The server's default model for the task.
+/// Asks the server's default model for the task.
 impl Predictor for Client {
     fn predict(&self, task: Task, samples: &[Sample]) -> Result<Vec<Option<Answer>>> {
         let input = |sample: &Sample| {

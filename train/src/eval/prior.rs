@@ -4,31 +4,32 @@ use anyhow::{Result, ensure};
 use tocopo_manifest::Prior;
 use tocopo_rules::Answer;
 
-use super::Suite;
+use super::EvaluationSet;
 use super::calibrate::cutoff;
 
-/// Fewer say too little.
-const LEAST_BUGS: usize = 100;
+/// With fewer bugs than this, the priors' recalls are too noisy to compare.
+const MIN_BUGS: usize = 100;
 
 /// Only a function this large has even odds. Where the odds are low, a repair is in effect weighed against
 /// "no bug" alone, and not against the other repairs that a long function offers.
-const EVEN_NODES: f32 = 500.0;
+const EVEN_ODDS_NODES: f32 = 500.0;
 
 const EXPONENTS: [f32; 5] = [0.0, 0.5, 1.0, 1.5, 2.0];
 
 /// A prior is judged by its mean recall at these shares of unmodified functions flagged.
 const ALARM_RATES: [f64; 4] = [0.002, 0.005, 0.01, 0.02];
 
-impl Suite {
-    /// Each prior that is tried, with its recall of these bugs. The answers are of a model that has no prior.
+impl EvaluationSet {
+    /// Each prior that is tried, with its recall of these bugs. The answers must come from a model
+    /// that has no prior.
     pub fn try_priors(
         &self,
         answers: &[Option<Answer>],
         unmodified: &[Option<Answer>],
     ) -> Result<Vec<(Prior, f64)>> {
         ensure!(
-            answers.len() >= LEAST_BUGS,
-            "it takes {LEAST_BUGS} fixes to fit a prior, not {}",
+            answers.len() >= MIN_BUGS,
+            "it takes {MIN_BUGS} fixes to fit a prior, not {}",
             answers.len()
         );
         let answered = answers
@@ -37,11 +38,11 @@ impl Suite {
             .filter_map(|(index, answer)| Some((index, answer.as_ref()?)));
         let repaired = answered.filter(|(index, answer)| self.is_repaired(*index, answer));
         let repaired = Vec::from_iter(repaired.map(|(_, answer)| answer));
-        let judge = |prior: Prior| (prior, caught(prior, &repaired, unmodified) / answers.len() as f64);
+        let with_recall = |prior: Prior| (prior, caught(prior, &repaired, unmodified) / answers.len() as f64);
         Ok(EXPONENTS
             .map(|exponent| {
-                judge(Prior {
-                    nodes: EVEN_NODES,
+                with_recall(Prior {
+                    nodes: EVEN_ODDS_NODES,
                     exponent,
                 })
             })

@@ -8,10 +8,10 @@ use tocopo_graph::subwords;
 use tocopo_python::Function;
 use tocopo_rules::{Answer, Rule, Sample, Task, Truth};
 
-use super::{Score, Suite, label, subtoken_f1};
+use super::{EvaluationSet, Score, label, subtoken_f1};
 
 #[derive(Debug, Serialize)]
-pub struct Row {
+pub struct MetricRow {
     pub data: String,
     pub task: String,
     pub metric: String,
@@ -22,29 +22,29 @@ pub struct Row {
     pub is_share: bool,
     /// Samples that the model could not take. They count as failures.
     pub unanswered: usize,
-    pub baseline: Option<Baseline>,
+    pub baseline: Option<TrivialBaseline>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Baseline {
+pub struct TrivialBaseline {
     pub name: String,
     pub value: f64,
 }
 
-impl Suite {
-    pub fn rows(&self, data: &str, answers: &[Option<Answer>]) -> Vec<Row> {
+impl EvaluationSet {
+    pub fn rows(&self, data: &str, answers: &[Option<Answer>]) -> Vec<MetricRow> {
         let row = |metric: &str, keep: &dyn Fn(&Sample) -> bool, baseline| {
             let kept: Vec<usize> = (0..answers.len())
                 .filter(|&index| keep(&self.samples[index]))
                 .collect();
-            Row {
+            MetricRow {
                 data: data.into(),
                 task: self.task.name().into(),
                 is_share: true,
                 metric: metric.into(),
                 score: Score::of(&Vec::from_iter(
                     kept.iter()
-                        .map(|&index| self.mark(index, answers[index].as_ref())),
+                        .map(|&index| self.sample_score(index, answers[index].as_ref())),
                 )),
                 unanswered: kept.iter().filter(|&&index| answers[index].is_none()).count(),
                 baseline,
@@ -58,33 +58,33 @@ impl Suite {
         let repaired =
             |metric: &str, keep: &dyn Fn(&Sample) -> bool| row(metric, keep, Some(self.random_repair(keep)));
         let mut rows = vec![repaired("bugs located and repaired", &|sample| {
-            rule(sample).is_some()
+            bug_rule(sample).is_some()
         })];
         for &one in self.task.rules().iter().filter(|_| self.task.rules().len() > 1) {
             rows.push(repaired(&format!("of them, {}", one.name()), &|sample| {
-                rule(sample) == Some(one)
+                bug_rule(sample) == Some(one)
             }));
         }
         rows.push(row(
             "clean functions passed",
-            &|sample| rule(sample).is_none(),
+            &|sample| bug_rule(sample).is_none(),
             None,
         ));
         rows.retain(|row| row.score.count > 0);
         rows
     }
 
-    /// Chosen with the answers in view, so no constant does better.
-    fn commonest_label(&self) -> Baseline {
+    /// The label is chosen from the true answers, so no constant answer does better.
+    fn commonest_label(&self) -> TrivialBaseline {
         let (label, count) = commonest(self.samples.iter().map(label)).swap_remove(0);
-        Baseline {
+        TrivialBaseline {
             name: format!("always {label}"),
             value: count as f64 / self.samples.len() as f64,
         }
     }
 
     /// The best of the names made from the commonest one, two or three subtokens.
-    fn best_constant_name(&self) -> Baseline {
+    fn best_constant_name(&self) -> TrivialBaseline {
         let words = commonest(self.samples.iter().flat_map(|sample| subwords(label(sample))));
         let baseline = |length: usize| {
             let name = words
@@ -93,14 +93,14 @@ impl Suite {
                 .map(|(word, _)| word.as_str())
                 .collect::<Vec<_>>()
                 .join("_");
-            let marks: Vec<f64> = self
+            let scores: Vec<f64> = self
                 .samples
                 .iter()
                 .map(|sample| subtoken_f1(&name, label(sample)))
                 .collect();
-            Baseline {
+            TrivialBaseline {
                 name: format!("always {name}"),
-                value: Score::of(&marks).value,
+                value: Score::of(&scores).value,
             }
         };
         (2..=3).map(baseline).fold(
@@ -110,7 +110,7 @@ impl Suite {
     }
 
     /// The chance that one of all the valid repairs, drawn at random, is the right one.
-    pub(super) fn random_repair(&self, keep: &dyn Fn(&Sample) -> bool) -> Baseline {
+    pub(super) fn random_repair(&self, keep: &dyn Fn(&Sample) -> bool) -> TrivialBaseline {
         let chance = |sample: &Sample| {
             let Ok(function) = Function::parse(&sample.source) else {
                 return 0.0;
@@ -130,7 +130,7 @@ impl Suite {
             .filter(|sample| keep(sample))
             .map(chance)
             .collect();
-        Baseline {
+        TrivialBaseline {
             name: "a random repair".into(),
             value: Score::of(&chances).value,
         }
@@ -138,7 +138,7 @@ impl Suite {
 }
 
 /// The rule of a sample's bug.
-pub(super) fn rule(sample: &Sample) -> Option<Rule> {
+pub(super) fn bug_rule(sample: &Sample) -> Option<Rule> {
     match &sample.truth {
         Truth::Bugs { injected, .. } => injected.first().map(|injection| injection.rule),
         Truth::Label(_) => None,
@@ -153,11 +153,11 @@ fn commonest<T: Ord>(items: impl Iterator<Item = T>) -> Vec<(T, usize)> {
     counts
 }
 
-impl Row {
+impl MetricRow {
     pub const HEADER: &str = "data        task                    metric                           score   95% interval      n  baseline";
 }
 
-impl fmt::Display for Row {
+impl fmt::Display for MetricRow {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let unit = if self.is_share { 100.0 } else { 1.0 };
         let [value, low, high] =
@@ -167,7 +167,7 @@ impl fmt::Display for Row {
             "{:<11} {:<23} {:<32} {value:>5.1}  {low:>5.1} to {high:<5.1}{:>6}",
             self.data, self.task, self.metric, self.score.count
         )?;
-        if let Some(Baseline { name, value }) = &self.baseline {
+        if let Some(TrivialBaseline { name, value }) = &self.baseline {
             write!(f, "  {:>4.1} {name}", unit * value)?;
         }
         match self.unanswered {

@@ -9,22 +9,22 @@ use tch::{Kind, Reduction, Tensor};
 use tocopo_models::Array;
 use tocopo_models::infiller::{InfillerDescription, PositionCursor};
 
-use super::documents::{Form, OVERHEAD, Part, document, head};
-use super::recipe::Recipe;
+use super::documents::{MAX_ADDED_TOKENS, Objective, TokenRole, document, leading_lines};
+use super::recipe::InfillerRecipe;
 use crate::torch::Parameters;
 
-/// A row is full after so many documents in a row did not fit.
+/// A row counts as full once this many documents have failed to fit in it.
 const ATTEMPTS: usize = 4;
 
-pub struct Batches<'a> {
-    recipe: &'a Recipe,
-    forms: WeightedIndex<f64>,
+pub struct DocumentPacker<'a> {
+    recipe: &'a InfillerRecipe,
+    objectives: WeightedIndex<f64>,
 }
 
-impl<'a> Batches<'a> {
-    pub fn new(recipe: &'a Recipe) -> Result<Self> {
+impl<'a> DocumentPacker<'a> {
+    pub fn new(recipe: &'a InfillerRecipe) -> Result<Self> {
         let weights = recipe.objectives;
-        let forms = WeightedIndex::new([
+        let objectives = WeightedIndex::new([
             weights.left_to_right,
             weights.causal_masking,
             weights.psm,
@@ -32,31 +32,46 @@ impl<'a> Batches<'a> {
         ]);
         Ok(Self {
             recipe,
-            forms: forms.context("cannot mix the objectives")?,
+            objectives: objectives.context("cannot mix the objectives")?,
         })
     }
 
-    /// `context + 1` tokens, padded.
-    fn row(&self, model: &InfillerDescription, texts: &[String], rng: &mut ChaCha8Rng) -> Vec<(u32, Part)> {
+    /// Packs random documents into `context + 1` tokens, and pads what is left.
+    fn row(
+        &self,
+        model: &InfillerDescription,
+        texts: &[String],
+        rng: &mut ChaCha8Rng,
+    ) -> Vec<(u32, TokenRole)> {
         let tokenizer = &model.tokenizer;
         let length = self.recipe.context + 1;
         let mut row = Vec::new();
         let mut misses = 0;
         while let Some(text) = texts.choose(rng).filter(|_| misses < ATTEMPTS) {
-            let text = head(tokenizer, text, (length - row.len()).saturating_sub(OVERHEAD));
-            let form = [Form::LeftToRight, Form::CausalMasking, Form::Psm, Form::Spm][self.forms.sample(rng)];
-            match document(tokenizer, text, form, rng) {
+            let text = leading_lines(
+                tokenizer,
+                text,
+                (length - row.len()).saturating_sub(MAX_ADDED_TOKENS),
+            );
+            let objective = [
+                Objective::LeftToRight,
+                Objective::CausalMasking,
+                Objective::Psm,
+                Objective::Spm,
+            ][self.objectives.sample(rng)];
+            match document(tokenizer, text, objective, rng) {
                 tokens if text.lines().count() > 1 && row.len() + tokens.len() <= length => {
                     row.extend(tokens);
                 }
                 _ => misses += 1,
             }
         }
-        row.resize(length, (0, Part::Given));
+        row.resize(length, (0, TokenRole::Given));
         row
     }
 
-    /// The weighted loss of a batch, summed; and for each of context and spans, its plain sum and its tokens.
+    /// Draws a batch, and gives its weighted loss. For reporting, it also gives the unweighted sum of the
+    /// losses and the number of tokens, first for the context and then for the spans.
     pub fn loss(
         &self,
         model: &InfillerDescription,
@@ -87,8 +102,8 @@ impl<'a> Batches<'a> {
             targets().map(|&(token, _)| token.into()).collect(),
         ));
         let losses = logits.cross_entropy_loss(&tokens, None::<Tensor>, Reduction::None, -1, 0.0);
-        let [context, spans] = [Part::Context, Part::Span].map(|wanted| {
-            let mask = Array::<f32>::vector(targets().map(|&(_, part)| (part == wanted).into()).collect());
+        let [context, spans] = [TokenRole::Context, TokenRole::Span].map(|wanted| {
+            let mask = Array::<f32>::vector(targets().map(|&(_, role)| (role == wanted).into()).collect());
             (
                 (&losses * parameters.hardware.tensor(&mask)).sum(Kind::Float),
                 mask.data.iter().sum::<f32>(),

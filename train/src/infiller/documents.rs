@@ -9,10 +9,10 @@ use tocopo_models::infiller::tokenizer::{
 
 /// The most holes in a document, and the most tokens that they and their sentinels add to it.
 const MAX_HOLES: usize = 4;
-pub const OVERHEAD: usize = 1 + 5 * MAX_HOLES;
+pub const MAX_ADDED_TOKENS: usize = 1 + 5 * MAX_HOLES;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
+pub enum Objective {
     LeftToRight,
     CausalMasking,
     Psm,
@@ -21,38 +21,48 @@ pub enum Form {
 
 /// Decides a token's share of the loss.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Part {
+pub enum TokenRole {
     /// A sentinel that a prompt gives, and that the model never has to predict.
     Given,
     Context,
     Span,
 }
 
-/// It starts with the end of the document before it.
-pub fn document(tokenizer: &Tokenizer, text: &str, form: Form, rng: &mut impl Rng) -> Vec<(u32, Part)> {
-    let sentinel = |name, part| vec![(tokenizer.sentinel(name), part)];
-    let given = |name| sentinel(name, Part::Given);
-    let piece = |range: Range<usize>, part| {
+/// Lays `text` out for an objective. It starts with the end-of-text token, which separates documents.
+pub fn document(
+    tokenizer: &Tokenizer,
+    text: &str,
+    objective: Objective,
+    rng: &mut impl Rng,
+) -> Vec<(u32, TokenRole)> {
+    let sentinel = |name, role| vec![(tokenizer.sentinel(name), role)];
+    let given = |name| sentinel(name, TokenRole::Given);
+    let piece = |range: Range<usize>, role| {
         Vec::from_iter(
             tokenizer
                 .encode(&text[range])
                 .into_iter()
-                .map(|token| (token, part)),
+                .map(|token| (token, role)),
         )
     };
-    let span =
-        |hole: &Range<usize>| [piece(hole.clone(), Part::Span), sentinel(END_OF_MASK, Part::Span)].concat();
-    let mut parts = vec![sentinel(END_OF_TEXT, Part::Context)];
-    match form {
-        Form::LeftToRight => parts.push(piece(0..text.len(), Part::Context)),
-        Form::CausalMasking => {
+    let span = |hole: &Range<usize>| {
+        [
+            piece(hole.clone(), TokenRole::Span),
+            sentinel(END_OF_MASK, TokenRole::Span),
+        ]
+        .concat()
+    };
+    let mut parts = vec![sentinel(END_OF_TEXT, TokenRole::Context)];
+    match objective {
+        Objective::LeftToRight => parts.push(piece(0..text.len(), TokenRole::Context)),
+        Objective::CausalMasking => {
             let holes = holes(text, rng.random_range(1..=MAX_HOLES), rng);
             let mut start = 0;
             for (hole, mask) in holes.iter().zip(MASKS) {
-                parts.extend([piece(start..hole.start, Part::Context), given(mask)]);
+                parts.extend([piece(start..hole.start, TokenRole::Context), given(mask)]);
                 start = hole.end;
             }
-            parts.push(piece(start..text.len(), Part::Context));
+            parts.push(piece(start..text.len(), TokenRole::Context));
             parts.extend(
                 holes
                     .iter()
@@ -60,12 +70,12 @@ pub fn document(tokenizer: &Tokenizer, text: &str, form: Form, rng: &mut impl Rn
                     .flat_map(|(hole, mask)| [given(mask), span(hole)]),
             );
         }
-        Form::Psm | Form::Spm => {
+        Objective::Psm | Objective::Spm => {
             let hole = holes(text, 1, rng).remove(0);
-            let prefix = piece(0..hole.start, Part::Context);
-            let suffix = piece(hole.end..text.len(), Part::Context);
-            parts.extend(match form {
-                Form::Psm => [
+            let prefix = piece(0..hole.start, TokenRole::Context);
+            let suffix = piece(hole.end..text.len(), TokenRole::Context);
+            parts.extend(match objective {
+                Objective::Psm => [
                     given(PREFIX),
                     prefix,
                     given(SUFFIX),
@@ -114,14 +124,16 @@ fn holes(text: &str, most: usize, rng: &mut impl Rng) -> Vec<Range<usize>> {
 }
 
 /// The first lines of `text` that take at most `tokens` tokens.
-pub fn head<'a>(tokenizer: &Tokenizer, text: &'a str, mut tokens: usize) -> &'a str {
-    let fits = |line: &&str| {
-        tokens
-            .checked_sub(tokenizer.encode(line).len())
-            .map(|left| tokens = left)
-            .is_some()
-    };
-    &text[..text.split_inclusive('\n').take_while(fits).map(str::len).sum()]
+pub fn leading_lines<'a>(tokenizer: &Tokenizer, text: &'a str, mut tokens: usize) -> &'a str {
+    let mut end = 0;
+    for line in text.split_inclusive('\n') {
+        let Some(left) = tokens.checked_sub(tokenizer.encode(line).len()) else {
+            break;
+        };
+        tokens = left;
+        end += line.len();
+    }
+    &text[..end]
 }
 
 #[cfg(test)]
@@ -129,20 +141,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_form_holds_the_whole_text() {
+    fn every_objective_holds_the_whole_text() {
         let tokenizer = Tokenizer::from(Vec::new());
         let mut rng = crate::rng("test", &[]);
-        for (text, form) in ["def f(é):\n    a = 1\n    return é\n", "x", ""]
+        for (text, objective) in ["def f(é):\n    a = 1\n    return é\n", "x", ""]
             .into_iter()
             .flat_map(|text| {
-                [Form::LeftToRight, Form::CausalMasking, Form::Psm, Form::Spm]
-                    .repeat(50)
-                    .into_iter()
-                    .map(move |form| (text, form))
+                [
+                    Objective::LeftToRight,
+                    Objective::CausalMasking,
+                    Objective::Psm,
+                    Objective::Spm,
+                ]
+                .repeat(50)
+                .into_iter()
+                .map(move |objective| (text, objective))
             })
         {
-            let tokens = document(&tokenizer, text, form, &mut rng);
-            assert!(tokens.len() <= text.len() + OVERHEAD);
+            let tokens = document(&tokenizer, text, objective, &mut rng);
+            assert!(tokens.len() <= text.len() + MAX_ADDED_TOKENS);
             let bytes = tokens[1..]
                 .iter()
                 .flat_map(|&(token, _)| tokenizer.bytes(token))
@@ -158,10 +175,10 @@ mod tests {
                 let (prefix, rest) = rest.split_once(SUFFIX).unwrap();
                 let end = END_OF_MASK;
                 let (suffix, middle) = rest.strip_suffix(end).unwrap().split_once(MIDDLE).unwrap();
-                assert!(form == Form::Psm || prefix.is_empty());
+                assert!(objective == Objective::Psm || prefix.is_empty());
                 written = [prefix, middle, suffix].concat();
             }
-            assert_eq!(written, text, "{form:?}");
+            assert_eq!(written, text, "{objective:?}");
         }
     }
 }

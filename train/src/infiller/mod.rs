@@ -17,11 +17,11 @@ use tocopo_models::infiller::{self, InfillerBundle, InfillerDescription, Infille
 use tocopo_models::{Array, Weights};
 use tocopo_storage::text;
 
-use self::batches::Batches;
-pub use self::recipe::Recipe;
+use self::batches::DocumentPacker;
+pub use self::recipe::InfillerRecipe;
 use crate::corpus::{self, Split};
 use crate::torch::{Hardware, Optimizer, Parameters, to_array};
-use crate::training::{LAST, claim};
+use crate::training::{LAST, lock_run_folder};
 
 const TEXTS_FORMAT: u32 = 1;
 
@@ -31,17 +31,17 @@ const VALIDATION_BATCHES: u64 = 16;
 
 const PROBE: &str = "<|endoftext|>def area(width, height):\n<|mask:0|>\n<|mask:0|>    return width *";
 
-pub struct Run<'a> {
-    pub recipe: &'a Recipe,
+pub struct InfillerRun<'a> {
+    pub recipe: &'a InfillerRecipe,
     pub corpus: &'a Path,
-    /// Trained on in place of the corpus, which still gives the validation.
+    /// Texts to train on in place of the corpus, which still gives the validation.
     pub texts: Option<&'a Path>,
     pub folder: &'a Path,
     pub from: Option<&'a Path>,
     pub hardware: Hardware,
 }
 
-impl Run<'_> {
+impl InfillerRun<'_> {
     /// Trains to the end of the recipe, from the folder's checkpoint if it has one.
     pub fn train(&self) -> Result<()> {
         let Self {
@@ -50,13 +50,13 @@ impl Run<'_> {
             hardware,
             ..
         } = *self;
-        let _lock = claim(folder)?;
+        let _lock = lock_run_folder(folder)?;
         let texts = self.texts()?;
         let held_out = self.functions(Split::Validation)?;
         let (mut model, weights, moments) = self.start(&texts)?;
         let parameters = Parameters::new(model.network().parameters(), &weights, hardware)?;
         let mut optimizer = Optimizer::new(&parameters, recipe.optimizer);
-        let batches = Batches::new(recipe)?;
+        let packer = DocumentPacker::new(recipe)?;
         moments.map_or(Ok(()), |moments| optimizer.restore(&moments, hardware))?;
         let first = model.steps;
         let steps = recipe.schedule.steps.get();
@@ -69,7 +69,7 @@ impl Run<'_> {
 
         for step in first..steps {
             let learn = |(own, slot): (Parameters, u64)| {
-                let (loss, _) = batches.loss(
+                let (loss, _) = packer.loss(
                     &model,
                     &own,
                     &texts,
@@ -91,9 +91,9 @@ impl Run<'_> {
             optimizer.step(gradients, step, recipe.schedule.rate(step));
             model.steps = step + 1;
             if model.steps % recipe.checkpoint_every == 0 || model.steps == steps {
-                let [context, spans] = validate(&batches, &model, &parameters, &held_out);
-                let minutes = start.elapsed().as_secs_f64() / 60.0 * (steps - model.steps) as f64
-                    / (model.steps - first) as f64;
+                let [context, spans] = validate(&packer, &model, &parameters, &held_out);
+                let elapsed_minutes = start.elapsed().as_secs_f64() / 60.0;
+                let minutes = elapsed_minutes * (steps - model.steps) as f64 / (model.steps - first) as f64;
                 eprintln!(
                     "step {}/{steps}, {minutes:.0} min left; validation loss for a token: {context:.3}, and infilled {spans:.3}",
                     model.steps
@@ -113,14 +113,14 @@ impl Run<'_> {
 
     fn texts(&self) -> Result<Vec<String>> {
         #[derive(Deserialize)]
-        struct Line {
+        struct TextRecord {
             format: u32,
             text: String,
         }
         let Some(path) = self.texts else {
             return self.functions(Split::Train);
         };
-        let lines: Vec<Line> = text::read_json_lines(path)?;
+        let lines: Vec<TextRecord> = text::read_json_lines(path)?;
         let newest = lines
             .iter()
             .map(|line| line.format)
@@ -136,7 +136,7 @@ impl Run<'_> {
 
     /// The model with its weights, and the optimizer's state if the run resumes.
     fn start(&self, texts: &[String]) -> Result<(InfillerDescription, Weights, Option<Weights>)> {
-        let Recipe {
+        let InfillerRecipe {
             name,
             licence,
             shape,
@@ -204,7 +204,7 @@ fn learn_tokenizer(texts: &[String], limit: usize) -> Result<Tokenizer> {
 
 /// The mean loss of a token of context, and of an infilled one.
 fn validate(
-    batches: &Batches,
+    packer: &DocumentPacker,
     model: &InfillerDescription,
     parameters: &Parameters,
     texts: &[String],
@@ -212,14 +212,14 @@ fn validate(
     let shares = Vec::from_iter((0..VALIDATION_BATCHES).map(|number| (parameters.share(), number)));
     let sums = |(own, number): (Parameters, u64)| {
         tch::no_grad(|| {
-            batches
+            packer
                 .loss(model, &own, texts, &mut crate::rng("validation", &[number]))
                 .1
         })
     };
     let sums: Vec<_> = shares.into_par_iter().map(sums).collect();
-    [0, 1].map(|part| {
-        sums.iter().map(|sum| sum[part][0]).sum::<f64>() / sums.iter().map(|sum| sum[part][1]).sum::<f64>()
+    [0, 1].map(|role| {
+        sums.iter().map(|sum| sum[role][0]).sum::<f64>() / sums.iter().map(|sum| sum[role][1]).sum::<f64>()
     })
 }
 

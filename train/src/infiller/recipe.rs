@@ -1,20 +1,20 @@
-//! What decides a run of the infilling model.
+//! The recipe for training the infilling model.
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use tocopo_models::network::language::InfillerShape;
+use tocopo_models::network::infiller::InfillerShape;
 use tocopo_storage::text;
 
-use crate::recipe::{Rates, Schedule, Setting};
+use crate::recipe::{OptimizerSettings, RecipeOverride, TrainingSchedule};
 
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Recipe {
+pub struct InfillerRecipe {
     #[serde(rename = "format")]
     _format: u32,
     pub name: String,
@@ -25,21 +25,21 @@ pub struct Recipe {
     pub pieces: usize,
     pub context: usize,
     pub rope_base: f32,
-    pub objectives: Objectives,
+    pub objectives: ObjectiveWeights,
     /// A step has `batches` of `rows` of `context` tokens.
     pub batches: NonZeroUsize,
     pub rows: NonZeroUsize,
-    pub schedule: Schedule,
-    pub optimizer: Rates,
+    pub schedule: TrainingSchedule,
+    pub optimizer: OptimizerSettings,
     pub checkpoint_every: NonZeroU64,
     #[serde(skip)]
     pub text: String,
 }
 
-/// The weight of each form of document.
+/// The weight of each objective, which decides how often a document is laid out for it.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Objectives {
+pub struct ObjectiveWeights {
     pub left_to_right: f64,
     pub causal_masking: f64,
     pub psm: f64,
@@ -48,8 +48,8 @@ pub struct Objectives {
     pub span_loss: f32,
 }
 
-impl Recipe {
-    pub fn load(path: &Path, settings: &[Setting]) -> Result<Self> {
+impl InfillerRecipe {
+    pub fn load(path: &Path, settings: &[RecipeOverride]) -> Result<Self> {
         let load = || {
             let mut table: toml::Table = text::read_to_string(path)?.parse()?;
             settings

@@ -13,12 +13,12 @@ use tocopo_models::{Mechanisms, VocabularyLimits};
 use tocopo_rules::Task;
 use tocopo_storage::text;
 
-pub use self::variants::{Setting, Variant};
+pub use self::variants::{RecipeOverride, RecipeVariant};
 
 const FORMAT: u32 = 1;
 
-/// PLUR's limit.
-const USUAL_MAX_NODES: usize = 1024;
+/// This is the limit that PLUR uses.
+const DEFAULT_MAX_NODES: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -39,11 +39,11 @@ pub struct Recipe {
     /// How often a batch of `repair` is of functions that raised false alarms.
     pub alarms: Option<TaskPlan>,
     #[serde(default)]
-    pub bugs: Bugs,
-    pub batches: Batches,
-    pub schedule: Schedule,
-    pub optimizer: Rates,
-    pub validation: Validation,
+    pub bugs: BugSettings,
+    pub batches: BatchSettings,
+    pub schedule: TrainingSchedule,
+    pub optimizer: OptimizerSettings,
+    pub validation: ValidationSettings,
     #[serde(skip)]
     pub text: String,
 }
@@ -62,10 +62,10 @@ pub struct VocabularyPlan {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mixing {
-    /// By its weight alone, however few examples it has.
+    /// A task is drawn by its weight alone, however few examples it has.
     #[default]
     Rebalanced,
-    /// As if all the examples were in one pile, each as often as its task's weight.
+    /// A task is drawn in proportion to its weight times the size of its data.
     Plain,
 }
 
@@ -80,23 +80,23 @@ pub struct TaskPlan {
     /// A data set's folder. Without one, it is a Python task, and draws on the corpus.
     pub data: Option<PathBuf>,
     max_nodes: Option<usize>,
-    /// In place of that of `batches`.
+    /// Overrides `batches.long_function_nodes` for this task.
     pub long_function_nodes: Option<usize>,
 }
 
-/// How the lessons of bug tasks are made.
+/// How the training examples of bug tasks are made.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Bugs {
-    /// The share of `repair`'s lessons whose bugs are drawn by the habits of real fixes.
+pub struct BugSettings {
+    /// The share of `repair`'s examples whose bugs are drawn from a prior fitted to mined fixes.
     pub mined_share: f64,
-    /// The share of lessons that have their file's context.
+    /// The share of examples that have their file's context.
     pub context_share: f64,
     /// `repair` injects each function's bugs this many times, and keeps those that the model finds hardest.
     pub tries: NonZeroUsize,
 }
 
-impl Default for Bugs {
+impl Default for BugSettings {
     fn default() -> Self {
         Self {
             mined_share: 0.0,
@@ -109,7 +109,7 @@ impl Default for Bugs {
 impl TaskPlan {
     /// The most nodes in a graph of `data`.
     pub fn max_nodes(&self) -> usize {
-        self.max_nodes.unwrap_or(USUAL_MAX_NODES)
+        self.max_nodes.unwrap_or(DEFAULT_MAX_NODES)
     }
 
     fn check(&self, name: &str) -> Result<()> {
@@ -140,23 +140,23 @@ fn one() -> f64 {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Batches {
+pub struct BatchSettings {
     pub per_step: NonZeroUsize,
     pub nodes: NonZeroUsize,
-    #[serde(default = "usual_max_nodes")]
+    #[serde(default = "default_max_nodes")]
     pub max_function_nodes: usize,
     /// Longer functions are drawn less often, in proportion to their length.
-    #[serde(default = "usual_max_nodes")]
+    #[serde(default = "default_max_nodes")]
     pub long_function_nodes: usize,
 }
 
-fn usual_max_nodes() -> usize {
-    USUAL_MAX_NODES
+fn default_max_nodes() -> usize {
+    DEFAULT_MAX_NODES
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Schedule {
+pub struct TrainingSchedule {
     pub steps: NonZeroU64,
     pub warm_up: u64,
     /// The last part of the run, over which the rates fall to zero.
@@ -168,13 +168,13 @@ pub struct Schedule {
     pub dense_rate: f32,
 }
 
-impl Schedule {
+impl TrainingSchedule {
     /// What the rates are multiplied by at `step`, which counts from 0.
     pub fn rate(&self, step: u64) -> f64 {
-        let left = 1.0 - step as f64 / self.steps.get() as f64;
-        ((step + 1) as f64 / self.warm_up as f64)
-            .min(left / self.decay_share)
-            .min(1.0)
+        let share_left = 1.0 - step as f64 / self.steps.get() as f64;
+        let warming_up = (step + 1) as f64 / self.warm_up as f64;
+        let decaying = share_left / self.decay_share;
+        warming_up.min(decaying).min(1.0)
     }
 
     pub fn dense(&self, step: u64) -> Option<f32> {
@@ -184,7 +184,7 @@ impl Schedule {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Rates {
+pub struct OptimizerSettings {
     pub matrix_rate: f64,
     pub table_rate: f64,
     pub vector_rate: f64,
@@ -193,9 +193,9 @@ pub struct Rates {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Validation {
+pub struct ValidationSettings {
     pub every: NonZeroU64,
-    /// For each task.
+    /// How many examples of each task are scored.
     pub examples: NonZeroUsize,
     pub checkpoint_every: NonZeroU64,
     #[serde(default)]
@@ -209,7 +209,7 @@ pub struct Validation {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Criterion {
-    /// The data set's own.
+    /// The data set's own metric.
     #[default]
     Metric,
     /// The share of outputs that are wholly right, as in PLUR.
@@ -218,7 +218,7 @@ pub enum Criterion {
 
 impl Recipe {
     /// The recipe with `settings` applied, once for each combination of its `sweep`.
-    pub fn load(path: &Path, settings: &[Setting]) -> Result<Vec<Variant>> {
+    pub fn load(path: &Path, settings: &[RecipeOverride]) -> Result<Vec<RecipeVariant>> {
         let load = || variants::expand(&text::read_to_string(path)?, settings);
         load().with_context(|| format!("cannot use the recipe {}", path.display()))
     }
@@ -247,7 +247,7 @@ impl Recipe {
                 "`{table}` needs the task `repair`"
             );
         }
-        let Schedule {
+        let TrainingSchedule {
             decay_share,
             dense_share,
             dense_rate,

@@ -12,18 +12,18 @@ const MAX_VARIANTS: usize = 1000;
 
 /// `KEY=VALUE`, with a dotted key and a value in TOML. A string needs no quotes.
 #[derive(Clone, Debug)]
-pub struct Setting {
+pub struct RecipeOverride {
     key: String,
     value: Value,
 }
 
-pub struct Variant {
+pub struct RecipeVariant {
     /// What the sweep set.
-    pub settings: Vec<Setting>,
+    pub settings: Vec<RecipeOverride>,
     pub recipe: Recipe,
 }
 
-impl FromStr for Setting {
+impl FromStr for RecipeOverride {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -36,13 +36,13 @@ impl FromStr for Setting {
     }
 }
 
-impl fmt::Display for Setting {
+impl fmt::Display for RecipeOverride {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}={}", self.key, self.value)
     }
 }
 
-impl Setting {
+impl RecipeOverride {
     pub(crate) fn apply(&self, mut table: &mut Table) -> Result<()> {
         let mut parts = self.key.split('.');
         let last = parts.next_back().unwrap_or_default();
@@ -58,11 +58,11 @@ impl Setting {
     }
 }
 
-pub(super) fn expand(text: &str, settings: &[Setting]) -> Result<Vec<Variant>> {
+pub(super) fn expand(text: &str, settings: &[RecipeOverride]) -> Result<Vec<RecipeVariant>> {
     let mut table: Table = text.parse()?;
     if settings.is_empty() && !table.contains_key("sweep") {
-        // As it is, so that its comments stay and errors have its lines.
-        return Ok(vec![Variant {
+        // The text is parsed unchanged, so that its comments are kept and errors name its own lines.
+        return Ok(vec![RecipeVariant {
             settings: Vec::new(),
             recipe: Recipe::parse(text)?,
         }]);
@@ -72,7 +72,7 @@ pub(super) fn expand(text: &str, settings: &[Setting]) -> Result<Vec<Variant>> {
         .try_for_each(|setting| setting.apply(&mut table))?;
     let mut axes = Vec::new();
     if let Some(sweep) = table.remove("sweep") {
-        gather("sweep", sweep, &mut axes)?;
+        collect_axes("sweep", sweep, &mut axes)?;
     }
     // What the command line sets is not swept.
     axes.retain(|axis| settings.iter().all(|setting| setting.key != axis[0].key));
@@ -82,7 +82,7 @@ pub(super) fn expand(text: &str, settings: &[Setting]) -> Result<Vec<Variant>> {
             combinations.len() * axis.len() <= MAX_VARIANTS,
             "the sweep has over {MAX_VARIANTS} runs"
         );
-        let extend = |start: &Vec<Setting>| {
+        let extend = |start: &Vec<RecipeOverride>| {
             Vec::from_iter(
                 axis.iter()
                     .map(|setting| [&start[..], std::slice::from_ref(setting)].concat()),
@@ -90,12 +90,12 @@ pub(super) fn expand(text: &str, settings: &[Setting]) -> Result<Vec<Variant>> {
         };
         combinations = combinations.iter().flat_map(extend).collect();
     }
-    let variant = |settings: Vec<Setting>| {
+    let variant = |settings: Vec<RecipeOverride>| {
         let mut table = table.clone();
         settings
             .iter()
             .try_for_each(|setting| setting.apply(&mut table))?;
-        Ok(Variant {
+        Ok(RecipeVariant {
             recipe: Recipe::parse(&table.to_string())?,
             settings,
         })
@@ -104,18 +104,18 @@ pub(super) fn expand(text: &str, settings: &[Setting]) -> Result<Vec<Variant>> {
 }
 
 /// Adds an axis for each list in `value`, which is at `path`.
-fn gather(path: &str, value: Value, axes: &mut Vec<Vec<Setting>>) -> Result<()> {
+fn collect_axes(path: &str, value: Value, axes: &mut Vec<Vec<RecipeOverride>>) -> Result<()> {
     match (value, path.strip_prefix("sweep.")) {
         (Value::Table(table), _) => {
             table
                 .into_iter()
-                .try_for_each(|(key, value)| gather(&format!("{path}.{key}"), value, axes))?;
+                .try_for_each(|(key, value)| collect_axes(&format!("{path}.{key}"), value, axes))?;
         }
         (Value::Array(values), Some(key)) if !values.is_empty() => {
             axes.push(
                 values
                     .into_iter()
-                    .map(|value| Setting {
+                    .map(|value| RecipeOverride {
                         key: key.into(),
                         value,
                     })
@@ -138,7 +138,7 @@ mod tests {
         let variants = expand(&format!("{RECIPE}[sweep]\n{sweep}"), &settings)?;
         Ok(variants
             .iter()
-            .map(|Variant { recipe, .. }| (recipe.seed, recipe.optimizer.matrix_rate))
+            .map(|RecipeVariant { recipe, .. }| (recipe.seed, recipe.optimizer.matrix_rate))
             .collect())
     }
 

@@ -18,13 +18,13 @@ pub use self::hardware::{DeviceChoice, Hardware, Precision};
 pub use self::optimizer::Optimizer;
 pub use self::parameters::Parameters;
 
-pub struct Model {
+pub struct TorchModel {
     pub network: Network,
     pub vocabulary: Arc<Vocabulary>,
     pub parameters: Parameters,
 }
 
-impl Model {
+impl TorchModel {
     pub fn initial_weights(architecture: Architecture, vocabulary: &Vocabulary, seed: u64) -> Weights {
         Parameters::initial_weights(parameters(&Network::new(architecture, vocabulary)), seed)
     }
@@ -70,7 +70,7 @@ impl Model {
     }
 }
 
-impl Backend for Model {
+impl Backend for TorchModel {
     type Memory = Memory<Tensor>;
     type Error = anyhow::Error;
 

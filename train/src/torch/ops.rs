@@ -7,7 +7,7 @@ use tocopo_models::{LAYER_NORM_EPSILON, Ops, Parameter};
 use super::{Hardware, Parameters};
 
 /// On a CPU, a smaller matrix gains less from bfloat16 than the conversions cost.
-const LEAST_MIXED_WEIGHTS: usize = 128 * 128;
+const MIN_MIXED_WEIGHTS: usize = 128 * 128;
 const ROW_MULTIPLE: i64 = 64;
 
 pub(super) struct TorchOps<'a> {
@@ -143,7 +143,7 @@ fn bfloat16(x: &Tensor) -> Tensor {
 /// oneDNN compiles a kernel for each new shape, and every batch has its own. So only products with
 /// weights are mixed, and their rows are padded to a few sizes.
 fn mixed_product_on_cpu(a: &Tensor, b: &Tensor) -> Tensor {
-    if b.dim() != 2 || b.numel() < LEAST_MIXED_WEIGHTS {
+    if b.dim() != 2 || b.numel() < MIN_MIXED_WEIGHTS {
         return a.matmul(b);
     }
     let rows = bfloat16(a).flatten(0, -2);

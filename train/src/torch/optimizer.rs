@@ -6,7 +6,7 @@ use tch::{Kind, Tensor};
 use tocopo_models::{ParameterKind, Weights};
 
 use super::{Hardware, Parameters, to_array};
-use crate::recipe::Rates;
+use crate::recipe::OptimizerSettings;
 
 const MUON_MOMENTUM: f64 = 0.95;
 const ADAM_BETAS: (f64, f64) = (0.9, 0.99);
@@ -14,13 +14,13 @@ const ADAM_EPSILON: f64 = 1e-8;
 
 pub struct Optimizer {
     /// In the order of the model's tensors.
-    slots: Vec<Slot>,
-    rates: Rates,
-    /// What Muon iterates in.
+    slots: Vec<ParameterState>,
+    rates: OptimizerSettings,
+    /// The number type of Muon's Newton-Schulz iteration.
     precision: Kind,
 }
 
-struct Slot {
+struct ParameterState {
     name: String,
     kind: ParameterKind,
     weight: Tensor,
@@ -29,11 +29,11 @@ struct Slot {
 }
 
 impl Optimizer {
-    pub fn new(parameters: &Parameters, rates: Rates) -> Self {
+    pub fn new(parameters: &Parameters, rates: OptimizerSettings) -> Self {
         let slots = parameters.tensors.iter().map(|(name, &(kind, ref tensor))| {
             let weight = tensor.detach();
             let count = if kind == ParameterKind::Matrix { 1 } else { 2 };
-            Slot {
+            ParameterState {
                 moments: (0..count).map(|_| weight.zeros_like()).collect(),
                 name: name.clone(),
                 kind,
@@ -115,7 +115,7 @@ impl Optimizer {
     }
 }
 
-impl Slot {
+impl ParameterState {
     fn adam(&mut self, gradient: &Tensor, step: u64, rate: f64, decay: f64) {
         let [mean, square] = &mut self.moments[..] else {
             unreachable!("AdamW's slots are made with two moments")

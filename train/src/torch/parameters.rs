@@ -62,7 +62,7 @@ impl Parameters {
         self.map(self.hardware, Tensor::shallow_clone)
     }
 
-    /// As a bundle computes with them: rounded to half precision, with arithmetic in single.
+    /// The weights as a bundle uses them: rounded to half precision, with arithmetic in single precision.
     pub fn as_exported(&self) -> Self {
         let hardware = Hardware {
             mixed_precision: false,
@@ -84,7 +84,7 @@ impl Parameters {
         self.tensors.values().map(|(_, tensor)| tensor.numel()).sum()
     }
 
-    /// In the order of the tensors.
+    /// The gradients of `loss`, in the order of the tensors.
     pub fn gradients(&self, loss: Tensor) -> Vec<Tensor> {
         let tensors = Vec::from_iter(self.tensors.values().map(|(_, tensor)| tensor));
         Tensor::run_backward(&[loss], &tensors, false, false)
@@ -98,7 +98,9 @@ impl Parameters {
     }
 }
 
-/// By Box and Muller's transform.
+/// Draws from the standard normal distribution, by the Box-Muller transform.
 fn normal(rng: &mut impl Rng) -> f64 {
-    (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt() * (std::f64::consts::TAU * rng.random::<f64>()).cos()
+    let radius = (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt();
+    let angle = std::f64::consts::TAU * rng.random::<f64>();
+    radius * angle.cos()
 }

@@ -8,51 +8,52 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use tch::Tensor;
 
-use super::Run;
-use super::curriculum::Curriculum;
-use super::data::Data;
-use super::loss::{self, Prepared, Targets};
-use super::state::State;
-use crate::torch::Model;
+use super::TrainingRun;
+use super::data::TrainingData;
+use super::loss::{self, EncodedExample, Targets};
+use super::sampler::BatchSampler;
+use super::state::TrainingState;
+use crate::torch::TorchModel;
 
 const PEER: &str = "loadtest/peers/step.py";
 
-/// The first is not timed.
+/// The first step is a warm-up, and is not timed.
 const STEPS: usize = 9;
 
 #[derive(Deserialize)]
-struct Timing {
+struct StepTiming {
     name: String,
     seconds: f64,
-    /// Of the first step.
+    /// The loss of the first step, which shows that both sides compute the same thing.
     loss: f64,
 }
 
-impl Run<'_> {
-    /// A table. The run must start from a bundle, and `python` must have the peers' packages.
+impl TrainingRun<'_> {
+    /// Gives a table of timings. The run must start from a bundle, and `python` must have the packages
+    /// that the scripts in `loadtest/peers` need.
     pub fn benchmark(&self, python: &Path) -> Result<String> {
         let bundle = self.from.context("the benchmark needs --from")?;
-        let data = Data::load(self.recipe, self.corpus)?;
-        let curriculum = Curriculum::new(self.recipe, &data, self.fixes, self.alarms)?;
-        let open = || State::from_bundle(self, bundle);
+        let data = TrainingData::load(self.recipe, self.corpus)?;
+        let sampler = BatchSampler::new(self.recipe, &data, self.fixes, self.alarms)?;
+        let open = || TrainingState::from_bundle(self, bundle);
         let model = open()?.model;
         let per_step = self.recipe.batches.per_step.get();
-        // From past the run's end, so that none is dense.
+        // The batches are drawn for a step past the run's end, so that none has dense targets.
         let draw = |slot| {
-            let lessons = curriculum
+            let examples = sampler
                 .batch(self.recipe.schedule.steps.get(), slot)?
-                .lessons
+                .examples
                 .into_iter()
                 .flatten();
             let max_output = model.network.architecture.max_output;
-            Ok(lessons
-                .filter_map(|lesson| Prepared::new(&lesson, &model.vocabulary, max_output).ok())
+            Ok(examples
+                .filter_map(|example| EncodedExample::new(&example, &model.vocabulary, max_output).ok())
                 .collect())
         };
         let wanted = STEPS * per_step;
-        let mut batches: Vec<Vec<Prepared>> = (0..2 * wanted).map(draw).collect::<Result<_>>()?;
-        batches.retain(|lessons| !lessons.is_empty());
-        ensure!(batches.len() >= wanted, "most batches have no usable lesson");
+        let mut batches: Vec<Vec<EncodedExample>> = (0..2 * wanted).map(draw).collect::<Result<_>>()?;
+        batches.retain(|examples| !examples.is_empty());
+        ensure!(batches.len() >= wanted, "most batches have no usable example");
         batches.truncate(wanted);
 
         let one_core = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
@@ -64,13 +65,13 @@ impl Run<'_> {
         let nodes = batches[per_step..]
             .iter()
             .flatten()
-            .map(Prepared::nodes)
+            .map(EncodedExample::nodes)
             .sum::<usize>() as f64;
         let mut table = format!(
             "{:<28} {:>8} {:>12} {:>12}\n",
             "", "nodes/s", "times ours", "first loss"
         );
-        for Timing { name, seconds, loss } in &timings {
+        for StepTiming { name, seconds, loss } in &timings {
             ensure!(
                 (loss / timings[0].loss - 1.0).abs() < 0.02,
                 "{name} has a loss of {loss}, not {}",
@@ -83,15 +84,15 @@ impl Run<'_> {
     }
 }
 
-fn time(mut state: State, steps: std::slice::Chunks<Vec<Prepared>>) -> Timing {
-    let mut timing = Timing {
+fn time(mut state: TrainingState, steps: std::slice::Chunks<Vec<EncodedExample>>) -> StepTiming {
+    let mut timing = StepTiming {
         name: "ours".into(),
         seconds: 0.0,
         loss: 0.0,
     };
     for (step, batches) in (0..).zip(steps) {
         let start = Instant::now();
-        let learn = |lessons: &Vec<Prepared>| loss::gradients(&state.model, lessons, 1.0);
+        let learn = |examples: &Vec<EncodedExample>| loss::gradients(&state.model, examples, 1.0);
         let (losses, gradients): (Vec<f64>, _) = batches.iter().map(learn).collect();
         state.optimizer.step(gradients, step, 0.01);
         match step {
@@ -102,21 +103,21 @@ fn time(mut state: State, steps: std::slice::Chunks<Vec<Prepared>>) -> Timing {
     timing
 }
 
-/// The peer is given ready tensors.
+/// Times the PyTorch script. It is given ready-made tensors, so it pays nothing for building batches.
 fn time_peer(
     python: &Path,
     bundle: &Path,
-    model: &Model,
-    batches: &[Vec<Prepared>],
+    model: &TorchModel,
+    batches: &[Vec<EncodedExample>],
     per_step: usize,
-) -> Result<Vec<Timing>> {
+) -> Result<Vec<StepTiming>> {
     let folder = tempfile::tempdir()?;
     let hardware = model.parameters.hardware;
-    for (number, lessons) in batches.iter().enumerate() {
-        let batch = loss::batch(model, lessons);
+    for (number, examples) in batches.iter().enumerate() {
+        let batch = loss::batch(model, examples);
         let Targets {
             feed, allowed, right, ..
-        } = Targets::new(&batch, lessons);
+        } = Targets::new(&batch, examples);
         let mut tensors = std::collections::BTreeMap::from([
             ("allowed", hardware.tensor(&allowed)),
             ("right", hardware.tensor(&right)),

@@ -5,35 +5,35 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use tocopo_datasets::{Dataset, Place, Split, Stored};
+use tocopo_datasets::{Dataset, RecordLocation, Split, StoredExample};
 use tocopo_graph::{Element, Example, GraphTask, TrainingExample};
 use tocopo_models::Vocabulary;
 
-use super::loss::Prepared;
-use crate::corpus::{self, Record};
+use super::loss::EncodedExample;
+use crate::corpus::{self, CorpusFunction};
 use crate::recipe::{Recipe, TaskPlan};
 
-pub struct Data<'a> {
+pub struct TrainingData<'a> {
     /// Empty if the recipe has no Python task.
-    pub train: Vec<Record>,
-    pub validation: Vec<Record>,
-    pub sets: Vec<IndexedSet<'a>>,
+    pub train: Vec<CorpusFunction>,
+    pub validation: Vec<CorpusFunction>,
+    pub sets: Vec<IndexedDataset<'a>>,
 }
 
-/// A data set, of whose training examples only the places are in memory.
-pub struct IndexedSet<'a> {
+/// A data set on disk. Only the locations of its training examples are kept in memory.
+pub struct IndexedDataset<'a> {
     pub name: &'a str,
     pub plan: &'a TaskPlan,
     pub dataset: Dataset,
     pub task: GraphTask,
-    /// Of the examples within the task's limits, each with its number of nodes.
-    pub places: Vec<(usize, Place)>,
-    /// How many others have too many of each thing.
+    /// The number of nodes and the location of each example that is within the task's limits.
+    pub locations: Vec<(usize, RecordLocation)>,
+    /// How many examples are over each limit, by what the limit counts.
     too_large: BTreeMap<&'static str, usize>,
     max_output: usize,
 }
 
-impl<'a> Data<'a> {
+impl<'a> TrainingData<'a> {
     pub fn load(recipe: &'a Recipe, corpus: &Path) -> Result<Self> {
         let load = |split| {
             if recipe.python_tasks().is_empty() {
@@ -43,7 +43,7 @@ impl<'a> Data<'a> {
             }
         };
         let sets = recipe.tasks.iter().filter_map(|(name, plan)| {
-            let set = IndexedSet::open(name, plan, plan.data.as_ref()?, recipe.architecture.max_output);
+            let set = IndexedDataset::open(name, plan, plan.data.as_ref()?, recipe.architecture.max_output);
             Some(set.with_context(|| format!("cannot use the data of {name:?}")))
         });
         Ok(Self {
@@ -54,17 +54,17 @@ impl<'a> Data<'a> {
     }
 }
 
-impl<'a> IndexedSet<'a> {
+impl<'a> IndexedDataset<'a> {
     fn open(name: &'a str, plan: &'a TaskPlan, folder: &Path, max_output: usize) -> Result<Self> {
         let dataset = Dataset::open(folder)?;
         let mut task = GraphTask {
             max_nodes: plan.max_nodes(),
             ..GraphTask::default()
         };
-        let mut places = Vec::new();
+        let mut locations = Vec::new();
         let mut too_large = BTreeMap::new();
         for stored in dataset.examples(Split::Train)? {
-            let Stored { example, place } = stored?;
+            let StoredExample { example, location } = stored?;
             task.tokens |= example
                 .output
                 .iter()
@@ -74,12 +74,12 @@ impl<'a> IndexedSet<'a> {
                 .iter()
                 .any(|element| matches!(element, Element::Pointer(_)));
             match task.check(&example.graph) {
-                Ok(()) => places.push((example.graph.nodes.len(), place)),
+                Ok(()) => locations.push((example.graph.nodes.len(), location)),
                 Err(excess) => *too_large.entry(excess.what).or_default() += 1,
             }
         }
         ensure!(
-            !places.is_empty(),
+            !locations.is_empty(),
             "it has no training example within the limits, such as {} nodes",
             task.max_nodes
         );
@@ -92,14 +92,14 @@ impl<'a> IndexedSet<'a> {
             plan,
             dataset,
             task,
-            places,
+            locations,
             too_large,
             max_output,
         })
     }
 
-    pub fn training_example(&self, place: Place) -> Result<TrainingExample> {
-        let mut example: Example = self.dataset.fetch(Split::Train, place)?;
+    pub fn training_example(&self, location: RecordLocation) -> Result<TrainingExample> {
+        let mut example: Example = self.dataset.fetch(Split::Train, location)?;
         let grammar = Box::new(
             self.task
                 .build_input(self.name, &mut example.graph, self.max_output),
@@ -112,27 +112,27 @@ impl<'a> IndexedSet<'a> {
     }
 
     /// Says how many training examples cannot be encoded, and why. It is an error if none can.
-    pub fn census(&self, vocabulary: &Vocabulary) -> Result<String> {
-        let fault = |&(_, place): &(usize, Place)| {
-            Ok(Prepared::new(&self.training_example(place)?, vocabulary, self.max_output).err())
+    pub fn summarise_unencodable(&self, vocabulary: &Vocabulary) -> Result<String> {
+        let cause_of = |&(_, location): &(usize, RecordLocation)| {
+            Ok(EncodedExample::new(&self.training_example(location)?, vocabulary, self.max_output).err())
         };
         let mut causes: BTreeMap<String, usize> = self
             .too_large
             .iter()
             .map(|(what, count)| (format!("too many {what}"), *count))
             .collect();
-        for fault in self
-            .places
+        for cause in self
+            .locations
             .par_iter()
-            .map(fault)
+            .map(cause_of)
             .collect::<Result<Vec<_>>>()?
             .into_iter()
             .flatten()
         {
-            *causes.entry(fault.to_string()).or_default() += 1;
+            *causes.entry(cause.to_string()).or_default() += 1;
         }
         let lost = causes.values().sum::<usize>();
-        let all = self.places.len() + self.too_large.values().sum::<usize>();
+        let all = self.locations.len() + self.too_large.values().sum::<usize>();
         let causes = String::from_iter(
             causes
                 .iter()

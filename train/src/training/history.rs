@@ -20,11 +20,11 @@ pub enum Quantity {
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct HistoryEntry {
     format: u32,
     pub step: u64,
     pub quantity: Quantity,
-    /// By task.
+    /// The value for each task, by the task's name.
     pub values: BTreeMap<String, f64>,
 }
 
@@ -41,7 +41,7 @@ pub(super) fn append(
     // The line break comes first, to end any line that a kill cut short.
     let line = format!(
         "\n{}",
-        serde_json::to_string(&Entry {
+        serde_json::to_string(&HistoryEntry {
             format: FORMAT,
             step,
             quantity,
@@ -55,9 +55,9 @@ pub(super) fn append(
 }
 
 /// Steps that a resumed run took again count once.
-pub fn read(folder: &Path) -> Result<Vec<Entry>> {
+pub fn read(folder: &Path) -> Result<Vec<HistoryEntry>> {
     let path = folder.join(FILE);
-    let mut entries: Vec<Entry> = Vec::new();
+    let mut entries: Vec<HistoryEntry> = Vec::new();
     for line in text::lines(&path)? {
         // A kill can cut a line short.
         let Ok(line) = text::parse_record::<serde_json::Value>(&line?.1) else {
@@ -69,7 +69,7 @@ pub fn read(folder: &Path) -> Result<Vec<Entry>> {
             .try_into()
             .unwrap_or(u32::MAX);
         tocopo_storage::check_format(format, FORMAT).with_context(|| path.display().to_string())?;
-        let entry: Entry =
+        let entry: HistoryEntry =
             serde_json::from_value(line).with_context(|| format!("{} is damaged", path.display()))?;
         entries.retain(|earlier| earlier.quantity != entry.quantity || earlier.step < entry.step);
         entries.push(entry);

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 const INTERVAL: Duration = Duration::from_secs(30);
 
-/// What one batch did.
+/// The loss and the size of one batch.
 #[derive(Clone, Copy, Default)]
-pub struct Work {
+pub struct BatchStats {
     pub loss: f64,
     pub examples: usize,
     pub nodes: usize,
@@ -18,7 +18,7 @@ pub struct Work {
 pub struct Progress<'a> {
     total_steps: u64,
     since: (Instant, u64),
-    work: BTreeMap<&'a str, Vec<Work>>,
+    stats: BTreeMap<&'a str, Vec<BatchStats>>,
 }
 
 impl<'a> Progress<'a> {
@@ -26,12 +26,12 @@ impl<'a> Progress<'a> {
         Self {
             total_steps,
             since: (Instant::now(), step),
-            work: BTreeMap::new(),
+            stats: BTreeMap::new(),
         }
     }
 
-    pub fn record(&mut self, task: &'a str, work: Work) {
-        self.work.entry(task).or_default().push(work);
+    pub fn record(&mut self, task: &'a str, stats: BatchStats) {
+        self.stats.entry(task).or_default().push(stats);
     }
 
     /// Prints a line, if one is due after `step` steps, and gives its losses.
@@ -41,24 +41,24 @@ impl<'a> Progress<'a> {
             return None;
         }
         let seconds = start.elapsed().as_secs_f64();
-        let rate = |count: fn(&Work) -> usize| {
-            self.work.values().flatten().map(count).sum::<usize>() as f64 / seconds
+        let rate = |count: fn(&BatchStats) -> usize| {
+            self.stats.values().flatten().map(count).sum::<usize>() as f64 / seconds
         };
         let minutes_left = seconds / (step - first) as f64 * (self.total_steps - step) as f64 / 60.0;
-        let loss = |(task, work): (&&'a str, &Vec<Work>)| {
-            let examples = work.iter().map(|work| work.examples).sum::<usize>().max(1);
+        let loss = |(task, stats): (&&'a str, &Vec<BatchStats>)| {
+            let examples = stats.iter().map(|stats| stats.examples).sum::<usize>().max(1);
             (
                 *task,
-                work.iter().map(|work| work.loss).sum::<f64>() / examples as f64,
+                stats.iter().map(|stats| stats.loss).sum::<f64>() / examples as f64,
             )
         };
-        let losses = BTreeMap::from_iter(self.work.iter().map(loss));
+        let losses = BTreeMap::from_iter(self.stats.iter().map(loss));
         eprintln!(
             "step {step}/{}, {minutes_left:.0} min left, {:.0} examples/s, {:.0} nodes/s, {:.1}% dropped; loss: {}",
             self.total_steps,
-            rate(|work| work.examples),
-            rate(|work| work.nodes),
-            100.0 * rate(|work| work.dropped) / rate(|work| work.examples + work.dropped),
+            rate(|stats| stats.examples),
+            rate(|stats| stats.nodes),
+            100.0 * rate(|stats| stats.dropped) / rate(|stats| stats.examples + stats.dropped),
             Vec::from_iter(losses.iter().map(|(task, loss)| format!("{task} {loss:.2}"))).join(", "),
         );
         *self = Self::new(step, self.total_steps);

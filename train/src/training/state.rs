@@ -1,4 +1,4 @@
-//! What a run carries from step to step, and its way to and from a checkpoint.
+//! What a run carries from step to step, and how that is saved in a checkpoint and restored.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,13 +12,13 @@ use tocopo_models::checkpoint::{self, Checkpoint, GraphModelHeader};
 use tocopo_models::probe::{self, Probe};
 use tocopo_models::{Vocabulary, Weights};
 
-use super::curriculum::Curriculum;
-use super::data::{Data, IndexedSet};
-use super::{LAST, Run};
+use super::data::{IndexedDataset, TrainingData};
+use super::sampler::BatchSampler;
+use super::{LAST, TrainingRun};
 use crate::recipe::Recipe;
-use crate::torch::{Model, Optimizer};
+use crate::torch::{Optimizer, TorchModel};
 
-/// Of different lengths, so that the probe's batch has padding.
+/// These have different lengths, so that the probe's batch has padding.
 const PROBE_SOURCES: [&str; 3] = [
     "def area(width, height):\n    return width * height",
     "def clamp(values, low, high):\n    kept = []\n    for value in values:\n        if low <= value < high:\n            \
@@ -26,8 +26,8 @@ const PROBE_SOURCES: [&str; 3] = [
     "def close(self):\n    pass",
 ];
 
-pub struct State {
-    pub model: Model,
+pub struct TrainingState {
+    pub model: TorchModel,
     pub optimizer: Optimizer,
     /// How many steps have been taken.
     pub step: u64,
@@ -36,15 +36,15 @@ pub struct State {
     prior: Option<Prior>,
 }
 
-impl State {
-    fn start(run: &Run, vocabulary: Vocabulary, weights: &Weights) -> Result<Self> {
+impl TrainingState {
+    fn start(run: &TrainingRun, vocabulary: Vocabulary, weights: &Weights) -> Result<Self> {
         let theirs = vocabulary.mechanisms();
         let ours = run.recipe.decoder;
         ensure!(
             theirs == ours,
             "the model's decoder has {theirs:?}, and the recipe's has {ours:?}"
         );
-        let model = Model::new(
+        let model = TorchModel::new(
             run.recipe.architecture,
             Arc::new(vocabulary),
             weights,
@@ -60,7 +60,7 @@ impl State {
         })
     }
 
-    pub fn from_bundle(run: &Run, folder: &Path) -> Result<Self> {
+    pub fn from_bundle(run: &TrainingRun, folder: &Path) -> Result<Self> {
         let bundle = Bundle::load(folder)?;
         check_continues(&bundle.manifest.description, run.recipe)
             .with_context(|| format!("cannot start from {}", folder.display()))?;
@@ -71,7 +71,7 @@ impl State {
         })
     }
 
-    pub fn open(run: &Run, curriculum: &Curriculum) -> Result<Self> {
+    pub fn open(run: &TrainingRun, sampler: &BatchSampler) -> Result<Self> {
         let recipe = run.recipe;
         let last = run.folder.join(LAST);
         if last.exists() {
@@ -97,13 +97,13 @@ impl State {
         } else if let Some(folder) = run.from {
             Self::from_bundle(run, folder)
         } else {
-            let vocabulary = super::vocabulary::build(curriculum)?;
-            let weights = Model::initial_weights(recipe.architecture, &vocabulary, recipe.seed);
+            let vocabulary = super::vocabulary::build(sampler)?;
+            let weights = TorchModel::initial_weights(recipe.architecture, &vocabulary, recipe.seed);
             Self::start(run, vocabulary, &weights)
         }
     }
 
-    pub fn checkpoint(&self, recipe: &Recipe, data: &Data) -> Result<Checkpoint> {
+    pub fn checkpoint(&self, recipe: &Recipe, data: &TrainingData) -> Result<Checkpoint> {
         let vocabulary = Vocabulary::clone(&self.model.vocabulary);
         let description = Description {
             name: recipe.name.clone(),
@@ -125,7 +125,7 @@ impl State {
             steps: self.step,
         };
         let graph = |source| Ok(tocopo_python::Function::parse(source)?.graph());
-        let first = |set: &IndexedSet| Ok(set.training_example(set.places[0].1)?.example.graph);
+        let first = |set: &IndexedDataset| Ok(set.training_example(set.locations[0].1)?.example.graph);
         let graphs = PROBE_SOURCES
             .into_iter()
             .map(graph)

@@ -5,39 +5,40 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use tocopo_datasets::Split;
 
-use super::data::Data;
+use super::data::TrainingData;
 use super::history::{self, Quantity};
-use super::state::State;
-use super::{BEST, Run};
-use crate::eval::{Predictor, Suite, graphs};
+use super::state::TrainingState;
+use super::{BEST, TrainingRun};
+use crate::eval::{EvaluationSet, Predictor, graphs};
 use crate::recipe::{Criterion, Recipe};
 
 pub struct Validator<'a> {
     recipe: &'a Recipe,
-    data: &'a Data<'a>,
-    suites: Vec<Suite>,
+    data: &'a TrainingData<'a>,
+    eval_sets: Vec<EvaluationSet>,
 }
 
 impl<'a> Validator<'a> {
-    pub fn new(recipe: &'a Recipe, data: &'a Data) -> Result<Self> {
-        let suite = |(task, _)| Suite::draw(task, &data.validation, recipe.validation.examples.get());
+    pub fn new(recipe: &'a Recipe, data: &'a TrainingData) -> Result<Self> {
+        let eval_set =
+            |(task, _)| EvaluationSet::draw(task, &data.validation, recipe.validation.examples.get());
         Ok(Self {
             recipe,
             data,
-            suites: recipe
+            eval_sets: recipe
                 .python_tasks()
                 .into_iter()
-                .map(suite)
+                .map(eval_set)
                 .collect::<Result<_>>()?,
         })
     }
 
     fn scores(&self, predictor: &dyn Predictor) -> Result<BTreeMap<&'a str, f64>> {
         let mut scores = BTreeMap::new();
-        for suite in &self.suites {
+        for eval_set in &self.eval_sets {
             scores.insert(
-                suite.task.name(),
-                suite.headline(&predictor.predict(suite.task, &suite.samples)?),
+                eval_set.task.name(),
+                eval_set.headline(&predictor.predict(eval_set.task, &eval_set.samples)?),
             );
         }
         for set in &self.data.sets {
@@ -60,7 +61,7 @@ impl<'a> Validator<'a> {
     }
 
     /// The run's score is the mean of the tasks', weighted as in the recipe.
-    pub fn validate(&self, run: &Run, state: &mut State) -> Result<()> {
+    pub fn validate(&self, run: &TrainingRun, state: &mut TrainingState) -> Result<()> {
         let scores = self.scores(&state.model)?;
         let tasks = &self.recipe.tasks;
         let mean = scores

@@ -1,4 +1,4 @@
-//! Builds a new run's vocabulary from its lessons.
+//! Builds a new run's vocabulary from its training examples.
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -6,11 +6,11 @@ use tocopo_graph::{Text, Tokens};
 use tocopo_models::{PIECE_LENGTH, Vocabulary, VocabularyCounts};
 use tocopo_rules::Task;
 
-use super::curriculum::Curriculum;
+use super::sampler::BatchSampler;
 
-/// Counts a sample of lessons, shared equally between the tasks, and spread evenly over each one's items.
-pub fn build(curriculum: &Curriculum) -> Result<Vocabulary> {
-    let Curriculum { recipe, pools, .. } = curriculum;
+/// Counts some training examples, shared equally between the tasks and spread evenly over each one's items.
+pub fn build(sampler: &BatchSampler) -> Result<Vocabulary> {
+    let BatchSampler { recipe, pools, .. } = sampler;
     let plan = recipe.vocabulary;
     let mut counts = VocabularyCounts::default();
     for (pool, pool_number) in pools.iter().zip(0..) {
@@ -18,29 +18,29 @@ pub fn build(curriculum: &Curriculum) -> Result<Vocabulary> {
         let numbers = Vec::from_iter((0..count).map(|number| number * pool.count() / count));
         for chunk in numbers.chunks(1024) {
             let draw = |&number: &usize| {
-                curriculum.lessons(
+                sampler.examples_from(
                     pool,
                     number,
                     None,
                     &mut crate::rng("vocabulary", &[recipe.seed, pool_number, number as u64]),
                 )
             };
-            for lesson in chunk
+            for drawn in chunk
                 .par_iter()
                 .map(draw)
                 .collect::<Result<Vec<_>>>()?
                 .into_iter()
                 .flatten()
             {
-                let first = lesson.grammar.next(&[]).unwrap_or_default();
+                let first = drawn.grammar.next(&[]).unwrap_or_default();
                 counts.add(
-                    &lesson.example,
+                    &drawn.example,
                     matches!(first.tokens, Tokens::OpenAnd(_)) || !recipe.decoder.copies,
                 );
             }
         }
     }
-    // Every Python task's tokens, so that a later run from this model can add tasks.
+    // The tokens of every Python task are included, so that a later run from this model can add tasks.
     let named = Task::ALL
         .iter()
         .filter(|_| !recipe.python_tasks().is_empty())

@@ -5,15 +5,17 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use tocopo_storage::text;
 
-use crate::entry::{self, Entries, Outcome};
 use crate::input;
-use crate::paths::{AstPath, Layout, SEPARATOR};
+use crate::paths::{AstPath, PathOptions, SEPARATOR};
+use crate::source_record::{self, Converted, SourceRecords};
 
-pub fn read(path: &Path, layout: Layout) -> Result<Entries> {
-    Ok(entry::each(text::lines(path)?, move |line| convert(line, layout)))
+pub fn read(path: &Path, path_options: PathOptions) -> Result<SourceRecords> {
+    Ok(source_record::each(text::lines(path)?, move |line| {
+        convert(line, path_options)
+    }))
 }
 
-fn convert(line: &[u8], layout: Layout) -> Result<Outcome> {
+fn convert(line: &[u8], path_options: PathOptions) -> Result<Converted> {
     let mut fields = input::utf8(line)?.split_ascii_whitespace();
     let name = fields.next().context("there is no name")?;
     ensure!(
@@ -28,5 +30,5 @@ fn convert(line: &[u8], layout: Layout) -> Result<Outcome> {
         }),
         _ => bail!("the path {field:?} is not of the form leaf,nodes,leaf"),
     });
-    Ok(layout.example(name, paths.collect::<Result<_>>()?))
+    Ok(path_options.example(name, paths.collect::<Result<_>>()?))
 }

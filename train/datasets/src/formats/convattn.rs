@@ -7,20 +7,20 @@ use serde::Deserialize;
 use tocopo_graph::{Element, Text};
 use tocopo_storage::text;
 
-use crate::entry::{self, Entries, Outcome};
+use crate::graph_ext::token_chain;
 use crate::json_array;
-use crate::shapes::token_chain;
+use crate::source_record::{self, Converted, SourceRecords};
 
 #[derive(Deserialize)]
-struct Method {
+struct ConvattnMethod {
     tokens: Vec<Text>,
     name: Vec<Text>,
 }
 
-pub fn read(path: &Path) -> Result<Entries> {
-    Ok(entry::each(json_array::objects(path)?, |object| {
-        let Method { tokens, name } = text::parse_record(object)?;
-        Ok(Outcome::new(
+pub fn read(path: &Path) -> Result<SourceRecords> {
+    Ok(source_record::each(json_array::objects(path)?, |object| {
+        let ConvattnMethod { tokens, name } = text::parse_record(object)?;
+        Ok(Converted::new(
             token_chain(tokens),
             name.into_iter().map(Element::Token),
         ))

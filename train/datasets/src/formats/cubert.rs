@@ -7,12 +7,12 @@ use serde::Deserialize;
 use tocopo_graph::{Element, Example, Graph, Text};
 use tocopo_storage::text;
 
-use crate::entry::{self, Entries};
+use crate::graph_ext::GraphExt;
 use crate::lex::python;
-use crate::shapes::Shapes;
+use crate::source_record::{self, SourceRecords};
 
 #[derive(Deserialize)]
-struct Labelled {
+struct CubertRecord {
     function: String,
     docstring: Option<String>,
     label: Text,
@@ -20,19 +20,19 @@ struct Labelled {
     info: String,
 }
 
-pub fn read(path: &Path) -> Result<Entries> {
-    Ok(entry::each(text::lines(path)?, |line| {
+pub fn read(path: &Path) -> Result<SourceRecords> {
+    Ok(source_record::each(text::lines(path)?, |line| {
         Ok(convert(text::parse_record(line)?).into())
     }))
 }
 
 fn convert(
-    Labelled {
+    CubertRecord {
         function,
         docstring,
         label,
         info,
-    }: Labelled,
+    }: CubertRecord,
 ) -> Example {
     let mut graph = Graph::default();
     let function = python::tokens(&function);

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use tocopo_graph::{Element, Example, Graph, NodeIndex, REPAIR_CANDIDATE, Text};
 use tocopo_storage::text;
 
-use crate::entry::{self, Entries};
+use crate::source_record::{self, SourceRecords};
 
 #[derive(Deserialize)]
-struct Masked {
+struct CubertVmrRecord {
     function: Vec<Text>,
     error_location_mask: Vec<u8>,
     target_mask: Vec<u8>,
@@ -19,14 +19,14 @@ struct Masked {
     provenance: String,
 }
 
-pub fn read(path: &Path) -> Result<Entries> {
-    Ok(entry::each(text::lines(path)?, |line| {
+pub fn read(path: &Path) -> Result<SourceRecords> {
+    Ok(source_record::each(text::lines(path)?, |line| {
         Ok(convert(text::parse_record(line)?)?.into())
     }))
 }
 
-fn convert(masked: Masked) -> Result<Example> {
-    let pieces = &masked.function;
+fn convert(record: CubertVmrRecord) -> Result<Example> {
+    let pieces = &record.function;
     let marked = |name: &str, mask: &[u8]| {
         ensure!(
             mask.len() == pieces.len(),
@@ -38,10 +38,10 @@ fn convert(masked: Masked) -> Result<Example> {
             .filter(|&index| mask[index] != 0)
             .collect::<Vec<_>>())
     };
-    let [error] = marked("error_location_mask", &masked.error_location_mask)?[..] else {
+    let [error] = marked("error_location_mask", &record.error_location_mask)?[..] else {
         bail!("error_location_mask must mark exactly one token");
     };
-    let repair = match (error, marked("target_mask", &masked.target_mask)?.first()) {
+    let repair = match (error, marked("target_mask", &record.target_mask)?.first()) {
         (0, None) => &[],
         (0, Some(_)) => bail!("target_mask marks a repair, and there is no bug"),
         (_, None) => bail!("there is a bug, and target_mask marks no repair"),
@@ -55,7 +55,7 @@ fn convert(masked: Masked) -> Result<Example> {
     {
         graph.add_node("TOKEN", label, Vec::new());
     }
-    for candidate in marked("candidate_mask", &masked.candidate_mask)? {
+    for candidate in marked("candidate_mask", &record.candidate_mask)? {
         graph.nodes[candidate + 1]
             .features
             .push(Text::const_new(REPAIR_CANDIDATE));
@@ -65,7 +65,7 @@ fn convert(masked: Masked) -> Result<Example> {
     Ok(Example {
         graph,
         output,
-        provenance: masked.provenance,
+        provenance: record.provenance,
         task: None,
     })
 }

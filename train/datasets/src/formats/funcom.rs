@@ -6,11 +6,11 @@ use anyhow::{Context, Result, bail, ensure};
 use tocopo_graph::Element;
 use tocopo_storage::text;
 
-use crate::entry::{Entries, Entry, Outcome};
+use crate::graph_ext::token_chain;
 use crate::input;
-use crate::shapes::token_chain;
+use crate::source_record::{Converted, SourceRecord, SourceRecords};
 
-pub fn read(path: &Path) -> Result<Entries> {
+pub fn read(path: &Path) -> Result<SourceRecords> {
     let name = input::name(path);
     ensure!(
         name.contains("functions"),
@@ -21,7 +21,7 @@ pub fn read(path: &Path) -> Result<Entries> {
     let beside = input::plain_or_gzipped(path.with_file_name(name.replacen("functions", "comments", 1)));
     let mut comments = text::lines(&beside)?;
     let mut pair = move || match (functions.next().transpose()?, comments.next().transpose()?) {
-        (Some((at, function)), Some((comment_at, comment))) => Ok(Some(Entry::new(at, move || {
+        (Some((at, function)), Some((comment_at, comment))) => Ok(Some(SourceRecord::new(at, move || {
             convert(&function, &comment, &comment_at)
         }))),
         (Some((at, _)), None) => bail!("{at}: {} has no more comments", beside.display()),
@@ -33,14 +33,14 @@ pub fn read(path: &Path) -> Result<Entries> {
     }))))
 }
 
-fn convert(function: &[u8], comment: &[u8], comment_at: &str) -> Result<Outcome> {
+fn convert(function: &[u8], comment: &[u8], comment_at: &str) -> Result<Converted> {
     let (id, function) = fields(function)?;
     let (comment_id, comment) = fields(comment).with_context(|| format!("its comment, {comment_at}"))?;
     ensure!(
         id == comment_id,
         "its id is {id}, and that of {comment_at} is {comment_id}"
     );
-    Ok(Outcome::new(
+    Ok(Converted::new(
         token_chain(function.split(' ')),
         comment.split(' ').map(Element::token),
     ))

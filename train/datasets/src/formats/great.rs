@@ -9,11 +9,11 @@ use serde_json::Value;
 use tocopo_graph::{Edge, Element, Graph, NodeIndex, REPAIR_CANDIDATE, Text};
 use tocopo_storage::text;
 
-use crate::entry::{self, Entries, Outcome};
-use crate::shapes::Shapes;
+use crate::graph_ext::GraphExt;
+use crate::source_record::{self, Converted, SourceRecords};
 
 #[derive(Deserialize)]
-struct Function {
+struct GreatRecord {
     source_tokens: Vec<Text>,
     edges: Vec<(NodeIndex, NodeIndex, IgnoredAny, Text)>,
     has_bug: bool,
@@ -23,16 +23,16 @@ struct Function {
     repair_candidates: Vec<Value>,
 }
 
-pub fn read(path: &Path) -> Result<Entries> {
-    Ok(entry::each(text::lines(path)?, |line| {
+pub fn read(path: &Path) -> Result<SourceRecords> {
+    Ok(source_record::each(text::lines(path)?, |line| {
         convert(text::parse_record(line)?)
     }))
 }
 
-fn convert(function: Function) -> Result<Outcome> {
+fn convert(function: GreatRecord) -> Result<Converted> {
     let output = match (function.has_bug, function.repair_targets.first()) {
         (false, _) => vec![Element::token("NO_BUG")],
-        (true, None) => return Ok(Outcome::Skipped("a bug with no repair target")),
+        (true, None) => return Ok(Converted::Skipped("a bug with no repair target")),
         (true, Some(&target)) => {
             let repair = function.source_tokens.get(target);
             let repair = repair.with_context(|| format!("the repair target {target} is not a token"))?;
@@ -52,5 +52,5 @@ fn convert(function: Function) -> Result<Outcome> {
         let node = node.with_context(|| format!("the repair candidate {candidate} is not a token"))?;
         node.features = vec![Text::const_new(REPAIR_CANDIDATE)];
     }
-    Ok(Outcome::new(graph, output))
+    Ok(Converted::new(graph, output))
 }

@@ -9,37 +9,37 @@ use serde_json::Value;
 use tocopo_graph::{Edge, Element, Graph, Node, NodeIndex, Text};
 use tocopo_storage::text;
 
-use crate::entry::{Entries, Entry, Outcome};
 use crate::input;
+use crate::source_record::{Converted, SourceRecord, SourceRecords};
 
 const GRAPH: &str = "_buggy.json";
 const EDIT: &str = "_gedit.txt";
 const SEPARATOR: &str = "!#@$";
 
 #[derive(Deserialize)]
-struct Buggy {
+struct HoppityGraph {
     nodes: Vec<(usize, Text, Value)>,
     edges: Vec<(NodeIndex, NodeIndex, Value)>,
 }
 
 #[derive(Deserialize)]
-struct Fix {
+struct HoppityEdit {
     edit: String,
 }
 
 /// `path` is a graph, a folder of graphs, or a list of the names of some in the folder `graphs`.
 /// An edit lies beside the list, or else beside its graph.
-pub fn read(path: &Path, graphs: Option<&Path>) -> Result<Entries> {
+pub fn read(path: &Path, graphs: Option<&Path>) -> Result<SourceRecords> {
     if path.is_dir() || input::name(path).ends_with(GRAPH) {
         ensure!(
             graphs.is_none(),
             "--graphs is for lists of names, and {} is not one",
             path.display()
         );
-        let entries = input::files(path, GRAPH)?
+        let records = input::files(path, GRAPH)?
             .into_iter()
-            .map(|graph| Ok(entry(graph.clone(), &graph)));
-        return Ok(Box::new(entries));
+            .map(|graph| Ok(record(graph.clone(), &graph)));
+        return Ok(Box::new(records));
     }
     let folder = path
         .parent()
@@ -60,27 +60,27 @@ pub fn read(path: &Path, graphs: Option<&Path>) -> Result<Entries> {
         let (at, name) = line?;
         Ok(
             match graphs.get(&format!("{}{GRAPH}", String::from_utf8_lossy(&name).trim())) {
-                Some(graph) => entry(graph.clone(), &list),
-                None => Entry::new(at, || Ok(Outcome::Skipped("listed without a graph"))),
+                Some(graph) => record(graph.clone(), &list),
+                None => SourceRecord::new(at, || Ok(Converted::Skipped("listed without a graph"))),
             },
         )
     })))
 }
 
-fn entry(graph: PathBuf, beside: &Path) -> Entry {
+fn record(graph: PathBuf, beside: &Path) -> SourceRecord {
     let name = input::name(&graph);
     let fix = beside.with_file_name(format!("{}{EDIT}", name.trim_end_matches(GRAPH)));
-    Entry::new(graph.display().to_string(), move || {
+    SourceRecord::new(graph.display().to_string(), move || {
         let fix = input::plain_or_gzipped(fix);
         let output = output(&text::read(&fix)?).with_context(|| format!("its edit, {}", fix.display()))?;
-        Ok(Outcome::new(
+        Ok(Converted::new(
             convert(serde_json::from_slice(&text::read(&graph)?)?)?,
             output,
         ))
     })
 }
 
-fn convert(Buggy { mut nodes, edges }: Buggy) -> Result<Graph> {
+fn convert(HoppityGraph { mut nodes, edges }: HoppityGraph) -> Result<Graph> {
     nodes.sort_by_key(|node| node.0);
     let is_numbered = nodes.iter().enumerate().all(|(index, node)| node.0 == index);
     ensure!(is_numbered, "the nodes' ids must count from 0, each once");
@@ -100,7 +100,7 @@ fn convert(Buggy { mut nodes, edges }: Buggy) -> Result<Graph> {
     })
 }
 
-/// As the edits spell values.
+/// Writes a value as Hoppity's edits do, which is Python's way, so that an edit can copy it.
 fn spell(value: Value) -> Text {
     match value {
         Value::String(text) => text.into(),
@@ -112,7 +112,7 @@ fn spell(value: Value) -> Text {
 }
 
 fn output(json: &[u8]) -> Result<Vec<Element>> {
-    let fixes: Vec<Fix> = serde_json::from_slice(json)?;
+    let fixes: Vec<HoppityEdit> = serde_json::from_slice(json)?;
     let edit = &fixes.first().context("there is no edit")?.edit;
     let pointer = |id: &str| {
         id.parse()

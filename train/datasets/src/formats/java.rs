@@ -8,22 +8,22 @@ use anyhow::{Context, Result, anyhow};
 use tocopo_storage::text;
 use tree_sitter::{Node, Parser};
 
-use self::method::Method;
-use crate::entry::{Entries, Entry, Outcome};
-use crate::paths::Layout;
+use self::method::JavaMethod;
+use crate::paths::PathOptions;
+use crate::source_record::{Converted, SourceRecord, SourceRecords};
 use crate::{input, parallel};
 
-pub fn read(path: &Path, layout: Layout) -> Result<Entries> {
+pub fn read(path: &Path, path_options: PathOptions) -> Result<SourceRecords> {
     let files = parallel::map(input::files(path, ".java")?.into_iter(), move |file| {
-        entries(&file, layout)
+        records(&file, path_options)
     });
-    Ok(Box::new(files.flat_map(|entries| match entries {
-        Ok(entries) => entries.into_iter().map(Ok).collect(),
+    Ok(Box::new(files.flat_map(|records| match records {
+        Ok(records) => records.into_iter().map(Ok).collect(),
         Err(error) => vec![Err(error)],
     })))
 }
 
-fn entries(file: &Path, layout: Layout) -> Result<Vec<Entry>> {
+fn records(file: &Path, path_options: PathOptions) -> Result<Vec<SourceRecord>> {
     let bytes = text::read(file)?;
     // Old files are often Latin-1, which matters only in comments and strings.
     let source = String::from_utf8_lossy(&bytes)
@@ -38,25 +38,25 @@ fn entries(file: &Path, layout: Layout) -> Result<Vec<Entry>> {
         let error = descendants(root)
             .find(|node| node.is_error() || node.is_missing())
             .unwrap_or(root);
-        return Ok(vec![Entry::new(at(error), || {
+        return Ok(vec![SourceRecord::new(at(error), || {
             Err(anyhow!("the Java parser cannot read this line"))
         })]);
     }
     let has_body =
         |node: &Node| node.kind() == "method_declaration" && node.child_by_field_name("body").is_some();
-    let entries = descendants(root).filter(has_body).filter_map(|node| {
+    let records = descendants(root).filter(has_body).filter_map(|node| {
         let name = node.child_by_field_name("name")?;
-        let method = Method::new(node, source.get(name.byte_range())?, &source);
-        let entry = Entry::new(at(name), move || {
+        let method = JavaMethod::new(node, source.get(name.byte_range())?, &source);
+        let record = SourceRecord::new(at(name), move || {
             Ok(method
                 .paths()
-                .map_or(Outcome::Skipped("too many paths"), |paths| {
-                    layout.example(&method.name, paths)
+                .map_or(Converted::Skipped("too many paths"), |paths| {
+                    path_options.example(&method.name, paths)
                 }))
         });
-        Some(entry.in_family(source.as_bytes()))
+        Some(record.in_split_group(source.as_bytes()))
     });
-    Ok(entries.collect())
+    Ok(records.collect())
 }
 
 /// `root` and all below it, in the order of the source.

@@ -7,40 +7,41 @@ use serde::Deserialize;
 use tocopo_graph::{Element, Graph, NodeIndex, Text};
 use tocopo_storage::text;
 
-use crate::entry::{Entries, Entry, Outcome};
+use crate::graph_ext::GraphExt;
 use crate::json_array;
 use crate::lex::java;
-use crate::shapes::Shapes;
+use crate::source_record::{Converted, SourceRecord, SourceRecords};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Fix {
+struct SstubFix {
     fix_patch: String,
     bug_type: Text,
 }
 
-pub fn read(path: &Path) -> Result<Entries> {
+pub fn read(path: &Path) -> Result<SourceRecords> {
     Ok(Box::new(json_array::objects(path)?.flat_map(
         |object| match object {
-            Ok((at, object)) => entries(at, &object).into_iter().map(Ok).collect(),
+            Ok((at, object)) => records(at, &object).into_iter().map(Ok).collect(),
             Err(error) => vec![Err(error)],
         },
     )))
 }
 
-fn entries(at: String, object: &[u8]) -> Vec<Entry> {
-    let parsed = text::parse_record::<Fix>(object).and_then(|fix| Ok((first_hunk(&fix.fix_patch)?, fix)));
-    let ([before, after], Fix { fix_patch, bug_type }) = match parsed {
+fn records(at: String, object: &[u8]) -> Vec<SourceRecord> {
+    let parsed =
+        text::parse_record::<SstubFix>(object).and_then(|fix| Ok((first_hunk(&fix.fix_patch)?, fix)));
+    let ([before, after], SstubFix { fix_patch, bug_type }) = match parsed {
         Ok(parsed) => parsed,
-        Err(error) => return vec![Entry::new(at, || Err(error))],
+        Err(error) => return vec![SourceRecord::new(at, || Err(error))],
     };
-    let entry = |code: String, class| {
-        Entry::new(at.clone(), move || Ok(convert(&code, class))).in_family(fix_patch.as_bytes())
+    let record = |code: String, class| {
+        SourceRecord::new(at.clone(), move || Ok(convert(&code, class))).in_split_group(fix_patch.as_bytes())
     };
-    vec![entry(before, bug_type), entry(after, "NO_BUG".into())]
+    vec![record(before, bug_type), record(after, "NO_BUG".into())]
 }
 
-/// Its text before and after the change.
+/// The text of the patch's first hunk, before and after the change.
 fn first_hunk(patch: &str) -> Result<[String; 2]> {
     let mut lines = patch.lines().skip_while(|line| !line.starts_with("@@"));
     ensure!(lines.next().is_some(), "fixPatch has no hunk");
@@ -53,14 +54,14 @@ fn first_hunk(patch: &str) -> Result<[String; 2]> {
     }))
 }
 
-fn convert(code: &str, class: Text) -> Outcome {
+fn convert(code: &str, class: Text) -> Converted {
     let Some(tokens) = java::tokens(code).filter(|tokens| !tokens.is_empty()) else {
-        return Outcome::Skipped("a hunk that cannot be tokenized");
+        return Converted::Skipped("a hunk that cannot be tokenized");
     };
     let mut graph = Graph::default();
     for (kind, token) in tokens {
         graph.add_node(kind, token, Vec::new());
     }
     graph.link(0..graph.nodes.len() as NodeIndex, "NEXT_TOKEN");
-    Outcome::new(graph, [Element::Class(class)])
+    Converted::new(graph, [Element::Class(class)])
 }

@@ -11,64 +11,64 @@ use tocopo_graph::{Element, Graph, Node, NodeIndex, Text};
 use tocopo_storage::text;
 use tocopo_storage::text::TextReader;
 
-use crate::entry::{Entries, Entry, Outcome};
 use crate::input;
+use crate::source_record::{Converted, SourceRecord, SourceRecords};
 
 /// `split` lies somewhere in the data set's folder, which has `raw` and `mapping`.
-pub fn read(split: &Path) -> Result<Entries> {
+pub fn read(split: &Path) -> Result<SourceRecords> {
     let absolute = std::path::absolute(split)?;
     let root = absolute
         .ancestors()
         .find(|folder| folder.join("raw").is_dir() && folder.join("mapping").is_dir());
     let root = root.with_context(|| format!("no folder above {} has raw/ and mapping/", split.display()))?;
-    let mut graphs = Graphs {
-        wanted: Table::open(split.into())?.collect::<Result<_>>()?,
+    let mut graphs = OgbReader {
+        wanted: CsvTable::open(split.into())?.collect::<Result<_>>()?,
         passed: 0,
-        names: Table::open(root.join("raw/graph-label.csv"))?,
-        node_counts: Table::open(root.join("raw/num-node-list.csv"))?,
-        edge_counts: Table::open(root.join("raw/num-edge-list.csv"))?,
-        nodes: Table::open(root.join("raw/node-feat.csv"))?,
-        edges: Table::open(root.join("raw/edge.csv"))?,
-        kinds: Arc::new(Mapping::read(root.join("mapping/typeidx2type.csv"))?),
-        labels: Arc::new(Mapping::read(root.join("mapping/attridx2attr.csv"))?),
+        names: CsvTable::open(root.join("raw/graph-label.csv"))?,
+        node_counts: CsvTable::open(root.join("raw/num-node-list.csv"))?,
+        edge_counts: CsvTable::open(root.join("raw/num-edge-list.csv"))?,
+        nodes: CsvTable::open(root.join("raw/node-feat.csv"))?,
+        edges: CsvTable::open(root.join("raw/edge.csv"))?,
+        kinds: Arc::new(OgbMapping::read(root.join("mapping/typeidx2type.csv"))?),
+        labels: Arc::new(OgbMapping::read(root.join("mapping/attridx2attr.csv"))?),
     };
     Ok(Box::new(text::until_error(std::iter::from_fn(move || {
         graphs.wanted.pop_first().map(|number| graphs.advance_to(number))
     }))))
 }
 
-struct Graphs {
+struct OgbReader {
     wanted: BTreeSet<usize>,
     passed: usize,
-    names: Table<String>,
-    node_counts: Table<usize>,
-    edge_counts: Table<usize>,
-    nodes: Table<(u32, u32)>,
-    edges: Table<(NodeIndex, NodeIndex)>,
-    kinds: Arc<Mapping>,
-    labels: Arc<Mapping>,
+    names: CsvTable<String>,
+    node_counts: CsvTable<usize>,
+    edge_counts: CsvTable<usize>,
+    nodes: CsvTable<(u32, u32)>,
+    edges: CsvTable<(NodeIndex, NodeIndex)>,
+    kinds: Arc<OgbMapping>,
+    labels: Arc<OgbMapping>,
 }
 
-impl Graphs {
-    fn advance_to(&mut self, number: usize) -> Result<Entry> {
+impl OgbReader {
+    fn advance_to(&mut self, number: usize) -> Result<SourceRecord> {
         loop {
-            let entry = self
+            let record = self
                 .next()
                 .with_context(|| format!("cannot read up to graph {number}"))?;
             self.passed += 1;
             if self.passed > number {
-                return Ok(entry);
+                return Ok(record);
             }
         }
     }
 
-    fn next(&mut self) -> Result<Entry> {
+    fn next(&mut self) -> Result<SourceRecord> {
         let name = self.names.row()?;
         let nodes = self.nodes.rows(self.node_counts.row()?)?;
         let edges = self.edges.rows(self.edge_counts.row()?)?;
         let kinds = self.kinds.clone();
         let labels = self.labels.clone();
-        Ok(Entry::new(
+        Ok(SourceRecord::new(
             format!("{}:{}", self.names.path.display(), self.passed + 1),
             move || {
                 let mut graph = Graph::default();
@@ -82,18 +82,18 @@ impl Graphs {
                 edges
                     .into_iter()
                     .for_each(|(src, dst)| graph.add_edge(src, dst, "EDGE"));
-                Ok(Outcome::new(graph, name.split(' ').map(Element::token)))
+                Ok(Converted::new(graph, name.split(' ').map(Element::token)))
             },
         ))
     }
 }
 
-struct Table<T> {
+struct CsvTable<T> {
     path: PathBuf,
     rows: DeserializeRecordsIntoIter<TextReader, T>,
 }
 
-impl<T: DeserializeOwned> Table<T> {
+impl<T: DeserializeOwned> CsvTable<T> {
     fn open(path: PathBuf) -> Result<Self> {
         Self::open_with(path, ReaderBuilder::new().has_headers(false).trim(Trim::All))
     }
@@ -116,7 +116,7 @@ impl<T: DeserializeOwned> Table<T> {
     }
 }
 
-impl<T: DeserializeOwned> Iterator for Table<T> {
+impl<T: DeserializeOwned> Iterator for CsvTable<T> {
     type Item = Result<T>;
 
     fn next(&mut self) -> Option<Result<T>> {
@@ -124,17 +124,19 @@ impl<T: DeserializeOwned> Iterator for Table<T> {
     }
 }
 
-struct Mapping {
+struct OgbMapping {
     name: String,
     texts: HashMap<u32, Text>,
 }
 
-impl Mapping {
+impl OgbMapping {
     fn read(path: PathBuf) -> Result<Self> {
         let name = input::name(&path);
         // A string literal may hold a carriage return, and not be quoted for it.
-        let rows =
-            Table::<(u32, Text)>::open_with(path, ReaderBuilder::new().terminator(Terminator::Any(b'\n')))?;
+        let rows = CsvTable::<(u32, Text)>::open_with(
+            path,
+            ReaderBuilder::new().terminator(Terminator::Any(b'\n')),
+        )?;
         let texts = rows.map(|row| row.map(|(index, text)| (index, text.trim_end_matches('\r').into())));
         let texts: HashMap<_, _> = texts.collect::<Result<_>>()?;
         ensure!(!texts.is_empty(), "{name} is empty");

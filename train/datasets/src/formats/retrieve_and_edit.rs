@@ -6,15 +6,15 @@ use anyhow::{Result, bail};
 use tocopo_graph::{Element, Graph};
 use tocopo_storage::text;
 
-use crate::entry::{self, Entries, Outcome};
+use crate::graph_ext::GraphExt;
 use crate::input;
-use crate::shapes::Shapes;
+use crate::source_record::{self, Converted, SourceRecords};
 
-pub fn read(path: &Path) -> Result<Entries> {
-    Ok(entry::each(text::lines(path)?, convert))
+pub fn read(path: &Path) -> Result<SourceRecords> {
+    Ok(source_record::each(text::lines(path)?, convert))
 }
 
-fn convert(line: &[u8]) -> Result<Outcome> {
+fn convert(line: &[u8]) -> Result<Converted> {
     let columns: Vec<_> = input::utf8(line)?.trim().split('\t').collect();
     let [name, comment, arguments, body] = columns[..] else {
         bail!("expected 4 columns between tabs, and found {}", columns.len());
@@ -40,5 +40,5 @@ fn convert(line: &[u8]) -> Result<Outcome> {
         let parent = graph.add_parent(part, tokens, token);
         graph.add_edge(root, parent, part);
     }
-    Ok(Outcome::new(graph, body.split(' ').map(Element::token)))
+    Ok(Converted::new(graph, body.split(' ').map(Element::token)))
 }

@@ -6,18 +6,18 @@ use anyhow::Result;
 use serde::Deserialize;
 use tocopo_storage::text;
 
-use crate::entry::{self, Entries};
+use crate::source_record::{self, SourceRecords};
 use crate::store;
 
-pub fn read(path: &Path, task: Option<String>) -> Result<Entries> {
+pub fn read(path: &Path, task: Option<String>) -> Result<SourceRecords> {
     let lines = text::lines(path)?.filter(move |line| match (line, &task) {
         (Ok((_, line)), Some(task)) => !is_of_another(line, task),
         _ => true,
     });
-    Ok(entry::each(lines, |line| Ok(store::decode(line)?.into())))
+    Ok(source_record::each(lines, |line| Ok(store::decode(line)?.into())))
 }
 
-/// A malformed line is of no other task: it stays, to be reported.
+/// A malformed line does not count as another task's, so that it is kept and reported.
 fn is_of_another(line: &[u8], task: &str) -> bool {
     #[derive(Deserialize)]
     struct Tagged {

@@ -1,6 +1,6 @@
 //! Java's tokens, typed as the `javalang` package types them.
 
-use super::{number, quoted, run, starts_with_number};
+use super::{number, prefix_length, quoted, starts_with_number};
 
 const MODIFIERS: &str =
     "abstract default final native private protected public static strictfp synchronized transient volatile";
@@ -11,13 +11,13 @@ const KEYWORDS: &str = "assert break case catch class const continue do else enu
 const OPERATORS: &str = ">>>= >>= <<= ... -> :: ++ -- && || == != <= >= << += -= *= /= %= &= |= ^= \
     + - * / % & | ^ ~ ! ? : < > =";
 
-/// Each token after its type. `None` if some of `code` is no token.
+/// The type and the text of each token, or `None` if part of `code` cannot be tokenized.
 pub fn tokens(code: &str) -> Option<Vec<(&'static str, &str)>> {
     let mut tokens = Vec::new();
     let mut rest = code.trim_start();
     while !rest.is_empty() {
         let length = if rest.starts_with("//") {
-            run(rest, |c| c != '\n')
+            prefix_length(rest, |c| c != '\n')
         } else if let Some(comment) = rest.strip_prefix("/*") {
             comment.find("*/")? + "/**/".len()
         } else {
@@ -44,7 +44,7 @@ fn token(text: &str) -> Option<(&'static str, usize)> {
         '(' | ')' | '{' | '}' | '[' | ']' | ';' | ',' | '.' => Some(("Separator", 1)),
         '"' | '\'' => Some(("String", quoted(text, &text[..1])?)),
         c if is_in_word(c) => {
-            let length = run(text, is_in_word);
+            let length = prefix_length(text, is_in_word);
             Some((word_kind(&text[..length]), length))
         }
         _ => None,

@@ -1,11 +1,11 @@
-//! The tokens of Python 2 or 3, with layout spelled as CuBERT spells it. Any text has some.
+//! The tokens of Python 2 or 3, with layout spelled as CuBERT spells it. It never fails.
 
-use super::{number, quoted, run, starts_with_number};
+use super::{number, prefix_length, quoted, starts_with_number};
 
 const NEWLINE: &str = "___NEWLINE___";
 const INDENT: &str = "___INDENT___";
 const DEDENT: &str = "___DEDENT___";
-/// Those of several characters, longest first.
+/// The operators of several characters. The longest come first, so that the first match is right.
 const OPERATORS: &str = "**= //= >>= <<= ... ** // >> << <= >= == != <> -> := += -= *= /= %= &= |= ^= @=";
 
 /// Comments are left out, and a string is split into its [`words`].
@@ -14,7 +14,7 @@ pub fn tokens(code: &str) -> Vec<&str> {
     let mut indents = Vec::new();
     let mut rest = code;
     while !rest.is_empty() {
-        let indent = run(rest, |c| c == ' ' || c == '\t');
+        let indent = prefix_length(rest, |c| c == ' ' || c == '\t');
         let line = logical_line(&mut rest);
         if line.is_empty() {
             continue;
@@ -73,7 +73,7 @@ fn lexeme(text: &str) -> Option<usize> {
     {
         Some(quoted(text, quote).unwrap_or(text.len()))
     } else if text.starts_with('#') {
-        Some(run(text, |c| c != '\n'))
+        Some(prefix_length(text, |c| c != '\n'))
     } else if starts_with_number(text) {
         Some(number(text))
     } else {
@@ -86,5 +86,5 @@ fn lexeme(text: &str) -> Option<usize> {
 }
 
 fn word_or_mark(text: &str) -> Option<usize> {
-    Some(run(text, |c| c.is_alphanumeric() || c == '_').max(text.chars().next()?.len_utf8()))
+    Some(prefix_length(text, |c| c.is_alphanumeric() || c == '_').max(text.chars().next()?.len_utf8()))
 }

@@ -14,13 +14,13 @@ use clap::Parser;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::TempDir;
-use tocopo_datasets::{Convert, Dataset, Split};
+use tocopo_datasets::{ConvertArguments, Dataset, Split};
 use tocopo_graph::{Element, Example};
 
 #[derive(Parser)]
 struct Command {
     #[command(flatten)]
-    convert: Convert,
+    convert: ConvertArguments,
 }
 
 struct Folder(TempDir);

@@ -22,12 +22,12 @@ fn examples_come_back_in_order_and_by_place() {
         .for_each(|example| writer.push(Split::Validation, example).unwrap());
     let dataset = writer.finish().unwrap();
     assert_eq!(examples(&dataset, Split::Validation), written);
-    let places = dataset
+    let locations = dataset
         .examples(Split::Validation)
         .unwrap()
-        .map(|stored| stored.unwrap().place);
+        .map(|stored| stored.unwrap().location);
     assert_eq!(
-        Vec::from_iter(places.map(|place| dataset.fetch(Split::Validation, place).unwrap())),
+        Vec::from_iter(locations.map(|location| dataset.fetch(Split::Validation, location).unwrap())),
         written
     );
     let read = read_unified(&folder.path("out/validation.jsonl")).unwrap();

@@ -6,13 +6,13 @@ use tree_sitter::Node;
 
 use crate::paths::{AstPath, SEPARATOR};
 
-/// In edges.
+/// The longest path, in edges.
 const MAX_LENGTH: usize = 8;
 /// How far apart the two children may be at which a path turns.
 const MAX_WIDTH: usize = 2;
 /// Bounds the memory that one generated method can take.
 const MAX_PATHS: usize = 1_000_000;
-/// Later children are numbered as this one.
+/// A label includes its node's rank among its siblings. Higher ranks are written as this one.
 const MAX_RANK: usize = 3;
 const MAX_STRING_WORDS: usize = 8;
 
@@ -26,7 +26,7 @@ const LISTS: [&str; 5] = [
     "type_arguments",
     "throws",
 ];
-/// Where a child's place says what it means.
+/// In these kinds of node, a child's role depends on its rank, so its label includes the rank.
 const ORDERED: [&str; 4] = [
     "assignment_expression",
     "array_access",
@@ -34,26 +34,26 @@ const ORDERED: [&str; 4] = [
     "method_invocation",
 ];
 
-pub struct Method {
-    /// In subtokens.
+pub struct JavaMethod {
+    /// The name's subtokens, joined by [`SEPARATOR`].
     pub name: String,
     /// In the order of the source, the root first.
-    nodes: Vec<Syntax>,
+    nodes: Vec<JavaSyntaxNode>,
 }
 
-struct Syntax {
+struct JavaSyntaxNode {
     is_ordered: bool,
     label: Text,
     /// A leaf's subtokens.
     token: Option<String>,
-    /// The root's is itself.
+    /// The root is its own parent.
     parent: usize,
     children: Vec<usize>,
 }
 
-impl Method {
+impl JavaMethod {
     pub fn new(declaration: Node, name: &str, source: &str) -> Self {
-        let mut nodes = Vec::<Syntax>::new();
+        let mut nodes = Vec::<JavaSyntaxNode>::new();
         let mut pending = vec![(declaration, 0, false)];
         while let Some((node, parent, names_a_method)) = pending.pop() {
             let is_leaf = is_leaf(node);
@@ -80,7 +80,7 @@ impl Method {
                     }
                 });
                 let is_ordered = ORDERED.contains(&node.kind());
-                nodes.push(Syntax {
+                nodes.push(JavaSyntaxNode {
                     is_ordered,
                     label,
                     token,
@@ -105,17 +105,17 @@ impl Method {
         }
     }
 
-    /// In the order of their leaves. `None` if there are too many.
+    /// The paths between leaves, in the order of the leaves, or `None` if there are too many.
     pub fn paths(&self) -> Option<Vec<AstPath<'_>>> {
         // For each node, the leaves at or below it, nearest first, with their distances to its parent.
         let mut reach = vec![Vec::new(); self.nodes.len()];
         for leaf in (0..self.nodes.len()).filter(|&node| self.nodes[node].token.is_some()) {
-            self.upwards(leaf)
+            self.ancestors(leaf)
                 .zip(1..MAX_LENGTH)
                 .for_each(|(node, distance)| reach[node].push((distance, leaf)));
         }
         reach.iter_mut().for_each(|leaves| leaves.sort_unstable());
-        let turns = self.nodes.iter().flat_map(|Syntax { children, .. }| {
+        let turns = self.nodes.iter().flat_map(|JavaSyntaxNode { children, .. }| {
             let partners = |rank: usize| children[rank + 1..].iter().take(MAX_WIDTH);
             (0..children.len())
                 .flat_map(move |rank| partners(rank).map(move |&right| (children[rank], right)))
@@ -142,9 +142,9 @@ impl Method {
 
     fn path(&self, start: usize, end: usize, up: usize, down: usize) -> AstPath<'_> {
         let way = self
-            .upwards(start)
+            .ancestors(start)
             .take(up + 1)
-            .chain(self.upwards(end).take(down));
+            .chain(self.ancestors(end).take(down));
         let mut nodes: Vec<_> = way.map(|node| self.nodes[node].label.as_str()).collect();
         nodes[up + 1..].reverse();
         let token = |leaf: usize| self.nodes[leaf].token.as_deref().unwrap_or_default();
@@ -156,7 +156,7 @@ impl Method {
     }
 
     /// `node` and its ancestors.
-    fn upwards(&self, node: usize) -> impl Iterator<Item = usize> {
+    fn ancestors(&self, node: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(node), |&node| (node > 0).then(|| self.nodes[node].parent))
     }
 }

@@ -3,29 +3,29 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tocopo_graph::{Element, Example, Graph, NodeIndex, Text, spelling};
 
-use crate::duplicates::is_telling;
+use crate::duplicates::is_informative;
 
 const ROOT: &str = "retrieved";
 const MAX_OUTPUT: usize = 256;
 const MAX_INPUT: usize = 32;
 const BUCKETS: u8 = 5;
 
-pub fn is_done(graph: &Graph) -> bool {
+pub fn has_neighbour(graph: &Graph) -> bool {
     graph.nodes.iter().any(|node| node.kind == ROOT)
 }
 
 /// Adds a root and two chains from it: the neighbour's output, and its labels that the graph lacks.
-pub fn graft(graph: &mut Graph, neighbour: &Example, similarity: f32, max_nodes: usize) {
+pub fn add_neighbour(graph: &mut Graph, neighbour: &Example, similarity: f32, max_nodes: usize) {
     let Some(room) = max_nodes.checked_sub(graph.nodes.len() + 1) else {
         return;
     };
-    // In reverse, so that each label keeps its first node.
+    // The nodes are taken in reverse, so that each label keeps its first node.
     let nodes = graph
         .nodes
         .iter()
         .enumerate()
         .rev()
-        .filter(|(_, node)| is_telling(node));
+        .filter(|(_, node)| is_informative(node));
     let ours: FxHashMap<Text, NodeIndex> = nodes
         .map(|(at, node)| (node.label.clone(), at as NodeIndex))
         .collect();
@@ -35,7 +35,7 @@ pub fn graft(graph: &mut Graph, neighbour: &Example, similarity: f32, max_nodes:
         .graph
         .nodes
         .iter()
-        .filter(|node| is_telling(node))
+        .filter(|node| is_informative(node))
         .map(|node| &node.label);
     let missing: Vec<_> = labels
         .filter(|&label| theirs.insert(label) && !ours.contains_key(label))
@@ -43,7 +43,7 @@ pub fn graft(graph: &mut Graph, neighbour: &Example, similarity: f32, max_nodes:
     for node in graph
         .nodes
         .iter_mut()
-        .filter(|node| is_telling(node) && !theirs.contains(&node.label))
+        .filter(|node| is_informative(node) && !theirs.contains(&node.label))
     {
         node.features.push("not_in_retrieved".into());
     }
@@ -63,11 +63,11 @@ pub fn graft(graph: &mut Graph, neighbour: &Example, similarity: f32, max_nodes:
     for chain in [Vec::from_iter(output), Vec::from_iter(input)] {
         let mut previous = root;
         for (kind, label) in chain {
-            let twin = ours.get(&label);
+            let same_label = ours.get(&label);
             let node = graph.add_node(kind, label, features.clone());
             graph.add_edge(previous, node, "retrieved_next");
-            if let Some(&twin) = twin {
-                graph.add_edge(node, twin, "retrieved_same_label");
+            if let Some(&same_label) = same_label {
+                graph.add_edge(node, same_label, "retrieved_same_label");
             }
             previous = node;
         }

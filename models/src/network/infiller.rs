@@ -9,7 +9,7 @@ use super::EMBEDDING_DEVIATION;
 use super::layers::Layers;
 use crate::feed::{Feed, MASKED, NetworkInput};
 use crate::infiller::PositionCursor;
-use crate::ops::Census;
+use crate::ops::ParameterCollector;
 use crate::{Array, Ops, Parameter, ParameterKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,8 +61,9 @@ impl InfillerShape {
         self.width / self.heads
     }
 
-    /// For `tokens`, `[B, T]`, that follow those that `cursor` has passed. The angles are inputs, so that their base can
-    /// be raised without touching the weights.
+    /// Builds the inputs for `tokens`, `[B, T]`, which follow those that `cursor` has passed.
+    ///
+    /// The rotary angles are inputs, so that their base can be raised without touching the weights.
     pub fn feed(self, tokens: Array<i64>, cursor: PositionCursor, rope_base: f32) -> Feed {
         let before = cursor.tokens;
         let new = tokens.shape[1];
@@ -73,8 +74,9 @@ impl InfillerShape {
                 .map(|cell| value(cell / columns, cell % columns))
                 .collect(),
         };
-        let rates =
-            Vec::from_iter((0..width).map(|axis| rope_base.powf(-((axis & !1) as f32) / width as f32)));
+        // Dimensions rotate in pairs, and both of a pair turn at the rate of the even one.
+        let rate = |axis: usize| rope_base.powf(-((axis & !1) as f32) / width as f32);
+        let rates = Vec::from_iter((0..width).map(rate));
         let positions = tokens.data.chunks(new.max(1)).flat_map(|row| {
             row.iter()
                 .scan(cursor, |cursor, &token| Some(cursor.advance(token as u32) as f32))
@@ -86,11 +88,8 @@ impl InfillerShape {
             data: angles.iter().copied().map(of).collect(),
         };
         let turn = |from: usize, to: usize| {
-            if from ^ to == 1 {
-                to as f32 - from as f32
-            } else {
-                0.0
-            }
+            let are_a_pair = from ^ to == 1;
+            if are_a_pair { to as f32 - from as f32 } else { 0.0 }
         };
         let floats = [
             (NetworkInput::Cosines, wave(f32::cos)),
@@ -112,9 +111,9 @@ impl InfillerShape {
 
 impl InfillerNetwork {
     pub fn parameters(&self) -> Vec<Parameter> {
-        let mut census = Census(Vec::new());
-        self.run(&mut census, &[]);
-        census.0
+        let mut collector = ParameterCollector(Vec::new());
+        self.run(&mut collector, &[]);
+        collector.0
     }
 
     /// The logits `[B, T, V]`, and each layer's keys and values for all the tokens so far.

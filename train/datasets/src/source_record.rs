@@ -5,38 +5,38 @@ use anyhow::{Context, Result, ensure};
 use tocopo_graph::{Element, Example, Graph};
 use xxhash_rust::xxh3::xxh3_64;
 
-/// An error here is one that the reader cannot go on after.
-pub type Entries = Box<dyn Iterator<Item = Result<Entry>>>;
+/// An error among them is fatal: the reader cannot go on after it.
+pub type SourceRecords = Box<dyn Iterator<Item = Result<SourceRecord>>>;
 
 /// A source record, which gives at most one example.
-pub struct Entry {
+pub struct SourceRecord {
     /// Its file and line.
     at: String,
-    /// Entries of one family must not be dealt to different splits.
-    pub family: Option<u64>,
-    convert: Box<dyn FnOnce() -> Result<Outcome> + Send>,
+    /// Records of one group must go to the same split, so that related code cannot leak between splits.
+    pub split_group: Option<u64>,
+    convert: Box<dyn FnOnce() -> Result<Converted> + Send>,
 }
 
-pub enum Outcome {
-    /// `likeness` stands in for the example in the search for near-duplicates.
+pub enum Converted {
+    /// `dedup_proxy`, if there is one, stands in for the example in the search for near-duplicates.
     Example {
         example: Example,
-        likeness: Option<Box<Example>>,
+        dedup_proxy: Option<Box<Example>>,
     },
     /// The record is well formed, and can give no example for this reason.
     Skipped(&'static str),
 }
 
-impl From<Example> for Outcome {
+impl From<Example> for Converted {
     fn from(example: Example) -> Self {
         Self::Example {
             example,
-            likeness: None,
+            dedup_proxy: None,
         }
     }
 }
 
-impl Outcome {
+impl Converted {
     pub fn new(graph: Graph, output: impl IntoIterator<Item = Element>) -> Self {
         Example {
             graph,
@@ -47,41 +47,43 @@ impl Outcome {
     }
 }
 
-impl Entry {
-    pub fn new(at: String, convert: impl FnOnce() -> Result<Outcome> + Send + 'static) -> Self {
+impl SourceRecord {
+    pub fn new(at: String, convert: impl FnOnce() -> Result<Converted> + Send + 'static) -> Self {
         Self {
             at,
-            family: None,
+            split_group: None,
             convert: Box::new(convert),
         }
     }
 
-    pub fn in_family(self, name: &[u8]) -> Self {
+    pub fn in_split_group(self, name: &[u8]) -> Self {
         Self {
-            family: Some(xxh3_64(name)),
+            split_group: Some(xxh3_64(name)),
             ..self
         }
     }
 
     /// An error means that the record is malformed.
-    pub fn convert(self) -> Result<Outcome> {
-        let mut outcome = (self.convert)().with_context(|| self.at.clone())?;
-        if let Outcome::Example { example, .. } = &mut outcome {
+    pub fn convert(self) -> Result<Converted> {
+        let mut converted = (self.convert)().with_context(|| self.at.clone())?;
+        if let Converted::Example { example, .. } = &mut converted {
             check(example).with_context(|| self.at.clone())?;
             if example.provenance.is_empty() {
                 example.provenance = self.at;
             }
         }
-        Ok(outcome)
+        Ok(converted)
     }
 }
 
-/// One entry for each of `records`, which come after their places.
+/// Wraps each of `records`, a place in a file and its bytes, to be converted later by `convert`.
 pub fn each(
     records: impl Iterator<Item = Result<(String, Vec<u8>)>> + 'static,
-    convert: impl Fn(&[u8]) -> Result<Outcome> + Copy + Send + 'static,
-) -> Entries {
-    Box::new(records.map(move |record| record.map(|(at, record)| Entry::new(at, move || convert(&record)))))
+    convert: impl Fn(&[u8]) -> Result<Converted> + Copy + Send + 'static,
+) -> SourceRecords {
+    Box::new(
+        records.map(move |record| record.map(|(at, record)| SourceRecord::new(at, move || convert(&record)))),
+    )
 }
 
 fn check(Example { graph, output, .. }: &Example) -> Result<()> {

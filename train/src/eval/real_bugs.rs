@@ -2,19 +2,19 @@
 
 use anyhow::{Context, Result, ensure};
 use tocopo_manifest::Calibration;
-use tocopo_mining::Fix;
+use tocopo_mining::MinedFix;
 use tocopo_review::Thresholds;
 use tocopo_rules::{Answer, Proposal, Rule, Task};
 
-use super::calibrate::{best, cutoff};
-use super::report::rule;
-use super::{Row, Score, Suite};
+use super::calibrate::{best_repair, cutoff};
+use super::report::bug_rule;
+use super::{EvaluationSet, MetricRow, Score};
 
 /// The share of unmodified functions that the lenient threshold flags.
 const LENIENT_ALARMS: f64 = 0.01;
 
-impl Suite {
-    pub fn of_fixes(task: Task, fixes: &[Fix]) -> Result<Self> {
+impl EvaluationSet {
+    pub fn of_fixes(task: Task, fixes: &[MinedFix]) -> Result<Self> {
         ensure!(!fixes.is_empty(), "there are no fixes to score");
         let samples = fixes.iter().map(|fix| {
             fix.sample(true)
@@ -33,10 +33,10 @@ impl Suite {
         answers: &[Option<Answer>],
         unmodified: &[Option<Answer>],
         calibration: &Calibration,
-    ) -> Vec<Row> {
+    ) -> Vec<MetricRow> {
         let mut alarms: Vec<f32> = unmodified
             .iter()
-            .filter_map(best)
+            .filter_map(best_repair)
             .map(|best| best.confidence)
             .collect();
         let lenient = cutoff(&mut alarms, (LENIENT_ALARMS * unmodified.len() as f64) as usize);
@@ -46,16 +46,16 @@ impl Suite {
             let kept = answers
                 .iter()
                 .enumerate()
-                .filter(|(index, _)| only.is_none() || rule(&self.samples[*index]) == only);
+                .filter(|(index, _)| only.is_none() || bug_rule(&self.samples[*index]) == only);
             let is_caught = |(index, answer): (usize, &Option<Answer>)| {
-                best(answer).is_some_and(is_reported)
+                best_repair(answer).is_some_and(is_reported)
                     && answer
                         .as_ref()
                         .is_some_and(|answer| self.is_repaired(index, answer))
             };
             let score = Score::of(&Vec::from_iter(kept.clone().map(is_caught).map(f64::from)));
             let unanswered = kept.filter(|(_, answer)| answer.is_none()).count();
-            Row {
+            MetricRow {
                 data: "real bugs".into(),
                 task: self.task.name().into(),
                 is_share: true,
@@ -65,7 +65,7 @@ impl Suite {
                 baseline: None,
             }
         };
-        let mut rows = vec![Row {
+        let mut rows = vec![MetricRow {
             baseline: Some(self.random_repair(&|_| true)),
             ..row("repaired by the best guess", None, &|_| true)
         }];

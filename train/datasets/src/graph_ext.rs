@@ -1,11 +1,11 @@
-//! The pieces that several formats build their graphs from.
+//! Methods for building graphs, which several formats share.
 
 use std::ops::Range;
 
 use tocopo_graph::{Graph, NodeIndex, Text};
 
-pub trait Shapes {
-    /// Nodes without edges.
+pub trait GraphExt {
+    /// Adds a node for each label, and no edges.
     fn add_nodes(&mut self, kind: &'static str, labels: impl Labels) -> Range<NodeIndex>;
 
     /// Links each of `nodes` to the next.
@@ -26,7 +26,7 @@ pub trait Labels: IntoIterator<Item: Into<Text>> {}
 
 impl<T: IntoIterator<Item: Into<Text>>> Labels for T {}
 
-impl Shapes for Graph {
+impl GraphExt for Graph {
     fn add_nodes(&mut self, kind: &'static str, labels: impl Labels) -> Range<NodeIndex> {
         let start = self.nodes.len() as NodeIndex;
         for label in labels {

@@ -15,17 +15,17 @@ use tocopo_models::checkpoint::Checkpoint;
 use tocopo_rules::{Task, TaskQuery};
 
 use super::Predictor;
-use crate::torch::{Hardware, Model};
+use crate::torch::{Hardware, TorchModel};
 
-pub struct Subject {
+pub struct EvaluatedModel {
     pub predictor: Box<dyn Predictor>,
     pub tasks: Vec<Task>,
     pub graph_tasks: BTreeMap<String, GraphTask>,
-    /// A checkpoint has none.
+    /// It is empty for a checkpoint, since only bundles are calibrated.
     pub calibration: Calibration,
 }
 
-fn known(tasks: &[String]) -> Vec<Task> {
+fn known_tasks(tasks: &[String]) -> Vec<Task> {
     Task::ALL
         .iter()
         .copied()
@@ -33,7 +33,7 @@ fn known(tasks: &[String]) -> Vec<Task> {
         .collect()
 }
 
-impl Subject {
+impl EvaluatedModel {
     /// A server's URL, a bundle's folder or a checkpoint's file. Only the last needs `hardware`.
     pub fn named(name: &str, hardware: impl FnOnce() -> Result<Hardware>) -> Result<Self> {
         match Path::new(name) {
@@ -45,7 +45,7 @@ impl Subject {
 
     pub fn checkpoint(path: &Path, hardware: Hardware) -> Result<Self> {
         let Checkpoint { header, weights, .. } = <Checkpoint>::load(path)?;
-        let model = Model::new(
+        let model = TorchModel::new(
             header.description.architecture,
             Arc::new(header.vocabulary),
             &weights,
@@ -53,7 +53,7 @@ impl Subject {
         )?;
         Ok(Self {
             predictor: Box::new(model),
-            tasks: known(&header.description.tasks),
+            tasks: known_tasks(&header.description.tasks),
             graph_tasks: header.description.graph_tasks,
             calibration: Calibration::new(),
         })
@@ -66,7 +66,7 @@ impl Subject {
             ..
         } = bundle.manifest.clone();
         let engine = Engine::<TaskQuery>::local(bundle)?;
-        let tasks = known(&description.tasks);
+        let tasks = known_tasks(&description.tasks);
         let graph_tasks = description.graph_tasks;
         Ok(Self {
             predictor: Box::new(engine),
@@ -76,7 +76,7 @@ impl Subject {
         })
     }
 
-    /// Its first model's Python tasks, and every model's tasks on graphs.
+    /// Takes the Python tasks of the server's first model, and the graph tasks of all its models.
     pub fn server(url: &str) -> Result<Self> {
         let client = Client::new(url, Duration::from_secs(600));
         let models = client.models()?.models;
@@ -101,7 +101,7 @@ impl Subject {
             .map(|name| (name.clone(), any));
         Ok(Self {
             predictor: Box::new(client),
-            tasks: known(&first.tasks),
+            tasks: known_tasks(&first.tasks),
             graph_tasks: graph_tasks.collect(),
             calibration: rules.collect(),
         })

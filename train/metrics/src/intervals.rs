@@ -4,35 +4,35 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-use crate::{Measure, Pair, Score};
+use crate::{Measure, OutputPair, Score};
 
 #[derive(Clone, Copy)]
-pub struct Trial<'a> {
-    pub pairs: &'a [Pair],
+pub struct ScoringInput<'a> {
+    pub pairs: &'a [OutputPair],
     pub lost: usize,
     pub resamples: u64,
 }
 
 /// The share of `pairs` that are right, with `lost` more that are not.
 pub fn share<'a>(
-    pairs: impl IntoIterator<Item = &'a Pair>,
+    pairs: impl IntoIterator<Item = &'a OutputPair>,
     lost: usize,
-    is_right: impl Fn(&Pair) -> bool,
+    is_right: impl Fn(&OutputPair) -> bool,
 ) -> Score {
     let add = |(right, count): (usize, usize), pair| (right + usize::from(is_right(pair)), count + 1);
     let (right, count) = pairs.into_iter().fold((0, 0), add);
     Score::bernoulli(right, count.saturating_add(lost))
 }
 
-impl Trial<'_> {
+impl ScoringInput<'_> {
     pub fn exact_match(self) -> Measure {
-        Measure::share("exact match", share(self.pairs, self.lost, Pair::is_exact))
+        Measure::share("exact match", share(self.pairs, self.lost, OutputPair::is_exact))
     }
 
     /// Figures that depend only on the means of each pair's `statistics`, with percentile intervals.
     pub fn bootstrap<const S: usize, const F: usize>(
         self,
-        statistics: impl Fn(&Pair) -> [f64; S] + Sync + Send,
+        statistics: impl Fn(&OutputPair) -> [f64; S] + Sync + Send,
         figures: impl Fn([f64; S]) -> [f64; F] + Sync,
     ) -> [Score; F] {
         let rows: Vec<[f64; S]> = self.pairs.par_iter().map(statistics).collect();
@@ -48,6 +48,7 @@ impl Trial<'_> {
             let mut sorted: Vec<f64> = resamples.iter().map(|figures| figures[figure]).collect();
             sorted.sort_by(f64::total_cmp);
             let value = values[figure];
+            // A 95% interval leaves out a fortieth of the resamples at each end.
             let tail = sorted.len() / 40;
             let low = sorted.get(tail).map_or(value, |low| low.min(value));
             let high = sorted.iter().nth_back(tail).map_or(value, |high| high.max(value));

@@ -1,5 +1,5 @@
-//! Draws batches of lessons. A batch depends only on the seed and its number, so a resumed run sees
-//! what the uninterrupted one would have.
+//! Draws batches of training examples. A batch depends only on the seed and its number, so a resumed
+//! run sees what the uninterrupted one would have.
 
 use anyhow::{Context, Result, ensure};
 use rand::Rng;
@@ -7,16 +7,16 @@ use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
-use tocopo_datasets::Place;
+use tocopo_datasets::RecordLocation;
 use tocopo_graph::TrainingExample;
-use tocopo_mining::Fix;
+use tocopo_mining::MinedFix;
 use tocopo_python::Function;
 use tocopo_rules::{MutationPrior, Sample, SampleDraw, Task};
 
-use super::data::{Data, IndexedSet};
+use super::data::{IndexedDataset, TrainingData};
 use crate::alarms::{self, Alarm};
-use crate::corpus::Record;
-use crate::recipe::{Batches, Bugs, Mixing, Recipe, TaskPlan};
+use crate::corpus::CorpusFunction;
+use crate::recipe::{BatchSettings, BugSettings, Mixing, Recipe, TaskPlan};
 
 /// At this many nodes, attention costs as much as the rest of the network.
 const ATTENTION_PARITY: usize = 400;
@@ -24,80 +24,85 @@ const ATTENTION_PARITY: usize = 400;
 /// About how many nodes a task adds to a function's own.
 const ADDED_NODES: usize = 8;
 
-pub struct Curriculum<'a> {
+pub struct BatchSampler<'a> {
     pub recipe: &'a Recipe,
-    pub pools: Vec<Pool<'a>>,
+    pub pools: Vec<TaskPool<'a>>,
     pool_weights: WeightedIndex<f64>,
     prior: Option<MutationPrior>,
 }
 
-/// What one task's lessons are made from.
-pub struct Pool<'a> {
+/// What one task's training examples are made from.
+pub struct TaskPool<'a> {
     task: &'a str,
     plan: &'a TaskPlan,
-    /// Each with its number of nodes, shortest first.
-    items: Vec<(usize, Item<'a>)>,
-    /// The chance that a batch is of graphs about as long as each.
+    /// Each source with its number of nodes. They are sorted, so that those of like size are adjacent.
+    items: Vec<(usize, ExampleSource<'a>)>,
+    /// For each item, the chance that it sets the length of a batch's graphs.
     lengths: WeightedIndex<f64>,
     /// How many batches it takes to see the items once.
     batches: f64,
 }
 
 #[derive(Clone, Copy)]
-enum Item<'a> {
-    Function(Task, &'a Record),
-    Fix(&'a Fix),
-    Stored(&'a IndexedSet<'a>, Place),
+enum ExampleSource<'a> {
+    Function(Task, &'a CorpusFunction),
+    RealFix(&'a MinedFix),
+    Stored(&'a IndexedDataset<'a>, RecordLocation),
 }
 
-/// Lessons of one task, of about the same length.
-pub struct Lessons<'a> {
+/// Training examples of one task, of about the same length.
+pub struct TrainingBatch<'a> {
     pub task: &'a str,
     pub loss_weight: f64,
-    /// For each item, the lessons to choose from. There are none where none could be made.
-    pub lessons: Vec<Vec<TrainingExample>>,
+    /// For each item, the examples to choose the hardest from. The list is empty if none could be made.
+    pub examples: Vec<Vec<TrainingExample>>,
 }
 
-impl<'a> Curriculum<'a> {
-    pub fn new(recipe: &'a Recipe, data: &'a Data, fixes: &'a [Fix], alarms: &[Alarm]) -> Result<Self> {
+impl<'a> BatchSampler<'a> {
+    pub fn new(
+        recipe: &'a Recipe,
+        data: &'a TrainingData,
+        fixes: &'a [MinedFix],
+        alarms: &[Alarm],
+    ) -> Result<Self> {
         let mut pools = Vec::new();
         for (task, plan) in recipe.python_tasks() {
             let records = data.train.iter().filter(|record| record.suits(task));
-            let items = records.map(|record| (record.nodes, Item::Function(task, record)));
-            let pool = Pool::new(task.name(), plan, items, recipe.batches);
+            let items = records.map(|record| (record.nodes, ExampleSource::Function(task, record)));
+            let pool = TaskPool::new(task.name(), plan, items, recipe.batches);
             pools.push(pool.with_context(|| format!("no training function suits `{}`", task.name()))?);
         }
         if let Some(plan) = &recipe.fixes {
             let items = fixes.iter().filter_map(|fix| {
                 Some((
                     Function::parse(&fix.before).ok()?.tree().nodes().len(),
-                    Item::Fix(fix),
+                    ExampleSource::RealFix(fix),
                 ))
             });
-            let pool = Pool::new(Task::Repair.name(), plan, items, recipe.batches);
+            let pool = TaskPool::new(Task::Repair.name(), plan, items, recipe.batches);
             pools.push(
                 pool.context("the recipe trains on real fixes, and --fixes gave none that it can use")?,
             );
         }
         if let Some(plan) = &recipe.alarms {
             let records = alarms::flagged(alarms, &data.train).into_iter();
-            let items = records.map(|record| (record.nodes, Item::Function(Task::Repair, record)));
-            let pool = Pool::new(Task::Repair.name(), plan, items, recipe.batches);
+            let items = records.map(|record| (record.nodes, ExampleSource::Function(Task::Repair, record)));
+            let pool = TaskPool::new(Task::Repair.name(), plan, items, recipe.batches);
             pools.push(
                 pool.context("the recipe trains on false alarms, and --alarms gave none in the corpus")?,
             );
         }
         for set in &data.sets {
             let items = set
-                .places
+                .locations
                 .iter()
-                .map(|&(nodes, place)| (nodes, Item::Stored(set, place)));
-            let all = Batches {
+                .map(|&(nodes, location)| (nodes, ExampleSource::Stored(set, location)));
+            let all = BatchSettings {
                 max_function_nodes: usize::MAX,
                 long_function_nodes: usize::MAX,
                 ..recipe.batches
             };
-            pools.extend(Pool::new(set.name, set.plan, items, all));
+            pools.extend(TaskPool::new(set.name, set.plan, items, all));
         }
         let weights = pools.iter().map(|pool| match recipe.mixing {
             Mixing::Rebalanced => pool.plan.weight,
@@ -114,7 +119,7 @@ impl<'a> Curriculum<'a> {
         })
     }
 
-    pub fn batch(&self, step: u64, slot: usize) -> Result<Lessons<'a>> {
+    pub fn batch(&self, step: u64, slot: usize) -> Result<TrainingBatch<'a>> {
         let mut rng = crate::rng("batch", &[self.recipe.seed, step, slot as u64]);
         let pool = &self.pools[self.pool_weights.sample(&mut rng)];
         let (length, _) = pool.items[pool.lengths.sample(&mut rng)];
@@ -123,38 +128,38 @@ impl<'a> Curriculum<'a> {
             .partition_point(|(nodes, _)| *nodes < length - length / 16);
         let to = pool.items.partition_point(|(nodes, _)| *nodes <= length);
         let dense = self.recipe.schedule.dense(step);
-        let lessons = (0..batch_size(length, self.recipe.batches))
-            .map(|_| self.lessons(pool, rng.random_range(from..to), dense, &mut rng))
+        let examples = (0..batch_size(length, self.recipe.batches))
+            .map(|_| self.examples_from(pool, rng.random_range(from..to), dense, &mut rng))
             .collect::<Result<_>>()?;
-        Ok(Lessons {
+        Ok(TrainingBatch {
             task: pool.task,
             loss_weight: pool.plan.loss,
-            lessons,
+            examples,
         })
     }
 
-    /// From the pool's item with that number: one lesson, or several that differ only in their bugs, or
-    /// none if none can be made this time.
-    pub fn lessons(
+    /// Makes training examples from the pool's item with that number: one, or several that differ only in
+    /// their bugs, or none if this draw fails.
+    pub fn examples_from(
         &self,
-        pool: &Pool,
+        pool: &TaskPool,
         number: usize,
         dense: Option<f32>,
         rng: &mut impl Rng,
     ) -> Result<Vec<TrainingExample>> {
-        let Bugs {
+        let BugSettings {
             mined_share,
             context_share,
             tries,
         } = self.recipe.bugs;
         let buggy: bool = rng.random();
         let (task, context, samples) = match pool.items[number].1 {
-            Item::Stored(set, place) => return Ok(vec![set.training_example(place)?]),
-            Item::Fix(fix) => (Task::Repair, &fix.context, Vec::from_iter(fix.sample(buggy))),
-            Item::Function(task, record) => {
+            ExampleSource::Stored(set, location) => return Ok(vec![set.training_example(location)?]),
+            ExampleSource::RealFix(fix) => (Task::Repair, &fix.context, Vec::from_iter(fix.sample(buggy))),
+            ExampleSource::Function(task, record) => {
                 let mut others = crate::rng("other", &[rng.random()]);
                 let other = &mut || match pool.items.choose(&mut others)?.1 {
-                    Item::Function(_, record) => record.function(),
+                    ExampleSource::Function(_, record) => record.function(),
                     _ => None,
                 };
                 let function = record.function();
@@ -188,35 +193,36 @@ impl<'a> Curriculum<'a> {
         } else {
             &Default::default()
         };
-        let lesson = |mut sample: Sample| {
+        let example = |mut sample: Sample| {
             sample.options.context.clone_from(context);
             task.training_example(&sample)
         };
-        Ok(samples.into_iter().filter_map(lesson).collect())
+        Ok(samples.into_iter().filter_map(example).collect())
     }
 }
 
-fn fit_prior(fixes: &[Fix], seed: u64) -> Result<MutationPrior> {
-    let bugs = Vec::from_par_iter(fixes.par_iter().filter_map(Fix::real_bug));
+fn fit_prior(fixes: &[MinedFix], seed: u64) -> Result<MutationPrior> {
+    let bugs = Vec::from_par_iter(fixes.par_iter().filter_map(MinedFix::real_bug));
     ensure!(
         !bugs.is_empty(),
         "the recipe has a `bugs.mined_share`, and --fixes gave none to learn from"
     );
+    // The word seeds the generator, so changing it would change every run's draws.
     Ok(MutationPrior::fit(bugs, &mut crate::rng("habits", &[seed])))
 }
 
-fn batch_size(length: usize, batches: Batches) -> usize {
+fn batch_size(length: usize, batches: BatchSettings) -> usize {
     let cost = (length + ADDED_NODES) * (ATTENTION_PARITY + length) / ATTENTION_PARITY;
     ((batches.nodes.get() + cost / 2) / cost).max(1)
 }
 
-impl<'a> Pool<'a> {
+impl<'a> TaskPool<'a> {
     /// `None` if no item fits the recipe.
     fn new(
         task: &'a str,
         plan: &'a TaskPlan,
-        items: impl Iterator<Item = (usize, Item<'a>)>,
-        batches: Batches,
+        items: impl Iterator<Item = (usize, ExampleSource<'a>)>,
+        batches: BatchSettings,
     ) -> Option<Self> {
         let mut items = Vec::from_iter(items.filter(|(nodes, _)| *nodes <= batches.max_function_nodes));
         items.sort_by_key(|(nodes, _)| *nodes);
