@@ -26,13 +26,13 @@ const ADDED_NODES: usize = 8;
 
 pub struct BatchSampler<'a> {
     pub recipe: &'a Recipe,
-    pub pools: Vec<TaskPool<'a>>,
+    pub pools: Vec<ExamplePool<'a>>,
     pool_weights: WeightedIndex<f64>,
     prior: Option<MutationPrior>,
 }
 
 /// What one task's training examples are made from.
-pub struct TaskPool<'a> {
+pub struct ExamplePool<'a> {
     task: &'a str,
     plan: &'a TaskPlan,
     /// Each source with its number of nodes. They are sorted, so that those of like size are adjacent.
@@ -69,7 +69,7 @@ impl<'a> BatchSampler<'a> {
         for (task, plan) in recipe.python_tasks() {
             let records = data.train.iter().filter(|record| record.suits(task));
             let items = records.map(|record| (record.nodes, ExampleSource::Function(task, record)));
-            let pool = TaskPool::new(task.name(), plan, items, recipe.batches);
+            let pool = ExamplePool::new(task.name(), plan, items, recipe.batches);
             pools.push(pool.with_context(|| format!("no training function suits `{}`", task.name()))?);
         }
         if let Some(plan) = &recipe.fixes {
@@ -79,7 +79,7 @@ impl<'a> BatchSampler<'a> {
                     ExampleSource::RealFix(fix),
                 ))
             });
-            let pool = TaskPool::new(Task::Repair.name(), plan, items, recipe.batches);
+            let pool = ExamplePool::new(Task::Repair.name(), plan, items, recipe.batches);
             pools.push(
                 pool.context("the recipe trains on real fixes, and --fixes gave none that it can use")?,
             );
@@ -87,7 +87,7 @@ impl<'a> BatchSampler<'a> {
         if let Some(plan) = &recipe.alarms {
             let records = alarms::flagged(alarms, &data.train).into_iter();
             let items = records.map(|record| (record.nodes, ExampleSource::Function(Task::Repair, record)));
-            let pool = TaskPool::new(Task::Repair.name(), plan, items, recipe.batches);
+            let pool = ExamplePool::new(Task::Repair.name(), plan, items, recipe.batches);
             pools.push(
                 pool.context("the recipe trains on false alarms, and --alarms gave none in the corpus")?,
             );
@@ -102,7 +102,7 @@ impl<'a> BatchSampler<'a> {
                 long_function_nodes: usize::MAX,
                 ..recipe.batches
             };
-            pools.extend(TaskPool::new(set.name, set.plan, items, all));
+            pools.extend(ExamplePool::new(set.name, set.plan, items, all));
         }
         let weights = pools.iter().map(|pool| match recipe.mixing {
             Mixing::Rebalanced => pool.plan.weight,
@@ -142,7 +142,7 @@ impl<'a> BatchSampler<'a> {
     /// their bugs, or none if this draw fails.
     pub fn examples_from(
         &self,
-        pool: &TaskPool,
+        pool: &ExamplePool,
         number: usize,
         dense: Option<f32>,
         rng: &mut impl Rng,
@@ -216,7 +216,7 @@ fn batch_size(length: usize, batches: BatchSettings) -> usize {
     ((batches.nodes.get() + cost / 2) / cost).max(1)
 }
 
-impl<'a> TaskPool<'a> {
+impl<'a> ExamplePool<'a> {
     /// `None` if no item fits the recipe.
     fn new(
         task: &'a str,
