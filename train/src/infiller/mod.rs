@@ -57,6 +57,8 @@ impl InfillerRun<'_> {
         let parameters = Parameters::new(model.network().parameters(), &weights, hardware)?;
         let mut optimizer = Optimizer::new(&parameters, recipe.optimizer);
         let packer = DocumentPacker::new(recipe)?;
+        packer.check_texts(&model.tokenizer, &texts, "training")?;
+        packer.check_texts(&model.tokenizer, &held_out, "validation")?;
         moments.map_or(Ok(()), |moments| optimizer.restore(&moments, hardware))?;
         let first = model.steps;
         let steps = recipe.schedule.steps.get();
@@ -91,11 +93,12 @@ impl InfillerRun<'_> {
             optimizer.step(gradients, step, recipe.schedule.rate(step));
             model.steps = step + 1;
             if model.steps % recipe.checkpoint_every == 0 || model.steps == steps {
-                let [context, spans] = validate(&packer, &model, &parameters, &held_out);
+                let [context, spans] = validate(&packer, &model, &parameters, &held_out)
+                    .map(|loss| loss.map_or("none".into(), |loss| format!("{loss:.3}")));
                 let elapsed_minutes = start.elapsed().as_secs_f64() / 60.0;
                 let minutes = elapsed_minutes * (steps - model.steps) as f64 / (model.steps - first) as f64;
                 eprintln!(
-                    "step {}/{steps}, {minutes:.0} min left; validation loss for a token: {context:.3}, and infilled {spans:.3}",
+                    "step {}/{steps}, {minutes:.0} min left; validation loss for a token: {context}, and infilled {spans}",
                     model.steps
                 );
                 checkpoint(&model, &parameters, &optimizer)?.save(&folder.join(LAST))?;
@@ -202,13 +205,14 @@ fn learn_tokenizer(texts: &[String], limit: usize) -> Result<Tokenizer> {
     Ok(Vec::from_iter(pieces.into_iter().filter(|piece| piece.len() > 1)).into())
 }
 
-/// The mean loss of a token of context, and of an infilled one.
+/// The mean loss of a token of context, and of an infilled one. A kind that never occurs has none, as
+/// when the only objective is left to right.
 fn validate(
     packer: &DocumentPacker,
     model: &InfillerDescription,
     parameters: &Parameters,
     texts: &[String],
-) -> [f64; 2] {
+) -> [Option<f64>; 2] {
     let shares = Vec::from_iter((0..VALIDATION_BATCHES).map(|number| (parameters.share(), number)));
     let sums = |(own, number): (Parameters, u64)| {
         tch::no_grad(|| {
@@ -219,7 +223,9 @@ fn validate(
     };
     let sums: Vec<_> = shares.into_par_iter().map(sums).collect();
     [0, 1].map(|role| {
-        sums.iter().map(|sum| sum[role][0]).sum::<f64>() / sums.iter().map(|sum| sum[role][1]).sum::<f64>()
+        let loss: f64 = sums.iter().map(|sum| sum[role][0]).sum();
+        let tokens: f64 = sums.iter().map(|sum| sum[role][1]).sum();
+        (tokens > 0.0).then(|| loss / tokens)
     })
 }
 
