@@ -40,6 +40,7 @@ impl Client {
             token: api_key,
             timeout,
             retries: 5,
+            retries_timeouts: false,
             longest_wait: Duration::from_secs(60),
             max_reply_bytes: 1 << 30,
             follows_redirects: true,

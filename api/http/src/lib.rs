@@ -21,6 +21,8 @@ pub struct HttpSettings {
     /// For each attempt.
     pub timeout: Duration,
     pub retries: u32,
+    /// Whether a timeout is tried again too, which multiplies the time that a silent server can cost.
+    pub retries_timeouts: bool,
     /// A server that asks for a longer wait is not tried again.
     pub longest_wait: Duration,
     pub max_reply_bytes: u64,
@@ -98,6 +100,9 @@ impl HttpClient {
     pub fn send(&self, request: &HttpRequest) -> Result<HttpReply, HttpError> {
         let mut attempt = self.attempt(request);
         for retries in 0..self.settings.retries {
+            if matches!(attempt, Err(HttpError::Timeout(_))) && !self.settings.retries_timeouts {
+                break;
+            }
             let wait = retry::wait_before_retry(&attempt, request.effect, retries);
             let Some(wait) = wait.filter(|&wait| wait <= self.settings.longest_wait) else {
                 break;

@@ -39,6 +39,7 @@ impl Api {
             token: token.filter(|token| !token.is_empty()),
             timeout,
             retries: 4,
+            retries_timeouts: false,
             // A longer wait would only hold a CI runner.
             longest_wait: Duration::from_secs(300),
             max_reply_bytes: 100 << 20,

@@ -56,6 +56,7 @@ impl Transport {
             token: api_key.clone(),
             timeout,
             retries,
+            retries_timeouts: true,
             longest_wait: Duration::from_secs(60),
             max_reply_bytes: 64 << 20,
             // Source goes only to the address that the user named.
