@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use tocopo_manifest::{Manifest, Prior};
 use tocopo_python::Context;
-use tocopo_rules::{FunctionQuery, Task, TaskOptions, TaskOutcome};
+use tocopo_rules::{FunctionQuery, Task, TaskOptions, TaskOutcome, TrainedRules};
 
 use crate::changes::ChangedLines;
 use crate::document::Document;
@@ -38,6 +38,7 @@ pub struct Reviewer {
     pub(crate) prior: Option<Prior>,
     pub(crate) thresholds: Thresholds,
     pub(crate) advice: Vec<AdviceKind>,
+    trained_rules: TrainedRules,
     limits: SourceLimits,
 }
 
@@ -49,10 +50,16 @@ impl Reviewer {
         settings: &ReviewSettings,
         limits: SourceLimits,
     ) -> Result<Self, SettingsError> {
+        let trained_rules = TrainedRules::named(&manifest.description.rules);
         Ok(Self {
             task,
+            trained_rules,
             prior: prior::for_task(manifest, task),
-            thresholds: Thresholds::new(&manifest.calibration, task, settings)?,
+            thresholds: Thresholds::new(
+                &manifest.calibration,
+                &trained_rules.among(task.rules()),
+                settings,
+            )?,
             advice: settings.advice.clone(),
             limits,
         })
@@ -84,6 +91,7 @@ impl Reviewer {
         let options = TaskOptions {
             context,
             rules,
+            trained_rules: self.trained_rules,
             ..TaskOptions::default()
         };
         FunctionQuery {

@@ -20,10 +20,10 @@ pub enum SettingsError {
 pub struct Thresholds(BTreeMap<Rule, f32>);
 
 impl Thresholds {
-    /// Those of a bundle that reviews with `task`, as far as the user's settings do not replace them.
+    /// Those of a bundle that has the `known` rules, as far as the user's settings do not replace them.
     pub fn new(
         calibration: &Calibration,
-        task: Task,
+        known: &[Rule],
         settings: &ReviewSettings,
     ) -> Result<Self, SettingsError> {
         if settings
@@ -32,7 +32,7 @@ impl Thresholds {
         {
             return Err(SettingsError::MinConfidence);
         }
-        let known = task.rules().iter().copied();
+        let known = known.iter().copied();
         let calibrated = |rule: Rule| calibration.get(rule.name()).copied().unwrap_or_default();
         let parse = |name: &String| {
             known
@@ -55,7 +55,8 @@ impl Thresholds {
 
     /// What a user with no settings gets.
     pub fn by_default(calibration: &Calibration, task: Task) -> Self {
-        Self::new(calibration, task, &ReviewSettings::default()).expect("the default settings are valid")
+        Self::new(calibration, task.rules(), &ReviewSettings::default())
+            .expect("the default settings are valid")
     }
 
     pub fn rules(&self) -> Vec<Rule> {

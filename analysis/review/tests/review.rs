@@ -159,3 +159,33 @@ fn a_broken_function_is_skipped_and_spoils_no_other() {
         (Some("g"), source.find("def g"))
     );
 }
+
+#[test]
+fn a_model_is_asked_only_about_the_rules_that_it_names() {
+    let sites = |rules: &[&str]| {
+        let mut manifest = manifest(0.5, None);
+        manifest.description.rules = rules.iter().map(|&rule| rule.into()).collect();
+        let reviewer = Reviewer::new(&manifest, Task::Repair, &ReviewSettings::default(), LIMITS).unwrap();
+        let query = reviewer
+            .plan(file("def f(a, b): return a + 1"))
+            .unwrap()
+            .queries(&reviewer)
+            .remove(0);
+        TaskQuery::Function(query)
+            .build(&mut || {})
+            .unwrap()
+            .reader
+            .next(&[])
+            .unwrap()
+            .pointers
+            .len()
+    };
+    assert_eq!(
+        [
+            sites(&[]),
+            sites(&["wrong-operator", "a-later-rule"]),
+            sites(&["swapped-operands"])
+        ],
+        [2, 1, 0]
+    );
+}

@@ -16,7 +16,7 @@ pub use self::change::{Candidate, Change};
 pub use self::documentation::Documentation;
 pub use self::mutation::{Injection, MutationPrior, RealBug};
 pub use self::query::{FunctionQuery, GraphQuery, InputError, TaskOutcome, TaskQuery};
-pub use self::rules::{Rule, RuleWeights, UnknownRule};
+pub use self::rules::{Rule, RuleWeights, TrainedRules, UnknownRule};
 pub use self::tasks::{
     Sample, SampleDraw, Task, TaskInput, TaskOptions, TaskReader, Truth, UnknownTask, Unsuitable,
     broad_handlers, is_scored_name,

@@ -9,7 +9,7 @@ use tocopo_api::{Limits, Locator, MAX_TOP_K, ModelId};
 use tocopo_inference::{Engine, Job};
 use tocopo_manifest::Manifest;
 use tocopo_review::{FilePlan, ReviewSettings, Reviewer, SourceFile, SourceLimits};
-use tocopo_rules::{FunctionQuery, Task, TaskOptions, TaskOutcome, TaskQuery};
+use tocopo_rules::{FunctionQuery, Task, TaskOptions, TaskOutcome, TaskQuery, TrainedRules};
 use tocopo_search::ModelRepairs;
 
 use super::{Analyser, FileResult};
@@ -136,7 +136,10 @@ impl Analyser for LocalAnalyser {
         let query = |&source: &&str| FunctionQuery {
             task: Task::Repair,
             source: source.into(),
-            options: TaskOptions::default(),
+            options: TaskOptions {
+                trained_rules: TrainedRules::named(&self.manifest.description.rules),
+                ..TaskOptions::default()
+            },
             parse_limit: PARSE_TIME,
         };
         let read = |outcome: TaskOutcome| {

@@ -15,6 +15,9 @@ pub struct Description {
     pub licence: String,
     /// The tasks that take Python source.
     pub tasks: Vec<String>,
+    /// The rules that the bug tasks were trained for. A model that names none has the first four.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<String>,
     /// The tasks that were learned from data sets, and take graphs.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub graph_tasks: BTreeMap<String, GraphTask>,

@@ -38,7 +38,7 @@ impl Operation for GraphCall {
             context: module.context(definition),
             ..TaskOptions::default()
         };
-        let query = service.function_query(task, &request.source[definition.span.range()], options);
+        let query = service.function_query(&model, task, &request.source[definition.span.range()], options);
         let input = query.build(&mut || {});
         let graph = input
             .map_err(|cause| locator.error(None, definition.span.start, &QueryError::Input(cause)))?

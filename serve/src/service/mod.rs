@@ -16,7 +16,7 @@ use serde::Serialize;
 use tocopo_api::{Error, ErrorCode, Limits, ModelId, ModelInfo, ModelList, RuleInfo};
 use tocopo_inference::{Engine, Job, Lookup, Model, Overloaded, Pending};
 use tocopo_python::Deadline;
-use tocopo_rules::{FunctionQuery, Task, TaskOptions, TaskOutcome, TaskQuery};
+use tocopo_rules::{FunctionQuery, Task, TaskOptions, TaskOutcome, TaskQuery, TrainedRules};
 
 pub use self::graph::GraphCall;
 pub use self::oip::{Infer, InferCall};
@@ -62,17 +62,17 @@ impl Service {
 
     pub fn models(&self) -> ModelList {
         let info = |model: &Arc<Model>| {
-            let rules = Task::reviewing(&model.manifest.description.tasks)
-                .map_or(&[][..], Task::rules)
-                .iter()
-                .map(|rule| {
-                    let setting = model.manifest.rule(rule.name());
-                    RuleInfo {
-                        name: rule.name().into(),
-                        threshold: setting.threshold,
-                        default: setting.default,
-                    }
-                });
+            let description = &model.manifest.description;
+            let rules = Task::reviewing(&description.tasks).map_or(&[][..], Task::rules);
+            let rules = TrainedRules::named(&description.rules).among(rules);
+            let rules = rules.iter().map(|rule| {
+                let setting = model.manifest.rule(rule.name());
+                RuleInfo {
+                    name: rule.name().into(),
+                    threshold: setting.threshold,
+                    default: setting.default,
+                }
+            });
             ModelInfo {
                 name: model.name().into(),
                 version: model.version.clone(),
@@ -109,7 +109,8 @@ impl Service {
         Ok(self.limits.for_source().check_code(source)?)
     }
 
-    fn function_query(&self, task: Task, source: &str, options: TaskOptions) -> TaskQuery {
+    fn function_query(&self, model: &Model, task: Task, source: &str, mut options: TaskOptions) -> TaskQuery {
+        options.trained_rules = TrainedRules::named(&model.manifest.description.rules);
         let parse_limit = self.limits.for_source().parse_time;
         TaskQuery::Function(FunctionQuery {
             task,

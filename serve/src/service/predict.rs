@@ -6,7 +6,7 @@ use tocopo_api::{
 };
 use tocopo_graph::spelling::Output;
 use tocopo_graph::{Element, Example, Graph, GraphTask, QueryError};
-use tocopo_inference::Job;
+use tocopo_inference::{Job, Model};
 use tocopo_manifest::Prior;
 use tocopo_python::Module;
 use tocopo_review::prior;
@@ -76,7 +76,7 @@ impl Operation for Predict {
                         }),
                     )
                 }
-                None => read_snippet(service, &task, input)?,
+                None => read_snippet(service, &model, &task, input)?,
             };
             jobs.push(Job {
                 model: model.clone(),
@@ -122,7 +122,12 @@ impl Operation for Predict {
     }
 }
 
-fn read_snippet(service: &Service, task: &str, input: Input) -> Result<(InputKind, TaskQuery), Error> {
+fn read_snippet(
+    service: &Service,
+    model: &Model,
+    task: &str,
+    input: Input,
+) -> Result<(InputKind, TaskQuery), Error> {
     let Input {
         source: Some(source),
         docstring,
@@ -148,7 +153,7 @@ fn read_snippet(service: &Service, task: &str, input: Input) -> Result<(InputKin
         context,
         ..TaskOptions::default()
     };
-    let query = service.function_query(task, &source[span.range()], options);
+    let query = service.function_query(model, task, &source[span.range()], options);
     Ok((InputKind::Snippet(source, span.start), query))
 }
 

@@ -17,6 +17,7 @@ macro_rules! rules {
     };
 }
 
+// New rules go last, since CuBERT's tasks and released bundles know the first four by their places.
 rules! {
     variable_misuse,
     wrong_operator,
@@ -119,7 +120,6 @@ impl Rule {
         all
     };
 
-    // CuBERT's tasks are about these, so they stay first in the list.
     pub const VARIABLE_MISUSE: Self = Self(0);
     pub const WRONG_OPERATOR: Self = Self(1);
     pub const SWAPPED_OPERANDS: Self = Self(2);
@@ -160,6 +160,40 @@ impl Rule {
             site,
             candidate,
         })
+    }
+}
+
+/// The rules that a model was trained for. Its grammar offers no others, so a new rule leaves its answers alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TrainedRules(u64);
+
+impl Default for TrainedRules {
+    /// Every rule, as for a model that is being trained now.
+    fn default() -> Self {
+        Self(u64::MAX)
+    }
+}
+
+impl TrainedRules {
+    /// Those of the bundles from before a bundle named its rules.
+    const FIRST_FOUR: Self = Self(0b1111);
+
+    /// From the names in a bundle's description. Those of a later release's rules are passed over.
+    pub fn named(names: &[String]) -> Self {
+        if names.is_empty() {
+            return Self::FIRST_FOUR;
+        }
+        let known = names.iter().filter_map(|name| name.parse::<Rule>().ok());
+        Self(known.fold(0, |bits, rule| bits | 1 << rule.0))
+    }
+
+    /// Those of `rules` that the model was trained for.
+    pub fn among(self, rules: &[Rule]) -> Vec<Rule> {
+        rules
+            .iter()
+            .copied()
+            .filter(|rule| self.0 & 1 << rule.0 != 0)
+            .collect()
     }
 }
 

@@ -29,14 +29,15 @@ impl TaskDefinition for BugTask {
                 .as_ref()
                 .is_none_or(|selected| selected.contains(rule))
         };
+        let rules = options.trained_rules.among(self.rules);
         let listed = self
             .lists_repairs
-            .then(|| self.rules.iter().copied().filter(is_selected).collect());
+            .then(|| rules.iter().copied().filter(is_selected).collect());
         Ok(TaskInput {
             graph: function.graph_in(&options.context),
             reader: Box::new(BugReader {
                 function,
-                rules: self.rules,
+                rules,
                 listed,
                 pointers: options.pointers,
             }),
@@ -69,7 +70,7 @@ impl TaskDefinition for BugTask {
 
 struct BugReader {
     function: Function,
-    rules: &'static [Rule],
+    rules: Vec<Rule>,
     /// The rules whose repairs the answer lists, if it lists any.
     listed: Option<Vec<Rule>>,
     /// Whether an output ends at its pointer.
@@ -112,7 +113,7 @@ impl BugReader {
             .function
             .tree()
             .ids()
-            .filter(|&site| self.is_site(site, self.rules));
+            .filter(|&site| self.is_site(site, &self.rules));
         Allowed {
             tokens: Tokens::Only(vec![NO_BUG]),
             copies: Vec::new(),

@@ -19,7 +19,7 @@ use tocopo_python::{Context, Function};
 use self::bugs::BugTask;
 pub use self::exception::broad_handlers;
 pub use self::name::is_scored_name;
-use crate::{Answer, Injection, MutationPrior, Rule};
+use crate::{Answer, Injection, MutationPrior, Rule, TrainedRules};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, EnumString, IntoStaticStr, VariantArray,
@@ -47,6 +47,8 @@ pub struct TaskOptions {
     pub docstring: Option<String>,
     /// From the function's file. Only bug tasks read it.
     pub context: Context,
+    /// Of the model that is asked.
+    pub trained_rules: TrainedRules,
     /// Lists only repairs of these rules. It changes no confidence.
     pub rules: Option<Vec<Rule>>,
     /// Makes a bug task stop after its first step, and list where it points instead of repairs.
