@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import bundles
 import pytest
-from servers import Server, heavy, load, predict, until
+from servers import Server, call, heavy, load, predict, until
 from support import BUGGY, FIXED, TOCOPO, run
 
 
@@ -231,9 +232,11 @@ def test_a_log_that_nobody_reads_holds_up_nothing(tmp_path):
     ) as process:
         try:
             url = next(line.split()[-1] for line in process.stderr if line.startswith("serving"))
-            with load(url, tmp_path, "--cache-hits", "1", "--requests", "3000", "--seconds", "60") as report:
+            with load(url, tmp_path, "--cache-hits", "1", "--requests", "24000", "--seconds", "120") as report:
                 pass
+            metrics = call(int(url.rpartition(":")[2]), "/metrics").text
+            assert int(re.search(r"^tocopo_log_dropped_total (\d+)", metrics, re.MULTILINE)[1]) > 0
             process.terminate()
-            assert report["runs"][0]["right"] == 3000 and process.wait(60) == 0
+            assert report["runs"][0]["right"] == 24000 and process.wait(60) == 0
         finally:
             process.kill()

@@ -264,3 +264,49 @@ def test_diff_sees_copies_standard_input_and_nested_repositories(repository):
     repository.git("init", "--quiet", "nested")
     assert repository.found("--diff", "main") == ["a.py:Z.resize"]
     assert "1 in other repositories" in repository.check("--diff", "main").stderr
+
+
+def test_a_newer_server_may_send_codes_rules_and_fields_that_are_unknown(repository, server):
+    class Newer(Server):
+        def answer(self, request):
+            reply = json.load(urllib.request.urlopen(server + request.path, request.body or None))
+            for file in reply.get("files", []):
+                file["findings"][0] |= {"rule": "wrong-planet", "evidence": [{"message": "It is Mars."}]}
+                file["skipped"] = [{"line": 1, "code": "too-red", "message": "it is too red", "shade": 7}]
+            return Reply(200, reply | {"novelty": True})
+
+    repository.write({"a.py": BUGGY})
+    with Newer() as newer:
+        [file] = repository.report("--server", newer.url)["files"]
+        assert (file["findings"][0]["rule"], file["skipped"][0]["code"]) == ("wrong-planet", "too-red")
+        assert "warning[wrong-planet]" in repository.check("--server", newer.url).stdout
+        newer.answer = lambda _: Reply(402, {"error": {"code": "quota-spent", "message": "pay up"}})
+        assert "402, quota-spent: pay up" in repository.check("--server", newer.url, code=2).stderr
+
+
+def test_a_server_on_this_machine_is_reached_without_the_proxy(repository, server):
+    repository.write({"a.py": BUGGY})
+    with Server() as proxy:
+        variables = {"ALL_PROXY": proxy.url, "HTTPS_PROXY": proxy.url, "NO_PROXY": "", "no_proxy": ""}
+        assert repository.found("--server", server, env=variables) == ["a.py:resize"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16-le", "utf-16-be"])
+def test_settings_and_baselines_are_read_as_windows_saves_them(repository, encoding):
+    def resaved(text):
+        return ("\ufeff" * ("16" in encoding) + text.replace("\n", "\r\n")).encode(encoding)
+
+    repository.write({"a.py": BUGGY, "générée.py": BUGGY})
+    repository.write({"pyproject.toml": resaved("[tool.tocopo]\nexclude = ['générée.py']\n")})
+    assert repository.found() == ["a.py:resize"]
+    repository.check("--update-baseline", code=0)
+    repository.write({"tocopo-baseline.json": resaved(repository.read("tocopo-baseline.json").decode())})
+    assert "1 in the baseline" in repository.check(code=0).stderr
+
+
+def test_rule_explains_one_rule_or_lists_all(tmp_path):
+    listed = [line.split()[0] for line in run(TOCOPO, "rule", cwd=tmp_path).stdout.splitlines()]
+    assert {"swapped-arguments", "exception-type"} <= set(listed)
+    explained = run(TOCOPO, "rule", "swapped-arguments", cwd=tmp_path).stdout
+    assert "isinstance(value, int)" in explained and "ignore[swapped-arguments]" in explained
+    assert "swapped-arguments" in run(TOCOPO, "rule", "swaped-arguments", cwd=tmp_path, code=2).stderr
