@@ -1,6 +1,6 @@
 //! Fault localization: weighs each statement by how well a bug in it would explain the first run.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::rc::Rc;
@@ -155,16 +155,15 @@ impl<'a> FaultLocalizer<'a> {
     }
 }
 
-/// The changed lines of `new`: those that `old` has beside neither of their neighbours.
+/// The numbers of the lines that a diff from `old` adds to `new`.
 fn changed_lines(old: &str, new: &str) -> BTreeSet<u32> {
-    let [old, new] = [old, new].map(|text| Vec::from_iter([""].into_iter().chain(text.lines()).chain([""])));
-    let pairs: HashSet<&[&str]> = old.windows(2).collect();
-    let is_new = |around: &[&str]| around.windows(2).all(|pair| !pairs.contains(pair));
-    (1..)
-        .zip(new.windows(3))
-        .filter(|(_, around)| is_new(around))
-        .map(|(line, _)| line)
-        .collect()
+    // Git may have changed the line ends on the way to the working tree.
+    let [old, new] = [old, new].map(|text| text.replace("\r\n", "\n"));
+    let patch = diffy::DiffOptions::new()
+        .set_context_len(0)
+        .create_patch(&old, &new);
+    let added = patch.hunks().iter().flat_map(|hunk| hunk.new_range().range());
+    added.map(|line| line as u32).collect()
 }
 
 #[cfg(test)]
