@@ -13,6 +13,7 @@ use tocopo_models::{SearchInput, search};
 use tocopo_review::prior;
 use tocopo_rules::{
     Answer, FunctionQuery, GraphQuery, Label, Proposal, Sample, Task, TaskOptions, TaskOutcome, TaskQuery,
+    TrainedRules,
 };
 
 use crate::torch::TorchModel;
@@ -38,12 +39,15 @@ fn best_output(answer: Option<Answer>) -> Option<Vec<Element>> {
     )
 }
 
-fn function_queries(task: Task, samples: &[Sample]) -> Vec<TaskQuery> {
+fn function_queries(task: Task, trained_rules: TrainedRules, samples: &[Sample]) -> Vec<TaskQuery> {
     let query = |Sample { source, options, .. }: &Sample| {
         TaskQuery::Function(FunctionQuery {
             task,
             source: source.clone(),
-            options: options.clone(),
+            options: TaskOptions {
+                trained_rules,
+                ..options.clone()
+            },
             parse_limit: Duration::MAX,
         })
     };
@@ -67,7 +71,7 @@ fn graph_queries(name: &str, task: GraphTask, max_output: usize, graphs: Vec<Gra
 /// Gives the network's raw answers, since a checkpoint is scored without a prior.
 impl Predictor for TorchModel {
     fn predict(&self, task: Task, samples: &[Sample]) -> Result<Vec<Option<Answer>>> {
-        ask_model(self, &function_queries(task, samples))
+        ask_model(self, &function_queries(task, TrainedRules::default(), samples))
     }
 
     fn complete(&self, name: &str, task: GraphTask, graphs: Vec<Graph>) -> Result<Vec<Option<Vec<Element>>>> {
@@ -126,8 +130,10 @@ fn ask_model(model: &TorchModel, queries: &[TaskQuery]) -> Result<Vec<Option<Ans
 /// Asks the engine's first model, and applies the prior that a review would apply.
 impl Predictor for Engine<TaskQuery> {
     fn predict(&self, task: Task, samples: &[Sample]) -> Result<Vec<Option<Answer>>> {
-        let prior = prior::for_task(&self.models()[0].manifest, task);
-        let answers = ask_engine(self, function_queries(task, samples))?;
+        let manifest = &self.models()[0].manifest;
+        let prior = prior::for_task(manifest, task);
+        let trained_rules = TrainedRules::named(&manifest.description.rules);
+        let answers = ask_engine(self, function_queries(task, trained_rules, samples))?;
         Ok(answers
             .into_iter()
             .map(|answer| Some(prior::apply(prior, answer?)))

@@ -11,6 +11,7 @@ use tocopo_models::bundle::Bundle;
 use tocopo_models::checkpoint::{self, Checkpoint, GraphModelHeader};
 use tocopo_models::probe::{self, Probe};
 use tocopo_models::{Vocabulary, Weights};
+use tocopo_rules::Rule;
 
 use super::data::{IndexedDataset, TrainingData};
 use super::sampler::BatchSampler;
@@ -113,6 +114,7 @@ impl TrainingState {
                 .iter()
                 .map(|(task, _)| task.name().into())
                 .collect(),
+            rules: Rule::ALL.map(|rule| rule.name().into()).into(),
             graph_tasks: data.sets.iter().map(|set| (set.name.into(), set.task)).collect(),
             architecture: recipe.architecture,
             graph: GraphSchema {
