@@ -32,8 +32,21 @@ const BATCH_INTERVAL: Duration = Duration::from_millis(50);
 /// The one field that holds JSON, since `tracing` has no nested values.
 const MODELS: &str = "models";
 
-/// Starts the log for this process. Dropping the guard waits, for a second at most, until every line is written.
-pub fn start(least: Level, metrics: &Metrics) -> Result<WorkerGuard, ServeError> {
+/// Dropping it waits, for a second at most, until every line is written.
+pub struct LogGuard(Option<WorkerGuard>);
+
+impl Drop for LogGuard {
+    fn drop(&mut self) {
+        // With a full queue, the library's guard prints to standard output, and would block there for ever.
+        let guard = self.0.take();
+        let (done, flushed) = std::sync::mpsc::channel::<()>();
+        let _ = std::thread::Builder::new().spawn(|| drop((guard, done)));
+        let _ = flushed.recv_timeout(Duration::from_secs(1));
+    }
+}
+
+/// Starts the log for this process.
+pub fn start(least: Level, metrics: &Metrics) -> Result<LogGuard, ServeError> {
     let queue = NonBlockingBuilder::default()
         .lossy(true)
         .buffered_lines_limit(MAX_WAITING_LINES);
@@ -63,7 +76,7 @@ pub fn start(least: Level, metrics: &Metrics) -> Result<WorkerGuard, ServeError>
             location = panic.location().map(ToString::to_string)
         );
     }));
-    Ok(guard)
+    Ok(LogGuard(Some(guard)))
 }
 
 pub fn loaded(models: &[ModelId]) {
