@@ -42,7 +42,7 @@ pub enum Evaluation {
     /// Checks that reference solutions pass and broken ones fail. Needs no generator.
     Harness(soundness::Arguments),
     /// Fills the holes of HumanEval's infilling sets by each method, and runs the results.
-    InfillOptions(infilling::SpansArguments),
+    Infill(infilling::SpansArguments),
     /// Writes hidden docstrings again, and reports BLEU.
     Docstrings(infilling::PartsArguments),
     /// Writes hidden return types again, and reports accuracy.
@@ -59,7 +59,7 @@ impl Evaluation {
             Self::Debug(arguments) => debugging::run(arguments)?,
             Self::VerifierData(arguments) => verifier_data::run(arguments)?,
             Self::Harness(arguments) => return soundness::run(arguments),
-            Self::InfillOptions(arguments) => arguments.run()?,
+            Self::Infill(arguments) => arguments.run()?,
             Self::Docstrings(arguments) => arguments.run(FunctionPart::Docstring)?,
             Self::ReturnTypes(arguments) => arguments.run(FunctionPart::ReturnType)?,
             Self::KeyRetrieval(arguments) => arguments.run()?,
