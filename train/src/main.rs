@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use tocopo_mining::{Exclusions, History, LeftOut};
 use tocopo_train::corpus;
 
 use self::commands::{
@@ -45,6 +46,9 @@ enum Command {
         /// Rebuilds the fixes that this file points to, instead of searching.
         #[arg(long, value_name = "FILE")]
         rebuild: Option<PathBuf>,
+        /// Refuses the projects that are reserved for evaluating tocopo, and leaves out vendored code.
+        #[arg(long)]
+        skip_reserved: bool,
     },
     /// Turns files in one of PLUR's formats, or Java source, into a data set.
     Convert(tocopo_datasets::ConvertArguments),
@@ -86,11 +90,16 @@ fn run(command: Command) -> Result<()> {
             out,
             pointers,
             rebuild,
+            skip_reserved,
         } => {
+            let open = |argument: &String| History::open(argument, Exclusions::new(skip_reserved));
+            let histories = repositories.iter().map(open).collect::<Result<Vec<_>>>()?;
+            let mut left_out = LeftOut::default();
             let found = match rebuild {
-                Some(path) => tocopo_mining::rebuild(&repositories, &tocopo_mining::load(&path)?)?,
-                None => tocopo_mining::mine(&repositories)?,
+                Some(path) => tocopo_mining::rebuild(&histories, &tocopo_mining::load(&path)?)?,
+                None => tocopo_mining::mine(&histories, &mut left_out)?,
             };
+            eprint!("{left_out}");
             tocopo_mining::save(&out, &found)?;
             println!("{} fixes in {}", found.len(), out.display());
             pointers.map_or(Ok(()), |path| {

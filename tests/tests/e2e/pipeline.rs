@@ -230,18 +230,39 @@ fn the_corpus_leaves_out_duplicates_vendored_code_and_evaluation_code() {
         std::fs::write(folder.join(path), source).unwrap();
     }
     write_manifest(folder, folder, [&["train"], &["validation"], &["test"]]);
-    let report = succeed(&mut trainer(
-        folder,
-        "corpus --manifest corpus.toml --exclude mbpp.jsonl",
-    ))
-    .stderr;
+    let build = || {
+        run(&mut trainer(
+            folder,
+            "corpus --manifest corpus.toml --exclude mbpp.jsonl",
+        ))
+    };
+    let skip_reserved = || {
+        let manifest = std::fs::read_to_string(folder.join("corpus.toml")).unwrap();
+        std::fs::write(
+            folder.join("corpus.toml"),
+            format!("skip_reserved = true\n{manifest}"),
+        )
+        .unwrap();
+    };
+    // A user's own folders may have any name.
+    let report = build().stderr;
     assert!(
-        report.contains("1 kept, 1 duplicates, 2 near evaluation code"),
+        report.contains("3 kept, 1 duplicates, 2 near evaluation code"),
         "{report}"
     );
+    skip_reserved();
+    let report = build().stderr;
+    for expected in [
+        "1 kept, 1 duplicates, 2 near evaluation code",
+        r#"left out 1 files in folders of vendored code: "_vendor/b.py""#,
+        r#"left out 1 files named like a reserved project: "ext/tornado/c.py""#,
+    ] {
+        assert!(report.contains(expected), "{report}");
+    }
 
     write_manifest(folder, folder, [&["Scrapy"], &[], &[]]);
-    let ran = run(&mut trainer(folder, "corpus --manifest corpus.toml"));
+    skip_reserved();
+    let ran = build();
     assert!(
         ran.code == 2 && ran.stderr.contains("scrapy is reserved"),
         "{}",

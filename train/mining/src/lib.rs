@@ -3,6 +3,7 @@
 //!
 //! Mining needs git and the rules, and no libtorch.
 
+mod left_out;
 mod mine;
 mod recognise;
 mod reserved;
@@ -15,9 +16,10 @@ use tocopo_python::{Context, Function};
 use tocopo_rules::{Candidate, Change, Injection, RealBug, Sample, TaskOptions, Truth};
 use tocopo_storage::text::read_json_lines;
 
-pub use self::mine::{mine, rebuild};
+pub use self::left_out::LeftOut;
+pub use self::mine::{History, mine, rebuild};
 use self::recognise::recognise;
-pub use self::reserved::{is_reserved, is_vendored_or_reserved};
+pub use self::reserved::Exclusions;
 
 const FORMAT: u32 = 1;
 
@@ -30,6 +32,12 @@ pub struct FixPointer {
     pub path: String,
     /// The bug's line, in the commit's parent.
     pub line: u32,
+}
+
+impl std::fmt::Display for FixPointer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{:.10} {}:{}", self.commit, self.path, self.line)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

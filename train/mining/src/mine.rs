@@ -1,15 +1,15 @@
 //! Finds fixes in git history, or finds them again from their pointers.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 use tocopo_graph::subwords;
-use tocopo_programs::git::{Commit, Repository};
+use tocopo_programs::git::{Blobs, Commit, ModifiedFile, Repository};
 use tocopo_python::{Definition, Function, LineIndex, Module};
 
-use crate::{FORMAT, FixPointer, MinedFix, recognise};
+use crate::{Exclusions, FORMAT, FixPointer, LeftOut, MinedFix, recognise};
 
 /// A commit's message must have one of these, as the start of a word.
 const FIX_WORDS: &str = r"\b(fix|bug|typo|wrong|correct|incorrect|mistake|error|oops|swap|crash|broke|regression|fail|proper|right|instead)";
@@ -37,33 +37,39 @@ const MAX_FILES: usize = 4;
 const MAX_GROWTH_BYTES: usize = 150;
 const MAX_CHANGED_FUNCTIONS: usize = 4;
 
-/// A repository is named after its folder, or as given in `NAME=FOLDER`.
-fn open_repository(argument: &str) -> Result<(String, Repository)> {
-    let (name, folder) = argument
-        .split_once('=')
-        .map_or((None, argument), |(name, folder)| (Some(name), folder));
-    let folder = Path::new(folder)
-        .canonicalize()
-        .with_context(|| format!("cannot open {folder}"))?;
-    let own = folder
-        .iter()
-        .rev()
-        .map(|part| part.to_string_lossy())
-        .find(|part| part != ".git")
-        .unwrap_or_default();
-    let name = name.unwrap_or(own.trim_end_matches(".git")).to_owned();
-    ensure!(
-        !crate::is_reserved(name.rsplit('/').next().unwrap_or(&name)),
-        "{name} is reserved for evaluation"
-    );
-    let repository = Repository::open(&folder).with_context(|| format!("cannot mine {name}"))?;
-    Ok((name, repository))
+/// A repository, under the name that its fixes carry.
+pub struct History {
+    pub name: String,
+    pub repository: Repository,
+    pub exclusions: Exclusions,
 }
 
-/// The fixes in the history of each repository's `HEAD`, oldest first and each only once.
-pub fn mine(repositories: &[String]) -> Result<Vec<MinedFix>> {
-    let mine_one = |argument: &String| {
-        let (name, repository) = open_repository(argument)?;
+impl History {
+    /// `argument` is a folder, which also gives the name, or `NAME=FOLDER`.
+    pub fn open(argument: &str, exclusions: Exclusions) -> Result<Self> {
+        let named = argument.split_once('=').filter(|_| !Path::new(argument).exists());
+        let folder = named.map_or(argument, |(_, folder)| folder);
+        let repository =
+            Repository::open(Path::new(folder)).with_context(|| format!("cannot read {folder}"))?;
+        let own = repository
+            .root
+            .iter()
+            .rev()
+            .find(|&part| part != ".git")
+            .unwrap_or_default()
+            .to_string_lossy();
+        let name = named
+            .map_or(own.trim_end_matches(".git"), |(name, _)| name)
+            .to_owned();
+        exclusions.check_project(name.rsplit('/').next().unwrap_or(&name))?;
+        Ok(Self {
+            name,
+            repository,
+            exclusions,
+        })
+    }
+
+    fn mine(&self, left_out: &mut LeftOut) -> Result<Vec<MinedFix>> {
         let selection = [
             "--reverse",
             "--extended-regexp",
@@ -73,26 +79,110 @@ pub fn mine(repositories: &[String]) -> Result<Vec<MinedFix>> {
             "HEAD",
             "--",
         ];
-        let mut commits = repository
-            .commits(&selection)
-            .with_context(|| format!("cannot mine {name}"))?;
-        let is_chore =
-            |commit: &Commit| subwords(subject(commit)).any(|word| CHORE_WORDS.contains(&word.as_str()));
-        commits.retain(|commit| commit.files.len() <= MAX_FILES && !is_chore(commit));
-        let fixes = fixes_in(&name, &repository, &commits)?;
-        eprintln!(
-            "{name}: {} fixes in {} likely commits",
-            fixes.len(),
-            commits.len()
-        );
+        let mut blobs = self.repository.blobs()?;
+        let mut fixes = Vec::new();
+        for commit in self
+            .repository
+            .commits(&selection)?
+            .iter()
+            .filter(|commit| !commit.files.is_empty())
+        {
+            if commit.files.len() > MAX_FILES {
+                left_out.add(
+                    &format!("fixing commits that modify over {MAX_FILES} Python files"),
+                    commit.short_id(),
+                );
+            } else if subwords(subject(commit)).any(|word| CHORE_WORDS.contains(&word.as_str())) {
+                left_out.add(
+                    "fixing commits whose subject speaks of a chore",
+                    commit.short_id(),
+                );
+            } else {
+                fixes.extend(self.fixes_in(commit, &mut blobs, left_out)?);
+            }
+        }
         Ok(fixes)
+    }
+
+    fn fixes_in(&self, commit: &Commit, blobs: &mut Blobs, left_out: &mut LeftOut) -> Result<Vec<MinedFix>> {
+        let mut fixes = Vec::new();
+        for file in &commit.files {
+            match self.fixes_in_file(commit, file, blobs)? {
+                Ok(found) => fixes.extend(found),
+                Err(what) => left_out.add(what, &file.path),
+            }
+        }
+        Ok(fixes)
+    }
+
+    /// The inner error says why the file's change was not looked at.
+    fn fixes_in_file(
+        &self,
+        commit: &Commit,
+        file: &ModifiedFile,
+        blobs: &mut Blobs,
+    ) -> Result<Result<Vec<MinedFix>, &'static str>> {
+        if let Some(reason) = self.exclusions.reason_to_skip(&file.path) {
+            return Ok(Err(reason));
+        }
+        let Some((old_size, new_size)) = blobs.size(&file.old_blob)?.zip(blobs.size(&file.new_blob)?) else {
+            return Ok(Err("files that this copy of the repository lacks"));
+        };
+        if old_size.abs_diff(new_size) > MAX_GROWTH_BYTES {
+            return Ok(Err(TOO_CHANGED));
+        }
+        let old = blobs.read(&file.old_blob)?;
+        let new = blobs.read(&file.new_blob)?;
+        let (Ok(old), Ok(new)) = (tocopo_python::decode(&old), tocopo_python::decode(&new)) else {
+            return Ok(Err("files that cannot be decoded"));
+        };
+        let module = Module::split(&old);
+        let Some(changed) = changed_functions(&module.definitions, &old, &new) else {
+            return Ok(Err(TOO_CHANGED));
+        };
+        let fix = |(definition, before, after): (Definition, Function, Function)| {
+            let repair = recognise(&before, &after)?;
+            Some(MinedFix {
+                pointer: FixPointer {
+                    format: FORMAT,
+                    repository: self.name.clone(),
+                    commit: commit.id.clone(),
+                    path: file.path.clone(),
+                    line: LineIndex::new(&old).line(definition.span.start + repair.edit(&before).span.start),
+                },
+                rule: repair.rule.name().into(),
+                subject: subject(commit).into(),
+                before: before.source().into(),
+                after: after.source().into(),
+                context: module.context(&definition),
+            })
+        };
+        Ok(Ok(changed.into_iter().filter_map(fix).collect()))
+    }
+}
+
+const TOO_CHANGED: &str = "files that a fixing commit changes too much";
+
+/// The fixes in the history of each repository's `HEAD`, oldest first and each only once.
+pub fn mine(histories: &[History], left_out: &mut LeftOut) -> Result<Vec<MinedFix>> {
+    let mine_one = |history: &History| {
+        let mut left_out = LeftOut::default();
+        let fixes = history
+            .mine(&mut left_out)
+            .with_context(|| format!("cannot mine {}", history.name))?;
+        eprintln!("{}: {} fixes", history.name, fixes.len());
+        Ok((fixes, left_out))
     };
-    let mut fixes = repositories
+    let mut fixes = Vec::new();
+    for (found, omitted) in histories
         .par_iter()
         .with_max_len(1)
         .map(mine_one)
         .collect::<Result<Vec<_>>>()?
-        .concat();
+    {
+        fixes.extend(found);
+        left_out.merge(omitted);
+    }
     // If one change undoes another, at most one of them is a fix. We cannot tell which, so both are dropped.
     let undone: HashSet<(String, String)> = fixes
         .iter()
@@ -100,33 +190,37 @@ pub fn mine(repositories: &[String]) -> Result<Vec<MinedFix>> {
         .collect();
     let mut seen = HashSet::new();
     fixes.retain(|fix| {
-        !undone.contains(&(fix.before.clone(), fix.after.clone())) && seen.insert(fix.before.clone())
+        let reason = if undone.contains(&(fix.before.clone(), fix.after.clone())) {
+            "fixes that undo another, or are undone"
+        } else if !seen.insert(fix.before.clone()) {
+            "fixes that repeat an earlier one"
+        } else {
+            return true;
+        };
+        left_out.add(reason, &fix.pointer);
+        false
     });
     Ok(fixes)
 }
 
 /// The fixes that `pointers` name. Every one must be found.
-pub fn rebuild(repositories: &[String], pointers: &[FixPointer]) -> Result<Vec<MinedFix>> {
-    let by_name: BTreeMap<String, Repository> = repositories
-        .iter()
-        .map(|argument| open_repository(argument))
-        .collect::<Result<_>>()?;
+pub fn rebuild(histories: &[History], pointers: &[FixPointer]) -> Result<Vec<MinedFix>> {
     let rebuild_one = |pointer: &FixPointer| {
-        let FixPointer {
-            repository,
-            commit,
-            path,
-            line,
-            ..
-        } = pointer;
-        let history = by_name
-            .get(repository)
-            .with_context(|| format!("no folder was given for {repository}"))?;
-        let commits = history.commits(&["-1", "--end-of-options", commit, "--"])?;
-        let found = fixes_in(repository, history, &commits)?
-            .into_iter()
-            .find(|fix| fix.pointer == *pointer);
-        found.with_context(|| format!("{repository} has no fix at {commit}, {path}, line {line}"))
+        let history = histories
+            .iter()
+            .find(|history| history.name == pointer.repository);
+        let history = history.with_context(|| format!("no folder was given for {}", pointer.repository))?;
+        let mut blobs = history.repository.blobs()?;
+        for commit in history
+            .repository
+            .commits(&["-1", "--end-of-options", &pointer.commit, "--"])?
+        {
+            let fixes = history.fixes_in(&commit, &mut blobs, &mut LeftOut::default())?;
+            if let Some(fix) = fixes.into_iter().find(|fix| fix.pointer == *pointer) {
+                return Ok(fix);
+            }
+        }
+        anyhow::bail!("{} has no fix at {pointer}", pointer.repository)
     };
     pointers.par_iter().map(rebuild_one).collect()
 }
@@ -135,52 +229,13 @@ fn subject(commit: &Commit) -> &str {
     commit.message.lines().next().unwrap_or_default()
 }
 
-fn fixes_in(repository: &str, history: &Repository, commits: &[Commit]) -> Result<Vec<MinedFix>> {
-    let mut blobs = history.blobs()?;
-    let mut fixes = Vec::new();
-    for commit in commits {
-        for file in commit
-            .files
-            .iter()
-            .filter(|file| !crate::is_vendored_or_reserved(&file.path))
-        {
-            let sizes = blobs.size(&file.old_blob)?.zip(blobs.size(&file.new_blob)?);
-            if sizes.is_none_or(|(old, new)| old.abs_diff(new) > MAX_GROWTH_BYTES) {
-                continue;
-            }
-            let old = blobs.read(&file.old_blob)?;
-            let new = blobs.read(&file.new_blob)?;
-            let (Ok(old), Ok(new)) = (tocopo_python::decode(&old), tocopo_python::decode(&new)) else {
-                continue;
-            };
-            let module = Module::split(&old);
-            for (definition, before, after) in changed_functions(&module.definitions, &old, &new) {
-                let Some(change) = recognise(&before, &after) else {
-                    continue;
-                };
-                let line = LineIndex::new(&old).line(definition.span.start + change.edit(&before).span.start);
-                fixes.push(MinedFix {
-                    pointer: FixPointer {
-                        format: FORMAT,
-                        repository: repository.into(),
-                        commit: commit.id.clone(),
-                        path: file.path.clone(),
-                        line,
-                    },
-                    rule: change.rule.name().into(),
-                    subject: subject(commit).into(),
-                    before: before.source().into(),
-                    after: after.source().into(),
-                    context: module.context(&definition),
-                });
-            }
-        }
-    }
-    Ok(fixes)
-}
-
 /// Each function that a small change to a file modifies: its old definition, and its two versions.
-fn changed_functions(before: &[Definition], old: &str, new: &str) -> Vec<(Definition, Function, Function)> {
+/// `None` if the change is not small.
+fn changed_functions(
+    before: &[Definition],
+    old: &str,
+    new: &str,
+) -> Option<Vec<(Definition, Function, Function)>> {
     let after = Module::split(new).definitions;
     let only_in = |ours: &[Definition], text: &str, theirs: &[Definition], other: &str| {
         let unchanged: HashSet<&str> = theirs.iter().map(|definition| &other[definition.span]).collect();
@@ -192,7 +247,7 @@ fn changed_functions(before: &[Definition], old: &str, new: &str) -> Vec<(Defini
     let removed = only_in(before, old, &after, new);
     let added = only_in(&after, new, before, old);
     if removed.len().max(added.len()) > MAX_CHANGED_FUNCTIONS {
-        return Vec::new();
+        return None;
     }
     let pair = |before: &Definition| {
         let after = added.iter().find(|after| after.name == before.name)?;
@@ -202,5 +257,5 @@ fn changed_functions(before: &[Definition], old: &str, new: &str) -> Vec<(Defini
             Function::parse(&new[after.span]).ok()?,
         ))
     };
-    removed.iter().filter_map(pair).collect()
+    Some(removed.iter().filter_map(pair).collect())
 }

@@ -1,4 +1,6 @@
-//! Code that must stay out of training: projects reserved for evaluation, and copies of other projects.
+//! Which projects and files may be read.
+
+use anyhow::{Result, ensure};
 
 /// Projects kept for outside evaluation, by the names of their distributions and of their packages.
 const RESERVED: [&str; 14] = [
@@ -19,7 +21,7 @@ const RESERVED: [&str; 14] = [
 ];
 
 /// Folders that hold copies of other projects, which may be reserved or in another split.
-const VENDORED: [&str; 9] = [
+const VENDORED: [&str; 8] = [
     "vendor",
     "vendored",
     "extern",
@@ -27,18 +29,50 @@ const VENDORED: [&str; 9] = [
     "externals",
     "third_party",
     "thirdparty",
-    "site-packages",
     "bundled",
 ];
 
-pub fn is_reserved(project: &str) -> bool {
-    RESERVED.contains(&project.to_lowercase().as_str())
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exclusions {
+    /// For users' own projects, whatever those and their folders are called.
+    InstalledPackages,
+    /// For the data behind the shipped model, which must hold no reserved project and no copy of one.
+    ReservedAndVendored,
 }
 
-/// Whether a file is part of a copy of another project.
-pub fn is_vendored_or_reserved(path: &str) -> bool {
-    let mut parts = path
-        .split('/')
-        .map(|part| part.trim_end_matches(".py").trim_matches('_').to_lowercase());
-    parts.any(|part| is_reserved(&part) || VENDORED.contains(&part.as_str()))
+impl Exclusions {
+    pub fn new(skip_reserved: bool) -> Self {
+        if skip_reserved {
+            Self::ReservedAndVendored
+        } else {
+            Self::InstalledPackages
+        }
+    }
+
+    pub fn check_project(self, name: &str) -> Result<()> {
+        let is_reserved = RESERVED.contains(&name.to_lowercase().as_str());
+        ensure!(
+            self == Self::InstalledPackages || !is_reserved,
+            "{name} is reserved for evaluation"
+        );
+        Ok(())
+    }
+
+    /// Why the file at `path` is not read, in words for [`crate::LeftOut`].
+    pub fn reason_to_skip(self, path: &str) -> Option<&'static str> {
+        let reason = |part: &str| match part
+            .trim_end_matches(".py")
+            .trim_matches('_')
+            .to_lowercase()
+            .as_str()
+        {
+            "site-packages" => Some("files of installed packages"),
+            _ if self == Self::InstalledPackages => None,
+            name if RESERVED.contains(&name) => Some("files named like a reserved project"),
+            name => VENDORED
+                .contains(&name)
+                .then_some("files in folders of vendored code"),
+        };
+        path.split('/').find_map(reason)
+    }
 }

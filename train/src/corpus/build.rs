@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
+use tocopo_mining::{Exclusions, LeftOut};
 use tocopo_python::{Function, LineIndex, Module, ParseErrorKind};
 use tocopo_rules::Task;
 use xxhash_rust::xxh3::xxh3_64;
@@ -53,7 +54,7 @@ pub fn build(manifest: &Path, evaluation: &[PathBuf], out: &Path) -> Result<()> 
         let mut records = Vec::new();
         let mut sketches = Vec::new();
         for project in manifest.projects(split) {
-            for (record, sketch) in builder.project(project, split, limit)? {
+            for (record, sketch) in builder.project(project, split, limit, manifest.exclusions())? {
                 records.push(record);
                 sketches.extend((split != Split::Train).then_some(sketch));
             }
@@ -84,8 +85,17 @@ impl CorpusBuilder {
         project: &CorpusProject,
         split: Split,
         limit: usize,
+        exclusions: Exclusions,
     ) -> Result<Vec<(CorpusFunction, FunctionSketch)>> {
         let mut files = project.files()?;
+        let mut left_out = LeftOut::default();
+        files.sort_unstable();
+        files.retain(|(path, _)| {
+            exclusions
+                .reason_to_skip(path)
+                .inspect(|reason| left_out.add(reason, path))
+                .is_none()
+        });
         // Sorting by hash mixes the folders, so that the limit takes a fair sample of the project.
         files.sort_by_cached_key(|(path, _)| xxh3_64(path.as_bytes()));
         let mut counts = ProjectCounts {
@@ -96,13 +106,23 @@ impl CorpusBuilder {
         let mut kept = Vec::new();
         for chunk in files.chunks(64) {
             if kept.len() >= limit {
-                break;
+                chunk
+                    .iter()
+                    .for_each(|(path, _)| left_out.add("files past `max_functions`", path));
+                continue;
             }
             let parsed: Vec<_> = chunk
                 .par_iter()
                 .map(|file| self.file(&project.name, file))
                 .collect();
-            counts.undecodable_files += parsed.iter().filter(|file| file.is_none()).count();
+            for ((path, _), _) in chunk
+                .iter()
+                .zip(&parsed)
+                .filter(|(_, functions)| functions.is_none())
+            {
+                counts.undecodable_files += 1;
+                left_out.add("files that cannot be decoded", path);
+            }
             for function in parsed.into_iter().flatten().flatten() {
                 match function {
                     Err(ParseErrorKind::TooManyNodes | ParseErrorKind::TooLong | ParseErrorKind::TooDeep) => {
@@ -126,6 +146,7 @@ impl CorpusBuilder {
             counts.too_large,
             counts.unparsed
         );
+        eprint!("{left_out}");
         self.project_counts.push(counts);
         Ok(kept)
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use tocopo_manifest::sha256;
-use tocopo_mining::{is_reserved, is_vendored_or_reserved};
+use tocopo_mining::Exclusions;
 use tocopo_storage::text;
 
 use super::Split;
@@ -28,6 +28,9 @@ const WHEEL_TAGS: [&str; 6] = [
 pub struct CorpusManifest {
     #[serde(rename = "format")]
     _format: u32,
+    /// Refuses the projects that are reserved for evaluation, and leaves out vendored code.
+    #[serde(default)]
+    skip_reserved: bool,
     pub max_functions: FunctionLimits,
     train: Vec<CorpusProject>,
     validation: Vec<CorpusProject>,
@@ -58,6 +61,7 @@ impl CorpusManifest {
     pub fn load(path: &Path) -> Result<Self> {
         let load = || -> Result<Self> {
             let mut manifest: Self = crate::parse_toml(&text::read_to_string(path)?, FORMAT)?;
+            let exclusions = manifest.exclusions();
             let mut names = std::collections::BTreeSet::new();
             for project in manifest
                 .train
@@ -66,7 +70,7 @@ impl CorpusManifest {
                 .chain(&mut manifest.test)
             {
                 let name = project.name.to_lowercase().replace('_', "-");
-                ensure!(!is_reserved(&name), "{name} is reserved for evaluation");
+                exclusions.check_project(&name)?;
                 ensure!(names.insert(name), "{} is listed twice", project.name);
                 project.path = project
                     .path
@@ -76,6 +80,10 @@ impl CorpusManifest {
             Ok(manifest)
         };
         load().with_context(|| format!("cannot use the manifest {}", path.display()))
+    }
+
+    pub fn exclusions(&self) -> Exclusions {
+        Exclusions::new(self.skip_reserved)
     }
 
     pub fn projects(&self, split: Split) -> &[CorpusProject] {
@@ -88,16 +96,14 @@ impl CorpusManifest {
 }
 
 impl CorpusProject {
-    /// Its own Python files, in no particular order.
+    /// Its Python files, in no particular order.
     pub fn files(&self) -> Result<Vec<ProjectFile>> {
-        let mut files = match (&self.path, &self.version, &self.sha256) {
+        match (&self.path, &self.version, &self.sha256) {
             (Some(folder), None, None) => read_folder(folder),
             (None, Some(version), Some(hash)) => read_wheel(&fetch_wheel(&self.name, version, hash)?),
             _ => bail!("{} needs either `path`, or `version` and `sha256`", self.name),
         }
-        .with_context(|| format!("cannot read {}", self.name))?;
-        files.retain(|(path, _)| !is_vendored_or_reserved(path));
-        Ok(files)
+        .with_context(|| format!("cannot read {}", self.name))
     }
 }
 

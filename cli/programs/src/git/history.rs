@@ -14,6 +14,12 @@ pub struct Commit {
     pub files: Vec<ModifiedFile>,
 }
 
+impl Commit {
+    pub fn short_id(&self) -> &str {
+        self.id.get(..10).unwrap_or(&self.id)
+    }
+}
+
 pub struct ModifiedFile {
     pub path: String,
     pub old_blob: String,
