@@ -47,7 +47,8 @@ def compare(title: str, old: Callable[[], Any], new: Callable[[], Any]) -> Any:
         middle = time.perf_counter()
         found = new()
         ratios.append((time.perf_counter() - middle) / (middle - start))
-    difference = largest_difference(expected, found, title)
+    # A model's version changes with its thresholds, which no answer here depends on.
+    difference = largest_difference(expected | {"model": None}, found | {"model": None}, title)
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
     print(f"{title:<34} confidences within {difference:.6f}; time {statistics.median(ratios):.2f} ({spread})")
     return found

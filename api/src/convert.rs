@@ -5,7 +5,7 @@ use std::time::Duration;
 use tocopo_python::DecodeError;
 use tocopo_review::{self as review, FileError, ReviewSettings, SettingsError, SourceFile, SourceLimits};
 
-use crate::{AdviceKind, Error, ErrorCode, File, Limits, ReviewRequest};
+use crate::{AdviceKind, Error, ErrorCode, File, Limits, ReviewRequest, Sensitivity};
 
 impl Limits {
     pub fn for_source(&self) -> SourceLimits {
@@ -43,6 +43,11 @@ impl ReviewRequest {
             files: files.into_iter().map(file).collect(),
             rules: settings.rules.clone(),
             min_confidence: settings.min_confidence,
+            sensitivity: match settings.sensitivity {
+                review::Sensitivity::Low => Some(Sensitivity::Low),
+                review::Sensitivity::Normal => None,
+                review::Sensitivity::High => Some(Sensitivity::High),
+            },
             advice: advice.collect(),
             model,
         }
@@ -57,6 +62,11 @@ impl ReviewRequest {
         ReviewSettings {
             rules: self.rules.clone(),
             min_confidence: self.min_confidence,
+            sensitivity: match self.sensitivity {
+                Some(Sensitivity::Low) => review::Sensitivity::Low,
+                Some(Sensitivity::Normal) | None => review::Sensitivity::Normal,
+                Some(Sensitivity::High) => review::Sensitivity::High,
+            },
             advice: advice.collect(),
         }
     }

@@ -101,6 +101,7 @@ impl<'a> Locator<'a> {
             replacement,
             function,
             fingerprint,
+            changed,
         } in diagnostics
         {
             let region = self.region(cell, span);
@@ -118,6 +119,7 @@ impl<'a> Locator<'a> {
                     repair,
                     function,
                     fingerprint,
+                    changed,
                 });
             } else {
                 advice.push(Advice {
@@ -140,6 +142,7 @@ impl<'a> Locator<'a> {
                  repair,
                  function,
                  fingerprint,
+                 changed,
              }| {
                 Some(Diagnostic {
                     span: self.span(repair.region)?,
@@ -148,6 +151,7 @@ impl<'a> Locator<'a> {
                     message: repair.message,
                     confidence: repair.confidence,
                     replacement: Some(repair.replacement),
+                    changed,
                     function,
                     fingerprint,
                 })
@@ -169,6 +173,7 @@ impl<'a> Locator<'a> {
                     message,
                     confidence,
                     replacement: None,
+                    changed: false,
                     function,
                     fingerprint,
                 })

@@ -17,6 +17,9 @@ pub struct ReviewRequest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(minimum = 0, maximum = 1)]
     pub min_confidence: Option<f32>,
+    /// How readily findings are given on changed lines. By default it is `normal`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sensitivity: Option<Sensitivity>,
     /// The kinds of advice to give as well.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub advice: Vec<AdviceKind>,
@@ -33,10 +36,12 @@ pub struct File {
     pub path: String,
     #[schema(example = "def area(width, height):\n    return width * width\n")]
     pub source: String,
-    /// Inclusive ranges. Only the functions that they touch are analysed; absent means all.
+    /// Inclusive ranges. Only the functions that they touch are analysed; absent means all. Without
+    /// `base_source`, they also say where the thresholds for changed lines hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_lines: Option<Vec<[u32; 2]>>,
-    /// The file before the change. Findings that it also has are left out.
+    /// The file before the change. New statements get the thresholds for changed lines, and a repair that
+    /// the old file also gets is left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_source: Option<String>,
 }
@@ -71,6 +76,9 @@ pub struct Finding {
     pub function: String,
     /// The same after the code moves, is reformatted, or meets a new model.
     pub fingerprint: String,
+    /// Whether the change under review wrote its statement. Lower thresholds hold there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub changed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -84,6 +92,14 @@ pub struct Skipped {
     pub function: Option<String>,
     pub code: ErrorCode,
     pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Sensitivity {
+    Low,
+    Normal,
+    High,
 }
 
 /// Each is named after the task that gives it.

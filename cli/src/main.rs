@@ -5,6 +5,7 @@ mod check;
 mod fix;
 mod models;
 mod project;
+mod replay;
 mod report;
 mod review;
 mod rule;
@@ -29,6 +30,8 @@ enum Command {
     /// Posts a review, with suggestions, on a pull or merge request.
     #[command(subcommand)]
     Review(review::Command),
+    /// Reviews a repository's past commits, to show the bugs that would have been caught and the noise.
+    Replay(replay::Arguments),
     /// Explains a rule or a kind of advice.
     Rule(rule::Arguments),
     /// Serves the models over HTTP.
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Check(arguments) => check::run(arguments),
         Command::Review(command) => review::run(command),
+        Command::Replay(arguments) => replay::run(arguments),
         Command::Rule(arguments) => rule::run(arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Fix(arguments) => fix::run(arguments),

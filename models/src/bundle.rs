@@ -50,6 +50,7 @@ impl Bundle {
             description,
             calibration: BTreeMap::new(),
             prior: None,
+            changed_lines: None,
             files: BTreeMap::new(),
         };
         let mut bundle = Self {

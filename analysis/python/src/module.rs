@@ -149,6 +149,11 @@ impl<'a> Module<'a> {
         (self.without_layout(line), repeats[line])
     }
 
+    /// Each statement of a function, and each header of a block, without its layout.
+    pub fn statements(&self, definition: &Definition) -> impl Iterator<Item = Vec<u8>> {
+        definition.lines.clone().map(|line| self.without_layout(line))
+    }
+
     fn line_at(&self, offset: usize) -> usize {
         self.layout
             .lines

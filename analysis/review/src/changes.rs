@@ -1,13 +1,16 @@
 //! Which lines changed, and which functions that touches.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use tocopo_python::{Deadline, Definition, LineIndex, Module};
+use tocopo_python::{Deadline, Definition, LineIndex, Module, Span};
 
 use crate::FileError;
 
 /// A first and a last line, both inclusive and counted from 1.
 pub type LineRange = [u32; 2];
+
+/// The changed lines of a new file.
+pub const EVERY_LINE: LineRange = [1, u32::MAX];
 
 /// The lines of the functions that the old file does not have, word for word and under the same name.
 pub fn changed_lines(old: &str, new: &str) -> Vec<LineRange> {
@@ -25,7 +28,7 @@ pub fn changed_lines(old: &str, new: &str) -> Vec<LineRange> {
         !unchanged.contains(&(&definition.name, &new[lines.whole_lines(definition.span)]))
     };
     let changed = module.definitions.iter().filter(has_changed);
-    let mut ranges = Vec::from_iter(changed.map(|definition| line_range(&lines, definition)));
+    let mut ranges = Vec::from_iter(changed.map(|definition| line_range(&lines, definition.span)));
     // A new fault outside the functions may hide one, and must be reported.
     if let Err(fault) = module.check_outside(Deadline::NEVER)
         && old_module.check_outside(Deadline::NEVER).is_ok()
@@ -35,8 +38,8 @@ pub fn changed_lines(old: &str, new: &str) -> Vec<LineRange> {
     ranges
 }
 
-fn line_range(lines: &LineIndex, definition: &Definition) -> LineRange {
-    [lines.line(definition.span.start), lines.line(definition.span.end)]
+fn line_range(lines: &LineIndex, span: Span) -> LineRange {
+    [lines.line(span.start), lines.line(span.end)]
 }
 
 /// Ranges sorted by their first line, each with the furthest last line so far, for a binary search.
@@ -58,9 +61,57 @@ impl ChangedLines {
         self.0.is_empty()
     }
 
-    pub fn touch(&self, lines: &LineIndex, definition: &Definition) -> bool {
-        let [top, bottom] = line_range(lines, definition);
+    pub fn cover_everything(&self) -> bool {
+        self.0.contains(&EVERY_LINE)
+    }
+
+    pub fn touch(&self, lines: &LineIndex, span: Span) -> bool {
+        let [top, bottom] = line_range(lines, span);
         let starting_above = &self.0[..self.0.partition_point(|[first, _]| *first <= bottom)];
         starting_above.last().is_some_and(|[_, last]| *last >= top)
+    }
+}
+
+/// A statement without its layout. Formatters also add and drop parentheses, so those are left out too.
+fn comparable(mut statement: Vec<u8>) -> Vec<u8> {
+    statement.retain(|byte| !b"()".contains(byte));
+    statement
+}
+
+/// How often each statement occurs in a file's functions: in all of them, and in those of each name.
+#[derive(Default)]
+pub(crate) struct StatementCounts(HashMap<Vec<u8>, HashMap<String, usize>>);
+
+impl StatementCounts {
+    pub fn of<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
+        let mut counts = Self::default();
+        for module in texts.map(Module::split) {
+            for definition in &module.definitions {
+                for statement in module.statements(definition) {
+                    let by_function = counts.0.entry(comparable(statement)).or_default();
+                    *by_function.entry(definition.name.clone()).or_default() += 1;
+                }
+            }
+        }
+        counts
+    }
+
+    /// Whether a change from `old` wrote this statement of `function`.
+    ///
+    /// A statement that was only moved or reformatted is no more frequent than it was. One that was
+    /// copied is, and counts as new in the functions that gained it.
+    pub fn has_gained(&self, old: &Self, function: &str, statement: Vec<u8>) -> bool {
+        let statement = comparable(statement);
+        let counts = |counts: &Self| {
+            counts.0.get(&statement).map_or((0, 0), |by_function| {
+                (
+                    by_function.values().sum(),
+                    by_function.get(function).copied().unwrap_or(0),
+                )
+            })
+        };
+        let (in_file, in_function): (usize, usize) = counts(self);
+        let (in_old_file, in_old_function) = counts(old);
+        in_file > in_old_file && in_function > in_old_function
     }
 }

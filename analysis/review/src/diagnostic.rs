@@ -19,6 +19,8 @@ pub struct Diagnostic {
     /// The qualified name.
     pub function: String,
     pub fingerprint: String,
+    /// Whether it is a finding in a statement that the change under review wrote.
+    pub changed: bool,
 }
 
 impl Diagnostic {

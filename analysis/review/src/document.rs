@@ -4,8 +4,8 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use tocopo_graph::QueryError;
-use tocopo_python::{Context, Deadline, Definition, LineIndex, Module, ParseError, Signatures};
-use tocopo_rules::{Answer, FunctionQuery, TaskOutcome};
+use tocopo_python::{Context, Deadline, Definition, LineIndex, Module, ParseError, Signatures, Span};
+use tocopo_rules::{Answer, FunctionQuery, Rule, TaskOutcome};
 
 use crate::advice::{self, AdviceSite};
 use crate::changes::ChangedLines;
@@ -27,6 +27,17 @@ struct Unit {
     /// The first fault outside any function.
     fault: Option<ParseError>,
 }
+
+/// Where a proposal is.
+pub(crate) struct Place<'a> {
+    pub module: &'a Module<'a>,
+    pub cell: Option<u32>,
+    pub function: &'a str,
+    pub span: Span,
+}
+
+/// Says which proposals become diagnostics, from their rule and their confidence after the prior.
+type Filter<'a> = &'a dyn Fn(Rule, f32) -> bool;
 
 impl Document {
     pub fn read(path: &str, source: String, limits: &SourceLimits) -> Result<Self, FileError> {
@@ -54,7 +65,7 @@ impl Document {
         for unit in self.0.iter_mut().filter(|unit| unit.cell.is_none()) {
             let lines = LineIndex::new(&unit.text);
             unit.definitions
-                .retain(|definition| changed.touch(&lines, definition));
+                .retain(|definition| changed.touch(&lines, definition.span));
         }
     }
 
@@ -99,12 +110,21 @@ impl Document {
         &self,
         path: &str,
         reviewer: &Reviewer,
+        filter: Filter,
+        is_changed: &dyn Fn(&Place) -> bool,
         outcomes: &mut impl Iterator<Item = TaskOutcome>,
     ) -> FileReview {
         let mut review = FileReview::default();
         let mut fingerprints = Fingerprints::new(path);
         for unit in &self.0 {
-            unit.review(reviewer, outcomes, &mut fingerprints, &mut review);
+            unit.review(
+                reviewer,
+                filter,
+                is_changed,
+                outcomes,
+                &mut fingerprints,
+                &mut review,
+            );
         }
         review.skipped.sort_by_key(|skip| (skip.cell, skip.offset));
         review
@@ -129,6 +149,8 @@ impl Unit {
     fn review(
         &self,
         reviewer: &Reviewer,
+        filter: Filter,
+        is_changed: &dyn Fn(&Place) -> bool,
         outcomes: &mut impl Iterator<Item = TaskOutcome>,
         fingerprints: &mut Fingerprints,
         review: &mut FileReview,
@@ -148,7 +170,7 @@ impl Unit {
             match outcomes.next().expect("each query has an outcome") {
                 Ok(answer) => {
                     review.functions += 1;
-                    diagnostics.extend(self.finding(definition, &answer, reviewer));
+                    diagnostics.extend(self.finding(definition, &answer, reviewer, filter));
                 }
                 Err(cause) => review.skipped.push(Skip {
                     cell,
@@ -165,7 +187,7 @@ impl Unit {
                         .and_then(|answer| self.advice(definition, site, &answer)),
                 );
             }
-            for mut diagnostic in diagnostics {
+            for diagnostic in diagnostics {
                 let Diagnostic {
                     rule, span, function, ..
                 } = &diagnostic;
@@ -174,30 +196,45 @@ impl Unit {
                     .iter()
                     .any(|&offset| is_ignored(&module, offset, rule))
                 {
-                    diagnostic.fingerprint = fingerprints.next(&module, function, span.start, rule);
-                    review.diagnostics.push(diagnostic);
+                    let place = Place {
+                        module: &module,
+                        cell,
+                        function,
+                        span: *span,
+                    };
+                    let changed = diagnostic.is_finding() && is_changed(&place);
+                    let fingerprint = fingerprints.next(&module, function, span.start, rule);
+                    review.diagnostics.push(Diagnostic {
+                        fingerprint,
+                        changed,
+                        ..diagnostic
+                    });
                 }
             }
         }
     }
 
-    /// The best repair, if it passes its threshold. It has no fingerprint yet.
-    fn finding(&self, definition: &Definition, answer: &Answer, reviewer: &Reviewer) -> Option<Diagnostic> {
+    /// The best repair, if it passes the filter. Its fingerprint and `changed` are not yet set.
+    fn finding(
+        &self,
+        definition: &Definition,
+        answer: &Answer,
+        reviewer: &Reviewer,
+        filter: Filter,
+    ) -> Option<Diagnostic> {
         let best = answer.best_repair()?;
         let confidence = best.confidence * prior::scale(reviewer.prior, answer);
-        reviewer
-            .thresholds
-            .admit(best.rule, confidence)
-            .then(|| Diagnostic {
-                rule: best.rule.name().into(),
-                message: best.message.clone(),
-                confidence,
-                cell: self.cell,
-                span: best.edit.span.shifted(definition.span.start),
-                replacement: Some(best.edit.replacement.clone()),
-                function: definition.name.clone(),
-                fingerprint: String::new(),
-            })
+        filter(best.rule, confidence).then(|| Diagnostic {
+            rule: best.rule.name().into(),
+            message: best.message.clone(),
+            confidence,
+            cell: self.cell,
+            span: best.edit.span.shifted(definition.span.start),
+            replacement: Some(best.edit.replacement.clone()),
+            function: definition.name.clone(),
+            fingerprint: String::new(),
+            changed: false,
+        })
     }
 
     /// The advice at `site`, if the model is sure enough. It has no fingerprint yet.
@@ -212,6 +249,7 @@ impl Unit {
             replacement: None,
             function: definition.name.clone(),
             fingerprint: String::new(),
+            changed: false,
         })
     }
 }

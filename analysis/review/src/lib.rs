@@ -19,8 +19,8 @@ mod reviewer;
 mod thresholds;
 
 pub use self::advice::AdviceKind;
-pub use self::changes::{LineRange, changed_lines};
+pub use self::changes::{EVERY_LINE, LineRange, changed_lines};
 pub use self::diagnostic::{Diagnostic, FileReview, Skip};
 pub use self::limits::{FileError, SourceLimits};
 pub use self::reviewer::{FilePlan, ReviewSettings, Reviewer, SourceFile};
-pub use self::thresholds::{SettingsError, Thresholds};
+pub use self::thresholds::{Sensitivity, SettingsError, Thresholds};

@@ -1,15 +1,19 @@
 //! A review's settings, and each file's way from its source to its findings.
 
-use std::collections::HashSet;
+use std::cell::LazyCell;
+use std::collections::HashMap;
 
 use serde::Serialize;
 use tocopo_manifest::{Manifest, Prior};
-use tocopo_python::Context;
+use tocopo_python::{Context, LineIndex};
 use tocopo_rules::{FunctionQuery, Task, TaskOptions, TaskOutcome, TrainedRules};
 
-use crate::changes::ChangedLines;
-use crate::document::Document;
-use crate::{AdviceKind, FileError, FileReview, LineRange, SettingsError, SourceLimits, Thresholds, prior};
+use crate::changes::{ChangedLines, StatementCounts};
+use crate::document::{Document, Place};
+use crate::{
+    AdviceKind, Diagnostic, FileError, FileReview, LineRange, Sensitivity, SettingsError, SourceLimits,
+    Thresholds, prior,
+};
 
 /// What a user can ask of a review.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -18,6 +22,7 @@ pub struct ReviewSettings {
     pub rules: Option<Vec<String>>,
     /// Replaces every rule's threshold.
     pub min_confidence: Option<f32>,
+    pub sensitivity: Sensitivity,
     pub advice: Vec<AdviceKind>,
 }
 
@@ -28,7 +33,7 @@ pub struct SourceFile {
     pub source: String,
     /// Only the functions that these touch are analysed. `None` means all.
     pub changed_lines: Option<Vec<LineRange>>,
-    /// The file before the change. Diagnostics that it also has are left out.
+    /// The file before the change. It tells which statements are new, and what it also gets is left out.
     pub base_source: Option<String>,
 }
 
@@ -57,6 +62,7 @@ impl Reviewer {
             prior: prior::for_task(manifest, task),
             thresholds: Thresholds::new(
                 &manifest.calibration,
+                manifest.changed_lines,
                 &trained_rules.among(task.rules()),
                 settings,
             )?,
@@ -83,7 +89,27 @@ impl Reviewer {
         if let Some(base) = &mut base {
             base.keep_functions_of(&new);
         }
-        Ok(FilePlan { path, new, base })
+        Ok(FilePlan {
+            path,
+            new,
+            base,
+            changed_lines,
+        })
+    }
+
+    /// Whether a diagnostic passes the threshold for its place. Advice has passed its own already.
+    fn reports(&self, diagnostic: &Diagnostic) -> bool {
+        let Diagnostic {
+            rule,
+            confidence,
+            changed,
+            ..
+        } = diagnostic;
+        match rule.parse() {
+            Ok(rule) if *changed => self.thresholds.admit_on_changed_line(rule, *confidence),
+            Ok(rule) => self.thresholds.admit(rule, *confidence),
+            Err(_) => true,
+        }
     }
 
     pub(crate) fn query(&self, task: Task, source: String, context: Context) -> FunctionQuery {
@@ -109,6 +135,7 @@ pub struct FilePlan {
     new: Document,
     /// Only the functions whose names the new version also has.
     base: Option<Document>,
+    changed_lines: Option<ChangedLines>,
 }
 
 impl FilePlan {
@@ -139,14 +166,54 @@ impl FilePlan {
         reviewer: &Reviewer,
         outcomes: &mut impl Iterator<Item = TaskOutcome>,
     ) -> FileReview {
-        let mut review = self.new.review(&self.path, reviewer, outcomes);
-        if let Some(base) = &self.base {
-            let old = base.review(&self.path, reviewer, outcomes).diagnostics;
-            let known = HashSet::<_>::from_iter(old.iter().map(|diagnostic| &diagnostic.fingerprint));
-            review
-                .diagnostics
-                .retain(|diagnostic| !known.contains(&diagnostic.fingerprint));
-        }
+        let thresholds = &reviewer.thresholds;
+        let counts = |document: &Document| StatementCounts::of(document.texts().map(|(_, text)| text));
+        let statements = LazyCell::new(|| self.base.as_ref().map(|base| (counts(&self.new), counts(base))));
+        let lines = LazyCell::new(|| self.new.texts().next().map(|(_, text)| LineIndex::new(text)));
+        let is_changed = |place: &Place| match (&*statements, &self.changed_lines) {
+            (Some((new, old)), _) => {
+                new.has_gained(old, place.function, place.module.statement(place.span.start).0)
+            }
+            // The lines of a notebook's JSON say nothing of one statement, unless the whole notebook is new.
+            (None, Some(changed)) if place.cell.is_some() => changed.cover_everything(),
+            (None, Some(changed)) => lines
+                .as_ref()
+                .is_some_and(|lines| changed.touch(lines, place.span)),
+            (None, None) => false,
+        };
+        let has_change = self.base.is_some() || self.changed_lines.is_some();
+        let is_worth_placing = |rule, confidence| {
+            thresholds.admit(rule, confidence)
+                || has_change && thresholds.admit_on_changed_line(rule, confidence)
+        };
+        let mut review = self
+            .new
+            .review(&self.path, reviewer, &is_worth_placing, &is_changed, outcomes);
+
+        // The old file's proposals count however unsure they are. Otherwise any edit nearby could lift one
+        // over its threshold, and the change would be blamed for code that it did not write.
+        let old = self
+            .base
+            .as_ref()
+            .map(|base| base.review(&self.path, reviewer, &|_, _| true, &|_| false, outcomes));
+        let old = old.iter().flat_map(|review| &review.diagnostics);
+        let old = HashMap::<_, _>::from_iter(old.map(|diagnostic| (&diagnostic.fingerprint, diagnostic)));
+        review.diagnostics.retain(|diagnostic| {
+            let is_old = old
+                .get(&diagnostic.fingerprint)
+                .is_some_and(|&old| is_same_repair(old, diagnostic) || reviewer.reports(old));
+            !is_old && reviewer.reports(diagnostic)
+        });
         review
     }
+}
+
+fn is_same_repair(a: &Diagnostic, b: &Diagnostic) -> bool {
+    let squeezed = |diagnostic: &Diagnostic| {
+        diagnostic
+            .replacement
+            .as_ref()
+            .map(|text| text.split_whitespace().collect::<String>())
+    };
+    squeezed(a) == squeezed(b)
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tocopo_graph::{Element, Hypothesis, Query, QueryError};
-use tocopo_manifest::{Manifest, Prior, RuleCalibration};
+use tocopo_manifest::{ChangedLineThresholds, Manifest, Prior, RuleCalibration};
 use tocopo_python::{Function, Kind};
-use tocopo_review::{FileReview, ReviewSettings, Reviewer, SourceFile, SourceLimits};
+use tocopo_review::{FileReview, ReviewSettings, Reviewer, Sensitivity, SourceFile, SourceLimits};
 use tocopo_rules::{FunctionQuery, Task, TaskOutcome, TaskQuery};
 
 const LIMITS: SourceLimits = SourceLimits {
@@ -32,6 +32,7 @@ fn manifest(threshold: f32, prior: Option<Prior>) -> Manifest {
     Manifest {
         calibration,
         prior,
+        changed_lines: None,
         ..shipped
     }
 }
@@ -65,7 +66,11 @@ fn answer(query: FunctionQuery) -> TaskOutcome {
 }
 
 fn review(manifest: &Manifest, file: SourceFile) -> FileReview {
-    let reviewer = Reviewer::new(manifest, Task::Repair, &ReviewSettings::default(), LIMITS).unwrap();
+    review_with(manifest, &ReviewSettings::default(), file)
+}
+
+fn review_with(manifest: &Manifest, settings: &ReviewSettings, file: SourceFile) -> FileReview {
+    let reviewer = Reviewer::new(manifest, Task::Repair, settings, LIMITS).unwrap();
     let mut plan = reviewer.plan(file).unwrap();
     let mut outcomes = plan.queries(&reviewer).into_iter().map(answer);
     plan.finish(&reviewer, &mut outcomes)
@@ -187,5 +192,119 @@ fn a_model_is_asked_only_about_the_rules_that_it_names() {
             sites(&["swapped-operands"])
         ],
         [2, 1, 0]
+    );
+}
+
+/// The functions that get a finding when 60% is enough only on changed lines, and not at low sensitivity.
+fn found_in_change(settings: &ReviewSettings, file: SourceFile) -> Vec<String> {
+    let changed_lines = Some(ChangedLineThresholds {
+        low: 0.7,
+        normal: 0.5,
+        high: 0.1,
+    });
+    let review = review_with(
+        &Manifest {
+            changed_lines,
+            ..manifest(0.9, None)
+        },
+        settings,
+        file,
+    );
+    assert!(review.diagnostics.iter().all(|diagnostic| diagnostic.changed));
+    review
+        .diagnostics
+        .into_iter()
+        .map(|diagnostic| diagnostic.function)
+        .collect()
+}
+
+#[test]
+fn changed_lines_have_thresholds_of_their_own() {
+    let found = |lines, settings| {
+        found_in_change(
+            &settings,
+            SourceFile {
+                changed_lines: lines,
+                ..file(SOURCE)
+            },
+        )
+    };
+    let default = ReviewSettings::default;
+    assert_eq!(found(Some(vec![[1, 1], [5, 5]]), default()), ["g"]);
+    assert!(found(None, default()).is_empty());
+    assert!(
+        found(
+            Some(vec![[5, 5]]),
+            ReviewSettings {
+                sensitivity: Sensitivity::Low,
+                ..default()
+            }
+        )
+        .is_empty()
+    );
+    assert!(
+        found(
+            Some(vec![[5, 5]]),
+            ReviewSettings {
+                min_confidence: Some(0.7),
+                ..default()
+            }
+        )
+        .is_empty()
+    );
+}
+
+#[test]
+fn a_statement_is_new_only_if_the_change_wrote_it() {
+    let old = "def f(a, b):\n    log(b)\n    return a\n\ndef g(a, b):\n    return a + 1\n";
+    for (new, expected) in [
+        (old.replace("a + 1", "a + 2"), &["g"][..]),
+        (old.replace("return a + 1", "return (\n        a+1\n    )"), &[]),
+        (old.replace("def g", "def renamed"), &[]),
+        (old.replace("log(b)", "log(b, b)"), &[]),
+        (
+            format!("{old}\ndef copied(a, b):\n    return a + 1\n"),
+            &["copied"],
+        ),
+        (
+            "def g(a, b):\n    log(b)\n    return a\n\ndef f(a, b):\n    return a + 1\n".into(),
+            &[],
+        ),
+    ] {
+        let change = SourceFile {
+            base_source: Some(old.into()),
+            ..file(&new)
+        };
+        assert_eq!(
+            found_in_change(&ReviewSettings::default(), change),
+            expected,
+            "{new}"
+        );
+    }
+}
+
+#[test]
+fn a_proposal_that_the_old_source_gets_is_old_at_any_confidence() {
+    // Under this prior, the function passes the threshold only once it has grown.
+    let manifest = manifest(
+        0.3,
+        Some(Prior {
+            nodes: 100.0,
+            exponent: 1.0,
+        }),
+    );
+    let old = "def f(a, b):\n    return a\n";
+    let new = old.replace(
+        "    return",
+        &format!("{}    return", "    log(b, b)\n".repeat(20)),
+    );
+    let count = |file| review(&manifest, file).diagnostics.len();
+    assert_eq!([count(file(old)), count(file(&new))], [0, 1]);
+    assert_eq!(
+        count(SourceFile {
+            base_source: Some(old.into()),
+            ..file(&new)
+        }),
+        0
     );
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tocopo_api::{Error, ModelId, Skipped};
-use tocopo_review::{Diagnostic, ReviewSettings, SourceFile};
+use tocopo_review::{Diagnostic, EVERY_LINE, ReviewSettings, SourceFile};
 use tocopo_search::ModelRepairs;
 
 use self::local::LocalAnalyser;
@@ -91,6 +91,22 @@ impl FileResult {
             .count()
     }
 
+    /// Adds the findings of the same file's change, where the whole file's review did not give them.
+    pub fn add_change(&mut self, change: Self) {
+        for diagnostic in change.diagnostics {
+            match self
+                .diagnostics
+                .iter_mut()
+                .find(|own| own.fingerprint == diagnostic.fingerprint)
+            {
+                Some(own) => *own = diagnostic,
+                None => self.diagnostics.push(diagnostic),
+            }
+        }
+        self.diagnostics
+            .sort_by_key(|diagnostic| (diagnostic.cell, diagnostic.span));
+    }
+
     /// Drops the diagnostics with these fingerprints, and gives their number.
     pub fn leave_out(&mut self, fingerprints: &HashSet<&str>) -> usize {
         self.diagnostics
@@ -101,19 +117,42 @@ impl FileResult {
     }
 }
 
-/// A file to review. With a `base`, only for what the change from it brought in.
-pub fn source_file(path: String, source: &str, base: Option<&[u8]>) -> SourceFile {
-    let base_source = base
-        .and_then(|bytes| tocopo_python::decode(bytes).ok())
-        .map(String::from);
-    let comparable = base_source
-        .as_deref()
-        .filter(|_| !tocopo_python::is_notebook(&path));
-    let changed_lines = comparable.map(|base| tocopo_review::changed_lines(base, source));
-    SourceFile {
+/// What a file is compared with.
+#[derive(Clone, Copy)]
+pub enum OldVersion<'a> {
+    /// It is not compared: the whole of it is reviewed, and none of it counts as changed.
+    Unknown,
+    /// The change added the file.
+    Absent,
+    Content(&'a [u8]),
+}
+
+impl<'a> OldVersion<'a> {
+    /// From the content before a change, which a new file lacks.
+    pub fn of(content: Option<&'a [u8]>) -> Self {
+        content.map_or(Self::Absent, Self::Content)
+    }
+}
+
+/// A file to review, for what the change from its `old` version brought in.
+pub fn source_file(path: String, source: &str, old: OldVersion) -> SourceFile {
+    let mut file = SourceFile {
         path,
         source: source.into(),
-        changed_lines,
-        base_source,
+        changed_lines: None,
+        base_source: None,
+    };
+    match old {
+        OldVersion::Unknown => {}
+        OldVersion::Absent => file.changed_lines = Some(vec![EVERY_LINE]),
+        OldVersion::Content(bytes) => {
+            file.base_source = tocopo_python::decode(bytes).ok().map(String::from);
+            let comparable = file
+                .base_source
+                .as_deref()
+                .filter(|_| !tocopo_python::is_notebook(&file.path));
+            file.changed_lines = comparable.map(|base| tocopo_review::changed_lines(base, source));
+        }
     }
+    file
 }

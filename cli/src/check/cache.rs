@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tocopo_api::ModelId;
 
-use crate::analyser::FileResult;
+use crate::analyser::{FileResult, OldVersion};
 use crate::project::Project;
 
 /// Part of the file's name, so a release never reads another format.
@@ -62,11 +62,16 @@ impl ReviewCache {
         })
     }
 
-    pub fn key(bytes: &[u8], base: Option<&[u8]>) -> String {
+    /// `keeps_old_findings` tells `--changed-since` from `--diff`.
+    pub fn key(bytes: &[u8], old: OldVersion, keeps_old_findings: bool) -> String {
         let mut hasher = blake3::Hasher::new();
-        for part in [Some(bytes), base].into_iter().flatten() {
-            hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
-        }
+        hasher.update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
+        let mode = u8::from(keeps_old_findings);
+        match old {
+            OldVersion::Unknown => hasher.update(b"unknown"),
+            OldVersion::Absent => hasher.update(b"absent").update(&[mode]),
+            OldVersion::Content(content) => hasher.update(b"content").update(&[mode]).update(content),
+        };
         hasher.finalize().to_hex()[..32].into()
     }
 

@@ -20,7 +20,7 @@ use self::walk::FileToCheck;
 pub use self::walk::{find as find_files, is_python, is_tool_folder};
 use crate::analyser::AnalyserArguments;
 use crate::project::{Baseline, Overrides, Projects, relative};
-use crate::report::{ExitArguments, OutputFormat, Report};
+use crate::report::{ExitArguments, OutputFormat, Report, printable_lines};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -38,6 +38,9 @@ pub struct Arguments {
     /// Reports only what changed since the merge base of REV and HEAD.
     #[arg(long, value_name = "REV")]
     diff: Option<String>,
+    /// Reports everything, with the thresholds for changed lines on what changed since REV. --diff overrides it.
+    #[arg(long, value_name = "REV")]
+    changed_since: Option<String>,
     /// Shows each repair, and applies those that you accept.
     #[arg(long, conflicts_with_all = ["stdin_filename", "output_format"])]
     fix: bool,
@@ -67,13 +70,12 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         mut targets,
         excluded,
     } = walk::find(&arguments.paths, &projects)?;
-    let base = arguments
-        .diff
-        .as_deref()
-        .map(|revision| Base::new(revision, &projects.absolute(&arguments.paths[0])))
-        .transpose()?;
+    let base = arguments.base(&projects)?;
     let mut elsewhere = 0;
-    if let Some(base) = base.as_ref().filter(|_| standard_input.is_none()) {
+    if let Some(base) = base
+        .as_ref()
+        .filter(|_| arguments.diff.is_some() && standard_input.is_none())
+    {
         // A path that does not exist stays, to be reported.
         let (ours, others): (Vec<FileToCheck>, _) = targets
             .into_iter()
@@ -111,6 +113,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
             analyser: &*analyser,
             cache: cache.as_ref(),
             base: base.as_ref(),
+            keeps_old_findings: arguments.diff.is_none(),
             standard_input: standard_input.as_deref(),
             progress: &progress,
         };
@@ -151,6 +154,32 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
 }
 
 impl Arguments {
+    /// The commit that tells which lines changed, if one was asked for.
+    fn base(&self, projects: &Projects) -> Result<Option<Base>> {
+        let open = |revision| Base::new(revision, &projects.absolute(&self.paths[0]));
+        match (&self.diff, &self.changed_since) {
+            (Some(revision), _) => open(revision).map(Some),
+            // The pre-commit hook also runs for a repository's first commit.
+            (None, Some(revision)) if revision == "HEAD" => {
+                let warn = |error: &_| {
+                    eprintln!(
+                        "warning: no line counts as changed: {}",
+                        printable_lines(&format!("{error:#}"))
+                    );
+                };
+                Ok(open(revision).inspect_err(warn).ok())
+            }
+            (None, Some(revision)) => open(revision).map(Some),
+            (None, None) => {
+                ensure!(
+                    self.overrides.sensitivity.is_none(),
+                    "--sensitivity is for changed lines, so it needs --diff or --changed-since"
+                );
+                Ok(None)
+            }
+        }
+    }
+
     /// Reads it if it was asked for, and then makes its name the only path.
     fn standard_input(&mut self) -> Result<Option<Vec<u8>>> {
         if self.stdin_filename.is_none() && !self.paths.iter().any(|path| path == Path::new("-")) {

@@ -10,7 +10,7 @@ use tocopo_api::{Error, ErrorCode};
 use super::cache::ReviewCache;
 use super::diff::Base;
 use super::walk::FileToCheck;
-use crate::analyser::{self, Analyser, FileResult};
+use crate::analyser::{self, Analyser, FileResult, OldVersion};
 use crate::project::Project;
 use crate::report::CheckedFile;
 use crate::source::DecodedFile;
@@ -23,6 +23,8 @@ pub struct Scan<'a> {
     pub analyser: &'a dyn Analyser,
     pub cache: Option<&'a ReviewCache>,
     pub base: Option<&'a Base>,
+    /// Whether a file that is compared with `base` is also reviewed as a whole.
+    pub keeps_old_findings: bool,
     /// Stands in for the one target's content.
     pub standard_input: Option<&'a [u8]>,
     pub progress: &'a ProgressBar,
@@ -55,12 +57,16 @@ impl Scan<'_> {
                     continue;
                 }
             };
-            let old = self
-                .base
-                .map(|base| base.old_content(path))
-                .transpose()?
-                .flatten();
-            let key = ReviewCache::key(&bytes, old.as_deref());
+            let base = self.base.filter(|base| {
+                !self.keeps_old_findings
+                    || self.standard_input.is_some()
+                    || base.covers(path) && base.has_changed(path)
+            });
+            let old = base.map(|base| base.old_content(path)).transpose()?;
+            let old = old
+                .as_ref()
+                .map_or(OldVersion::Unknown, |content| OldVersion::of(content.as_deref()));
+            let key = ReviewCache::key(&bytes, old, self.keeps_old_findings);
             let cached = self.cache.and_then(|cache| cache.get(&name, &key));
             if let Some(result) = cached.clone().filter(|result| result.diagnostics.is_empty()) {
                 checked.push(CheckedFile::new(path, name, result, None));
@@ -72,13 +78,26 @@ impl Scan<'_> {
                 }
                 (Ok(file), Some(result)) => checked.push(CheckedFile::new(path, name, result, Some(file))),
                 (Ok(file), None) => {
-                    files.push(analyser::source_file(name.clone(), &file.text, old.as_deref()));
-                    waiting.push((path, name, key, file));
+                    let is_reviewed_twice = self.keeps_old_findings && matches!(old, OldVersion::Content(_));
+                    if is_reviewed_twice {
+                        files.push(analyser::source_file(
+                            name.clone(),
+                            &file.text,
+                            OldVersion::Unknown,
+                        ));
+                    }
+                    files.push(analyser::source_file(name.clone(), &file.text, old));
+                    waiting.push((path, name, key, file, is_reviewed_twice));
                 }
             }
         }
-        let results = self.analyser.review(&self.project.settings, files)?;
-        for ((path, name, key, file), result) in waiting.into_iter().zip(results) {
+        let mut results = self.analyser.review(&self.project.settings, files)?.into_iter();
+        for (path, name, key, file, is_reviewed_twice) in waiting {
+            let mut next = || results.next().expect("each file has a result");
+            let mut result = next();
+            if is_reviewed_twice {
+                result.add_change(next());
+            }
             self.cache.inspect(|cache| cache.insert(&name, key, &result));
             checked.push(CheckedFile::new(path, name, result, Some(file)));
         }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use tocopo_review::AdviceKind;
+use tocopo_review::{AdviceKind, Sensitivity};
 use tocopo_rules::Rule;
 use tocopo_storage::text;
 
@@ -20,6 +20,7 @@ pub struct ProjectConfig {
     pub exclude: Vec<String>,
     pub rules: Option<Vec<String>>,
     pub min_confidence: Option<f32>,
+    pub sensitivity: Sensitivity,
     pub advice: Vec<AdviceKind>,
     pub baseline: Option<PathBuf>,
 }

@@ -11,7 +11,8 @@ use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
-use tocopo_review::{AdviceKind, ReviewSettings};
+use strum::VariantNames;
+use tocopo_review::{AdviceKind, ReviewSettings, Sensitivity};
 use tocopo_rules::Rule;
 
 pub use self::baseline::Baseline;
@@ -24,7 +25,11 @@ const DEFAULT_BASELINE: &str = "tocopo-baseline.json";
 pub struct Overrides {
     /// Reports findings at least this likely, in place of each rule's calibrated threshold.
     #[arg(long, value_name = "P", value_parser = probability)]
-    min_confidence: Option<f32>,
+    pub min_confidence: Option<f32>,
+    /// How readily findings are reported on changed lines [default: normal]
+    #[arg(long, value_name = "LEVEL", conflicts_with = "min_confidence",
+          value_parser = PossibleValuesParser::new(Sensitivity::VARIANTS).try_map(|name| name.parse::<Sensitivity>()))]
+    pub sensitivity: Option<Sensitivity>,
     /// The rules to report [default: those that the model has on]
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = Rule::ALL.map(Rule::name))]
     rules: Option<Vec<String>>,
@@ -65,7 +70,11 @@ impl Project {
         ];
         let settings = ReviewSettings {
             rules: overrides.rules.clone().or(config.rules),
-            min_confidence: overrides.min_confidence.or(config.min_confidence),
+            // The flag for a sensitivity would do nothing beside a configured confidence.
+            min_confidence: overrides
+                .min_confidence
+                .or(config.min_confidence.filter(|_| overrides.sensitivity.is_none())),
+            sensitivity: overrides.sensitivity.unwrap_or(config.sensitivity),
             advice: overrides.advice.clone().unwrap_or(config.advice),
         };
         let named_baseline = overrides

@@ -14,7 +14,7 @@ use tocopo_programs::git::Repository;
 
 use self::comment::{Comment, not_yet_posted, summary};
 use self::patch::DiffHunks;
-use crate::analyser::{self, AnalyserArguments, FileResult};
+use crate::analyser::{self, AnalyserArguments, FileResult, OldVersion};
 use crate::project::{Overrides, Projects};
 use crate::report::{self, CheckedFile, ExitArguments, OutputFormat, Report, counted, printable_lines};
 use crate::source::DecodedFile;
@@ -151,7 +151,11 @@ fn analyse(host: &impl Host, files: &[ChangedFile], options: &ReviewOptions) -> 
                     .as_deref()
                     .map(|path| content(&base, path))
                     .transpose()?;
-                let source = analyser::source_file(project.name_of(&location), &decoded.text, old.as_deref());
+                let source = analyser::source_file(
+                    project.name_of(&location),
+                    &decoded.text,
+                    OldVersion::of(old.as_deref()),
+                );
                 (
                     analyser.review(&project.settings, vec![source])?.remove(0),
                     Some(decoded),

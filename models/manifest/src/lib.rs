@@ -18,6 +18,9 @@ pub struct Manifest {
     /// It applies only to the task that the model reviews with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prior: Option<Prior>,
+    /// Without these, changed lines get the same thresholds as all others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_lines: Option<ChangedLineThresholds>,
     /// The SHA-256 of each other file.
     pub files: BTreeMap<String, String>,
 }
@@ -57,6 +60,20 @@ impl Default for RuleCalibration {
     }
 }
 
+/// The least confidence that makes a finding on a changed line, at each sensitivity.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangedLineThresholds {
+    pub low: f32,
+    pub normal: f32,
+    pub high: f32,
+}
+
+impl ChangedLineThresholds {
+    fn are_in_order(self) -> bool {
+        [0.0, self.high, self.normal, self.low, 1.0].is_sorted()
+    }
+}
+
 impl Manifest {
     /// Changes whenever the weights, the vocabulary or the calibration do.
     pub fn version(&self) -> String {
@@ -67,7 +84,17 @@ impl Manifest {
         let prior = self
             .prior
             .map(|Prior { nodes, exponent }| format!("{nodes} {exponent}"));
-        let parts: Vec<String> = self.files.values().cloned().chain(rules).chain(prior).collect();
+        let changed = self
+            .changed_lines
+            .map(|ChangedLineThresholds { low, normal, high }| format!("{low} {normal} {high}"));
+        let parts: Vec<String> = self
+            .files
+            .values()
+            .cloned()
+            .chain(rules)
+            .chain(prior)
+            .chain(changed)
+            .collect();
         sha256(parts.join("\n").as_bytes())[..12].into()
     }
 
@@ -83,6 +110,11 @@ impl Manifest {
     /// Says what is wrong with values that no model can have.
     pub fn check(&self) -> Result<(), String> {
         self.description.architecture.check()?;
+        if !self.changed_lines.is_none_or(ChangedLineThresholds::are_in_order) {
+            return Err(
+                "its thresholds for changed lines must fall from `low` to `high`, between 1 and 0".into(),
+            );
+        }
         if self.prior.is_none_or(Prior::is_in_range) {
             Ok(())
         } else {

@@ -3,9 +3,11 @@
 //!
 //! Mining needs git and the rules, and no libtorch.
 
+mod arrival;
 mod left_out;
 mod mine;
 mod recognise;
+pub mod replay;
 mod reserved;
 
 use std::path::Path;
@@ -16,6 +18,7 @@ use tocopo_python::{Context, Function};
 use tocopo_rules::{Candidate, Change, Injection, RealBug, Sample, TaskOptions, Truth};
 use tocopo_storage::text::read_json_lines;
 
+pub use self::arrival::Arrival;
 pub use self::left_out::LeftOut;
 pub use self::mine::{History, mine, rebuild};
 use self::recognise::recognise;

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use tocopo_manifest::Prior;
 use tocopo_mining::MinedFix;
+use tocopo_mining::replay::Replay;
 use tocopo_models::bundle::{Bundle, save_manifest};
 use tocopo_train::corpus::{self, CorpusFunction, Split};
-use tocopo_train::eval::{CalibrationRun, EvaluatedModel, EvaluationSet};
+use tocopo_train::eval::{CalibrationRun, EvaluatedModel, EvaluationSet, fit_changed_lines};
 
 use super::CORPUS;
 
@@ -22,6 +23,9 @@ pub struct CalibrateArguments {
     /// Also fits, from these real bugs, how the odds of a bug grow with a function's size.
     #[arg(long, value_name = "FILE")]
     fixes: Option<PathBuf>,
+    /// Fits the thresholds for changed lines instead, from the JSON of `tocopo replay --min-confidence 0`.
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["corpus", "alarms", "fixes"])]
+    replay: Option<PathBuf>,
 }
 
 impl CalibrateArguments {
@@ -31,8 +35,20 @@ impl CalibrateArguments {
             "--alarms must be from 0 to 1000"
         );
         let mut bundle = Bundle::load(&self.bundle)?;
+        if let Some(path) = &self.replay {
+            let (thresholds, table) = fit_changed_lines(&bundle.manifest, &Replay::load(path)?)?;
+            print!("{table}");
+            bundle.manifest.changed_lines = Some(thresholds);
+            return Ok(save_manifest(&bundle.manifest, &self.bundle)?);
+        }
         let records = corpus::load(&self.corpus, Split::Validation)?;
         if let Some(path) = &self.fixes {
+            // They were fitted to confidences under the old prior.
+            if bundle.manifest.changed_lines.take().is_some() {
+                eprintln!(
+                    "warning: the thresholds for changed lines are dropped; fit them again with --replay"
+                );
+            }
             bundle.manifest.prior = None;
             bundle.manifest.prior = fit_prior(bundle.clone(), &tocopo_mining::load(path)?, &records)?;
         }

@@ -1,6 +1,7 @@
 //! Scores a model on held-out samples.
 
 mod calibrate;
+mod changed_lines;
 mod curve;
 mod evaluated_model;
 pub mod graphs;
@@ -18,6 +19,7 @@ use tocopo_python::Function;
 use tocopo_rules::{Answer, BUGGY, CORRECT, Sample, SampleDraw, Task, Truth, is_scored_name};
 
 pub use self::calibrate::CalibrationRun;
+pub use self::changed_lines::fit_changed_lines;
 pub use self::curve::CurvePoint;
 pub use self::evaluated_model::EvaluatedModel;
 pub use self::predictor::Predictor;

@@ -1,6 +1,8 @@
 //! Reads repositories with the `git` program, which runs nothing that they name and writes nothing in them.
 
+mod blame;
 mod changes;
+mod commit_diff;
 mod history;
 mod settings;
 
@@ -10,7 +12,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
+pub use self::blame::Blame;
 pub use self::changes::Changes;
+pub use self::commit_diff::{CommitDiff, FileDiff};
 pub use self::history::{Blobs, Commit, ModifiedFile};
 use self::settings::Safeguards;
 use crate::output;
