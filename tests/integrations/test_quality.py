@@ -11,7 +11,7 @@ from servers import Server
 
 # The comments give what was measured. The slack covers processors whose confidences all differ by 0.01.
 # Move these with a new model, and keep them as tight.
-LEAST_REPORTED = 27  # 29 of 106, at the default thresholds
+LEAST_REPORTED = 46  # 48 of 106, at the default thresholds for changed lines
 LEAST_BEST_GUESSES = 80  # 83, at any confidence
 LEAST_CONFIDENCE = 0.32  # 0.331, the mean over all mistakes, in which a wrong best guess counts as 0
 MOST_FALSE_ALARMS = 1  # 0
