@@ -25,5 +25,5 @@ def test_each_project_is_in_one_split():
     }
     for first, second in itertools.combinations(splits, 2):
         assert splits[first] and not splits[first] & splits[second], (first, second)
-    for split in ["validation", "test"]:
+    for split in ["judge", "validation", "test"]:
         assert pointed_to(split) <= set(repositories[split])
