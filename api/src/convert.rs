@@ -1,11 +1,14 @@
 //! Between wire types and those of analysis, for all that holds no position.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tocopo_python::DecodeError;
-use tocopo_review::{self as review, FileError, ReviewSettings, SettingsError, SourceFile, SourceLimits};
+use tocopo_review::{
+    self as review, FileError, Related, ReviewSettings, SettingsError, SourceFile, SourceLimits,
+};
 
-use crate::{AdviceKind, Error, ErrorCode, File, Limits, ReviewRequest, Sensitivity};
+use crate::{AdviceKind, Error, ErrorCode, File, Limits, RelatedPlace, ReviewRequest, Sensitivity};
 
 impl Limits {
     pub fn for_source(&self) -> SourceLimits {
@@ -20,17 +23,15 @@ impl Limits {
 
 impl ReviewRequest {
     pub fn new(settings: &ReviewSettings, files: Vec<SourceFile>, model: Option<String>) -> Self {
-        let file = |SourceFile {
-                        path,
-                        source,
-                        changed_lines,
-                        base_source,
-                    }| {
+        let file = |file: SourceFile| {
             File {
-                path,
-                source,
-                changed_lines,
-                base_source,
+                path: file.path,
+                source: file.source,
+                changed_lines: file.changed_lines,
+                base_source: file.base_source,
+                keep_old_findings: file.keeps_old_findings,
+                facts: file.facts.map(Arc::unwrap_or_clone),
+                base_facts: file.base_facts.map(Arc::unwrap_or_clone),
             }
             .into()
         };
@@ -41,6 +42,7 @@ impl ReviewRequest {
         });
         Self {
             files: files.into_iter().map(file).collect(),
+            project: None,
             rules: settings.rules.clone(),
             min_confidence: settings.min_confidence,
             sensitivity: match settings.sensitivity {
@@ -73,20 +75,28 @@ impl ReviewRequest {
 }
 
 impl From<File> for SourceFile {
-    fn from(
-        File {
-            path,
-            source,
-            changed_lines,
-            base_source,
-        }: File,
-    ) -> Self {
+    fn from(file: File) -> Self {
         Self {
-            path,
-            source,
-            changed_lines,
-            base_source,
+            path: file.path,
+            source: file.source,
+            changed_lines: file.changed_lines,
+            base_source: file.base_source,
+            keeps_old_findings: file.keep_old_findings,
+            facts: file.facts.map(Arc::new),
+            base_facts: file.base_facts.map(Arc::new),
         }
+    }
+}
+
+impl From<Related> for RelatedPlace {
+    fn from(Related { path, line, message }: Related) -> Self {
+        Self { path, line, message }
+    }
+}
+
+impl From<RelatedPlace> for Related {
+    fn from(RelatedPlace { path, line, message }: RelatedPlace) -> Self {
+        Self { path, line, message }
     }
 }
 
@@ -97,7 +107,7 @@ impl From<FileError> for Error {
             FileError::Decode(DecodeError::Binary) => ErrorCode::BinaryFile,
             FileError::Decode(_) => ErrorCode::UndecodableFile,
             FileError::Notebook(_) => ErrorCode::InvalidNotebook,
-            FileError::LineRange(..) => ErrorCode::InvalidInput,
+            FileError::LineRange(..) | FileError::OtherFacts => ErrorCode::InvalidInput,
         };
         code.error(error)
     }

@@ -30,7 +30,8 @@ pub use self::predict::{
     Prediction, Region, Repair,
 };
 pub use self::review::{
-    Advice, AdviceKind, File, FileReview, Finding, ReviewRequest, ReviewResponse, Sensitivity, Skipped,
+    Advice, AdviceKind, File, FileReview, Finding, ProjectFile, RelatedPlace, ReviewRequest, ReviewResponse,
+    Sensitivity, Skipped,
 };
 
 /// The request header that gives a deadline, in milliseconds from now.

@@ -102,6 +102,9 @@ impl<'a> Locator<'a> {
             function,
             fingerprint,
             changed,
+            evidence,
+            related,
+            cause,
         } in diagnostics
         {
             let region = self.region(cell, span);
@@ -120,6 +123,9 @@ impl<'a> Locator<'a> {
                     function,
                     fingerprint,
                     changed,
+                    evidence,
+                    related: related.into_iter().map(Into::into).collect(),
+                    cause,
                 });
             } else {
                 advice.push(Advice {
@@ -143,6 +149,9 @@ impl<'a> Locator<'a> {
                  function,
                  fingerprint,
                  changed,
+                 evidence,
+                 related,
+                 cause,
              }| {
                 Some(Diagnostic {
                     span: self.span(repair.region)?,
@@ -154,6 +163,9 @@ impl<'a> Locator<'a> {
                     changed,
                     function,
                     fingerprint,
+                    evidence,
+                    related: related.into_iter().map(Into::into).collect(),
+                    cause,
                 })
             },
         );
@@ -172,10 +184,9 @@ impl<'a> Locator<'a> {
                     rule: kind,
                     message,
                     confidence,
-                    replacement: None,
-                    changed: false,
                     function,
                     fingerprint,
+                    ..Diagnostic::default()
                 })
             },
         );

@@ -20,6 +20,9 @@ pub struct ModelList {
     #[serde(default)]
     pub routes: BTreeMap<String, String>,
     pub limits: Limits,
+    /// The format of the `facts` that a review's files may bring.
+    #[serde(default)]
+    pub facts_format: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -40,6 +43,9 @@ pub struct RuleInfo {
     pub name: String,
     /// The least confidence that makes a finding.
     pub threshold: f32,
+    /// The network's own, on the scale of `/v1/predict`, if the model has a judge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network_threshold: Option<f32>,
     /// Whether a review reports it when the request lists no rules.
     pub default: bool,
 }

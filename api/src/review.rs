@@ -1,6 +1,7 @@
 //! `POST /v1/review`
 
 use serde::{Deserialize, Serialize};
+use tocopo_index::Facts;
 use utoipa::ToSchema;
 
 use crate::{Error, ErrorCode, Item, ModelId, Region, Repair};
@@ -10,6 +11,10 @@ use crate::{Error, ErrorCode, Item, ModelId, Region, Repair};
 pub struct ReviewRequest {
     #[schema(value_type = Vec<File>)]
     pub files: Vec<Item<File>>,
+    /// The project's other files, which are read for what they define and do, and are not reviewed. With
+    /// this list, even an empty one, `files` are read as one project too. Without it, each stands alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<Vec<ProjectFile>>,
     /// By default, the rules that the model has on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules: Option<Vec<String>>,
@@ -42,6 +47,28 @@ pub struct File {
     pub changed_lines: Option<Vec<[u32; 2]>>,
     /// The file before the change. New statements get the thresholds for changed lines, and a repair that
     /// the old file also gets is left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_source: Option<String>,
+    /// Analyses every function all the same, and also reports the old findings, at the threshold of a scan.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keep_old_findings: bool,
+    /// What the file's project says of it, as `tocopo --server` sends in place of `project`. It is opaque.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub facts: Option<Facts>,
+    /// The same for `base_source`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub base_facts: Option<Facts>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProjectFile {
+    /// From the project's root, like those of `files`.
+    pub path: String,
+    pub source: String,
+    /// The file before the change, if the change touched it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_source: Option<String>,
 }
@@ -79,6 +106,24 @@ pub struct Finding {
     /// Whether the change under review wrote its statement. Lower thresholds hold there.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub changed: bool,
+    /// A sentence that says what speaks for the repair.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub related: Vec<RelatedPlace>,
+    /// The same for the findings that make one repair to several calls of one callee.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+}
+
+/// A place that a finding's evidence speaks of.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct RelatedPlace {
+    /// Absent for the finding's own file, or in a notebook its own cell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    pub line: u32,
+    pub message: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

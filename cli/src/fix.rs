@@ -1,6 +1,6 @@
 //! `tocopo fix`
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -9,12 +9,15 @@ use anyhow::{Context, Result, ensure};
 use tocopo_generate::GeneratorOptions;
 use tocopo_programs::git;
 use tocopo_sandbox::{SandboxOptions, contains_home, interrupt};
-use tocopo_search::{FailingProject, Patch, PatchSearch, SearchOptions, SearchOutcome, SearchResult};
+use tocopo_search::{
+    FailingProject, FunctionInFile, Patch, PatchSearch, SearchOptions, SearchOutcome, SearchResult,
+};
 use tocopo_storage::replace_file;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::analyser::AnalyserArguments;
 use crate::check::{Base, find_files};
+use crate::index::ProjectTree;
 use crate::project::{Overrides, Projects};
 use crate::report::{counted, print, printable, printable_lines};
 
@@ -74,13 +77,35 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     let search = PatchSearch {
         sandbox: &sandbox,
-        model: &|functions| analyser.repairs(functions),
+        model: &|functions| analyser.repairs(&with_contexts(functions, &root, &projects)?),
         infiller: infiller.as_ref(),
         options: &arguments.search,
         progress: &|line| eprintln!("{}", printable(line)),
     };
     clean_up_on_signal()?;
     arguments.conclude(&search.run(&project)?, &root)
+}
+
+/// Each function's text, with what a review would tell the network of it.
+fn with_contexts<'a>(
+    functions: &[FunctionInFile<'a>],
+    root: &Path,
+    projects: &Projects,
+) -> Result<Vec<(&'a str, tocopo_python::Context)>> {
+    let paths = Vec::from_iter(functions.iter().map(|function| root.join(function.path)));
+    let project = projects.of(&root.join("pyproject.toml"))?;
+    let index = ProjectTree::read(&project, paths.iter().map(PathBuf::as_path), projects).index(&[], None)?;
+    let mut files = HashMap::new();
+    let with_context = |(function, path): (&FunctionInFile<'a>, _)| {
+        let contexts = files
+            .entry(path)
+            .or_insert_with_key(|path: &PathBuf| index.contexts(&project.name_of(path), function.text));
+        (
+            &function.text[function.span],
+            contexts.remove(&function.span.start).unwrap_or_default(),
+        )
+    };
+    Ok(functions.iter().zip(paths).map(with_context).collect())
 }
 
 impl Arguments {

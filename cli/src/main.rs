@@ -1,8 +1,10 @@
 //! The `tocopo` command.
 
 mod analyser;
+mod cache_file;
 mod check;
 mod fix;
+mod index;
 mod models;
 mod project;
 mod replay;

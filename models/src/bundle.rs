@@ -52,6 +52,7 @@ impl Bundle {
             prior: None,
             changed_lines: None,
             files: BTreeMap::new(),
+            judge: None,
         };
         let mut bundle = Self {
             manifest,

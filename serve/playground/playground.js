@@ -36,12 +36,15 @@ function repairCard(repair) {
     { class: "card repair" },
     html("div", { class: "row" }, html("span", { class: "rule" }, repair.rule), place, confidence(repair.confidence)),
     note(repair.message, ""),
+    ...(repair.evidence ? [note(repair.evidence, "faint evidence")] : []),
     html("div", { class: "row" }, change, html("button", { onclick: () => editor.apply(repair) }, "Apply")),
   );
 }
 
 async function review(signal) {
-  const request = { files: [{ path: "playground.py", source: editor.text }] };
+  // What someone has just typed is new code, as in a pull request.
+  const everyLine = [1, editor.text.length + 1];
+  const request = { files: [{ path: "playground.py", source: editor.text, changed_lines: [everyLine] }] };
   if (!calibrated.checked) Object.assign(request, { min_confidence: threshold.value / 100, rules: model.rules.map((rule) => rule.name) });
   const [file] = (await call("v1/review", request, signal)).files;
   if (file.error) throw new Error(file.error.message);

@@ -14,7 +14,7 @@ TOCOPO = TARGET / "debug/tocopo"
 DATA = ROOT.parent / "shared/data"
 
 # So that the tests do not depend on where calibration put the thresholds.
-LENIENT = ["--min-confidence", "0.5", "--rules", "variable-misuse,swapped-operands"]
+LENIENT = ["--min-confidence", "0.1", "--rules", "variable-misuse,swapped-operands"]
 
 BUGGY = "def resize(self, width, height):\n    self.width = width\n    self.height = width\n"
 FIXED = BUGGY.replace("height = width", "height = height")

@@ -18,7 +18,7 @@ NO_ENGINE = {"TOCOPO_ONNXRUNTIME": "missing.so"}
 def test_shows_a_frame_with_the_repair_and_counts(repository):
     repository.write({"a.py": BUGGY + "def broken(:\n    pass\n", "b.py": FIXED})
     done = repository.check()
-    assert " --> a.py:3:19\n" in done.stdout and "^^^^^ 9" in done.stdout
+    assert " --> a.py:3:19\n" in done.stdout and "^^^^^ 8" in done.stdout
     assert "3 -     self.height = width\n3 +     self.height = height\n" in done.stdout
     assert done.stderr.splitlines() == [
         "warning: a.py:4: skipped `broken`: syntax error: this bracket is never closed (line 4)",
@@ -271,7 +271,7 @@ def test_a_newer_server_may_send_codes_rules_and_fields_that_are_unknown(reposit
         def answer(self, request):
             reply = json.load(urllib.request.urlopen(server + request.path, request.body or None))
             for file in reply.get("files", []):
-                file["findings"][0] |= {"rule": "wrong-planet", "evidence": [{"message": "It is Mars."}]}
+                file["findings"][0] |= {"rule": "wrong-planet", "omens": [{"message": "It is Mars."}]}
                 file["skipped"] = [{"line": 1, "code": "too-red", "message": "it is too red", "shade": 7}]
             return Reply(200, reply | {"novelty": True})
 

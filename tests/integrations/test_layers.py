@@ -3,7 +3,7 @@
 import pytest
 from support import ROOT, run
 
-PYTHON = {"tocopo-python", "tocopo-rules", "tocopo-review", "tree-sitter"}
+PYTHON = {"tocopo-python", "tocopo-index", "tocopo-rules", "tocopo-review", "tree-sitter"}
 IO = {"tocopo-storage", "tocopo-programs", "tocopo-http", "tokio", "tempfile"}
 TENSORS = {"tocopo-models", "tocopo-inference", "ort", "tch"}
 
@@ -12,6 +12,7 @@ FORBIDDEN = {
     "tocopo-inference": PYTHON | {"tocopo-api", "tch"},
     "tocopo-serve": {"tocopo-sandbox", "tocopo-datasets", "tocopo-metrics", "tch"},
     "tocopo-mining": TENSORS,
+    "tocopo-judge": {"tch"},
     "tocopo-export": PYTHON | {"tch"},
     "tocopo": {"tch"},
 }

@@ -11,9 +11,9 @@ from servers import Server
 
 # The comments give what was measured. The slack covers processors whose confidences all differ by 0.01.
 # Move these with a new model, and keep them as tight.
-LEAST_REPORTED = 46  # 48 of 106, at the default thresholds for changed lines
-LEAST_BEST_GUESSES = 80  # 83, at any confidence
-LEAST_CONFIDENCE = 0.32  # 0.331, the mean over all mistakes, in which a wrong best guess counts as 0
+LEAST_REPORTED = 49  # 51 of 106, at the default thresholds for changed lines
+LEAST_BEST_GUESSES = 80  # 82, at any confidence
+LEAST_CONFIDENCE = 0.133  # 0.138, the mean over all mistakes, in which a wrong best guess counts as 0
 MOST_FALSE_ALARMS = 1  # 0
 
 # The edge types and the families of features that each part of the graph consists of.
@@ -97,8 +97,10 @@ def test_it_fails_with_a_rule_off(sources, mistakes, tmp_path):
         assert "a rule reports nothing" in shortfalls(server, sources, mistakes)
 
 
-def test_it_fails_without_the_prior(sources, mistakes, tmp_path):
+def test_it_fails_with_a_judge_that_expects_many_bugs(sources, mistakes, tmp_path):
+    judge = read(bundles.SHIPPED / "manifest.json")["judge"]
+    judge["bias"] += 4
     # One package has enough false alarms to show it.
     few = {path: source for path, source in sources.items() if path.startswith("mido/")}
-    with Server("--model", bundles.copy(tmp_path, prior=None)) as server:
+    with Server("--model", bundles.copy(tmp_path, judge=judge)) as server:
         assert list(shortfalls(server, few, mistakes)) == ["too many false alarms"]

@@ -132,3 +132,23 @@ def test_a_renamed_file_is_not_new_and_a_twin_in_another_project_is(host, reposi
     repository.commit()
     review(host)
     assert [comment.path for comment in host.comments()] == ["p/a.py", "q/a.py"]
+
+
+def test_callers_of_a_changed_signature_share_a_comment_and_a_new_one_gets_its_own(host, repository):
+    bank = "def transfer(source, target, amount):\n    source.take(amount)\n    target.put(amount)\n"
+    pay = "from bank import transfer\ndef pay(source, target, amount):\n    log(amount)\n    transfer(source, target, amount)\n"
+    repository.git("switch", "--quiet", "main")
+    repository.commit({"lib/pyproject.toml": "[tool.tocopo]\n", "lib/bank.py": bank, "a.py": pay, "b.py": pay})
+    repository.git("switch", "--quiet", "--force-create", "topic")
+    repository.commit({"lib/bank.py": bank.replace("source, target", "target, source")})
+    # The checkout need not be the request's head.
+    repository.write({"a.py": "# Later.\n" + pay})
+    command = [TOCOPO, "review", host.NAME, "--rules", "swapped-arguments", "--min-confidence", "0.02"]
+    run(*command, cwd=repository.path, env=host.environment("writer"), code=1)
+    [first] = host.reviews
+    assert "1 new remark" in first.summary and "`a.py`, line 4" in first.summary
+    assert "See `lib/bank.py`, line 1. The same is in `b.py`, line 4." in first.summary
+
+    repository.commit({"a.py": pay, "c.py": pay})
+    run(*command, cwd=repository.path, env=host.environment("writer"), code=1)
+    assert [comment.path for comment in host.comments()] == ["c.py"]

@@ -11,8 +11,8 @@ use tocopo_mining::{Exclusions, History, LeftOut};
 use tocopo_train::corpus;
 
 use self::commands::{
-    CORPUS, CalibrateArguments, EvalArguments, ExamplesArguments, InfillerArguments, ReportArguments,
-    ScreenArguments, TrainArguments,
+    CORPUS, CalibrateArguments, EvalArguments, ExamplesArguments, InfillerArguments, JudgeArguments,
+    ReportArguments, ScreenArguments, TrainArguments,
 };
 
 #[global_allocator]
@@ -70,6 +70,8 @@ enum Command {
     Score(tocopo_metrics::ScoreFile),
     /// Fits each rule's threshold on the unmodified validation projects, and stores it in the bundle.
     Calibrate(CalibrateArguments),
+    /// Trains a judge of the network's proposals on real fixes, and stores it in the bundle.
+    Judge(JudgeArguments),
 }
 
 fn run(command: Command) -> Result<()> {
@@ -110,6 +112,7 @@ fn run(command: Command) -> Result<()> {
         Command::Report(report) => report.run(),
         Command::Score(score) => score.run(),
         Command::Calibrate(calibrate) => calibrate.run(),
+        Command::Judge(judge) => judge.run(),
     }
 }
 

@@ -83,6 +83,21 @@ impl Function {
         build::graph(self, context)
     }
 
+    /// How [`Context::callees`] names the callee, if `call` is a call of a name or of a method.
+    pub fn callee_key(&self, call: NodeId) -> Option<Text> {
+        let tree = &self.tree;
+        let variable = tree
+            .child(call, Role::Callee)
+            .filter(|&callee| tree[callee].kind == Kind::Read);
+        let name = &tree[variable.unwrap_or(call)].label;
+        let dot = if tree.child(call, Role::Object).is_some() {
+            "."
+        } else {
+            ""
+        };
+        (tree[call].kind == Kind::Call && !name.is_empty()).then(|| Text::from_iter([dot, name]))
+    }
+
     fn docstring_node(&self) -> Option<NodeId> {
         self.tree
             .child(0, Role::Body)

@@ -10,6 +10,7 @@
 
 mod build;
 mod context;
+mod declarations;
 mod decode;
 mod edit;
 mod error;
@@ -22,15 +23,17 @@ mod module;
 mod notebook;
 mod outline;
 mod parse;
+mod reference;
 mod scope;
 mod text;
 mod tree;
 mod twins;
 mod variables;
 
-pub use self::build::names::{Similarity, name_stems, naming_node, similarity};
+pub use self::build::names::{Similarity, name_stems, naming_node, similarity, stems};
 pub use self::build::variables::origin;
-pub use self::context::{Context, Signatures};
+pub use self::context::Context;
+pub use self::declarations::Declaration;
 pub use self::decode::{DecodeError, decode, edit_bytes};
 pub use self::edit::Edit;
 pub use self::error::{ParseError, ParseErrorKind};
@@ -40,6 +43,7 @@ pub use self::margin::top_level;
 pub use self::module::{Definition, Module};
 pub use self::notebook::{Cell, NotebookError, cells, edit_in_json, is_notebook};
 pub use self::parse::Deadline;
+pub use self::reference::Reference;
 pub use self::scope::{Variable, VariableId};
 pub use self::text::{LineIndex, Position, Span};
 pub use self::tree::{Kind, Node, NodeId, Role, Tree};

@@ -7,10 +7,10 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::context::{Context, Signatures, has_base};
+use crate::declarations::{self, Declaration};
 use crate::layout::{CONFLICT, Layout, LogicalLine, after_def, after_keyword, is_word};
 use crate::outline::Outline;
-use crate::{Deadline, ParseError, ParseErrorKind, Span};
+use crate::{Context, Deadline, ParseError, ParseErrorKind, Span};
 
 // Every method has a copy of its classes' names, so absurd ones are cut short.
 const MAX_QUALIFIERS: usize = 8;
@@ -27,7 +27,17 @@ pub struct Definition {
     pub keyword: usize,
     pub(crate) lines: Range<usize>,
     /// Whether its class has a base.
-    pub(crate) inherits: bool,
+    inherits: bool,
+}
+
+impl Definition {
+    /// What is known of it without resolving any name.
+    pub fn context(&self) -> Context {
+        Context {
+            inherits: self.inherits,
+            ..Context::default()
+        }
+    }
 }
 
 pub struct Module<'a> {
@@ -94,13 +104,25 @@ impl<'a> Module<'a> {
         }
     }
 
-    pub fn signatures(&self) -> Signatures {
-        Signatures::of(&self.layout, &self.definitions)
-    }
-
-    /// For more than one function, ask [`Self::signatures`] instead.
-    pub fn context(&self, definition: &Definition) -> Context {
-        self.signatures().context(self.text, definition)
+    /// What the code outside functions binds, and then the imports inside them. Broken code binds nothing.
+    pub fn declarations(&self, deadline: Deadline) -> Vec<Declaration> {
+        let mut found = Vec::new();
+        if let Ok(outline) = Outline::new(&self.layout, &self.definitions) {
+            outline.declare(deadline, &mut found);
+        }
+        let inner = self
+            .definitions
+            .iter()
+            .flat_map(|definition| &self.layout.lines[definition.lines.clone()]);
+        for line in inner.map(|line| self.layout.text(line)) {
+            if ["import", "from"]
+                .iter()
+                .any(|keyword| after_keyword(line, keyword).is_some())
+            {
+                found.extend(declarations::read(line, deadline, &|offset| offset));
+            }
+        }
+        found
     }
 
     /// The one function of a snippet. Imports and other code around it are allowed.
@@ -184,4 +206,14 @@ fn is_conflict(line: &LogicalLine) -> bool {
 fn first_word(text: &[u8]) -> String {
     let length = text.iter().take_while(|&&byte| is_word(byte)).count();
     String::from_utf8_lossy(&text[..length]).into_owned()
+}
+
+/// Whether a class's header, after its keyword, lists a base other than `object`.
+fn has_base(header: &[u8]) -> bool {
+    let bases = header
+        .splitn(2, |&byte| byte == b'(')
+        .nth(1)
+        .unwrap_or(b")")
+        .trim_ascii_start();
+    !bases.starts_with(b")") && !bases.starts_with(b"object)")
 }

@@ -1,5 +1,6 @@
-//! The code outside a file's functions, which is parsed only to see that it hides none.
+//! The code outside a file's functions, which is parsed for what it binds, and to see that it hides none.
 
+use crate::declarations::{self, Declaration};
 use crate::layout::{Layout, LogicalLine, is_word};
 use crate::{Deadline, Definition, MAX_FUNCTION_BYTES, ParseError, Span, parse};
 
@@ -56,12 +57,24 @@ impl Outline {
         if plain == b"pass\n" {
             return Ok(());
         }
-        self.layout.check(lines).map_err(|fault| self.in_file(fault, 0))?;
+        let in_file = |fault: ParseError, start: usize| fault.kind.at(self.in_file(start + fault.offset));
+        self.layout.check(lines).map_err(|fault| in_file(fault, 0))?;
         self.pieces().into_iter().try_for_each(|piece| {
             parse::parse(&plain[piece.range()], deadline)
                 .map(drop)
-                .map_err(|fault| self.in_file(fault, piece.start))
+                .map_err(|fault| in_file(fault, piece.start))
         })
+    }
+
+    pub fn declare(&self, deadline: Deadline, found: &mut Vec<Declaration>) {
+        for piece in self.pieces() {
+            let in_file = |offset: usize| self.in_file(piece.start + offset);
+            found.extend(declarations::read(
+                &self.layout.plain[piece.range()],
+                deadline,
+                &in_file,
+            ));
+        }
     }
 
     /// Runs of whole top-level statements. One that is longer than a function may be is left out.
@@ -86,16 +99,15 @@ impl Outline {
         pieces
     }
 
-    /// Places a fault whose offset counts from `start` in the outline.
-    fn in_file(&self, fault: ParseError, start: usize) -> ParseError {
+    /// Where an offset of the outline is in the file.
+    fn in_file(&self, offset: usize) -> usize {
         let lines = &self.layout.lines;
-        let offset = start + fault.offset;
         let index = lines
             .partition_point(|line| line.span.start <= offset)
             .saturating_sub(1);
         let origin = self.origins[index];
-        fault.kind.at(origin
+        origin
             .end
-            .min(origin.start + offset.saturating_sub(lines[index].span.start)))
+            .min(origin.start + offset.saturating_sub(lines[index].span.start))
     }
 }

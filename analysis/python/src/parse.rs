@@ -32,7 +32,7 @@ impl Deadline {
         Self(Instant::now().checked_add(limit))
     }
 
-    fn has_passed(self) -> bool {
+    pub fn has_passed(self) -> bool {
         self.0.is_some_and(|deadline| Instant::now() >= deadline)
     }
 }

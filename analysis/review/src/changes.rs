@@ -1,6 +1,6 @@
 //! Which lines changed, and which functions that touches.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use tocopo_python::{Deadline, Definition, LineIndex, Module, Span};
 
@@ -69,49 +69,5 @@ impl ChangedLines {
         let [top, bottom] = line_range(lines, span);
         let starting_above = &self.0[..self.0.partition_point(|[first, _]| *first <= bottom)];
         starting_above.last().is_some_and(|[_, last]| *last >= top)
-    }
-}
-
-/// A statement without its layout. Formatters also add and drop parentheses, so those are left out too.
-fn comparable(mut statement: Vec<u8>) -> Vec<u8> {
-    statement.retain(|byte| !b"()".contains(byte));
-    statement
-}
-
-/// How often each statement occurs in a file's functions: in all of them, and in those of each name.
-#[derive(Default)]
-pub(crate) struct StatementCounts(HashMap<Vec<u8>, HashMap<String, usize>>);
-
-impl StatementCounts {
-    pub fn of<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
-        let mut counts = Self::default();
-        for module in texts.map(Module::split) {
-            for definition in &module.definitions {
-                for statement in module.statements(definition) {
-                    let by_function = counts.0.entry(comparable(statement)).or_default();
-                    *by_function.entry(definition.name.clone()).or_default() += 1;
-                }
-            }
-        }
-        counts
-    }
-
-    /// Whether a change from `old` wrote this statement of `function`.
-    ///
-    /// A statement that was only moved or reformatted is no more frequent than it was. One that was
-    /// copied is, and counts as new in the functions that gained it.
-    pub fn has_gained(&self, old: &Self, function: &str, statement: Vec<u8>) -> bool {
-        let statement = comparable(statement);
-        let counts = |counts: &Self| {
-            counts.0.get(&statement).map_or((0, 0), |by_function| {
-                (
-                    by_function.values().sum(),
-                    by_function.get(function).copied().unwrap_or(0),
-                )
-            })
-        };
-        let (in_file, in_function): (usize, usize) = counts(self);
-        let (in_old_file, in_old_function) = counts(old);
-        in_file > in_old_file && in_function > in_old_function
     }
 }

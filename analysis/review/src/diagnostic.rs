@@ -5,8 +5,10 @@ use tocopo_graph::QueryError;
 use tocopo_python::Span;
 use tocopo_rules::InputError;
 
+use crate::Related;
+
 /// A finding, or a piece of advice.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Diagnostic {
     /// The name of a rule or of a kind of advice. It is text, since a newer server can know more rules.
     pub rule: String,
@@ -21,6 +23,11 @@ pub struct Diagnostic {
     pub fingerprint: String,
     /// Whether it is a finding in a statement that the change under review wrote.
     pub changed: bool,
+    /// A sentence that says what speaks for a finding.
+    pub evidence: Option<String>,
+    pub related: Vec<Related>,
+    /// The same for the findings that make one repair to several calls of one callee.
+    pub cause: Option<String>,
 }
 
 impl Diagnostic {

@@ -2,254 +2,296 @@
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use tocopo_graph::QueryError;
-use tocopo_python::{Context, Deadline, Definition, LineIndex, Module, ParseError, Signatures, Span};
+use tocopo_graph::{QueryError, Text};
+use tocopo_index::{Facts, FunctionFacts};
+use tocopo_python::{Context, Deadline, Definition, LineIndex, Module, ParseError};
 use tocopo_rules::{Answer, FunctionQuery, Rule, TaskOutcome};
 
 use crate::advice::{self, AdviceSite};
 use crate::changes::ChangedLines;
+use crate::evidence::SourceText;
 use crate::fingerprint::Fingerprints;
 use crate::ignore::is_ignored;
-use crate::{Diagnostic, FileError, FileReview, Reviewer, Skip, SourceLimits, prior};
+use crate::{Diagnostic, FileError, FileReview, Reviewer, Skip, SourceLimits};
 
-/// A Python file is one unit, and a notebook has one for each code cell.
-pub(crate) struct Document(Vec<Unit>);
+pub(crate) struct Document {
+    /// A Python file is one unit, and a notebook has one for each code cell.
+    units: Vec<Unit>,
+    /// The file as it is stored, until its facts are known.
+    unindexed: Option<String>,
+    facts: Arc<Facts>,
+}
 
 struct Unit {
     cell: Option<u32>,
     text: String,
     /// Those that are to be analysed.
-    definitions: Vec<Definition>,
-    signatures: Signatures,
-    /// For each definition, the advice that the model was asked for.
-    advice_sites: Vec<Vec<AdviceSite>>,
+    functions: Vec<Planned>,
     /// The first fault outside any function.
     fault: Option<ParseError>,
 }
 
-/// Where a proposal is.
-pub(crate) struct Place<'a> {
-    pub module: &'a Module<'a>,
-    pub cell: Option<u32>,
-    pub function: &'a str,
-    pub span: Span,
+struct Planned {
+    definition: Definition,
+    /// Among all the file's functions.
+    number: usize,
+    /// The advice that the model was asked for.
+    advice_sites: Vec<AdviceSite>,
 }
 
-/// Says which proposals become diagnostics, from their rule and their confidence after the prior.
-type Filter<'a> = &'a dyn Fn(Rule, f32) -> bool;
+/// A diagnostic that is not yet known to be new, or sure enough for its place.
+pub(crate) struct Found {
+    pub diagnostic: Diagnostic,
+    /// `None` for advice.
+    pub rule: Option<Rule>,
+    /// Without its layout.
+    pub statement: Vec<u8>,
+    /// Its function's number, and the callee whose argument it repairs.
+    pub call: Option<(usize, Text)>,
+}
 
 impl Document {
-    pub fn read(path: &str, source: String, limits: &SourceLimits) -> Result<Self, FileError> {
-        let deadline = Deadline::after(limits.parse_time);
-        if !tocopo_python::is_notebook(path) {
-            limits.check_code(&source)?;
-            return Ok(Self(vec![Unit::new(None, source, deadline)]));
-        }
-        limits.check_size(path, &source)?;
-        let cells = tocopo_python::cells(&source)?;
-        limits.check_code(&cells.iter().map(|cell| cell.text.as_str()).collect::<String>())?;
-        Ok(Self(
+    pub fn read(
+        path: &str,
+        source: String,
+        facts: Option<Arc<Facts>>,
+        limits: &SourceLimits,
+    ) -> Result<Self, FileError> {
+        let unindexed = facts.is_none().then(|| source.clone());
+        let texts = if tocopo_python::is_notebook(path) {
+            limits.check_size(path, &source)?;
+            let cells = tocopo_python::cells(&source)?;
+            limits.check_code(&cells.iter().map(|cell| cell.text.as_str()).collect::<String>())?;
             cells
                 .into_iter()
-                .map(|cell| Unit::new(Some(cell.number), cell.text, deadline))
-                .collect(),
-        ))
+                .map(|cell| (Some(cell.number), cell.text))
+                .collect()
+        } else {
+            limits.check_code(&source)?;
+            vec![(None, source)]
+        };
+        let deadline = Deadline::after(limits.parse_time);
+        let mut numbers = 0..;
+        let units = texts
+            .into_iter()
+            .map(|(cell, text)| Unit::new(cell, text, &mut numbers, deadline));
+        let units = units.collect();
+        if facts
+            .as_ref()
+            .is_some_and(|facts| facts.functions.len() != numbers.start)
+        {
+            return Err(FileError::OtherFacts);
+        }
+        Ok(Self {
+            units,
+            unindexed,
+            facts: facts.unwrap_or_default(),
+        })
     }
 
-    /// The lines of a notebook's JSON say little about its cells, so any change keeps all of them.
+    /// Gets its facts from its text, unless it came with them or has nothing to analyse.
+    pub fn index(&mut self, facts_of: &dyn Fn(&str) -> Arc<Facts>) {
+        if let Some(source) = self.unindexed.take().filter(|_| self.functions() > 0) {
+            self.facts = facts_of(&source);
+        }
+    }
+
     pub fn keep_touched(&mut self, changed: &ChangedLines) {
         if changed.is_empty() {
-            self.0.clear();
+            self.units.clear();
         }
-        for unit in self.0.iter_mut().filter(|unit| unit.cell.is_none()) {
-            let lines = LineIndex::new(&unit.text);
-            unit.definitions
-                .retain(|definition| changed.touch(&lines, definition.span));
+        for unit in &mut self.units {
+            let kept =
+                HashSet::<usize>::from_iter(unit.touched(Some(changed)).map(|function| function.number));
+            unit.functions.retain(|function| kept.contains(&function.number));
         }
     }
 
-    /// Keeps the functions whose names `other` also has.
-    pub fn keep_functions_of(&mut self, other: &Self) {
-        let definitions = other.0.iter().flat_map(|unit| &unit.definitions);
-        let names: HashSet<&str> = definitions.map(|definition| definition.name.as_str()).collect();
-        for unit in &mut self.0 {
-            unit.definitions
-                .retain(|definition| names.contains(definition.name.as_str()));
+    /// Keeps the functions whose names `other` has among its `changed` ones.
+    pub fn keep_functions_of(&mut self, other: &Self, changed: Option<&ChangedLines>) {
+        let touched = other.units.iter().flat_map(|unit| unit.touched(changed));
+        let names = HashSet::<&String>::from_iter(touched.map(|function| &function.definition.name));
+        for unit in &mut self.units {
+            unit.functions
+                .retain(|function| names.contains(&function.definition.name));
         }
+    }
+
+    fn planned(&self) -> impl Iterator<Item = &Planned> {
+        self.units.iter().flat_map(|unit| &unit.functions)
     }
 
     pub fn functions(&self) -> usize {
-        self.0.iter().map(|unit| unit.definitions.len()).sum()
+        self.units.iter().map(|unit| unit.functions.len()).sum()
+    }
+
+    pub fn facts(&self, number: usize) -> &FunctionFacts {
+        &self.facts.functions[number]
+    }
+
+    /// Each function that is analysed, by its qualified name.
+    pub fn facts_by_name(&self) -> impl Iterator<Item = (&str, &FunctionFacts)> {
+        self.planned()
+            .map(|function| (function.definition.name.as_str(), self.facts(function.number)))
     }
 
     pub fn texts(&self) -> impl Iterator<Item = (Option<u32>, &str)> {
-        self.0.iter().map(|unit| (unit.cell, unit.text.as_str()))
+        self.units.iter().map(|unit| (unit.cell, unit.text.as_str()))
     }
 
     /// Adds a query for each function, and after each those for its advice.
     pub fn add_queries(&mut self, reviewer: &Reviewer, queries: &mut Vec<FunctionQuery>) {
-        for unit in &mut self.0 {
-            unit.advice_sites.clear();
-            for definition in &unit.definitions {
-                let source = &unit.text[definition.span.range()];
-                let context = unit.signatures.context(&unit.text, definition);
+        for unit in &mut self.units {
+            for function in &mut unit.functions {
+                let source = &unit.text[function.definition.span.range()];
+                let context = self.facts.functions[function.number].context(&function.definition);
                 queries.push(reviewer.query(reviewer.task, source.into(), context));
-                let mut sites = Vec::new();
+                function.advice_sites.clear();
                 for (site, source) in advice::sites(source, &reviewer.advice) {
                     queries.push(reviewer.query(site.kind.task(), source, Context::default()));
-                    sites.push(site);
+                    function.advice_sites.push(site);
                 }
-                unit.advice_sites.push(sites);
             }
         }
     }
 
-    /// Takes one of `outcomes` for each query of [`Self::add_queries`].
+    /// Takes one of `outcomes` for each query of [`Self::add_queries`], and keeps the findings of at `least`
+    /// that confidence. The review that it gives has no diagnostics yet.
     pub fn review(
         &self,
         path: &str,
         reviewer: &Reviewer,
-        filter: Filter,
-        is_changed: &dyn Fn(&Place) -> bool,
+        least: f32,
         outcomes: &mut impl Iterator<Item = TaskOutcome>,
-    ) -> FileReview {
+    ) -> (FileReview, Vec<Found>) {
         let mut review = FileReview::default();
+        let mut kept = Vec::new();
         let mut fingerprints = Fingerprints::new(path);
-        for unit in &self.0 {
-            unit.review(
-                reviewer,
-                filter,
-                is_changed,
-                outcomes,
-                &mut fingerprints,
-                &mut review,
-            );
+        for unit in &self.units {
+            review
+                .skipped
+                .extend(unit.fault.map(|fault| unit.fault_outside(fault)));
+            let source = SourceText::new(path, &unit.text);
+            // Most files have nothing to report, and need not be split again.
+            let module = LazyCell::new(|| Module::split(&unit.text));
+            for Planned {
+                definition,
+                number,
+                advice_sites,
+            } in &unit.functions
+            {
+                let mut found = Vec::new();
+                match outcomes.next().expect("each query has an outcome") {
+                    Ok(answer) => {
+                        review.functions += 1;
+                        let verdict =
+                            reviewer
+                                .judge
+                                .best(&source, definition, self.facts(*number), &answer, least);
+                        found.extend(verdict.map(|verdict| verdict.found(definition, *number)));
+                    }
+                    Err(cause) => review.skipped.push(Skip {
+                        cell: unit.cell,
+                        offset: definition.keyword,
+                        function: Some(definition.name.clone()),
+                        cause,
+                        origin: definition.span.start,
+                    }),
+                }
+                let answers = advice_sites.iter().zip(&mut *outcomes);
+                found.extend(
+                    answers.filter_map(|(site, outcome)| unit.advice(definition, site, &*outcome.ok()?)),
+                );
+
+                for mut found in found {
+                    let Diagnostic {
+                        rule,
+                        span,
+                        cell,
+                        function,
+                        fingerprint,
+                        ..
+                    } = &mut found.diagnostic;
+                    // A comment on the `def` covers the whole function.
+                    if ![span.start, definition.keyword]
+                        .iter()
+                        .any(|&offset| is_ignored(&module, offset, rule))
+                    {
+                        *cell = unit.cell;
+                        *function = definition.name.clone();
+                        *fingerprint = fingerprints.next(&module, function, span.start, rule);
+                        found.statement = module.statement(span.start).0;
+                        kept.push(found);
+                    }
+                }
+            }
         }
         review.skipped.sort_by_key(|skip| (skip.cell, skip.offset));
-        review
+        (review, kept)
     }
 }
 
 impl Unit {
-    fn new(cell: Option<u32>, text: String, deadline: Deadline) -> Self {
+    fn new(
+        cell: Option<u32>,
+        text: String,
+        numbers: impl Iterator<Item = usize>,
+        deadline: Deadline,
+    ) -> Self {
         let module = Module::split(&text);
         let fault = module.check_outside(deadline).err();
-        let signatures = module.signatures();
+        let plan = |(definition, number)| Planned {
+            definition,
+            number,
+            advice_sites: Vec::new(),
+        };
         Self {
             cell,
-            definitions: module.definitions,
-            signatures,
-            advice_sites: Vec::new(),
+            functions: module.definitions.into_iter().zip(numbers).map(plan).collect(),
             fault,
             text,
         }
     }
 
-    fn review(
-        &self,
-        reviewer: &Reviewer,
-        filter: Filter,
-        is_changed: &dyn Fn(&Place) -> bool,
-        outcomes: &mut impl Iterator<Item = TaskOutcome>,
-        fingerprints: &mut Fingerprints,
-        review: &mut FileReview,
-    ) {
-        let cell = self.cell;
-        review.skipped.extend(self.fault.map(|fault| Skip {
-            cell,
+    /// The lines of a notebook's JSON say little about its cells, so any change touches all of them.
+    fn touched(&self, changed: Option<&ChangedLines>) -> impl Iterator<Item = &Planned> {
+        let lines = LineIndex::new(&self.text);
+        self.functions
+            .iter()
+            .filter(move |function| match (changed, self.cell) {
+                (None, _) => true,
+                (Some(changed), Some(_)) => !changed.is_empty(),
+                (Some(changed), None) => changed.touch(&lines, function.definition.span),
+            })
+    }
+
+    fn fault_outside(&self, fault: ParseError) -> Skip {
+        Skip {
+            cell: self.cell,
             offset: fault.offset,
             function: None,
             cause: QueryError::Input(fault.into()),
             origin: 0,
-        }));
-        // Most files have nothing to report, and need not be split again.
-        let module = LazyCell::new(|| Module::split(&self.text));
-        for (definition, sites) in self.definitions.iter().zip(&self.advice_sites) {
-            let mut diagnostics = Vec::new();
-            match outcomes.next().expect("each query has an outcome") {
-                Ok(answer) => {
-                    review.functions += 1;
-                    diagnostics.extend(self.finding(definition, &answer, reviewer, filter));
-                }
-                Err(cause) => review.skipped.push(Skip {
-                    cell,
-                    offset: definition.keyword,
-                    function: Some(definition.name.clone()),
-                    cause,
-                    origin: definition.span.start,
-                }),
-            }
-            for (site, outcome) in sites.iter().zip(&mut *outcomes) {
-                diagnostics.extend(
-                    outcome
-                        .ok()
-                        .and_then(|answer| self.advice(definition, site, &answer)),
-                );
-            }
-            for diagnostic in diagnostics {
-                let Diagnostic {
-                    rule, span, function, ..
-                } = &diagnostic;
-                // A comment on the `def` covers the whole function.
-                if ![span.start, definition.keyword]
-                    .iter()
-                    .any(|&offset| is_ignored(&module, offset, rule))
-                {
-                    let place = Place {
-                        module: &module,
-                        cell,
-                        function,
-                        span: *span,
-                    };
-                    let changed = diagnostic.is_finding() && is_changed(&place);
-                    let fingerprint = fingerprints.next(&module, function, span.start, rule);
-                    review.diagnostics.push(Diagnostic {
-                        fingerprint,
-                        changed,
-                        ..diagnostic
-                    });
-                }
-            }
         }
     }
 
-    /// The best repair, if it passes the filter. Its fingerprint and `changed` are not yet set.
-    fn finding(
-        &self,
-        definition: &Definition,
-        answer: &Answer,
-        reviewer: &Reviewer,
-        filter: Filter,
-    ) -> Option<Diagnostic> {
-        let best = answer.best_repair()?;
-        let confidence = best.confidence * prior::scale(reviewer.prior, answer);
-        filter(best.rule, confidence).then(|| Diagnostic {
-            rule: best.rule.name().into(),
-            message: best.message.clone(),
-            confidence,
-            cell: self.cell,
-            span: best.edit.span.shifted(definition.span.start),
-            replacement: Some(best.edit.replacement.clone()),
-            function: definition.name.clone(),
-            fingerprint: String::new(),
-            changed: false,
-        })
-    }
-
-    /// The advice at `site`, if the model is sure enough. It has no fingerprint yet.
-    fn advice(&self, definition: &Definition, site: &AdviceSite, answer: &Answer) -> Option<Diagnostic> {
+    /// The advice at `site`, if the model is sure enough.
+    fn advice(&self, definition: &Definition, site: &AdviceSite, answer: &Answer) -> Option<Found> {
         let span = site.span.shifted(definition.span.start);
-        Some(Diagnostic {
+        let diagnostic = Diagnostic {
             message: site.kind.message(&self.text[span.range()], &answer.label)?,
             rule: site.kind.name().into(),
             confidence: answer.label.confidence,
-            cell: self.cell,
             span,
-            replacement: None,
-            function: definition.name.clone(),
-            fingerprint: String::new(),
-            changed: false,
+            ..Diagnostic::default()
+        };
+        Some(Found {
+            diagnostic,
+            rule: None,
+            statement: Vec::new(),
+            call: None,
         })
     }
 }

@@ -1,4 +1,4 @@
-//! What a review means: which functions to ask about, and which answers become findings.
+//! What a review means: which functions to ask about, and which of the network's proposals become findings.
 //!
 //! There is no I/O here, nothing asynchronous and no wire type, and positions are byte offsets. A caller
 //! makes a [`Reviewer`], plans each file, has `inference` answer the plan's queries, and finishes the plan:
@@ -11,16 +11,22 @@ mod advice;
 mod changes;
 mod diagnostic;
 mod document;
+pub mod evidence;
 mod fingerprint;
 mod ignore;
+mod judge;
 mod limits;
+mod plan;
 pub mod prior;
 mod reviewer;
+mod statements;
 mod thresholds;
 
 pub use self::advice::AdviceKind;
 pub use self::changes::{EVERY_LINE, LineRange, changed_lines};
 pub use self::diagnostic::{Diagnostic, FileReview, Skip};
+pub use self::evidence::Related;
 pub use self::limits::{FileError, SourceLimits};
-pub use self::reviewer::{FilePlan, ReviewSettings, Reviewer, SourceFile};
+pub use self::plan::FilePlan;
+pub use self::reviewer::{ReviewSettings, Reviewer, SourceFile};
 pub use self::thresholds::{Sensitivity, SettingsError, Thresholds};

@@ -24,16 +24,23 @@ pub enum FileError {
     Notebook(#[from] NotebookError),
     #[error("[{0}, {1}] in `changed_lines` is not a range of lines from 1")]
     LineRange(u32, u32),
+    #[error("the `facts` are not those of this source")]
+    OtherFacts,
 }
 
 impl SourceLimits {
-    /// Looks at the size alone, so that a client can check it before it sends the file.
-    pub fn check_size(&self, path: &str, source: &str) -> Result<(), FileError> {
-        let limit = if tocopo_python::is_notebook(path) {
+    /// The most that a file of this name may have.
+    pub fn bytes(&self, path: &str) -> usize {
+        if tocopo_python::is_notebook(path) {
             self.notebook_bytes
         } else {
             self.code_bytes
-        };
+        }
+    }
+
+    /// Looks at the size alone, so that a client can check it before it sends the file.
+    pub fn check_size(&self, path: &str, source: &str) -> Result<(), FileError> {
+        let limit = self.bytes(path);
         if source.len() > limit {
             Err(FileError::TooLarge {
                 bytes: source.len(),

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tocopo_manifest::{Calibration, ChangedLineThresholds};
-use tocopo_rules::{Rule, Task};
+use tocopo_manifest::{ChangedLineThresholds, Manifest, RuleCalibration};
+use tocopo_rules::{Rule, Task, TrainedRules};
 
-use crate::ReviewSettings;
+use crate::{ReviewSettings, judge};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SettingsError {
@@ -38,21 +38,18 @@ pub struct Thresholds {
 }
 
 impl Thresholds {
-    /// Those of a bundle that has the `known` rules, as far as the user's settings do not replace them.
-    pub fn new(
-        calibration: &Calibration,
-        changed_lines: Option<ChangedLineThresholds>,
-        known: &[Rule],
-        settings: &ReviewSettings,
-    ) -> Result<Self, SettingsError> {
+    /// Those of a bundle, as far as the user's settings do not replace them.
+    pub fn new(manifest: &Manifest, task: Task, settings: &ReviewSettings) -> Result<Self, SettingsError> {
         if settings
             .min_confidence
             .is_some_and(|confidence| !(0.0..=1.0).contains(&confidence))
         {
             return Err(SettingsError::MinConfidence);
         }
-        let known = known.iter().copied();
-        let calibrated = |rule: Rule| calibration.get(rule.name()).copied().unwrap_or_default();
+        let known = TrainedRules::named(&manifest.description.rules)
+            .among(task.rules())
+            .into_iter();
+        let calibrated = |rule: Rule| Self::calibrated(manifest, task, rule);
         let parse = |name: &String| {
             known
                 .clone()
@@ -74,32 +71,40 @@ impl Thresholds {
         };
         Ok(Self {
             by_rule: rules.into_iter().map(|rule| (rule, threshold(rule))).collect(),
-            on_changed_lines: changed_lines
+            on_changed_lines: manifest
+                .changed_lines
                 .filter(|_| settings.min_confidence.is_none())
                 .map(by_sensitivity),
         })
     }
 
-    /// What a user with no settings gets for code that has not changed.
-    pub fn by_default(calibration: &Calibration, task: Task) -> Self {
-        Self::new(calibration, None, task.rules(), &ReviewSettings::default())
-            .expect("the default settings are valid")
+    /// A rule's setting in a scan. A judge's confidences mean the same for every rule, so it has one threshold.
+    pub fn calibrated(manifest: &Manifest, task: Task, rule: Rule) -> RuleCalibration {
+        let own = manifest.rule(rule.name());
+        RuleCalibration {
+            threshold: judge::trained(manifest, task).map_or(own.threshold, |judge| judge.threshold),
+            ..own
+        }
     }
 
     pub fn rules(&self) -> Vec<Rule> {
         self.by_rule.keys().copied().collect()
     }
 
-    /// `confidence` is after the prior.
-    pub fn admit(&self, rule: Rule, confidence: f32) -> bool {
+    /// No finding has a lower confidence than this.
+    pub fn least(&self, has_change: bool) -> f32 {
+        let changed = self.on_changed_lines.filter(|_| has_change);
         self.by_rule
-            .get(&rule)
-            .is_some_and(|&threshold| confidence >= threshold)
+            .values()
+            .copied()
+            .chain(changed)
+            .fold(f32::INFINITY, f32::min)
     }
 
-    pub fn admit_on_changed_line(&self, rule: Rule, confidence: f32) -> bool {
-        self.admit(rule, confidence)
-            || self.by_rule.contains_key(&rule)
-                && self.on_changed_lines.is_some_and(|least| confidence >= least)
+    pub fn admit(&self, rule: Rule, confidence: f32, is_changed: bool) -> bool {
+        let changed = self.on_changed_lines.filter(|_| is_changed);
+        self.by_rule
+            .get(&rule)
+            .is_some_and(|&own| confidence >= changed.map_or(own, |changed| changed.min(own)))
     }
 }

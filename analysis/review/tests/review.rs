@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tocopo_graph::{Element, Hypothesis, Query, QueryError};
-use tocopo_manifest::{ChangedLineThresholds, Manifest, Prior, RuleCalibration};
+use tocopo_manifest::{ChangedLineThresholds, JudgeModel, Manifest, Prior, RuleCalibration};
 use tocopo_python::{Function, Kind};
 use tocopo_review::{FileReview, ReviewSettings, Reviewer, Sensitivity, SourceFile, SourceLimits};
 use tocopo_rules::{FunctionQuery, Task, TaskOutcome, TaskQuery};
@@ -33,6 +33,7 @@ fn manifest(threshold: f32, prior: Option<Prior>) -> Manifest {
         calibration,
         prior,
         changed_lines: None,
+        judge: None,
         ..shipped
     }
 }
@@ -307,4 +308,126 @@ fn a_proposal_that_the_old_source_gets_is_old_at_any_confidence() {
         }),
         0
     );
+}
+
+#[test]
+fn a_judge_gives_the_confidence_from_the_evidence_and_has_its_own_threshold() {
+    let judged = |floor, source: &str| {
+        let weights = [("flow/reads unread".into(), 9f32.ln())].into();
+        let judge = JudgeModel {
+            threshold: 0.0,
+            floor,
+            bug_rate: 0.1,
+            bias: -(3f32.ln()),
+            weights,
+        };
+        let manifest = Manifest {
+            judge: Some(judge),
+            ..manifest(1.0, None)
+        };
+        (100.0 * review(&manifest, file(source)).diagnostics[0].confidence).round()
+    };
+    assert_eq!(judged(0.5, SOURCE), 75.0);
+    assert_eq!(judged(0.5, "def f(a, b):\n    log(b)\n    return a\n"), 25.0);
+    // Under the floor, it is the network's 60% of the bug rate.
+    assert_eq!(judged(0.7, SOURCE), 6.0);
+}
+
+#[test]
+fn a_finding_gives_the_evidence_that_was_found_and_no_other() {
+    for (source, expected, lines) in [
+        (
+            "def f(a,\n      b):\n    return a",
+            "`b` is never read.",
+            &[2][..],
+        ),
+        (
+            "def f(a, c):\n    b = c\n    log(b)\n    b = 2\n    return a",
+            "The value that line 4 gives `b` is never read.",
+            &[4],
+        ),
+        (
+            "def f(b):\n    if b: a = 1\n    return a",
+            "`a` may have no value here.",
+            &[],
+        ),
+        (
+            "def f(a, b):\n    log(b)\n    return a - a",
+            "The statement has the same expression twice.",
+            &[],
+        ),
+        (
+            "def g(b): pass\ndef f(a, b):\n    log(b)\n    g(a)",
+            "`g` takes `b` there.",
+            &[1],
+        ),
+        (
+            "def f(a, b):\n    if a > 0: put(a)\n    if b > 0: put(a)",
+            "The repair makes it mirror the code of the same shape on line 2.",
+            &[2],
+        ),
+        (
+            "class A: pass\ndef f(a: A, b):\n    log(b)\n    return a.size",
+            "The class of `a` defines no `size`.",
+            &[],
+        ),
+        (
+            "def f(a, b):\n    log(b)\n    return dict(b=a)",
+            "The name `b` stands beside it.",
+            &[],
+        ),
+        (
+            "x = sum([1, b], 0)\ndef f(a, b):\n    log(b)\n    return sum([1, a], 0)",
+            "Line 1 reads as the repair would.",
+            &[1],
+        ),
+        (
+            "def f(a, b):\n    log(locals())\n    return a",
+            "No other evidence was found.",
+            &[],
+        ),
+        (
+            "class A: __slots__ = 'size',\ndef f(a: A, b):\n    log(b)\n    return a.size",
+            "No other evidence was found.",
+            &[],
+        ),
+        (
+            "def f(a, b):\n    log(b)\n    return a",
+            "No other evidence was found.",
+            &[],
+        ),
+    ] {
+        let last = Some(vec![[source.lines().count() as u32; 2]]);
+        let found = review(
+            &manifest(0.5, None),
+            SourceFile {
+                changed_lines: last,
+                ..file(source)
+            },
+        )
+        .diagnostics
+        .remove(0);
+        assert_eq!(found.evidence.as_deref(), Some(expected), "{source}");
+        assert_eq!(
+            Vec::from_iter(found.related.iter().map(|related| related.line)),
+            lines,
+            "{source}"
+        );
+    }
+}
+
+#[test]
+fn facts_of_another_source_are_refused() {
+    let reviewer = Reviewer::new(
+        &manifest(0.5, None),
+        Task::Repair,
+        &ReviewSettings::default(),
+        LIMITS,
+    )
+    .unwrap();
+    let plan = reviewer.plan(SourceFile {
+        facts: Some(Arc::default()),
+        ..file(SOURCE)
+    });
+    assert!(matches!(plan, Err(tocopo_review::FileError::OtherFacts)));
 }

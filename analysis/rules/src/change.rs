@@ -43,6 +43,15 @@ pub struct Change {
 }
 
 impl Change {
+    /// The repair of `rule` that makes `edit`.
+    pub fn making(rule: Rule, edit: &Edit, function: &Function) -> Option<Self> {
+        let tree = function.tree();
+        let sites = tree.ids().filter(|&site| edit.span.contains(tree[site].token));
+        sites
+            .flat_map(|site| rule.repairs(function, site))
+            .find(|repair| repair.edit(function) == *edit)
+    }
+
     /// One edit of the function's text. A swap spans both sides.
     pub fn edit(&self, function: &Function) -> Edit {
         self.rule.definition().edit(function, self.site, &self.candidate)

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use tocopo_graph::Graph;
-use tocopo_python::{Function, Module};
+use tocopo_index::Facts;
+use tocopo_python::{Deadline, Function, Module};
 use tocopo_rules::{Task, TaskOptions};
 
 /// A name, a task, and a file whose last function is asked about.
@@ -87,7 +88,11 @@ fn graph(task: Task, file: &str) -> Graph {
     let module = Module::split(file);
     let definition = module.definitions.last().unwrap();
     let options = TaskOptions {
-        context: module.context(definition),
+        context: Facts::of_text("a.py", file, Deadline::NEVER)
+            .functions
+            .last()
+            .unwrap()
+            .context(definition),
         ..TaskOptions::default()
     };
     task.build_input(Function::parse(&file[definition.span]).unwrap(), &options)

@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use tocopo_api::{Limits, Locator, MAX_TOP_K, ModelId};
 use tocopo_inference::{Engine, Job};
 use tocopo_manifest::Manifest;
+use tocopo_python::Context;
 use tocopo_review::{FilePlan, ReviewSettings, Reviewer, SourceFile, SourceLimits};
 use tocopo_rules::{FunctionQuery, Task, TaskOptions, TaskOutcome, TaskQuery, TrainedRules};
 use tocopo_search::ModelRepairs;
@@ -90,6 +91,10 @@ impl Analyser for LocalAnalyser {
         &self.model
     }
 
+    fn judge_threshold(&self) -> Option<f32> {
+        Some(self.manifest.judge.as_ref()?.threshold)
+    }
+
     fn review(&self, settings: &ReviewSettings, files: Vec<SourceFile>) -> Result<Vec<FileResult>> {
         let task = Task::reviewing(&self.manifest.description.tasks).unwrap_or(Task::Repair);
         self.require(task)?;
@@ -131,12 +136,13 @@ impl Analyser for LocalAnalyser {
             .collect())
     }
 
-    fn repairs(&self, functions: &[&str]) -> Result<Vec<ModelRepairs>> {
+    fn repairs(&self, functions: &[(&str, Context)]) -> Result<Vec<ModelRepairs>> {
         self.require(Task::Repair)?;
-        let query = |&source: &&str| FunctionQuery {
+        let query = |(source, context): &(&str, Context)| FunctionQuery {
             task: Task::Repair,
-            source: source.into(),
+            source: (*source).into(),
             options: TaskOptions {
+                context: context.clone(),
                 trained_rules: TrainedRules::named(&self.manifest.description.rules),
                 ..TaskOptions::default()
             },

@@ -10,7 +10,8 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tocopo_api::{Error, ModelId, Skipped};
-use tocopo_review::{Diagnostic, EVERY_LINE, ReviewSettings, SourceFile};
+use tocopo_python::Context;
+use tocopo_review::{Diagnostic, ReviewSettings, SourceFile};
 use tocopo_search::ModelRepairs;
 
 use self::local::LocalAnalyser;
@@ -56,11 +57,30 @@ impl AnalyserArguments {
 pub trait Analyser: Sync {
     fn model(&self) -> &ModelId;
 
+    /// The highest of its rules' thresholds, if it has a judge.
+    fn judge_threshold(&self) -> Option<f32>;
+
     /// One result for each file, in order.
     fn review(&self, settings: &ReviewSettings, files: Vec<SourceFile>) -> Result<Vec<FileResult>>;
 
-    /// Every repair that the model can think of, for each function's text.
-    fn repairs(&self, functions: &[&str]) -> Result<Vec<ModelRepairs>>;
+    /// Every repair that the model can think of, for each function's text and context.
+    fn repairs(&self, functions: &[(&str, Context)]) -> Result<Vec<ModelRepairs>>;
+}
+
+impl dyn Analyser + '_ {
+    /// A setting from before the judge is far too high for its scale, and would silence nearly everything.
+    pub fn warn_of_high_setting(&self, settings: &ReviewSettings) {
+        if let Some((setting, threshold)) = settings
+            .min_confidence
+            .zip(self.judge_threshold())
+            .filter(|(setting, threshold)| setting > threshold)
+        {
+            eprintln!(
+                "warning: min-confidence is {setting}, above every default threshold ({threshold:.2} at most), so little will be \
+                 reported. Confidences are the judge's, and run far lower than the network's."
+            );
+        }
+    }
 }
 
 /// What came of one file. Diagnostics keep their offsets until they are printed.
@@ -91,22 +111,6 @@ impl FileResult {
             .count()
     }
 
-    /// Adds the findings of the same file's change, where the whole file's review did not give them.
-    pub fn add_change(&mut self, change: Self) {
-        for diagnostic in change.diagnostics {
-            match self
-                .diagnostics
-                .iter_mut()
-                .find(|own| own.fingerprint == diagnostic.fingerprint)
-            {
-                Some(own) => *own = diagnostic,
-                None => self.diagnostics.push(diagnostic),
-            }
-        }
-        self.diagnostics
-            .sort_by_key(|diagnostic| (diagnostic.cell, diagnostic.span));
-    }
-
     /// Drops the diagnostics with these fingerprints, and gives their number.
     pub fn leave_out(&mut self, fingerprints: &HashSet<&str>) -> usize {
         self.diagnostics
@@ -115,44 +119,4 @@ impl FileResult {
             })
             .count()
     }
-}
-
-/// What a file is compared with.
-#[derive(Clone, Copy)]
-pub enum OldVersion<'a> {
-    /// It is not compared: the whole of it is reviewed, and none of it counts as changed.
-    Unknown,
-    /// The change added the file.
-    Absent,
-    Content(&'a [u8]),
-}
-
-impl<'a> OldVersion<'a> {
-    /// From the content before a change, which a new file lacks.
-    pub fn of(content: Option<&'a [u8]>) -> Self {
-        content.map_or(Self::Absent, Self::Content)
-    }
-}
-
-/// A file to review, for what the change from its `old` version brought in.
-pub fn source_file(path: String, source: &str, old: OldVersion) -> SourceFile {
-    let mut file = SourceFile {
-        path,
-        source: source.into(),
-        changed_lines: None,
-        base_source: None,
-    };
-    match old {
-        OldVersion::Unknown => {}
-        OldVersion::Absent => file.changed_lines = Some(vec![EVERY_LINE]),
-        OldVersion::Content(bytes) => {
-            file.base_source = tocopo_python::decode(bytes).ok().map(String::from);
-            let comparable = file
-                .base_source
-                .as_deref()
-                .filter(|_| !tocopo_python::is_notebook(&file.path));
-            file.changed_lines = comparable.map(|base| tocopo_review::changed_lines(base, source));
-        }
-    }
-    file
 }

@@ -7,20 +7,28 @@ use tocopo_api::{
     Client, FileReview, Input, InputResult, Limits, Locator, MAX_TOP_K, ModelId, ModelInfo, PredictRequest,
     ReviewRequest,
 };
+use tocopo_index::Facts;
 use tocopo_review::{ReviewSettings, SourceFile};
 use tocopo_rules::{CORRECT, Task};
 use tocopo_search::ModelRepairs;
 
 use super::{Analyser, FileResult};
+use crate::report::printable;
 use crate::source::CodeText;
 
 /// The most source in one request.
 const REQUEST_BYTES: usize = 1 << 20;
 
+/// More than this could pass the server's limit on the values in a body.
+const MAX_FACTS_BYTES: usize = 4 << 20;
+
 pub struct RemoteAnalyser {
     client: Client,
     model: ModelId,
     limits: Limits,
+    judge_threshold: Option<f32>,
+    /// Whether the server reads the facts of this release.
+    takes_facts: bool,
 }
 
 impl RemoteAnalyser {
@@ -45,7 +53,14 @@ impl RemoteAnalyser {
                 Some(name) => format!("{url} has no model called {name:?}"),
                 None => format!("{url} has no model that can review"),
             })?;
+        let takes_facts = list.facts_format == Facts::FORMAT;
+        if !takes_facts {
+            eprintln!("warning: {url} runs another release, so it reviews each file apart from its project");
+        }
+        let judged = found.rules.iter().filter(|rule| rule.network_threshold.is_some());
         Ok(Self {
+            judge_threshold: judged.map(|rule| rule.threshold).reduce(f32::max),
+            takes_facts,
             client,
             model: ModelId {
                 name: found.name,
@@ -99,8 +114,35 @@ impl Analyser for RemoteAnalyser {
         &self.model
     }
 
-    fn review(&self, settings: &ReviewSettings, files: Vec<SourceFile>) -> Result<Vec<FileResult>> {
-        let size = |file: &SourceFile| file.source.len() + file.base_source.as_ref().map_or(0, String::len);
+    fn judge_threshold(&self) -> Option<f32> {
+        self.judge_threshold
+    }
+
+    fn review(&self, settings: &ReviewSettings, mut files: Vec<SourceFile>) -> Result<Vec<FileResult>> {
+        let facts_bytes = |file: &SourceFile| {
+            serde_json::to_vec(&[file.facts.as_deref(), file.base_facts.as_deref()])
+                .map_or(0, |json| json.len())
+        };
+        for file in &mut files {
+            let are_too_large =
+                self.takes_facts && facts_bytes(file) > MAX_FACTS_BYTES.min(self.limits.body_bytes / 4);
+            if are_too_large {
+                eprintln!(
+                    "warning: {}: it calls too much to send, so it is reviewed apart from its project",
+                    printable(&file.path)
+                );
+            }
+            if are_too_large || !self.takes_facts {
+                (file.facts, file.base_facts) = (None, None);
+            }
+            // Such a server may not know the field either, and a review of the whole file loses no old finding.
+            if !self.takes_facts && file.keeps_old_findings {
+                (file.keeps_old_findings, file.base_source, file.changed_lines) = (false, None, None);
+            }
+        }
+        let size = |file: &SourceFile| {
+            file.source.len() + file.base_source.as_ref().map_or(0, String::len) + facts_bytes(file)
+        };
         // Escaping in JSON can make a text several times longer.
         let budget = REQUEST_BYTES.min(self.limits.body_bytes / 4);
         let mut results = Vec::new();
@@ -123,21 +165,29 @@ impl Analyser for RemoteAnalyser {
         Ok(results)
     }
 
-    fn repairs(&self, functions: &[&str]) -> Result<Vec<ModelRepairs>> {
+    fn repairs(&self, functions: &[(&str, tocopo_python::Context)]) -> Result<Vec<ModelRepairs>> {
         let mut results = Vec::new();
         for batch in functions.chunks(self.limits.items.max(1)) {
             let request = PredictRequest {
                 task: Task::Repair.name().into(),
                 inputs: batch
                     .iter()
-                    .map(|&function| Input::of_source(function.into()).into())
+                    .map(|(function, context)| {
+                        let tocopo_python::Context { inherits, callees } = context.clone();
+                        let context = Some(tocopo_api::Context { inherits, callees });
+                        Input {
+                            context,
+                            ..Input::of_source((*function).into())
+                        }
+                        .into()
+                    })
                     .collect(),
                 top_k: Some(MAX_TOP_K),
                 model: self.exact_model(),
             };
             results.extend(self.client.predict(&request)?.results);
         }
-        let read = |(result, function): (InputResult, &&str)| {
+        let read = |(result, (function, _)): (InputResult, &(&str, _))| {
             let InputResult::Prediction(prediction) = result else {
                 return ModelRepairs::default();
             };

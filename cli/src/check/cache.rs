@@ -1,31 +1,26 @@
 //! Reviews from earlier runs, in one file for each project and its settings.
-//!
-//! The file is replaced in one step and starts with a hash of its content. So a concurrent run reads
-//! a whole file, and a damaged one is ignored and written anew.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
 use anyhow::Result;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tocopo_api::ModelId;
+use tocopo_review::SourceFile;
 
-use crate::analyser::{FileResult, OldVersion};
+use crate::analyser::FileResult;
+use crate::cache_file::{CacheFile, Digest, digest};
 use crate::project::Project;
 
-/// Part of the file's name, so a release never reads another format.
-const FORMAT: u32 = 2;
-const EXTENSION: &str = "reviews";
+const FORMAT: u32 = 3;
 
-/// The files of other models and settings are deleted once they are this old.
-const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
-
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct CacheEntry {
-    /// The hash of what was reviewed.
-    content: String,
+    /// The hash of the whole project, as it was when the review was last known to hold.
+    project: Digest,
+    /// The hash of all that the review read.
+    input: Digest,
     result: FileResult,
 }
 
@@ -33,103 +28,108 @@ struct CacheEntry {
 type CacheEntries = BTreeMap<String, CacheEntry>;
 
 pub struct ReviewCache {
-    path: PathBuf,
+    file: CacheFile,
+    project: Digest,
     stored: CacheEntries,
     new: Mutex<CacheEntries>,
 }
 
-impl ReviewCache {
-    pub fn open(folder: &Path, project: &Project, model: &ModelId) -> Result<Self> {
-        // Two builds of one version may differ.
-        let build = std::env::current_exe()
-            .and_then(std::fs::metadata)
-            .map_or(0, |binary| binary.len());
-        let identity = (
-            FORMAT,
-            env!("CARGO_PKG_VERSION"),
-            build,
-            project.root.to_string_lossy(),
-            &project.settings,
-            model,
-        );
-        let path = folder
-            .join(&blake3::hash(&serde_json::to_vec(&identity)?).to_hex()[..32])
-            .with_extension(EXTENSION);
-        Ok(Self {
-            stored: read(&path).unwrap_or_default(),
+/// All that a review reads. An edit above a callee only moves it, which matters to no file that has no finding.
+#[derive(Clone, Copy)]
+pub struct InputHash {
+    exact: Digest,
+    without_lines: Digest,
+}
+
+impl InputHash {
+    pub fn of(file: &SourceFile) -> Self {
+        let SourceFile {
             path,
+            source,
+            changed_lines,
+            base_source,
+            keeps_old_findings,
+            facts,
+            base_facts,
+        } = file;
+        let text = digest((path, source, changed_lines, base_source, keeps_old_findings));
+        let without_lines = digest((text, facts, base_facts));
+        let lines = Vec::from_iter(facts.iter().flat_map(|facts| facts.lines()));
+        Self {
+            exact: digest((without_lines, lines)),
+            without_lines,
+        }
+    }
+
+    fn for_result(self, result: &FileResult) -> Digest {
+        if result.diagnostics.is_empty() {
+            self.without_lines
+        } else {
+            self.exact
+        }
+    }
+}
+
+impl ReviewCache {
+    /// `state` is a hash of every file of the project, and of what they are compared with.
+    pub fn open(folder: &Path, project: &Project, model: &ModelId, state: Digest) -> Result<Self> {
+        let file = CacheFile::new(
+            folder,
+            "reviews",
+            (FORMAT, project.root.to_string_lossy(), &project.settings, model),
+        )?;
+        Ok(Self {
+            stored: read(&file),
+            file,
+            project: state,
             new: Mutex::default(),
         })
     }
 
-    /// `keeps_old_findings` tells `--changed-since` from `--diff`.
-    pub fn key(bytes: &[u8], old: OldVersion, keeps_old_findings: bool) -> String {
-        let mut hasher = blake3::Hasher::new();
-        hasher.update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
-        let mode = u8::from(keeps_old_findings);
-        match old {
-            OldVersion::Unknown => hasher.update(b"unknown"),
-            OldVersion::Absent => hasher.update(b"absent").update(&[mode]),
-            OldVersion::Content(content) => hasher.update(b"content").update(&[mode]).update(content),
-        };
-        hasher.finalize().to_hex()[..32].into()
-    }
-
-    pub fn get(&self, name: &str, content: &str) -> Option<FileResult> {
+    /// A file's review, if nothing at all has changed since. That takes no index to know.
+    pub fn current(&self, name: &str) -> Option<&FileResult> {
         self.stored
             .get(name)
-            .filter(|entry| entry.content == content)
-            .map(|entry| entry.result.clone())
+            .filter(|entry| entry.project == self.project)
+            .map(|entry| &entry.result)
     }
 
-    pub fn insert(&self, name: &str, content: String, result: &FileResult) {
-        if result.error.is_none() && result.skipped.iter().all(|skipped| !skipped.code.is_transient()) {
-            self.new.lock().insert(
-                name.into(),
-                CacheEntry {
-                    content,
-                    result: result.clone(),
-                },
-            );
+    /// A file's review, if nothing that it read has changed.
+    pub fn get(&self, name: &str, input: InputHash) -> Option<FileResult> {
+        let entry = self
+            .stored
+            .get(name)
+            .filter(|entry| entry.input == input.for_result(&entry.result))?;
+        self.insert(name, input, &entry.result);
+        Some(entry.result.clone())
+    }
+
+    pub fn insert(&self, name: &str, input: InputHash, result: &FileResult) {
+        if result.skipped.iter().all(|skipped| !skipped.code.is_transient()) && result.error.is_none() {
+            let entry = CacheEntry {
+                project: self.project,
+                input: input.for_result(result),
+                result: result.clone(),
+            };
+            self.new.lock().insert(name.into(), entry);
         }
     }
 
     /// Adds this run's reviews to what the file holds by now, and drops those of deleted files.
     pub fn save(self, project: &Project) -> Result<()> {
         let new = self.new.into_inner();
-        let folder = self.path.parent().unwrap_or(&self.path);
         if new.is_empty() {
             return Ok(());
         }
-        std::fs::create_dir_all(folder)?;
-        let lock = std::fs::File::create(folder.join("lock"))?;
-        lock.lock()?;
-        let mut entries = read(&self.path).unwrap_or_default();
-        entries.retain(|name, _| project.root.join(name).exists());
-        entries.extend(new);
-        let json = serde_json::to_vec(&entries)?;
-        tocopo_storage::replace_file(&self.path, &[blake3::hash(&json).as_bytes(), &json[..]].concat())?;
-
-        for file in std::fs::read_dir(folder)?.flatten().filter(|file| {
-            file.path()
-                .extension()
-                .is_some_and(|extension| extension == EXTENSION)
-        }) {
-            if file
-                .metadata()?
-                .modified()?
-                .elapsed()
-                .is_ok_and(|age| age > MAX_AGE)
-            {
-                std::fs::remove_file(file.path())?;
-            }
-        }
-        Ok(())
+        self.file.write(|| {
+            let mut entries = read(&self.file);
+            entries.retain(|name, _| !new.contains_key(name) && project.root.join(name).exists());
+            entries.extend(new);
+            Ok(serde_json::to_vec(&entries)?)
+        })
     }
 }
 
-fn read(path: &Path) -> Option<CacheEntries> {
-    let bytes = std::fs::read(path).ok()?;
-    let (hash, json) = bytes.split_first_chunk::<{ blake3::OUT_LEN }>()?;
-    (blake3::hash(json) == *hash).then(|| serde_json::from_slice(json).ok())?
+fn read(file: &CacheFile) -> CacheEntries {
+    serde_json::from_slice(&file.read()).unwrap_or_default()
 }

@@ -14,13 +14,17 @@ pub struct Base {
 impl Base {
     /// In the repository around `path`.
     pub fn new(revision: &str, path: &Path) -> Result<Self> {
-        let repository = Repository::around(path.ancestors().find(|folder| folder.is_dir()).unwrap_or(path))?;
+        let repository = repository_around(path)?;
         let commit = repository.merge_base(revision, "HEAD")?;
         Ok(Self {
             changes: repository.changes(&commit)?,
             repository,
             commit,
         })
+    }
+
+    pub fn has_commits(path: &Path) -> Result<bool> {
+        repository_around(path)?.has_commits()
     }
 
     /// Whether `path` is in this repository, and not in a submodule or another one.
@@ -45,6 +49,10 @@ impl Base {
                 .and_then(|old| read(old).ok())),
         }
     }
+}
+
+fn repository_around(path: &Path) -> Result<Repository> {
+    Repository::around(path.ancestors().find(|folder| folder.is_dir()).unwrap_or(path))
 }
 
 /// Git knows a file by its folder's real path.

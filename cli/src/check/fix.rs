@@ -34,7 +34,7 @@ pub fn offer(files: &mut [CheckedFile]) -> Result<usize> {
             if quit {
                 break;
             }
-            eprintln!("{}\n", frame(&diagnostic, std::io::stderr()));
+            eprintln!("{}\n", frame(&diagnostic, &[], std::io::stderr()));
             match ask()? {
                 Decision::Apply => {
                     accepted.push((diagnostic.fingerprint.to_owned(), diagnostic.placed.in_file));

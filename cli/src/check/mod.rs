@@ -13,14 +13,13 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::cache::ReviewCache;
 pub use self::diff::Base;
 use self::scan::Scan;
 use self::walk::FileToCheck;
-pub use self::walk::{find as find_files, is_python, is_tool_folder};
+pub use self::walk::{find as find_files, find_paths, is_python, is_tool_folder};
 use crate::analyser::AnalyserArguments;
-use crate::project::{Baseline, Overrides, Projects, relative};
-use crate::report::{ExitArguments, OutputFormat, Report, printable_lines};
+use crate::project::{Baseline, Overrides, Projects};
+use crate::report::{ExitArguments, OutputFormat, Report};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -82,7 +81,6 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
             .partition(|target| !target.path.exists() || base.covers(&target.path));
         targets = ours;
         elsewhere = others.len();
-        targets.retain(|target| !target.path.exists() || base.has_changed(&target.path));
     }
 
     let analyser = arguments.analyser.open()?;
@@ -92,6 +90,16 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let mut report = Report {
         model: analyser.model().clone(),
         files: Vec::new(),
+    };
+    let cache_folder = arguments.cache_folder();
+    let scan = Scan {
+        projects: &projects,
+        analyser: &*analyser,
+        cache_folder: cache_folder.as_deref(),
+        base: base.as_ref(),
+        keeps_old_findings: arguments.diff.is_none(),
+        standard_input: standard_input.as_deref(),
+        progress: &progress,
     };
     let mut known = 0;
     targets.sort_by(|a, b| a.project.root.cmp(&b.project.root));
@@ -103,26 +111,10 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
         } else {
             project.baseline()?
         };
-        let cache = arguments
-            .cache_folder()
-            .filter(|_| standard_input.is_none())
-            .map(|folder| ReviewCache::open(&folder, project, analyser.model()))
-            .transpose()?;
-        let scan = Scan {
-            project,
-            analyser: &*analyser,
-            cache: cache.as_ref(),
-            base: base.as_ref(),
-            keeps_old_findings: arguments.diff.is_none(),
-            standard_input: standard_input.as_deref(),
-            progress: &progress,
-        };
-        let files = scan.run(targets);
-        // Even after a failure, so that the work done is not lost.
-        if let Some(Err(error)) = cache.map(|cache| cache.save(project)) {
-            progress.suspend(|| eprintln!("warning: cannot write the cache: {error:#}"));
-        }
-        let mut files = files.inspect_err(|_| progress.finish_and_clear())?;
+        analyser.warn_of_high_setting(&project.settings);
+        let mut files = scan
+            .run(project, targets)
+            .inspect_err(|_| progress.finish_and_clear())?;
         if arguments.update_baseline {
             baseline.update(&files, &projects.absolute(&project.baseline_path()))?;
         }
@@ -134,7 +126,7 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     report
         .files
         .iter_mut()
-        .for_each(|file| file.path = relative(&file.location, &projects.current_folder));
+        .for_each(|file| file.rename(&projects.current_folder));
 
     let repaired = if arguments.fix {
         fix::offer(&mut report.files)?
@@ -156,20 +148,14 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
 impl Arguments {
     /// The commit that tells which lines changed, if one was asked for.
     fn base(&self, projects: &Projects) -> Result<Option<Base>> {
-        let open = |revision| Base::new(revision, &projects.absolute(&self.paths[0]));
+        let path = projects.absolute(&self.paths[0]);
         match (&self.diff, &self.changed_since) {
-            (Some(revision), _) => open(revision).map(Some),
             // The pre-commit hook also runs for a repository's first commit.
-            (None, Some(revision)) if revision == "HEAD" => {
-                let warn = |error: &_| {
-                    eprintln!(
-                        "warning: no line counts as changed: {}",
-                        printable_lines(&format!("{error:#}"))
-                    );
-                };
-                Ok(open(revision).inspect_err(warn).ok())
+            (None, Some(revision)) if revision == "HEAD" && !Base::has_commits(&path)? => {
+                eprintln!("warning: no line counts as changed, since the repository has no commit yet");
+                Ok(None)
             }
-            (None, Some(revision)) => open(revision).map(Some),
+            (Some(revision), _) | (None, Some(revision)) => Base::new(revision, &path).map(Some),
             (None, None) => {
                 ensure!(
                     self.overrides.sensitivity.is_none(),

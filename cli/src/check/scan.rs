@@ -6,12 +6,15 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 use tocopo_api::{Error, ErrorCode};
+use tocopo_review::SourceFile;
 
-use super::cache::ReviewCache;
+use super::cache::{InputHash, ReviewCache};
 use super::diff::Base;
 use super::walk::FileToCheck;
-use crate::analyser::{self, Analyser, FileResult, OldVersion};
-use crate::project::Project;
+use crate::analyser::{Analyser, FileResult};
+use crate::cache_file::digest;
+use crate::index::{OldFile, OldVersion, ProjectIndex, ProjectTree, lone_file};
+use crate::project::{Project, Projects};
 use crate::report::CheckedFile;
 use crate::source::DecodedFile;
 
@@ -19,11 +22,11 @@ use crate::source::DecodedFile;
 const CHUNK: usize = 16;
 
 pub struct Scan<'a> {
-    pub project: &'a Project,
+    pub projects: &'a Projects,
     pub analyser: &'a dyn Analyser,
-    pub cache: Option<&'a ReviewCache>,
+    pub cache_folder: Option<&'a Path>,
     pub base: Option<&'a Base>,
-    /// Whether a file that is compared with `base` is also reviewed as a whole.
+    /// Whether what has not changed since `base` is reviewed too.
     pub keeps_old_findings: bool,
     /// Stands in for the one target's content.
     pub standard_input: Option<&'a [u8]>,
@@ -31,83 +34,178 @@ pub struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    /// Each file's path is its name within the project.
-    pub fn run(&self, targets: &[FileToCheck]) -> Result<Vec<CheckedFile>> {
+    /// The `targets` are all of `project`. Each file's path is its name within it.
+    pub fn run(&self, project: &Project, targets: &[FileToCheck]) -> Result<Vec<CheckedFile>> {
+        let named = targets.iter().map(|target| target.path.as_path());
+        let mut tree = ProjectTree::read(project, named, self.projects);
+        if let Some(bytes) = self.standard_input {
+            let path = &targets[0].path;
+            tree.replace(project.name_of(path), path.clone(), bytes.into());
+        }
+        let changed = self.changed_files(&tree, targets)?;
+        let state = digest((
+            tree.digest(),
+            &changed,
+            self.base.is_some(),
+            self.keeps_old_findings,
+        ));
+        let open = |folder| ReviewCache::open(folder, project, self.analyser.model(), state);
+        let cache = self
+            .cache_folder
+            .filter(|_| self.standard_input.is_none())
+            .map(open)
+            .transpose()?;
+
+        let is_current = |target: &FileToCheck| {
+            cache
+                .as_ref()
+                .is_some_and(|cache| cache.current(&project.name_of(&target.path)).is_some())
+        };
+        let needs_index = !targets.iter().all(is_current) && (self.keeps_old_findings || !changed.is_empty());
+        let index = needs_index
+            .then(|| tree.index(&changed, self.cache_folder))
+            .transpose()?;
+        let scan = ProjectScan {
+            scan: self,
+            project,
+            tree: &tree,
+            index: index.as_ref(),
+            changed: &changed,
+            cache: cache.as_ref(),
+        };
         let chunks = targets
             .par_chunks(CHUNK)
             .with_max_len(1)
-            .map(|chunk| self.chunk(chunk));
-        Ok(chunks
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .collect())
+            .map(|chunk| scan.chunk(chunk));
+        let files = chunks.collect::<Result<Vec<_>>>();
+        // Even after a failure, so that the work done is not lost.
+        if let Some(Err(error)) = cache.map(|cache| cache.save(project)) {
+            self.progress
+                .suspend(|| eprintln!("warning: cannot write the cache: {error:#}"));
+        }
+        Ok(files?.into_iter().flatten().collect())
     }
 
+    /// Sorted by name.
+    fn changed_files(&self, tree: &ProjectTree, targets: &[FileToCheck]) -> Result<Vec<OldFile>> {
+        let Some(base) = self.base else {
+            return Ok(Vec::new());
+        };
+        // Standard input can stand for a file that has not changed on disk.
+        let given = self.standard_input.map(|_| targets[0].path.as_path());
+        let old = |(name, path): (&str, &Path)| {
+            (Some(path) == given || base.has_changed(path))
+                .then(|| Ok((name.to_owned(), base.old_content(path)?)))
+        };
+        Vec::from_iter(tree.files())
+            .into_par_iter()
+            .filter_map(old)
+            .collect()
+    }
+}
+
+struct ProjectScan<'a> {
+    scan: &'a Scan<'a>,
+    project: &'a Project,
+    tree: &'a ProjectTree,
+    /// `None` if no file needs it.
+    index: Option<&'a ProjectIndex>,
+    changed: &'a [OldFile],
+    cache: Option<&'a ReviewCache>,
+}
+
+/// What is to become of one file.
+enum Step {
+    /// Neither it nor what it calls has changed, and only changes are wanted.
+    Leave,
+    Done(FileResult, Option<DecodedFile>),
+    /// The hash is absent if the review must not be cached.
+    Review(Box<SourceFile>, Option<InputHash>, DecodedFile),
+}
+
+impl ProjectScan<'_> {
     fn chunk(&self, targets: &[FileToCheck]) -> Result<Vec<CheckedFile>> {
         let mut checked = Vec::new();
         let mut files = Vec::new();
         let mut waiting = Vec::new();
         for FileToCheck { path, .. } in targets {
             let name = self.project.name_of(path);
-            let bytes = match self.read(path) {
-                Ok(bytes) => bytes,
-                Err(error) => {
-                    checked.push(CheckedFile::new(path, name, FileResult::failed(error), None));
-                    continue;
-                }
-            };
-            let base = self.base.filter(|base| {
-                !self.keeps_old_findings
-                    || self.standard_input.is_some()
-                    || base.covers(path) && base.has_changed(path)
-            });
-            let old = base.map(|base| base.old_content(path)).transpose()?;
-            let old = old
-                .as_ref()
-                .map_or(OldVersion::Unknown, |content| OldVersion::of(content.as_deref()));
-            let key = ReviewCache::key(&bytes, old, self.keeps_old_findings);
-            let cached = self.cache.and_then(|cache| cache.get(&name, &key));
-            if let Some(result) = cached.clone().filter(|result| result.diagnostics.is_empty()) {
-                checked.push(CheckedFile::new(path, name, result, None));
-                continue;
-            }
-            match (DecodedFile::new(bytes), cached) {
-                (Err(error), _) => {
-                    checked.push(CheckedFile::new(path, name, FileResult::failed(error), None));
-                }
-                (Ok(file), Some(result)) => checked.push(CheckedFile::new(path, name, result, Some(file))),
-                (Ok(file), None) => {
-                    let is_reviewed_twice = self.keeps_old_findings && matches!(old, OldVersion::Content(_));
-                    if is_reviewed_twice {
-                        files.push(analyser::source_file(
-                            name.clone(),
-                            &file.text,
-                            OldVersion::Unknown,
-                        ));
-                    }
-                    files.push(analyser::source_file(name.clone(), &file.text, old));
-                    waiting.push((path, name, key, file, is_reviewed_twice));
+            match self
+                .step(path, &name)
+                .unwrap_or_else(|error| Step::Done(FileResult::failed(error), None))
+            {
+                Step::Leave => {}
+                Step::Done(result, file) => checked.push(CheckedFile::new(path, name, result, file)),
+                Step::Review(source, input, file) => {
+                    files.push(*source);
+                    waiting.push((path, name, input, file));
                 }
             }
         }
-        let mut results = self.analyser.review(&self.project.settings, files)?.into_iter();
-        for (path, name, key, file, is_reviewed_twice) in waiting {
-            let mut next = || results.next().expect("each file has a result");
-            let mut result = next();
-            if is_reviewed_twice {
-                result.add_change(next());
-            }
-            self.cache.inspect(|cache| cache.insert(&name, key, &result));
+        let results = self.scan.analyser.review(&self.project.settings, files)?;
+        for ((path, name, input, file), result) in waiting.into_iter().zip(results) {
+            self.cache
+                .zip(input)
+                .inspect(|&(cache, input)| cache.insert(&name, input, &result));
             checked.push(CheckedFile::new(path, name, result, Some(file)));
         }
-        self.progress.inc(targets.len() as u64);
+        self.scan.progress.inc(targets.len() as u64);
         Ok(checked)
     }
 
-    fn read(&self, path: &Path) -> Result<Vec<u8>, Error> {
-        self.standard_input
-            .map_or_else(|| std::fs::read(path), |bytes| Ok(bytes.into()))
-            .map_err(|error| ErrorCode::UnreadableFile.error(error))
+    fn step(&self, path: &Path, name: &str) -> Result<Step, Error> {
+        let Scan {
+            base,
+            keeps_old_findings,
+            standard_input,
+            ..
+        } = *self.scan;
+        let changed = self
+            .changed
+            .binary_search_by(|(changed, _)| changed.as_str().cmp(name))
+            .ok();
+        let current = self.cache.and_then(|cache| cache.current(name));
+        // A path that does not exist, or changed and cannot be read, stays to be reported.
+        let is_unread =
+            || !self.tree.has(name) && (!path.exists() || base.is_some_and(|base| base.has_changed(path)));
+        let is_stale = changed.is_none()
+            && self
+                .index
+                .is_some_and(|index| !index.stale_callers(name).is_empty());
+        if !keeps_old_findings && changed.is_none() && current.is_none() && !is_stale && !is_unread() {
+            return Ok(Step::Leave);
+        } else if let Some(result) = current.filter(|result| result.diagnostics.is_empty()) {
+            return Ok(Step::Done(result.clone(), None));
+        }
+
+        let bytes = standard_input.map_or_else(|| std::fs::read(path), |bytes| Ok(bytes.into()));
+        let file = DecodedFile::new(bytes.map_err(|error| ErrorCode::UnreadableFile.error(error))?)?;
+        let old = match changed {
+            Some(at) => OldVersion::of(self.changed[at].1.as_deref()),
+            None if is_stale => OldVersion::Content(&file.bytes),
+            None => OldVersion::Unknown,
+        };
+        // A pipe is in no index, nor is a file that was saved again a moment ago.
+        let is_indexed = self.tree.matches(name, &file.bytes);
+        if let Some(result) = current.filter(|_| is_indexed) {
+            return Ok(Step::Done(result.clone(), Some(file)));
+        }
+        let index = self.index.filter(|_| is_indexed);
+        let mut source = match index {
+            Some(index) => index.source_file(name.into(), &file.text, old),
+            None => lone_file(name.into(), &file.text, old),
+        };
+        source.keeps_old_findings = keeps_old_findings && source.base_source.is_some();
+        let input = index.and(self.cache).map(|_| InputHash::of(&source));
+        Ok(
+            match self
+                .cache
+                .zip(input)
+                .and_then(|(cache, input)| cache.get(name, input))
+            {
+                Some(result) => Step::Done(result, Some(file)),
+                None => Step::Review(Box::new(source), input, file),
+            },
+        )
     }
 }

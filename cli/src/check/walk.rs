@@ -90,6 +90,22 @@ pub fn find(named: &[PathBuf], projects: &Projects) -> Result<FoundFiles> {
     Ok(found)
 }
 
+/// The files that checking these absolute paths would read, whatever is wrong with their settings.
+pub fn find_paths(roots: &[PathBuf], projects: &Projects) -> Vec<PathBuf> {
+    let paths = Mutex::new(Vec::new());
+    for root in roots {
+        if root.is_dir() {
+            walk(root, projects, &paths);
+        } else if !projects
+            .of(root)
+            .is_ok_and(|project| project.excludes(root, false))
+        {
+            paths.lock().push(root.clone());
+        }
+    }
+    paths.into_inner()
+}
+
 /// Links to folders are not followed, so there are no loops.
 fn walk(folder: &Path, projects: &Projects, paths: &Mutex<Vec<PathBuf>>) {
     // Faulty settings exclude nothing here. They are reported for the files that they govern.

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use strum::VariantNames;
 use tocopo_review::{AdviceKind, ReviewSettings, Sensitivity};
 use tocopo_rules::Rule;
+use tocopo_sandbox::contains_home;
 
 pub use self::baseline::Baseline;
 use self::config::ProjectConfig;
@@ -54,6 +55,8 @@ fn probability(text: &str) -> Result<f32, &'static str> {
 
 pub struct Project {
     pub root: PathBuf,
+    /// Whether settings or a repository mark the root. A home folder is never taken for one project.
+    pub has_known_root: bool,
     pub settings: ReviewSettings,
     /// The configured ones, and those of the flag.
     excludes: [Gitignore; 2],
@@ -62,7 +65,9 @@ pub struct Project {
 }
 
 impl Project {
-    fn new(root: &Path, config: ProjectConfig, projects: &Projects) -> Result<Self> {
+    fn new(root: &Path, config: Option<ProjectConfig>, projects: &Projects) -> Result<Self> {
+        let has_known_root = config.is_some() && !contains_home(root);
+        let config = config.unwrap_or_default();
         let overrides = &projects.overrides;
         let excludes = [
             patterns(root, &config.exclude)?,
@@ -83,6 +88,7 @@ impl Project {
             .or(config.baseline.map(|path| root.join(path)));
         Ok(Self {
             root: root.into(),
+            has_known_root,
             settings,
             excludes,
             named_baseline,
@@ -168,11 +174,7 @@ impl Projects {
     /// a repository's root, or else the current folder.
     pub fn of(&self, path: &Path) -> Result<Arc<Project>> {
         let Some(folder) = path.parent() else {
-            return Ok(Arc::new(Project::new(
-                &self.current_folder,
-                ProjectConfig::default(),
-                self,
-            )?));
+            return Ok(Arc::new(Project::new(&self.current_folder, None, self)?));
         };
         if let Some(project) = self.by_folder.lock().get(folder) {
             return Ok(project.clone());
@@ -180,7 +182,7 @@ impl Projects {
         let project = match ProjectConfig::in_folder(folder)?
             .or_else(|| folder.join(".git").exists().then(ProjectConfig::default))
         {
-            Some(config) => Arc::new(Project::new(folder, config, self)?),
+            Some(config) => Arc::new(Project::new(folder, Some(config), self)?),
             None => self.of(folder)?,
         };
         Ok(self

@@ -1,6 +1,6 @@
 //! Reviews one repository's past commits, each as `review` would have reviewed a pull request of it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
@@ -9,17 +9,29 @@ use indicatif::ProgressBar;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use tocopo_mining::replay::{ReplayedBug, ReplayedCommit, ReplayedFinding};
-use tocopo_mining::{History, LeftOut, MinedFix};
-use tocopo_programs::git::{CommitDiff, FileDiff};
+use tocopo_mining::{Arrival, History, LeftOut, MinedFix, Snapshots};
+use tocopo_programs::git::FileDiff;
 use tocopo_python::LineIndex;
 use tocopo_review::Diagnostic;
 
-use crate::analyser::{self, Analyser, OldVersion};
+use crate::analyser::Analyser;
+use crate::index::{OldFile, OldVersion, ProjectIndex};
 use crate::project::Projects;
 
 /// An ordinary commit adds this many lines of Python. Smaller ones would flatter us, and larger ones are
 /// mostly imports of whole projects.
 pub const ORDINARY_LINES: RangeInclusive<usize> = 5..=400;
+
+const LACKING: &str = "files that this copy of the repository lacks";
+
+/// One commit, ready to be reviewed.
+struct Change<'a> {
+    commit: &'a str,
+    index: ProjectIndex,
+    changed: Vec<OldFile>,
+    /// The changed files, and those that call what they changed.
+    paths: Vec<String>,
+}
 
 pub struct Replayer<'a> {
     history: &'a History,
@@ -49,105 +61,178 @@ impl<'a> Replayer<'a> {
         self.left_out.lock().add(what, example);
     }
 
-    /// Reviews the commit that brought each fix's bug in.
-    pub fn bugs(&self, fixes: &[&MinedFix]) -> Result<Vec<ReplayedBug>> {
-        let replay = |fix: &&MinedFix| self.bug(fix).inspect(|_| self.progress.inc(1)).transpose();
-        fixes.par_iter().filter_map(replay).collect()
-    }
+    /// Reviews the commit that brought each fix's bug in, and up to `count` others. The same history always
+    /// gives the same ones.
+    pub fn run(&self, fixes: &[&MinedFix], count: usize) -> Result<(Vec<ReplayedBug>, Vec<ReplayedCommit>)> {
+        let repository = &self.history.repository;
+        let arrivals = Vec::from_par_iter(fixes.par_iter().filter_map(|fix| Some((fix, self.arrival(fix)?))));
+        let ids = repository.commit_ids()?;
+        let mut wanted = HashMap::<&str, Vec<usize>>::new();
+        for (number, (_, arrival)) in arrivals.iter().enumerate() {
+            wanted.entry(&arrival.commit).or_default().push(number);
+        }
+        let ordinary =
+            self.ordinary_commits(ids.iter().filter(|id| !wanted.contains_key(id.as_str())), count);
+        wanted.extend(ordinary.iter().map(|&id| (id, Vec::new())));
+        let places = HashMap::<&str, usize>::from_iter(ids.iter().map(String::as_str).zip(0..));
+        let mut wanted = Vec::from_iter(wanted);
+        wanted.sort_by_key(|&(id, _)| (places.get(id), id));
 
-    fn bug(&self, fix: &MinedFix) -> Result<Option<ReplayedBug>> {
-        let arrival = match self.history.arrival(fix) {
-            Ok(Some(arrival)) => arrival,
-            Ok(None) => {
-                self.leave_out("bugs that cannot be traced to one commit", &fix.pointer);
-                return Ok(None);
-            }
-            Err(error) => {
-                self.leave_out(
-                    "bugs whose history cannot be read",
-                    format!("{}: {error:#}", fix.pointer),
-                );
-                return Ok(None);
-            }
-        };
-        let is_its_repair = |diagnostic: &Diagnostic| {
-            diagnostic.span == arrival.span && diagnostic.replacement == arrival.replacement
-        };
-        let found = self.findings(&arrival.commit, &arrival.file, is_its_repair)?;
-        Ok(Some(ReplayedBug {
+        let mut bugs = Vec::from_iter(arrivals.iter().map(|(fix, arrival)| ReplayedBug {
             fix: fix.pointer.clone(),
             rule: fix.rule.clone(),
-            arrival: arrival.commit,
-            finding: found.into_iter().next(),
-        }))
+            arrival: arrival.commit.clone(),
+            finding: None,
+        }));
+        let mut commits = Vec::new();
+        let mut snapshots = Snapshots::new(repository)?;
+        for (commit, numbers) in wanted {
+            let change = self.change(commit, &mut snapshots)?;
+            for &number in &numbers {
+                let Arrival {
+                    file,
+                    span,
+                    replacement,
+                    ..
+                } = &arrivals[number].1;
+                let is_its_repair =
+                    |found: &Diagnostic| found.span == *span && found.replacement == *replacement;
+                bugs[number].finding = self
+                    .findings(&change, &file.path, is_its_repair)?
+                    .into_iter()
+                    .next();
+            }
+            if numbers.is_empty() {
+                let found = change
+                    .paths
+                    .par_iter()
+                    .map(|path| self.findings(&change, path, |_| true));
+                commits.push(ReplayedCommit {
+                    repository: self.history.name.clone(),
+                    commit: commit.into(),
+                    findings: found.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect(),
+                });
+            }
+            self.progress.inc(numbers.len().max(1) as u64);
+        }
+        commits.sort_by(|a, b| a.commit.cmp(&b.commit));
+        Ok((bugs, commits))
     }
 
-    /// Reviews up to `count` commits that are not `arrivals`. The same history always gives the same ones.
-    pub fn ordinary_commits(&self, count: usize, arrivals: &HashSet<&str>) -> Result<Vec<ReplayedCommit>> {
-        let repository = &self.history.repository;
-        let mut ids = repository.commit_ids()?;
+    fn arrival(&self, fix: &MinedFix) -> Option<Arrival> {
+        match self.history.arrival(fix) {
+            Ok(Some(arrival)) => return Some(arrival),
+            Ok(None) => self.leave_out("bugs that cannot be traced to one commit", &fix.pointer),
+            Err(error) => self.leave_out(
+                "bugs whose history cannot be read",
+                format!("{}: {error:#}", fix.pointer),
+            ),
+        }
+        None
+    }
+
+    fn ordinary_commits<'c>(&self, ids: impl Iterator<Item = &'c String>, count: usize) -> Vec<&'c str> {
+        let mut ids = Vec::from_iter(ids.map(String::as_str));
         // Ids are hashes, so their order is as good as a random one.
         ids.sort_unstable();
-        let mut chosen: Vec<(String, CommitDiff)> = Vec::new();
-        for id in ids.into_iter().filter(|id| !arrivals.contains(id.as_str())) {
-            if chosen.len() == count {
-                break;
+        let is_ordinary = |id: &&str| match self.history.repository.commit_diff(id) {
+            Ok(diff) => ORDINARY_LINES.contains(&diff.added_lines),
+            Err(error) => {
+                self.leave_out("commits that cannot be read", format!("{id:.10}: {error:#}"));
+                false
             }
-            match repository.commit_diff(&id) {
-                Ok(diff) if ORDINARY_LINES.contains(&diff.added_lines) => chosen.push((id, diff)),
-                Ok(_) => {}
-                Err(error) => self.leave_out("commits that cannot be read", format!("{id:.10}: {error:#}")),
-            }
-        }
-        let replay = |(commit, diff): (String, CommitDiff)| {
-            let mut findings = Vec::new();
-            for file in &diff.files {
-                findings.extend(self.findings(&commit, file, |_| true)?);
-            }
-            self.progress.inc(1);
-            Ok(ReplayedCommit {
-                repository: self.history.name.clone(),
-                commit,
-                findings,
-            })
         };
-        chosen.into_par_iter().map(replay).collect()
+        ids.into_iter().filter(is_ordinary).take(count).collect()
     }
 
-    /// The wanted findings that a review of `commit` gives for one file, under the checkout's present settings.
+    /// Why a file is not read, under the checkout's present settings.
+    fn reason_to_skip(&self, path: &str) -> Option<&'static str> {
+        let location = self.history.repository.root.join(path);
+        let is_excluded = self
+            .projects
+            .of(&location)
+            .is_ok_and(|project| project.excludes(&location, false))
+            || Path::new(path).iter().any(crate::check::is_tool_folder);
+        self.history
+            .exclusions
+            .reason_to_skip(path)
+            .or(is_excluded.then_some("files that a review excludes"))
+    }
+
+    /// The whole repository is indexed as one project, as it was at `commit`.
+    fn change<'c>(&self, commit: &'c str, snapshots: &mut Snapshots) -> Result<Change<'c>> {
+        let repository = &self.history.repository;
+        let files = snapshots.at(commit, |path| {
+            path.ends_with(".py") && self.reason_to_skip(path).is_none()
+        })?;
+        let names = Vec::from_iter(files.iter().map(|(path, _)| path.clone()));
+        let mut changed = Vec::new();
+        for FileDiff { path, old_path } in repository.commit_diff(commit)?.files {
+            if let Some(reason) = self.reason_to_skip(&path) {
+                self.leave_out(reason, path);
+                continue;
+            }
+            match old_path
+                .map(|old| repository.file_at(&format!("{commit}^"), Path::new(&old)))
+                .transpose()
+            {
+                Ok(old) => changed.push((path, old)),
+                Err(_) => self.leave_out(LACKING, path),
+            }
+        }
+        let index = ProjectIndex::new(files, &changed);
+        let is_changed = |path: &String| changed.iter().any(|(changed, _)| changed == path);
+        let paths = names
+            .into_par_iter()
+            .filter(|path| is_changed(path) || !index.stale_callers(path).is_empty())
+            .collect();
+        Ok(Change {
+            commit,
+            index,
+            changed,
+            paths,
+        })
+    }
+
+    /// The wanted findings that a review of a commit gives for one file.
     fn findings(
         &self,
-        commit: &str,
-        file: &FileDiff,
+        change: &Change,
+        path: &str,
         is_wanted: impl Fn(&Diagnostic) -> bool,
     ) -> Result<Vec<ReplayedFinding>> {
-        let FileDiff { path, old_path } = file;
+        let Change {
+            commit,
+            index,
+            changed,
+            paths,
+        } = change;
         let skip = |what: &str| {
             self.leave_out(what, path);
             Ok(Vec::new())
         };
-        let repository = &self.history.repository;
-        let location = repository.root.join(path);
-        let project = self.projects.of(&location)?;
-        if let Some(reason) = self.history.exclusions.reason_to_skip(path) {
-            return skip(reason);
-        } else if project.excludes(&location, false)
-            || Path::new(path).iter().any(crate::check::is_tool_folder)
-        {
-            return skip("files that a review excludes");
+        if !paths.iter().any(|known| known == path) {
+            return Ok(Vec::new());
         }
-        let new = repository.file_at(commit, Path::new(path));
-        let old = old_path
-            .as_ref()
-            .map(|path| repository.file_at(&format!("{commit}^"), Path::new(path)));
-        let (Ok(new), Ok(old)) = (new, old.transpose()) else {
-            return skip("files that this copy of the repository lacks");
+        let repository = &self.history.repository;
+        let project = self.projects.of(&repository.root.join(path))?;
+        let Ok(new) = repository.file_at(commit, Path::new(path)) else {
+            return skip(LACKING);
         };
         let Ok(text) = tocopo_python::decode(&new) else {
             return skip("files that cannot be decoded");
         };
-        let source = analyser::source_file(project.name_of(&location), &text, OldVersion::of(old.as_deref()));
-        let result = self.analyser.review(&project.settings, vec![source])?.remove(0);
+        let old = changed.iter().find(|(changed, _)| changed == path);
+        let old = old.map_or(OldVersion::Content(&new), |(_, old)| {
+            OldVersion::of(old.as_deref())
+        });
+        let result = self
+            .analyser
+            .review(
+                &project.settings,
+                vec![index.source_file(path.into(), &text, old)],
+            )?
+            .remove(0);
         if let Some(error) = &result.error {
             return skip(&format!("files with the error `{}`", error.code));
         }
@@ -170,7 +255,7 @@ impl<'a> Replayer<'a> {
                             changed,
                             ..
                         }| ReplayedFinding {
-            path: path.clone(),
+            path: path.into(),
             line: lines.line(span.start),
             rule,
             message,

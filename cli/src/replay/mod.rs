@@ -3,7 +3,6 @@
 mod commits;
 mod summary;
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -69,12 +68,14 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let replay_one = |history: &History| {
         let replayer = Replayer::new(history, &*analyser, &projects, &progress);
         let own = Vec::from_iter(fixes.iter().filter(|fix| fix.pointer.repository == history.name));
-        let bugs = replayer.bugs(&own)?;
-        let arrivals: HashSet<&str> = bugs.iter().map(|bug| bug.arrival.as_str()).collect();
-        let commits = replayer.ordinary_commits(arguments.commits, &arrivals)?;
+        let (bugs, commits) = replayer.run(&own, arguments.commits)?;
         Ok((bugs, commits, replayer.left_out.into_inner()))
     };
-    let results = histories.par_iter().map(replay_one).collect::<Result<Vec<_>>>();
+    let results = histories
+        .par_iter()
+        .with_max_len(1)
+        .map(replay_one)
+        .collect::<Result<Vec<_>>>();
     progress.finish_and_clear();
 
     let model = analyser.model();

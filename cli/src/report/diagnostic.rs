@@ -1,5 +1,6 @@
 //! A checked file, and its diagnostics with all that a format needs to print them.
 
+use std::collections::HashMap;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,7 @@ use tocopo_api::FileReview;
 use tocopo_review::Diagnostic;
 
 use crate::analyser::FileResult;
+use crate::project::relative;
 use crate::source::{CodeText, DecodedFile, Placement};
 
 pub struct CheckedFile {
@@ -53,6 +55,25 @@ impl CheckedFile {
             result,
             content,
         }
+    }
+
+    /// Makes the paths that are printed count from `folder`, where they counted from the project's root.
+    pub fn rename(&mut self, folder: &Path) {
+        let depth = Path::new(&self.path)
+            .is_relative()
+            .then(|| Path::new(&self.path).iter().count());
+        let root = depth
+            .and_then(|depth| self.location.ancestors().nth(depth))
+            .unwrap_or(folder);
+        let related = self
+            .result
+            .diagnostics
+            .iter_mut()
+            .flat_map(|diagnostic| &mut diagnostic.related);
+        for path in related.flat_map(|related| &mut related.path) {
+            *path = relative(&root.join(&path), folder);
+        }
+        self.path = relative(&self.location, folder);
     }
 
     /// In the order of the file.
@@ -113,7 +134,32 @@ impl PlacedDiagnostic<'_> {
 
     pub fn percent(&self) -> String {
         // Rounded down, so that nothing claims to be certain.
-        format!("{:.0}%", (100.0 * self.confidence).floor().min(99.0))
+        match 100.0 * self.confidence {
+            percent if percent < 1.0 => format!("{:.1}%", (10.0 * percent).floor() / 10.0),
+            percent => format!("{:.0}%", percent.floor().min(99.0)),
+        }
+    }
+
+    /// The message, and then the evidence.
+    pub fn reasoned_message(&self) -> String {
+        Vec::from_iter(
+            [&self.message]
+                .into_iter()
+                .chain(&self.evidence)
+                .map(String::as_str),
+        )
+        .join(" ")
+    }
+
+    /// The path, line and message of each related place. A notebook's own count in a cell, and are left out.
+    pub fn related_places(&self) -> impl Iterator<Item = (&str, u32, &str)> {
+        self.related.iter().filter_map(|related| {
+            let path = related
+                .path
+                .as_deref()
+                .or(self.cell.is_none().then_some(self.path))?;
+            Some((path, related.line, related.message.as_str()))
+        })
     }
 
     /// The message, with what a format that has no fields for them would lose.
@@ -123,9 +169,29 @@ impl PlacedDiagnostic<'_> {
             .map(|cell| format!("; cell {cell}, line {}", self.placed.region.line));
         format!(
             "{} ({} confident{})",
-            self.message,
+            self.reasoned_message(),
             self.percent(),
             cell.unwrap_or_default()
         )
     }
+}
+
+/// Each diagnostic that is the first with its cause, and the later ones that share it.
+pub fn by_cause<'d, 'a>(
+    diagnostics: &'d [PlacedDiagnostic<'a>],
+) -> Vec<(&'d PlacedDiagnostic<'a>, Vec<&'d PlacedDiagnostic<'a>>)> {
+    let mut groups: Vec<(_, Vec<_>)> = Vec::new();
+    let mut firsts = HashMap::new();
+    for diagnostic in diagnostics {
+        let new = groups.len();
+        match diagnostic
+            .cause
+            .as_ref()
+            .map_or(new, |cause| *firsts.entry(cause).or_insert(new))
+        {
+            first if first < new => groups[first].1.push(diagnostic),
+            _ => groups.push((diagnostic, Vec::new())),
+        }
+    }
+    groups
 }

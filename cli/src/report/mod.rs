@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tocopo_api::{ModelId, ReviewResponse};
 
-pub use self::diagnostic::{CheckedFile, PlacedDiagnostic};
+pub use self::diagnostic::{CheckedFile, PlacedDiagnostic, by_cause};
 pub use self::text::{frame, printable, printable_lines};
 use crate::analyser::FileResult;
 
@@ -70,11 +70,18 @@ impl Report {
         let diagnostics = self.diagnostics()?;
         let json = |value: serde_json::Value| format!("{value:#}\n");
         let text = match format {
-            OutputFormat::Full => diagnostics
+            OutputFormat::Full => by_cause(&diagnostics)
                 .iter()
-                .map(|diagnostic| frame(diagnostic, std::io::stdout()) + "\n\n")
+                .map(|(first, repeats)| frame(first, repeats, std::io::stdout()) + "\n\n")
                 .collect(),
-            OutputFormat::Concise => diagnostics.iter().map(text::line).collect(),
+            OutputFormat::Concise => by_cause(&diagnostics)
+                .iter()
+                .flat_map(|(first, repeats)| {
+                    [text::line(first)]
+                        .into_iter()
+                        .chain(repeats.iter().map(|repeat| text::repeat_line(repeat, first)))
+                })
+                .collect(),
             OutputFormat::Json => {
                 serde_json::to_string_pretty(&ReviewResponse {
                     model: self.model.clone(),

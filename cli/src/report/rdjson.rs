@@ -23,11 +23,13 @@ fn entry(diagnostic: &PlacedDiagnostic) -> Value {
     };
     let [start, end] = diagnostic.placed.stored_at;
     let range = json!({"start": position(edit.span.start, start), "end": position(edit.span.end, end)});
+    let related = |(path, line, message)| json!({"message": message, "location": {"path": path, "range": {"start": {"line": line}}}});
     json!({
         "message": diagnostic.description(),
         "location": {"path": diagnostic.path, "range": range},
         "severity": if diagnostic.is_finding() { "WARNING" } else { "INFO" },
         "code": {"value": diagnostic.rule},
+        "related_locations": diagnostic.related_places().map(related).collect::<Value>(),
         "suggestions": Vec::from_iter(diagnostic.is_finding().then(|| json!({"range": range, "text": edit.replacement}))),
     })
 }

@@ -63,6 +63,7 @@ fn result(diagnostic: &PlacedDiagnostic) -> Value {
     let replacement =
         json!({"deletedRegion": region, "insertedContent": {"text": diagnostic.placed.in_file.replacement}});
     let fix = json!({"artifactChanges": [{"artifactLocation": artifact, "replacements": [replacement]}]});
+    let related = |(id, (path, line, text))| json!({"id": id, "message": message(text), "physicalLocation": {"artifactLocation": self::artifact(path), "region": {"startLine": line}}});
     json!({
         "ruleId": diagnostic.rule,
         "level": if diagnostic.is_finding() { "warning" } else { "note" },
@@ -71,6 +72,7 @@ fn result(diagnostic: &PlacedDiagnostic) -> Value {
             "physicalLocation": {"artifactLocation": artifact, "region": region},
             "logicalLocations": [{"fullyQualifiedName": diagnostic.function, "kind": "function"}],
         }],
+        "relatedLocations": diagnostic.related_places().enumerate().map(related).collect::<Value>(),
         "partialFingerprints": {"primaryLocationLineHash": diagnostic.fingerprint},
         "fixes": Vec::from_iter(diagnostic.is_finding().then_some(fix)),
         "properties": {"confidence": diagnostic.confidence},

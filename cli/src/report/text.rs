@@ -7,8 +7,12 @@ use tocopo_python::Span;
 
 use super::PlacedDiagnostic;
 
-/// In colour if `stream` is a terminal.
-pub fn frame(diagnostic: &PlacedDiagnostic, stream: impl IsTerminal) -> String {
+/// `repeats` have the same cause, and are only listed. It is in colour if `stream` is a terminal.
+pub fn frame(
+    diagnostic: &PlacedDiagnostic,
+    repeats: &[&PlacedDiagnostic],
+    stream: impl IsTerminal,
+) -> String {
     let placed = &diagnostic.placed;
     let region = placed.region;
     let text = placed.excerpt.as_str();
@@ -38,11 +42,24 @@ pub fn frame(diagnostic: &PlacedDiagnostic, stream: impl IsTerminal) -> String {
     } else {
         Level::NOTE
     };
+    let related = diagnostic
+        .related_places()
+        .map(|(path, line, message)| format!("{path}:{line}: {message}"));
+    let repeats = repeats
+        .iter()
+        .map(|repeat| format!("the same at {}", location(repeat)));
+    let notes = diagnostic
+        .evidence
+        .clone()
+        .into_iter()
+        .chain(related)
+        .chain(repeats);
     let mut groups = vec![
         level
             .primary_title(printable(&diagnostic.message))
             .id(printable(&diagnostic.rule))
-            .element(annotated),
+            .element(annotated)
+            .elements(notes.map(|note| Level::NOTE.message(printable(&note)))),
     ];
     if diagnostic.is_finding() {
         let patched = Snippet::source(&shown)
@@ -61,15 +78,32 @@ pub fn frame(diagnostic: &PlacedDiagnostic, stream: impl IsTerminal) -> String {
 }
 
 pub fn line(diagnostic: &PlacedDiagnostic) -> String {
-    let region = diagnostic.placed.region;
-    let place = place(region.cell, region.line);
     format!(
-        "{}:{place}:{}: {} {} ({})\n",
-        printable(diagnostic.path),
-        region.column,
+        "{}: {} {} ({})\n",
+        printable(&location(diagnostic)),
         printable(&diagnostic.rule),
-        printable(&diagnostic.message),
+        printable(&diagnostic.reasoned_message()),
         diagnostic.percent()
+    )
+}
+
+/// For a finding whose cause `first` has explained. It still has a line, for tools that jump to each.
+pub fn repeat_line(diagnostic: &PlacedDiagnostic, first: &PlacedDiagnostic) -> String {
+    let [own, first] = [diagnostic, first].map(|diagnostic| printable(&location(diagnostic)));
+    format!(
+        "{own}: {} The same as at {first}. ({})\n",
+        printable(&diagnostic.rule),
+        diagnostic.percent()
+    )
+}
+
+fn location(diagnostic: &PlacedDiagnostic) -> String {
+    let region = diagnostic.placed.region;
+    format!(
+        "{}:{}:{}",
+        diagnostic.path,
+        place(region.cell, region.line),
+        region.column
     )
 }
 

@@ -10,22 +10,41 @@ const MARKER: &str = "<!-- tocopo:";
 /// Hosts limit a comment's length, and a notebook's JSON can be one line.
 const MAX_SUGGESTION_BYTES: usize = 10_000;
 const MAX_QUOTE_CHARS: usize = 200;
+const MAX_REPEATS: usize = 10;
+const MAX_MARKERS: usize = 100;
 
 pub struct Comment {
     pub path: String,
     /// As git counts them: only LF ends a line.
     pub lines: RangeInclusive<u32>,
-    /// The same on every push.
-    id: String,
-    /// The same even after the file is renamed.
-    content_id: String,
+    /// Of each finding that it speaks of.
+    ids: Vec<Id>,
     text: String,
     /// The whole lines, repaired.
     suggestion: Option<String>,
 }
 
+struct Id {
+    /// The same on every push.
+    of_place: String,
+    /// The same even after the file is renamed.
+    of_content: String,
+}
+
+impl Id {
+    fn of(diagnostic: &PlacedDiagnostic) -> Self {
+        let code = diagnostic.placed.excerpt.split_whitespace().collect::<String>();
+        let content = format!("{} {} {code}", diagnostic.function, diagnostic.rule);
+        Self {
+            of_place: diagnostic.unique_id(),
+            of_content: blake3::hash(content.as_bytes()).to_hex()[..16].into(),
+        }
+    }
+}
+
 impl Comment {
-    pub fn new(diagnostic: &PlacedDiagnostic) -> Self {
+    /// `repeats` have the same cause, and are only listed.
+    pub fn new(diagnostic: &PlacedDiagnostic, repeats: &[&PlacedDiagnostic]) -> Self {
         let PlacedDiagnostic { content, placed, .. } = diagnostic;
         let rule = &diagnostic.rule;
         let text = content.code.stored.as_str();
@@ -57,11 +76,22 @@ impl Comment {
             // Advice quotes only identifiers.
             false => diagnostic.message.clone(),
         };
-        let content_id = format!(
-            "{} {rule} {}",
-            diagnostic.function,
-            placed.excerpt.split_whitespace().collect::<String>()
-        );
+        // So does evidence, and operators.
+        let why = diagnostic.evidence.iter().map(|evidence| format!(" {evidence}"));
+        let elsewhere = diagnostic
+            .related_places()
+            .filter(|(path, ..)| *path != diagnostic.path);
+        let elsewhere = elsewhere.map(|(path, line, _)| format!(" See {}, line {line}.", code(path)));
+        let again = repeats.iter().take(MAX_REPEATS).map(|repeat| {
+            format!(
+                " The same is in {}, line {}.",
+                code(repeat.path),
+                repeat.placed.stored_at[0].line
+            )
+        });
+        let more = (repeats.len() > MAX_REPEATS)
+            .then(|| format!(" The job's log has {} more.", repeats.len() - MAX_REPEATS));
+        let said = said + &why.chain(elsewhere).chain(again).chain(more).collect::<String>();
         let cell = diagnostic
             .cell
             .map(|cell| format!(", cell {cell}"))
@@ -69,8 +99,12 @@ impl Comment {
         Self {
             path: diagnostic.path.into(),
             lines: line(edit.span.start)..=line(edit.span.end),
-            id: diagnostic.unique_id(),
-            content_id: blake3::hash(content_id.as_bytes()).to_hex()[..16].into(),
+            ids: [diagnostic]
+                .iter()
+                .chain(repeats)
+                .take(MAX_MARKERS)
+                .map(|diagnostic| Id::of(diagnostic))
+                .collect(),
             text: format!("**{rule}** ({} confident{cell}): {said}", diagnostic.percent()),
             suggestion: (diagnostic.is_finding() && is_safe).then(|| repaired.into()),
         }
@@ -91,7 +125,10 @@ impl Comment {
     }
 
     fn marker(&self) -> String {
-        format!("{MARKER}{}/{} -->", self.id, self.content_id)
+        self.ids
+            .iter()
+            .map(|id| format!("{MARKER}{}/{} -->", id.of_place, id.of_content))
+            .collect()
     }
 }
 
@@ -102,21 +139,27 @@ pub fn markers(body: &str) -> impl Iterator<Item = &str> {
         .filter_map(|rest| rest.split(' ').next())
 }
 
-/// Those of `comments` that no `earlier` comment or summary has made.
-pub fn not_yet_posted(mut comments: Vec<Comment>, earlier: &[String]) -> Vec<Comment> {
+/// The diagnostics that an `earlier` comment or summary has spoken of, and then the others.
+pub fn split_by_posted<'a>(
+    diagnostics: Vec<PlacedDiagnostic<'a>>,
+    earlier: &[String],
+) -> [Vec<PlacedDiagnostic<'a>>; 2] {
     let mut said: HashMap<&str, &str> = earlier
         .iter()
         .flat_map(|body| markers(body))
         .filter_map(|marker| marker.split_once('/'))
         .collect();
-    comments.retain(|comment| said.remove(comment.id.as_str()).is_none());
+    let (mut posted, mut new): (Vec<_>, Vec<_>) = diagnostics
+        .into_iter()
+        .partition(|diagnostic| said.remove(Id::of(diagnostic).of_place.as_str()).is_some());
     // What was said and is no longer found may have moved with its file.
-    comments.retain(|comment| {
-        said.extract_if(|_, content_id| *content_id == comment.content_id)
+    posted.extend(new.extract_if(.., |diagnostic| {
+        let Id { of_content, .. } = Id::of(diagnostic);
+        said.extract_if(|_, content| *content == of_content)
             .next()
-            .is_none()
-    });
-    comments
+            .is_some()
+    }));
+    [posted, new]
 }
 
 /// The review's own text. `listed` are the comments that cannot go on their lines.

@@ -1,23 +1,22 @@
 //! `tocopo review`: one review on a pull or merge request, with only what it has not said before.
 
+mod analyse;
 mod comment;
 mod github;
 mod gitlab;
 mod http;
 mod patch;
 
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tocopo_programs::git::Repository;
 
-use self::comment::{Comment, not_yet_posted, summary};
+use self::analyse::analyse;
+use self::comment::{Comment, split_by_posted, summary};
 use self::patch::DiffHunks;
-use crate::analyser::{self, AnalyserArguments, FileResult, OldVersion};
-use crate::project::{Overrides, Projects};
-use crate::report::{self, CheckedFile, ExitArguments, OutputFormat, Report, counted, printable_lines};
-use crate::source::DecodedFile;
+use crate::analyser::AnalyserArguments;
+use crate::project::Overrides;
+use crate::report::{self, ExitArguments, OutputFormat, Report, by_cause, counted, printable_lines};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -112,69 +111,6 @@ fn review<H: Host>(host: &H, options: &ReviewOptions) -> Result<ExitCode> {
     Ok(report.exit_code(&options.exit))
 }
 
-/// Reviews the files as they are at the request's head, whatever is checked out. Only the settings
-/// and the baseline come from the checkout. Also gives how many findings the baseline left out.
-fn analyse(host: &impl Host, files: &[ChangedFile], options: &ReviewOptions) -> Result<(Report, usize)> {
-    let projects = Projects::new(options.overrides.clone())?;
-    let analyser = options.analyser.open()?;
-    let repository = Repository::around(&projects.current_folder).ok();
-    let root = repository
-        .as_ref()
-        .map_or(&projects.current_folder, |repository| &repository.root);
-    // The clone saves requests, where it is deep enough.
-    let content = |commit: &str, path: &str| match repository
-        .as_ref()
-        .and_then(|repository| repository.file_at(commit, Path::new(path)).ok())
-    {
-        Some(bytes) => Ok(bytes),
-        None => host.content(commit, path),
-    };
-    let base = host.merge_base()?;
-    let mut checked = Vec::new();
-    let mut known = 0;
-    for file in files
-        .iter()
-        .filter(|file| crate::check::is_python(Path::new(&file.path)))
-    {
-        let location = root.join(&file.path);
-        let project = projects.of(&location)?;
-        if project.excludes(&location, false)
-            || Path::new(&file.path).iter().any(crate::check::is_tool_folder)
-        {
-            continue;
-        }
-        let (result, decoded) = match DecodedFile::new(content(host.head(), &file.path)?) {
-            Err(error) => (FileResult::failed(error), None),
-            Ok(decoded) => {
-                let old = file
-                    .old_path
-                    .as_deref()
-                    .map(|path| content(&base, path))
-                    .transpose()?;
-                let source = analyser::source_file(
-                    project.name_of(&location),
-                    &decoded.text,
-                    OldVersion::of(old.as_deref()),
-                );
-                (
-                    analyser.review(&project.settings, vec![source])?.remove(0),
-                    Some(decoded),
-                )
-            }
-        };
-        let mut one = CheckedFile::new(&location, file.path.clone(), result, decoded);
-        known += project.baseline()?.apply(std::slice::from_mut(&mut one));
-        checked.push(one);
-    }
-    Ok((
-        Report {
-            model: analyser.model().clone(),
-            files: checked,
-        },
-        known,
-    ))
-}
-
 fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &ReviewOptions) -> Result<()> {
     let mut diagnostics = report.diagnostics()?;
     if diagnostics.is_empty() {
@@ -185,11 +121,13 @@ fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &R
             .cmp(&a.is_finding())
             .then(b.confidence.total_cmp(&a.confidence))
     });
-    let mut new = not_yet_posted(
-        diagnostics.iter().map(Comment::new).collect(),
-        &host.earlier_comments()?,
+    let [posted, new] = split_by_posted(diagnostics, &host.earlier_comments()?);
+    let open = by_cause(&posted).len();
+    let mut new = Vec::from_iter(
+        by_cause(&new)
+            .iter()
+            .map(|(first, repeats)| Comment::new(first, repeats)),
     );
-    let open = diagnostics.len() - new.len();
     let withheld = new
         .split_off(options.max_comments.saturating_sub(open).min(new.len()))
         .len();

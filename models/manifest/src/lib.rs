@@ -1,6 +1,7 @@
 //! What a bundle says about its model, as plain data, so that analysis can read it without any I/O or tensors.
 
 mod description;
+mod judge;
 
 use std::collections::BTreeMap;
 
@@ -8,12 +9,14 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use self::description::{Architecture, Description, Encoder, GraphSchema, MAX_TREE_STEPS};
+pub use self::judge::JudgeModel;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u32,
     #[serde(flatten)]
     pub description: Description,
+    /// Its thresholds are on the network's scale, so a review uses them only if there is no judge.
     pub calibration: Calibration,
     /// It applies only to the task that the model reviews with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -23,6 +26,9 @@ pub struct Manifest {
     pub changed_lines: Option<ChangedLineThresholds>,
     /// The SHA-256 of each other file.
     pub files: BTreeMap<String, String>,
+    /// It scores the proposals of the task that the model reviews with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judge: Option<JudgeModel>,
 }
 
 /// How the odds that a function has a bug grow with its size. The network takes them to be even.
@@ -75,7 +81,7 @@ impl ChangedLineThresholds {
 }
 
 impl Manifest {
-    /// Changes whenever the weights, the vocabulary or the calibration do.
+    /// Changes whenever the weights, the vocabulary, the calibration or the judge do.
     pub fn version(&self) -> String {
         let rules = self
             .calibration
@@ -94,6 +100,7 @@ impl Manifest {
             .chain(rules)
             .chain(prior)
             .chain(changed)
+            .chain(self.judge.as_ref().map(|judge| format!("{judge:?}")))
             .collect();
         sha256(parts.join("\n").as_bytes())[..12].into()
     }
@@ -114,6 +121,9 @@ impl Manifest {
             return Err(
                 "its thresholds for changed lines must fall from `low` to `high`, between 1 and 0".into(),
             );
+        }
+        if !self.judge.as_ref().is_none_or(JudgeModel::is_in_range) {
+            return Err("its judge has a value out of range".into());
         }
         if self.prior.is_none_or(Prior::is_in_range) {
             Ok(())

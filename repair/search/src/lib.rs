@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use tocopo_generate::Infiller;
+use tocopo_python::Span;
 use tocopo_refine::Feedback;
 use tocopo_sandbox::Sandbox;
 
@@ -60,8 +61,17 @@ pub struct SearchOptions {
     pub feedback: Feedback,
 }
 
-/// Asks our model for repairs to each function's text.
-pub type RepairModel<'a> = &'a dyn Fn(&[&str]) -> Result<Vec<ModelRepairs>>;
+/// An outermost function, where it stands.
+pub struct FunctionInFile<'a> {
+    /// From the project's root.
+    pub path: &'a Path,
+    /// The whole file's.
+    pub text: &'a str,
+    pub span: Span,
+}
+
+/// Asks our model for repairs to each function.
+pub type RepairModel<'a> = &'a dyn Fn(&[FunctionInFile]) -> Result<Vec<ModelRepairs>>;
 
 pub struct PatchSearch<'a> {
     pub sandbox: &'a Sandbox,
@@ -120,7 +130,14 @@ impl PatchSearch<'_> {
     }
 
     fn try_all(&self, suspects: &[SuspectFunction], validator: &mut PatchValidator) -> Result<()> {
-        let predictions = (self.model)(&Vec::from_iter(suspects.iter().map(SuspectFunction::text)))?;
+        let functions = suspects
+            .iter()
+            .map(|SuspectFunction { file, span, .. }| FunctionInFile {
+                path: &file.path,
+                text: &file.text,
+                span: *span,
+            });
+        let predictions = (self.model)(&Vec::from_iter(functions))?;
         let candidates = candidates::rank(suspects, predictions);
         for candidate in &candidates {
             if validator.passing_patch.is_none() && validator.runner.runs <= self.options.candidates {

@@ -112,6 +112,7 @@ pub fn serve(listener: TcpListener, config: ServerConfig) -> Result<(), ServeErr
                     engine: Engine::start(&runtime, bundles, settings, loader.metrics.clone())?,
                     limits,
                     routes,
+                    indexer: Default::default(),
                 })
             })
         };

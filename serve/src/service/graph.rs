@@ -35,7 +35,7 @@ impl Operation for GraphCall {
 
         let options = TaskOptions {
             pointers: true,
-            context: module.context(definition),
+            context: definition.context(),
             ..TaskOptions::default()
         };
         let query = service.function_query(&model, task, &request.source[definition.span.range()], options);

@@ -7,6 +7,7 @@ mod graph;
 mod infill;
 mod oip;
 mod predict;
+mod project;
 mod review;
 mod routing;
 
@@ -14,13 +15,16 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use tocopo_api::{Error, ErrorCode, Limits, ModelId, ModelInfo, ModelList, RuleInfo};
+use tocopo_index::Facts;
 use tocopo_inference::{Engine, Job, Lookup, Model, Overloaded, Pending};
 use tocopo_python::Deadline;
+use tocopo_review::Thresholds;
 use tocopo_rules::{FunctionQuery, Task, TaskOptions, TaskOutcome, TaskQuery, TrainedRules};
 
 pub use self::graph::GraphCall;
 pub use self::oip::{Infer, InferCall};
 pub use self::predict::Predict;
+pub use self::project::Indexer;
 pub use self::review::Review;
 pub use self::routing::{BrokenRoute, Routes};
 
@@ -34,6 +38,7 @@ pub struct Service {
     pub engine: Engine<TaskQuery>,
     pub limits: Limits,
     pub routes: Routes,
+    pub indexer: Indexer,
 }
 
 /// A request in progress.
@@ -63,16 +68,24 @@ impl Service {
     pub fn models(&self) -> ModelList {
         let info = |model: &Arc<Model>| {
             let description = &model.manifest.description;
-            let rules = Task::reviewing(&description.tasks).map_or(&[][..], Task::rules);
-            let rules = TrainedRules::named(&description.rules).among(rules);
-            let rules = rules.iter().map(|rule| {
-                let setting = model.manifest.rule(rule.name());
-                RuleInfo {
-                    name: rule.name().into(),
-                    threshold: setting.threshold,
-                    default: setting.default,
-                }
-            });
+            let task = Task::reviewing(&description.tasks).unwrap_or(Task::Repair);
+            let rules = TrainedRules::named(&description.rules).among(task.rules());
+            let rules = rules
+                .into_iter()
+                .filter(|_| model.has_task(task.name()))
+                .map(|rule| {
+                    let setting = Thresholds::calibrated(&model.manifest, task, rule);
+                    RuleInfo {
+                        name: rule.name().into(),
+                        threshold: setting.threshold,
+                        network_threshold: model
+                            .manifest
+                            .judge
+                            .as_ref()
+                            .map(|_| model.manifest.rule(rule.name()).threshold),
+                        default: setting.default,
+                    }
+                });
             ModelInfo {
                 name: model.name().into(),
                 version: model.version.clone(),
@@ -88,6 +101,7 @@ impl Service {
             models: self.engine.models().iter().map(info).collect(),
             routes: self.routes.0.clone(),
             limits: self.limits,
+            facts_format: Facts::FORMAT,
         }
     }
 

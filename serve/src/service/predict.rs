@@ -145,7 +145,7 @@ fn read_snippet(
         .map_err(|fault| Locator::of_text(&source).error(None, 0, &QueryError::Input(fault.into())))?;
     let context = match context {
         Some(tocopo_api::Context { inherits, callees }) => tocopo_python::Context { inherits, callees },
-        None => module.context(definition),
+        None => definition.context(),
     };
     let span = definition.span;
     let options = TaskOptions {

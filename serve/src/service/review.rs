@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use tocopo_api::{Error, ErrorCode, File, FileReview, Item, Locator, ModelId, ReviewRequest, ReviewResponse};
+use tocopo_api::{Error, ErrorCode, FileReview, Locator, Malformed, ModelId, ReviewRequest, ReviewResponse};
 use tocopo_inference::Job;
-use tocopo_review::{FilePlan, Reviewer};
+use tocopo_review::{FilePlan, Reviewer, SourceFile};
 use tocopo_rules::{Task, TaskOutcome, TaskQuery};
 
 use super::{IsWanted, Operation, Service, model_id, still_wanted};
@@ -38,15 +38,25 @@ impl Operation for Review {
             models.insert(task, if is_own { model.clone() } else { adviser()? });
         }
 
-        let plan = |file: Item<File>| match file.0 {
-            Ok(file) => (file.path.clone(), reviewer.plan(file.into()).map_err(Error::from)),
+        let limits = service.limits.for_source();
+        let mut files = Vec::from_iter(request.files.into_iter().map(|file| file.0.map(SourceFile::from)));
+        if let Some(others) = &request.project {
+            service.check_count(others.len(), service.limits.items, "files in `project`")?;
+            service.indexer.add_facts(
+                &mut Vec::from_iter(files.iter_mut().flatten()),
+                others,
+                &limits,
+                is_wanted,
+            )?;
+        }
+        let plan = |file: Result<SourceFile, Malformed>| match file {
+            Ok(file) => (file.path.clone(), reviewer.plan(file).map_err(Error::from)),
             Err(malformed) => (
                 malformed.path.unwrap_or_default(),
                 Err(ErrorCode::InvalidInput.error(malformed.reason)),
             ),
         };
-        let files = request
-            .files
+        let files = files
             .into_iter()
             .map(|file| still_wanted(is_wanted).map(|()| plan(file)));
         let mut files = files.collect::<Result<Vec<_>, _>>()?;
@@ -60,6 +70,7 @@ impl Operation for Review {
         let mut jobs = Vec::with_capacity(functions);
         for plan in files.iter_mut().flat_map(|(_, plan)| plan) {
             still_wanted(is_wanted)?;
+            plan.index(&|path, text| service.indexer.alone(path, text, &limits));
             jobs.extend(plan.queries(&reviewer).into_iter().map(|query| Job {
                 model: models[&query.task].clone(),
                 query: TaskQuery::Function(query),

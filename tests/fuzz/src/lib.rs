@@ -10,11 +10,13 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 use tocopo_api::oip::{InferRequest, split_body};
+use tocopo_index::Facts;
 use tocopo_manifest::sha256;
 use tocopo_models::bundle::{Bundle, DECODER, ENCODER, MANIFEST, VOCABULARY};
 use tocopo_models::feed::Batch;
 use tocopo_python::{Deadline, Function, LineIndex, Module};
-use tocopo_rules::{MutationPrior, Rule, Task, TaskOptions};
+use tocopo_review::evidence::SourceText;
+use tocopo_rules::{Answer, MutationPrior, Proposal, Rule, Task, TaskOptions};
 
 pub struct Target {
     pub name: &'static str,
@@ -74,7 +76,10 @@ fn source(data: &[u8]) -> Option<()> {
         let _ = module
             .check_outside(Deadline::NEVER)
             .map_err(|fault| lines.line(fault.offset));
-        for definition in &module.definitions {
+        let facts = Facts::of_text("a.py", &text, Deadline::NEVER).functions;
+        assert_eq!(facts.len(), module.definitions.len());
+        let file = SourceText::new("a.py", &text);
+        for (definition, facts) in module.definitions.iter().zip(&facts) {
             let Ok(function) = Function::parse(&text[definition.span.range()]) else {
                 continue;
             };
@@ -89,10 +94,31 @@ fn source(data: &[u8]) -> Option<()> {
                     let start = definition.span.start + edit.span.start;
                     assert_eq!(lines.offset(lines.position(start)), Some(start));
                     let _ = (module.comments(start).count(), module.statement(start));
+                    // Evidence takes a parse, so only a share of the repairs get it.
+                    if (site + start).is_multiple_of(8) {
+                        let proposal = Proposal {
+                            rule,
+                            edit,
+                            message: String::new(),
+                            confidence: 0.5,
+                        };
+                        let answer = Answer {
+                            repairs: Some(vec![proposal]),
+                            nodes: 1,
+                            ..Answer::default()
+                        };
+                        let found = file.evidence(definition, facts, &answer, 1.0, 0.0);
+                        assert!(
+                            found
+                                .iter()
+                                .flat_map(|(_, evidence)| &evidence.features)
+                                .all(|(_, value)| value.is_finite())
+                        );
+                    }
                 }
             }
             let options = TaskOptions {
-                context: module.context(definition),
+                context: facts.context(definition),
                 ..TaskOptions::default()
             };
             PRIOR

@@ -90,7 +90,11 @@ fn a_tiny_model_learns_and_is_served() {
     let served = server.client().models().unwrap().models;
     for (model, bundle) in served.iter().zip([&folder.join("bundle"), Path::new(shipped)]) {
         let stored = Bundle::load(bundle).unwrap().manifest.calibration;
-        assert_eq!(model.rules[0].threshold, stored["variable-misuse"].threshold);
+        let rule = &model.rules[0];
+        assert_eq!(
+            rule.network_threshold.unwrap_or(rule.threshold),
+            stored["variable-misuse"].threshold
+        );
     }
 
     let ask = |task: &str, model: Option<&str>| {

@@ -9,6 +9,7 @@ mod mine;
 mod recognise;
 pub mod replay;
 mod reserved;
+mod snapshots;
 
 use std::path::Path;
 
@@ -23,6 +24,7 @@ pub use self::left_out::LeftOut;
 pub use self::mine::{History, mine, rebuild};
 use self::recognise::recognise;
 pub use self::reserved::Exclusions;
+pub use self::snapshots::Snapshots;
 
 const FORMAT: u32 = 1;
 

@@ -154,7 +154,7 @@ impl History {
                 subject: subject(commit).into(),
                 before: before.source().into(),
                 after: after.source().into(),
-                context: module.context(&definition),
+                context: definition.context(),
             })
         };
         Ok(Ok(changed.into_iter().filter_map(fix).collect()))

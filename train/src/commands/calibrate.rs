@@ -49,6 +49,9 @@ impl CalibrateArguments {
                     "warning: the thresholds for changed lines are dropped; fit them again with --replay"
                 );
             }
+            if bundle.manifest.judge.take().is_some() {
+                eprintln!("warning: the judge is dropped; train it again with `judge`");
+            }
             bundle.manifest.prior = None;
             bundle.manifest.prior = fit_prior(bundle.clone(), &tocopo_mining::load(path)?, &records)?;
         }

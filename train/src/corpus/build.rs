@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
+use tocopo_index::{FunctionFacts, Index, Summary};
 use tocopo_mining::{Exclusions, LeftOut};
-use tocopo_python::{Function, LineIndex, Module, ParseErrorKind};
+use tocopo_python::{Deadline, Definition, Function, LineIndex, Module, ParseErrorKind};
 use tocopo_rules::Task;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -103,6 +104,14 @@ impl CorpusBuilder {
             split: split.to_string(),
             ..ProjectCounts::default()
         };
+        let summary = |(path, bytes): &ProjectFile| {
+            let text = tocopo_python::decode(bytes).unwrap_or_default();
+            (
+                path.clone(),
+                Summary::of(path, &text, None, Deadline::NEVER).into(),
+            )
+        };
+        let index = Index::new(files.par_iter().map(summary).collect());
         let mut kept = Vec::new();
         for chunk in files.chunks(64) {
             if kept.len() >= limit {
@@ -113,7 +122,7 @@ impl CorpusBuilder {
             }
             let parsed: Vec<_> = chunk
                 .par_iter()
-                .map(|file| self.file(&project.name, file))
+                .map(|file| self.file(&project.name, &index, file))
                 .collect();
             for ((path, _), _) in chunk
                 .iter()
@@ -152,12 +161,12 @@ impl CorpusBuilder {
     }
 
     /// `None` if the file cannot be decoded.
-    fn file(&self, project: &str, (path, bytes): &ProjectFile) -> Option<Vec<ParsedFunction>> {
+    fn file(&self, project: &str, index: &Index, (path, bytes): &ProjectFile) -> Option<Vec<ParsedFunction>> {
         let text = &*tocopo_python::decode(bytes).ok()?;
         let lines = LineIndex::new(text);
         let module = Module::split(text);
-        let signatures = module.signatures();
-        let parse = |definition: &tocopo_python::Definition| {
+        let facts = index.facts(path)?;
+        let parse = |(definition, facts): (&Definition, &FunctionFacts)| {
             let function = Function::parse(&text[definition.span]).map_err(|error| error.kind)?;
             let sketch = FunctionSketch::of(&function);
             let record = CorpusFunction {
@@ -171,11 +180,18 @@ impl CorpusBuilder {
                     .map(|task| task.name().into())
                     .collect(),
                 source: function.source().into(),
-                context: signatures.context(text, definition),
+                context: facts.context(definition),
             };
             Ok((!self.evaluation.has_near(&sketch)).then_some((record, sketch)))
         };
-        Some(module.definitions.iter().map(parse).collect())
+        Some(
+            module
+                .definitions
+                .iter()
+                .zip(&facts.functions)
+                .map(parse)
+                .collect(),
+        )
     }
 }
 

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use tocopo_manifest::{Calibration, RuleCalibration};
-use tocopo_review::Thresholds;
 use tocopo_rules::{Answer, Proposal, Rule, Sample, Task, TaskOptions, Truth};
 
 use super::report::bug_rule;
@@ -26,6 +25,12 @@ pub struct CalibrationRun {
 
 pub(super) fn best_repair(answer: &Option<Answer>) -> Option<&Proposal> {
     answer.as_ref()?.best_repair()
+}
+
+/// Whether the network's own thresholds let a proposal through.
+pub(super) fn passes(calibration: &Calibration, proposal: &Proposal) -> bool {
+    let setting = calibration.get(proposal.rule.name()).copied().unwrap_or_default();
+    setting.default && proposal.confidence >= setting.threshold
 }
 
 impl CalibrationRun {
@@ -111,8 +116,8 @@ impl CalibrationRun {
                 rule.name()
             );
         }
-        let thresholds = Thresholds::by_default(calibration, self.eval_set.task);
-        let all = self.alarms(|best| thresholds.admit(best.rule, best.confidence));
+
+        let all = self.alarms(|best| passes(calibration, best));
         table
             + &format!(
                 "{:<38} {} of {} functions\n",

@@ -1,8 +1,10 @@
 //! Fits the thresholds for changed lines, to the share of ordinary commits that get a comment.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tocopo_manifest::{ChangedLineThresholds, Manifest};
 use tocopo_mining::replay::{Replay, ReplayedFinding};
+use tocopo_review::{ReviewSettings, Thresholds};
+use tocopo_rules::Task;
 
 use super::calibrate::cutoff;
 
@@ -30,9 +32,18 @@ pub fn fit_changed_lines(manifest: &Manifest, replay: &Replay) -> Result<(Change
         "it takes {LEAST_COMMITS} ordinary commits to fit thresholds, not {count}"
     );
 
+    let task = Task::reviewing(&manifest.description.tasks).context("the model cannot review")?;
+    let scan = Thresholds::new(manifest, task, &ReviewSettings::default())?;
     // The highest threshold for changed lines at which a finding is still reported.
     let reach = |finding: &ReplayedFinding| match finding.confidence {
-        confidence if confidence >= manifest.rule(&finding.rule).threshold => f32::INFINITY,
+        confidence
+            if finding
+                .rule
+                .parse()
+                .is_ok_and(|rule| scan.admit(rule, confidence, false)) =>
+        {
+            f32::INFINITY
+        }
         confidence if finding.changed => confidence,
         _ => f32::NEG_INFINITY,
     };
@@ -70,8 +81,11 @@ mod tests {
 
     #[test]
     fn comments_that_the_rules_own_thresholds_give_count_against_the_share() {
-        let manifest: Manifest =
-            serde_json::from_str(include_str!("../../../models/cubert-mt/manifest.json")).unwrap();
+        let shipped = serde_json::from_str(include_str!("../../../models/cubert-mt/manifest.json")).unwrap();
+        let manifest = Manifest {
+            judge: None,
+            ..shipped
+        };
         let commit = |confidence, changed| ReplayedCommit {
             repository: String::new(),
             commit: String::new(),

@@ -85,7 +85,7 @@ impl EvaluatedModel {
             (
                 rule.name.clone(),
                 RuleCalibration {
-                    threshold: rule.threshold,
+                    threshold: rule.network_threshold.unwrap_or(rule.threshold),
                     default: rule.default,
                 },
             )

@@ -3,10 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use tocopo_manifest::Calibration;
 use tocopo_mining::MinedFix;
-use tocopo_review::Thresholds;
 use tocopo_rules::{Answer, Proposal, Rule, Task};
 
-use super::calibrate::{best_repair, cutoff};
+use super::calibrate::{best_repair, cutoff, passes};
 use super::report::bug_rule;
 use super::{EvaluationSet, MetricRow, Score};
 
@@ -40,8 +39,8 @@ impl EvaluationSet {
             .map(|best| best.confidence)
             .collect();
         let lenient = cutoff(&mut alarms, (LENIENT_ALARMS * unmodified.len() as f64) as usize);
-        let thresholds = Thresholds::by_default(calibration, self.task);
-        let is_finding = |best: &Proposal| thresholds.admit(best.rule, best.confidence);
+
+        let is_finding = |best: &Proposal| passes(calibration, best);
         let row = |metric: &str, only: Option<Rule>, is_reported: &dyn Fn(&Proposal) -> bool| {
             let kept = answers
                 .iter()

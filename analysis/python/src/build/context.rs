@@ -4,7 +4,6 @@ use tocopo_graph::Text;
 
 use super::GraphBuilder;
 use super::names::{similarity, stems};
-use crate::context::MAX_PARAMETERS;
 use crate::{Context, Kind, NodeId, Role};
 
 impl GraphBuilder<'_> {
@@ -19,13 +18,15 @@ impl GraphBuilder<'_> {
             .ids()
             .filter(|&id| tree[id].kind == Kind::Call && !context.callees.is_empty())
         {
-            let dot = if tree.child(call, Role::Object).is_some() {
-                "."
-            } else {
-                ""
-            };
-            if let Some(parameters) = context.callees.get(&format!("{dot}{}", tree[call].label)) {
-                let parameters = parameters.iter().take(MAX_PARAMETERS).map(|name| stems(name));
+            if let Some(parameters) = self
+                .function
+                .callee_key(call)
+                .and_then(|key| context.callees.get(key.as_str()))
+            {
+                let parameters = parameters
+                    .iter()
+                    .take(Context::MAX_PARAMETERS)
+                    .map(|name| stems(name));
                 self.arguments(call, &Vec::from_iter(parameters), words);
             }
         }

@@ -11,7 +11,7 @@ use crate::{Kind, NodeId, Role, Tree};
 /// How many variables one name is linked to.
 const MAX_SIMILAR_VARIABLES: usize = 4;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Similarity {
     None,
@@ -175,7 +175,7 @@ pub fn naming_node(tree: &Tree, id: NodeId) -> Option<NodeId> {
 }
 
 /// A name's subwords without a plural ending.
-pub(crate) fn stems(label: &str) -> Vec<Text> {
+pub fn stems(label: &str) -> Vec<Text> {
     let mut words: Vec<Text> = subwords(label).take(6).collect();
     for word in words
         .iter_mut()

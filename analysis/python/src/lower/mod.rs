@@ -1,4 +1,4 @@
-//! Lowers tree-sitter's concrete tree to our [`Tree`]. This is the only code that knows its node kinds.
+//! Lowers tree-sitter's concrete tree to our [`Tree`].
 
 mod expression;
 mod label;
@@ -8,7 +8,7 @@ use tocopo_graph::Text;
 
 use crate::{Kind, MAX_DEPTH, MAX_NODES, Node, NodeId, ParseError, ParseErrorKind, Role, Span, Tree};
 
-type Cst<'t> = tree_sitter::Node<'t>;
+pub(crate) type Cst<'t> = tree_sitter::Node<'t>;
 type Lowered = Result<(), ParseError>;
 
 /// Lowers the function definition that is the only statement of `module`.
@@ -118,7 +118,7 @@ fn required<'t>(cst: Cst<'t>, field: &str) -> Result<Cst<'t>, ParseError> {
         .ok_or(ParseErrorKind::Syntax("invalid syntax").at(cst.start_byte()))
 }
 
-fn named_children(cst: Cst) -> Vec<Cst> {
+pub(crate) fn named_children(cst: Cst) -> Vec<Cst> {
     cst.named_children(&mut cst.walk())
         .filter(|child| !child.is_extra())
         .collect()

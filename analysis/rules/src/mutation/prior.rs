@@ -2,6 +2,7 @@
 //!
 //! It is fitted to real fixes, so that injected bugs resemble them. The network never reads its features.
 
+use std::fmt::Debug;
 use std::hash::{BuildHasher, Hash};
 
 use rand::RngCore;
@@ -23,13 +24,34 @@ const RATE: f32 = 0.2;
 pub(crate) struct MutationFeatures {
     rule: Rule,
     indices: Vec<usize>,
+    /// The same features spelled out, if they are wanted for a model that is stored.
+    names: Option<Vec<String>>,
 }
 
 impl MutationFeatures {
     /// Each rule has its own weight for each name and value.
-    pub fn add(&mut self, name: &str, value: impl Hash) {
+    pub fn add(&mut self, name: &str, value: impl Hash + Debug) {
+        if let Some(names) = &mut self.names {
+            names.push(format!("{}: {name} {value:?}", self.rule.name()));
+        }
         let hash = FxBuildHasher.hash_one((self.rule, name, value));
         self.indices.push((hash >> 20) as usize % WEIGHTS);
+    }
+}
+
+impl Change {
+    /// What makes this mutation of `function` more or less like people's mistakes.
+    pub fn describe(&self, function: &Function) -> Vec<String> {
+        let mut features = MutationFeatures {
+            rule: self.rule,
+            indices: Vec::new(),
+            names: Some(Vec::new()),
+        };
+        let facts = FunctionFacts::of(function);
+        self.rule
+            .definition()
+            .describe_mutation(&facts, self.site, &self.candidate, &mut features);
+        features.names.unwrap_or_default()
     }
 }
 
@@ -110,6 +132,7 @@ fn for_each_mutation(function: &Function, mut visit: impl FnMut(Change, &[usize]
             let mut features = MutationFeatures {
                 rule,
                 indices: Vec::new(),
+                names: None,
             };
             for mutation in rule.mutations(function, site) {
                 features.indices.clear();

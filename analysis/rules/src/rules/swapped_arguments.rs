@@ -41,7 +41,7 @@ impl RuleDefinition for SwappedArguments {
             name: "swapped-arguments",
             summary: "Two positional arguments seem to be in the wrong order.",
             details: "Only positional arguments count, up to three apart. The model also sees the callee's parameters,\n\
-                      if the same file defines it.",
+                      if the project defines it.",
             example: "def is_count(value):\n    return isinstance(int, value)",
             corrected: "def is_count(value):\n    return isinstance(value, int)",
         }

@@ -5,6 +5,7 @@ mod changes;
 mod commit_diff;
 mod history;
 mod settings;
+mod tree;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ pub use self::changes::Changes;
 pub use self::commit_diff::{CommitDiff, FileDiff};
 pub use self::history::{Blobs, Commit, ModifiedFile};
 use self::settings::Safeguards;
+pub use self::tree::TreeFile;
 use crate::output;
 
 pub struct Repository {
@@ -69,6 +71,16 @@ impl Repository {
     /// Runs a command that reads file contents, which a partial clone may have to fetch.
     fn read_objects(&self, git: &mut Command) -> Result<Vec<u8>> {
         output(git).map_err(|error| self.safeguards.explain(error))
+    }
+
+    /// False until the branch that is checked out has its first commit.
+    pub fn has_commits(&self) -> Result<bool> {
+        let newest =
+            output(
+                self.git()?
+                    .args(["rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--"]),
+            )?;
+        Ok(!newest.is_empty())
     }
 
     pub fn merge_base(&self, revision: &str, head: &str) -> Result<String> {

@@ -1,0 +1,239 @@
+//! What the project says about one file's functions. It is all that a review reads of other files.
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tocopo_graph::Text;
+use tocopo_python::{Context, Deadline, Definition, Reference};
+
+use crate::function::FunctionSummary;
+use crate::resolve::{Lookup, Scope, Symbol};
+use crate::summary::Defined;
+use crate::{Index, Summary};
+
+/// The network reads no more callees than this.
+const MAX_CALLEES: usize = 32;
+
+/// No more variables than this are checked for attributes in one function.
+const MAX_TYPED_VARIABLES: usize = 16;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Facts {
+    /// One for each outermost function, in order.
+    pub functions: Vec<FunctionFacts>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FunctionFacts {
+    /// By [`tocopo_python::Function::callee_key`], where every call with that key takes the same parameters.
+    pub callees: BTreeMap<Text, Callee>,
+    pub inheritance: Inheritance,
+    /// A variable whose class is known, an attribute that the function reads, and whether that class has it.
+    pub attributes: Vec<(Text, Text, bool)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Callee {
+    /// Those that a call can fill by position.
+    pub parameters: Vec<Text>,
+    /// `None` in the standard library.
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    /// From the project's root.
+    pub path: String,
+    /// In a notebook, it counts in some cell.
+    pub line: u32,
+}
+
+impl Hash for Place {
+    /// The line decides no finding, and any edit above the callee moves it.
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.path.hash(hasher);
+    }
+}
+
+/// Whether a base class dictates a method's parameters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Inheritance {
+    #[default]
+    Free,
+    Overrides,
+    /// Its class has a base that the index does not have.
+    Unknown,
+}
+
+impl Callee {
+    pub(crate) fn new(mut parameters: Vec<Text>, place: Option<Place>) -> Self {
+        parameters.truncate(Context::MAX_PARAMETERS);
+        Self { parameters, place }
+    }
+
+    /// Whether an argument that was meant for `earlier` now goes to a parameter of another name.
+    pub fn displaces(&self, earlier: &Self) -> bool {
+        self.parameters
+            .iter()
+            .zip(&earlier.parameters)
+            .any(|(now, then)| now != then)
+    }
+}
+
+impl Facts {
+    /// Raised whenever the same project would give other facts, so that a client and a server can agree.
+    pub const FORMAT: u32 = 1;
+
+    /// Those of a file that is a project of its own.
+    pub fn of_text(path: &str, text: &str, deadline: Deadline) -> Self {
+        let summary = Arc::new(Summary::of(path, text, None, deadline));
+        let index = |path: &str| Index::new(vec![(path.into(), summary.clone())]).facts(path);
+        index(path)
+            .or_else(|| index(""))
+            .expect("an index takes a short path")
+    }
+
+    /// Where the callees are defined, which a hash of the facts leaves out.
+    pub fn lines(&self) -> impl Iterator<Item = u32> {
+        let callees = self
+            .functions
+            .iter()
+            .flat_map(|function| function.callees.values());
+        callees.flat_map(|callee| &callee.place).map(|place| place.line)
+    }
+}
+
+impl FunctionFacts {
+    /// What the network is told of the function. It was trained without the standard library's signatures,
+    /// and gains nothing from them.
+    pub fn context(&self, definition: &Definition) -> Context {
+        let own_name = definition.name.rsplit('.').next().unwrap_or_default();
+        let is_told = |(key, callee): &(&Text, &Callee)| {
+            key.trim_start_matches('.') != own_name && !callee.parameters.is_empty() && callee.place.is_some()
+        };
+        let callees = self.callees.iter().filter(is_told).take(MAX_CALLEES);
+        let callees = callees.map(|(key, callee)| {
+            (
+                key.to_string(),
+                callee.parameters.iter().map(Text::to_string).collect(),
+            )
+        });
+        Context {
+            callees: callees.collect(),
+            ..definition.context()
+        }
+    }
+}
+
+impl Index {
+    /// `None` if the index has no such file.
+    pub fn facts(&self, path: &str) -> Option<Facts> {
+        Some(self.facts_of(self.file(path)?))
+    }
+
+    /// The lines of the file's functions that call something which took other parameters `before`.
+    pub fn stale_callers(&self, before: &Self, path: &str) -> Vec<u32> {
+        let Some(file) = self.file(path) else {
+            return Vec::new();
+        };
+        let is_stale = |defined: &&Defined| {
+            let scope = Scope {
+                file,
+                class: defined.class(),
+            };
+            defined
+                .summary
+                .iter()
+                .flat_map(|summary| &summary.calls)
+                .any(|(_, references)| {
+                    let callees = self
+                        .callee(scope, references)
+                        .and_then(|now| Some((now, before.callee(scope, references)?)));
+                    callees.is_some_and(|(now, then)| now.displaces(&then))
+                })
+        };
+        self.files[file]
+            .1
+            .functions
+            .iter()
+            .filter(is_stale)
+            .map(|defined| defined.line)
+            .collect()
+    }
+
+    fn facts_of(&self, file: usize) -> Facts {
+        let facts = |defined: &Defined| {
+            let scope = Scope {
+                file,
+                class: defined.class(),
+            };
+            let summary = defined.summary.as_ref()?;
+            let callee = |(key, references): &(Text, Vec<Reference>)| {
+                Some((key.clone(), self.callee(scope, references)?))
+            };
+            Some(FunctionFacts {
+                callees: summary.calls.iter().filter_map(callee).collect(),
+                inheritance: self.inheritance(scope, defined),
+                attributes: self.attributes(scope, summary),
+            })
+        };
+        let functions = self.files[file].1.functions.iter();
+        Facts {
+            functions: functions
+                .map(|defined| facts(defined).unwrap_or_default())
+                .collect(),
+        }
+    }
+
+    fn callee(&self, scope: Scope, references: &[Reference]) -> Option<Callee> {
+        let mut callees = references.iter().map(|reference| {
+            let mut resolver = self.resolver();
+            let symbol = resolver.resolve(scope, reference)?;
+            resolver.callee(symbol)
+        });
+        let first = callees.next()??;
+        callees
+            .all(|other| other.is_some_and(|other| other.parameters == first.parameters))
+            .then_some(first)
+    }
+
+    fn inheritance(&self, scope: Scope, defined: &Defined) -> Inheritance {
+        let Some((_, name)) = defined.name.rsplit_once('.') else {
+            return Inheritance::Free;
+        };
+        match self.resolver().inherited(scope, name) {
+            Lookup::Found(_) | Lookup::Opaque => Inheritance::Overrides,
+            Lookup::Absent => Inheritance::Free,
+            Lookup::Unknown => Inheritance::Unknown,
+        }
+    }
+
+    fn attributes(&self, scope: Scope, summary: &FunctionSummary) -> Vec<(Text, Text, bool)> {
+        let classes = summary.values.iter().filter_map(|(variable, reference)| {
+            match self.resolver().resolve(scope, reference)? {
+                Symbol::Instance(class) => Some((variable, class)),
+                _ => None,
+            }
+        });
+        let mut found = Vec::new();
+        for (variable, class) in classes.take(MAX_TYPED_VARIABLES) {
+            let lacks = |name: &&str| matches!(self.resolver().member(class, name), Lookup::Absent);
+            let is_closed = ["__getattr__", "__getattribute__", "__slots__"].iter().all(lacks);
+            for attribute in summary
+                .attributes_read
+                .iter()
+                .filter(|name| !name.starts_with("__"))
+            {
+                let has_it = match self.resolver().member(class, attribute) {
+                    Lookup::Found(_) | Lookup::Opaque => true,
+                    Lookup::Absent if is_closed => false,
+                    Lookup::Absent | Lookup::Unknown => continue,
+                };
+                found.push((variable.clone(), attribute.clone(), has_it));
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,212 @@
+//! All that the index needs of one file.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use tocopo_graph::Text;
+use tocopo_python::{Deadline, Declaration, Function, LineIndex, Module, Reference};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::function::{FunctionSummary, Signature, shortened};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    /// By qualified name. A class's include the attributes that its methods set.
+    pub(crate) bindings: BTreeMap<Text, Binding>,
+    pub(crate) star_imports: Vec<Text>,
+    /// One for each outermost function, in order.
+    pub(crate) functions: Vec<Defined>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Binding {
+    Import(Text),
+    Class(Class),
+    /// Its place in [`Summary::functions`].
+    Function(usize),
+    Value(Reference),
+    /// It has a value that cannot be followed, or several.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Class {
+    pub line: u32,
+    pub bases: Vec<Option<Reference>>,
+    /// Its own fields, if they make its constructor, as a data class's do.
+    pub fields: Option<Vec<Text>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Defined {
+    pub name: Text,
+    pub line: u32,
+    /// Of its text.
+    hash: u64,
+    /// `None` if it cannot be parsed.
+    pub summary: Option<FunctionSummary>,
+}
+
+impl Defined {
+    /// Empty outside any class.
+    pub fn class(&self) -> &str {
+        scope_of(&self.name)
+    }
+}
+
+pub(crate) fn scope_of(name: &str) -> &str {
+    name.rsplit_once('.').map_or("", |(scope, _)| scope)
+}
+
+impl Summary {
+    /// Of a file's decoded text. A notebook's cells count as one module.
+    ///
+    /// The functions that an `earlier` version of the file also has are not parsed again.
+    pub fn of(path: &str, text: &str, earlier: Option<&Self>, deadline: Deadline) -> Self {
+        let earlier = earlier.iter().flat_map(|summary| &summary.functions);
+        let earlier = FxHashMap::from_iter(earlier.map(|defined| (defined.hash, &defined.summary)));
+        let mut summary = Self::default();
+        if tocopo_python::is_notebook(path) {
+            for cell in tocopo_python::cells(text).unwrap_or_default() {
+                summary.add(&cell.text, &earlier, deadline);
+            }
+        } else {
+            summary.add(text, &earlier, deadline);
+        }
+        summary.bind_functions();
+        summary
+    }
+
+    /// How many outermost functions the file has.
+    pub fn functions(&self) -> usize {
+        self.functions.len()
+    }
+
+    /// Whether each name of an `earlier` version stands for the same as it did. If so, no caller is stale.
+    pub fn keeps_definitions_of(&self, earlier: &Self) -> bool {
+        let is_kept = |(name, then): (&Text, &Binding)| match (self.bindings.get(name), then) {
+            (Some(&Binding::Function(now)), &Binding::Function(then)) => {
+                self.signature(now) == earlier.signature(then)
+            }
+            (Some(Binding::Class(now)), Binding::Class(then)) => {
+                (&now.bases, &now.fields) == (&then.bases, &then.fields)
+            }
+            (now, then) => now == Some(then),
+        };
+        // A new method may hide an inherited one.
+        let hides_nothing = |name: &Text| {
+            earlier.bindings.contains_key(name)
+                || !matches!(earlier.bindings.get(scope_of(name)), Some(Binding::Class(class)) if !class.bases.is_empty())
+        };
+        self.star_imports == earlier.star_imports
+            && earlier.bindings.iter().all(is_kept)
+            && self.bindings.keys().all(hides_nothing)
+    }
+
+    pub(crate) fn signature(&self, function: usize) -> Option<&Signature> {
+        Some(&self.functions[function].summary.as_ref()?.signature)
+    }
+
+    fn add(&mut self, text: &str, earlier: &FxHashMap<u64, &Option<FunctionSummary>>, deadline: Deadline) {
+        let module = Module::split(text);
+        let lines = LineIndex::new(text);
+        for declaration in module.declarations(deadline) {
+            self.declare(declaration, &lines);
+        }
+        for definition in &module.definitions {
+            let source = &text[definition.span];
+            let is_method = definition.name.contains('.');
+            let hash = xxh3_64_with_seed(source.as_bytes(), is_method.into());
+            let parse = || {
+                Some(FunctionSummary::of(
+                    &Function::parse_by(source, deadline).ok()?,
+                    is_method,
+                ))
+            };
+            self.functions.push(Defined {
+                name: definition.name.as_str().into(),
+                line: lines.line(definition.keyword),
+                hash,
+                summary: earlier.get(&hash).map_or_else(parse, |&summary| summary.clone()),
+            });
+        }
+    }
+
+    fn declare(&mut self, declaration: Declaration, lines: &LineIndex) {
+        match declaration {
+            Declaration::Import { name, target } => {
+                bind(&mut self.bindings, &name, Binding::Import(target.into()))
+            }
+            Declaration::StarImport { module } => self.star_imports.push(module.into()),
+            Declaration::Class {
+                name,
+                offset,
+                bases,
+                decorators,
+            } => {
+                let mut words = bases
+                    .iter()
+                    .flatten()
+                    .chain(&decorators)
+                    .flat_map(Reference::steps);
+                let has_fields =
+                    words.any(|word| matches!(word, "dataclass" | "NamedTuple" | "define" | "frozen"));
+                drop(words);
+                let class = Class {
+                    line: lines.line(offset),
+                    bases,
+                    fields: has_fields.then(Vec::new),
+                };
+                bind(&mut self.bindings, &name, Binding::Class(class));
+            }
+            Declaration::Assignment {
+                name,
+                value,
+                is_field,
+            } => {
+                if let Some((scope, field)) = name.rsplit_once('.').filter(|_| is_field)
+                    && let Some(Binding::Class(Class {
+                        fields: Some(fields), ..
+                    })) = self.bindings.get_mut(scope)
+                {
+                    fields.push(shortened(field));
+                }
+                bind(
+                    &mut self.bindings,
+                    &name,
+                    value.map_or(Binding::Unknown, Binding::Value),
+                );
+            }
+        }
+    }
+
+    fn bind_functions(&mut self) {
+        for (index, defined) in self.functions.iter().enumerate() {
+            match self.bindings.get(&defined.name) {
+                // Each branch of an `if` may define it, alike.
+                Some(&Binding::Function(first)) if self.signature(first) == self.signature(index) => {}
+                _ => bind(&mut self.bindings, &defined.name, Binding::Function(index)),
+            }
+        }
+        for defined in &self.functions {
+            for (attribute, value) in defined.summary.iter().flat_map(|summary| &summary.attributes_set) {
+                let binding = value.clone().map_or(Binding::Unknown, Binding::Value);
+                bind(
+                    &mut self.bindings,
+                    &format!("{}.{attribute}", defined.class()),
+                    binding,
+                );
+            }
+        }
+    }
+}
+
+fn bind(bindings: &mut BTreeMap<Text, Binding>, name: &str, binding: Binding) {
+    match bindings.entry(name.into()) {
+        Entry::Vacant(entry) => drop(entry.insert(binding)),
+        Entry::Occupied(entry) if *entry.get() == binding => {}
+        Entry::Occupied(mut entry) => drop(entry.insert(Binding::Unknown)),
+    }
+}

@@ -1,0 +1,117 @@
+//! Chooses among the network's proposals for one function, and says how likely the best is to be right.
+
+use std::sync::Arc;
+
+use tocopo_index::FunctionFacts;
+use tocopo_manifest::{JudgeModel, Manifest, Prior};
+use tocopo_python::Definition;
+use tocopo_rules::{Answer, Proposal, Task};
+
+use crate::document::Found;
+use crate::evidence::{Evidence, SourceText};
+use crate::{Diagnostic, prior};
+
+pub(crate) struct Judge {
+    prior: Option<Prior>,
+    /// Without one, the network's best proposal stands, with its confidence after the prior.
+    model: Option<Arc<JudgeModel>>,
+}
+
+pub(crate) struct Verdict<'a> {
+    proposal: &'a Proposal,
+    confidence: f32,
+    evidence: Evidence,
+}
+
+impl Judge {
+    pub fn of(manifest: &Manifest, task: Task) -> Self {
+        Self {
+            prior: prior::for_task(manifest, task),
+            model: trained(manifest, task).cloned().map(Arc::new),
+        }
+    }
+
+    /// The likeliest proposal, if its confidence is at `least` that.
+    pub fn best<'a>(
+        &self,
+        source: &SourceText,
+        definition: &Definition,
+        facts: &FunctionFacts,
+        answer: &'a Answer,
+        least: f32,
+    ) -> Option<Verdict<'a>> {
+        let first = answer.best_repair()?;
+        let scale = prior::scale(self.prior, answer);
+        let proposed = scale * first.confidence;
+        let gather = |floor| {
+            source
+                .evidence(definition, facts, answer, scale, floor)
+                .into_iter()
+        };
+        // Here the evidence decides nothing, so it is gathered only to explain a finding.
+        let unweighed = |confidence: f32| {
+            (confidence >= least).then(|| {
+                let evidence = gather(proposed).next().map(|(_, evidence)| evidence);
+                Verdict {
+                    proposal: first,
+                    confidence,
+                    evidence: evidence.unwrap_or_default(),
+                }
+            })
+        };
+        match &self.model {
+            _ if least > 1.0 => None,
+            None => unweighed(proposed),
+            Some(model) if proposed < model.floor => unweighed(model.under_floor(proposed)),
+            Some(model) => {
+                let weigh = |(proposal, evidence): (_, Evidence)| Verdict {
+                    proposal,
+                    confidence: model.probability(&evidence.features),
+                    evidence,
+                };
+                let best = gather(model.floor)
+                    .map(weigh)
+                    .max_by(|a, b| a.confidence.total_cmp(&b.confidence));
+                best.filter(|best| best.confidence >= least)
+            }
+        }
+    }
+}
+
+/// A bundle's judge is trained for the task that it reviews with, and holds for no other.
+pub(crate) fn trained(manifest: &Manifest, task: Task) -> Option<&JudgeModel> {
+    manifest
+        .judge
+        .as_ref()
+        .filter(|_| Task::reviewing(&manifest.description.tasks) == Some(task))
+}
+
+impl Verdict<'_> {
+    /// `number` is that of the function that `definition` gives.
+    pub fn found(self, definition: &Definition, number: usize) -> Found {
+        let Self {
+            proposal,
+            confidence,
+            mut evidence,
+        } = self;
+        let call = evidence.call.take();
+        let (sentence, related) = evidence.explain();
+        let diagnostic = Diagnostic {
+            rule: proposal.rule.name().into(),
+            message: proposal.message.clone(),
+            confidence,
+            span: proposal.edit.span.shifted(definition.span.start),
+            replacement: Some(proposal.edit.replacement.clone()),
+            evidence: Some(sentence),
+            related,
+            cause: call.as_ref().and_then(|call| call.cause.clone()),
+            ..Diagnostic::default()
+        };
+        Found {
+            diagnostic,
+            rule: Some(proposal.rule),
+            statement: Vec::new(),
+            call: call.map(|call| (number, call.callee)),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! A project's index, before and after a change, and the files to review that come with its facts.
+
+mod summaries;
+mod tree;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tocopo_index::{Index, Summary};
+use tocopo_python::{Context, Deadline, Module};
+use tocopo_review::{EVERY_LINE, SourceFile};
+
+pub use self::tree::ProjectTree;
+
+/// What a file is compared with.
+#[derive(Clone, Copy)]
+pub enum OldVersion<'a> {
+    /// It is not compared: the whole of it is reviewed, and none of it counts as changed.
+    Unknown,
+    /// The change added the file.
+    Absent,
+    Content(&'a [u8]),
+}
+
+impl<'a> OldVersion<'a> {
+    /// From the content before a change, which a new file lacks.
+    pub fn of(content: Option<&'a [u8]>) -> Self {
+        content.map_or(Self::Absent, Self::Content)
+    }
+}
+
+/// A changed file's name, and its content before the change. A new file had none.
+pub type OldFile = (String, Option<Vec<u8>>);
+
+pub struct ProjectIndex {
+    now: Index,
+    before: Index,
+    /// Whether the change did more than edit the bodies of functions.
+    may_have_stale_callers: bool,
+}
+
+impl ProjectIndex {
+    pub fn new(files: Vec<(String, Arc<Summary>)>, changed: &[OldFile]) -> Self {
+        let now = Index::new(files);
+        let old = |(name, content): &OldFile| {
+            let summary = summarise(name, content.as_deref().unwrap_or_default(), now.summary(name));
+            (name.clone(), Arc::new(summary))
+        };
+        let old = Vec::from_iter(changed.iter().map(old));
+        let has_new_names = |(name, old): &(String, Arc<Summary>)| {
+            now.summary(name)
+                .is_some_and(|new| !new.keeps_definitions_of(old))
+        };
+        Self {
+            may_have_stale_callers: old.iter().any(has_new_names),
+            before: now.before(old),
+            now,
+        }
+    }
+
+    /// The lines of the file's functions that call something whose parameters the change has moved.
+    pub fn stale_callers(&self, name: &str) -> Vec<u32> {
+        if self.may_have_stale_callers {
+            self.now.stale_callers(&self.before, name)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// What the network is told of each function in an indexed file, by the offset at which it starts.
+    pub fn contexts(&self, name: &str, source: &str) -> HashMap<usize, Context> {
+        let facts = self.now.facts(name).unwrap_or_default().functions;
+        let functions = Module::split(source).definitions.into_iter().zip(facts);
+        functions
+            .map(|(definition, facts)| (definition.span.start, facts.context(&definition)))
+            .collect()
+    }
+
+    /// A file to review, for what the change from its `old` version brought in. `source` is the indexed text.
+    pub fn source_file(&self, name: String, source: &str, old: OldVersion) -> SourceFile {
+        let mut file = lone_file(name, source, old);
+        if source.len() > max_bytes(&file.path) {
+            return file;
+        }
+        file.facts = self.now.facts(&file.path).map(Arc::new);
+        if let Some(base) = &file.base_source {
+            let is_summarised = base.len() <= max_bytes(&file.path);
+            file.base_facts = self
+                .before
+                .facts(&file.path)
+                .filter(|_| is_summarised)
+                .map(Arc::new);
+            let callers = self.stale_callers(&file.path).into_iter().map(|line| [line; 2]);
+            file.changed_lines
+                .iter_mut()
+                .for_each(|lines| lines.extend(callers.clone()));
+        }
+        file
+    }
+}
+
+/// The same for a file that no index has.
+pub fn lone_file(path: String, source: &str, old: OldVersion) -> SourceFile {
+    let mut file = SourceFile {
+        path,
+        source: source.into(),
+        ..SourceFile::default()
+    };
+    match old {
+        OldVersion::Unknown => {}
+        OldVersion::Absent => file.changed_lines = Some(vec![EVERY_LINE]),
+        OldVersion::Content(bytes) => {
+            file.base_source = tocopo_python::decode(bytes).ok().map(String::from);
+            let comparable = file
+                .base_source
+                .as_deref()
+                .filter(|_| !tocopo_python::is_notebook(&file.path));
+            file.changed_lines = comparable.map(|base| tocopo_review::changed_lines(base, source));
+        }
+    }
+    file
+}
+
+fn max_bytes(name: &str) -> usize {
+    tocopo_api::Limits::DEFAULT.for_source().bytes(name)
+}
+
+/// A file that a review would refuse defines nothing.
+fn summarise(name: &str, bytes: &[u8], earlier: Option<&Summary>) -> Summary {
+    match tocopo_python::decode(bytes) {
+        Ok(text) if text.len() <= max_bytes(name) => Summary::of(name, &text, earlier, Deadline::NEVER),
+        _ => Summary::default(),
+    }
+}

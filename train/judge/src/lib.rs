@@ -1,0 +1,180 @@
+//! Trains the judge on real fixes, against the false alarms in the same projects at the same commits.
+//!
+//! ```text
+//! fixes -> cases (files and their facts) -> trials (proposals and their evidence) -> regression
+//! ```
+
+mod cache;
+mod cases;
+mod regression;
+mod scores;
+mod trials;
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+use tocopo_inference::Engine;
+use tocopo_manifest::{JudgeModel, Manifest};
+use tocopo_mining::{FixPointer, History};
+use tocopo_review::evidence;
+use tocopo_rules::TaskQuery;
+
+pub use self::cache::Cache;
+use self::regression::Example;
+use self::scores::Benchmark;
+use self::trials::{FLOOR, Sampling, Trial, Weighed, trials};
+
+/// With fewer right proposals than this, the regression would learn little but noise.
+const LEAST_RIGHT: usize = 100;
+
+/// A network, and the repositories that its judge is trained or scored on.
+pub struct JudgeTrainer<'a> {
+    pub engine: &'a Engine<TaskQuery>,
+    pub histories: &'a [History],
+    pub cache: &'a Cache,
+}
+
+impl JudgeTrainer<'_> {
+    /// A judge whose threshold flags the `alarms` share of the validation repositories' functions, and a table
+    /// of what it gains there, with and without each kind of evidence.
+    pub fn train(
+        &self,
+        fixes: &[FixPointer],
+        validation: &[FixPointer],
+        bug_rate: f32,
+        alarms: f64,
+    ) -> Result<(JudgeModel, String)> {
+        if let Some(both) = validation
+            .iter()
+            .find(|held| fixes.iter().any(|fix| fix.repository == held.repository))
+        {
+            anyhow::bail!(
+                "{} has fixes both for training and for validation",
+                both.repository
+            );
+        }
+        let trials = self.before_fixes(fixes, Sampling::Some)?;
+        let proposals = trials.iter().flat_map(|trial| &trial.proposals);
+        let examples = Vec::from_iter(proposals.map(|proposal| Example {
+            features: &proposal.features,
+            is_right: proposal.is_right,
+        }));
+        let right = examples.iter().filter(|example| example.is_right).count();
+        ensure!(
+            right >= LEAST_RIGHT,
+            "it takes {LEAST_RIGHT} fixes that the network proposes to train a judge, not {right}"
+        );
+
+        // Every commit was chosen for its bug, so bugs are far more common here than in a scan.
+        let sampled_rate = trials.iter().filter(|trial| trial.has_bug).count() as f32 / trials.len() as f32;
+        let fit = |left_out: Option<&str>| {
+            let (bias, weights) = regression::fit(&examples, |name| name.split('/').next() != left_out);
+            let bias = bias + evidence::logit(bug_rate) - evidence::logit(sampled_rate);
+            JudgeModel {
+                threshold: 0.0,
+                floor: FLOOR,
+                bug_rate,
+                bias,
+                weights,
+            }
+        };
+        let benchmark = self.benchmark(validation)?;
+        let repaired =
+            |judge: &JudgeModel| benchmark.repaired(&|proposal| judge.probability(&proposal.features));
+        let mut judge = fit(None);
+        [judge.threshold] = benchmark.thresholds(&|proposal| judge.probability(&proposal.features), [alarms]);
+
+        let whole = repaired(&judge);
+        let without = |kind: &str| repaired(&fit(Some(kind))).line(&format!("  without {kind}"), &whole);
+        let ablations: String = Vec::from_iter(evidence::kinds())
+            .into_par_iter()
+            .map(without)
+            .collect();
+        Ok((judge.clone(), table(&benchmark, &judge) + &ablations))
+    }
+
+    /// The same table for a bundle's own judge, on other repositories.
+    pub fn score(&self, manifest: &Manifest, fixes: &[FixPointer]) -> Result<String> {
+        let judge = manifest.judge.as_ref().context("the bundle has no judge")?;
+        Ok(table(&self.benchmark(fixes)?, judge))
+    }
+
+    fn benchmark(&self, fixes: &[FixPointer]) -> Result<Benchmark> {
+        ensure!(!fixes.is_empty(), "there are no fixes to score");
+        let scanned = self.for_each(fixes, |history, _| {
+            let entry = self
+                .cache
+                .entry(&history.name, history.repository.commit_ids()?.first())?;
+            trials(
+                self.engine,
+                &entry.read_or_make(|| cases::at_head(history))?,
+                Sampling::All,
+                self.cache,
+            )
+        })?;
+        Ok(Benchmark {
+            bugs: self.before_fixes(fixes, Sampling::None)?,
+            scanned,
+        })
+    }
+
+    fn before_fixes(&self, fixes: &[FixPointer], sampling: Sampling) -> Result<Vec<Trial>> {
+        self.for_each(fixes, |history, pointers| {
+            let make = || {
+                cases::before_fixes(
+                    history,
+                    &tocopo_mining::rebuild(std::slice::from_ref(history), pointers)?,
+                )
+            };
+            trials(
+                self.engine,
+                &self
+                    .cache
+                    .entry(&history.name, format!("{pointers:?}"))?
+                    .read_or_make(make)?,
+                sampling,
+                self.cache,
+            )
+        })
+    }
+
+    /// Goes through the repositories that `fixes` point into, on all cores.
+    fn for_each(
+        &self,
+        fixes: &[FixPointer],
+        work: impl Fn(&History, &[FixPointer]) -> Result<Vec<Trial>> + Sync,
+    ) -> Result<Vec<Trial>> {
+        let mut fixes = fixes.to_vec();
+        fixes.sort_by(|a, b| a.repository.cmp(&b.repository));
+        let find = |pointers| {
+            let name = &<[FixPointer]>::first(pointers)
+                .expect("a chunk is not empty")
+                .repository;
+            let history = self.histories.iter().find(|history| history.name == *name);
+            Ok((
+                history.with_context(|| format!("no folder was given for {name}"))?,
+                pointers,
+            ))
+        };
+        let repositories = fixes
+            .chunk_by(|a, b| a.repository == b.repository)
+            .map(find)
+            .collect::<Result<Vec<_>>>()?;
+        let one = |(history, pointers): (&History, _)| {
+            let trials = work(history, pointers).with_context(|| format!("cannot read {}", history.name))?;
+            eprintln!("{}: {} functions", history.name, trials.len());
+            Ok(trials)
+        };
+        let trials = repositories
+            .into_par_iter()
+            .with_max_len(1)
+            .map(one)
+            .collect::<Result<Vec<_>>>()?;
+        Ok(trials.into_iter().flatten().collect())
+    }
+}
+
+fn table(benchmark: &Benchmark, judge: &JudgeModel) -> String {
+    let network = benchmark.repaired(&|proposal: &Weighed| proposal.confidence);
+    let judged = benchmark.repaired(&|proposal| judge.probability(&proposal.features));
+    benchmark.heading() + &network.line("the network", &network) + &judged.line("the judge", &network)
+}
