@@ -118,3 +118,8 @@ def test_it_asks_for_the_key_of_a_server_that_wants_one(driver):
             prompt.send_keys(key)
             prompt.accept()
         assert Page(driver).texts(".repair")
+
+
+def test_typed_code_counts_as_new_and_a_finding_gives_its_reason(page):
+    page.paste("def area(width, height):\n    return width * width\n")
+    assert page.texts(".repair .evidence") == ["height is never read, and the statement has the same expression twice."]

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use tocopo_graph::Text;
 use tocopo_python::{Context, Deadline, Definition, Reference};
 
 use crate::function::FunctionSummary;
-use crate::resolve::{Lookup, Scope, Symbol};
+use crate::resolve::{Lookup, Resolver, Scope, Symbol};
 use crate::summary::Defined;
 use crate::{Index, Summary};
 
@@ -164,32 +165,36 @@ impl Index {
     }
 
     fn facts_of(&self, file: usize) -> Facts {
-        let facts = |defined: &Defined| {
+        // A class's methods tend to call the same things.
+        let mut resolved = FxHashMap::default();
+        let mut functions = Vec::new();
+        for defined in &self.files[file].1.functions {
             let scope = Scope {
                 file,
                 class: defined.class(),
             };
-            let summary = defined.summary.as_ref()?;
-            let callee = |(key, references): &(Text, Vec<Reference>)| {
-                Some((key.clone(), self.callee(scope, references)?))
+            let Some(summary) = &defined.summary else {
+                functions.push(FunctionFacts::default());
+                continue;
             };
-            Some(FunctionFacts {
-                callees: summary.calls.iter().filter_map(callee).collect(),
+            let callees = summary.calls.iter().filter_map(|(key, references)| {
+                let callee = resolved
+                    .entry((scope.class, references))
+                    .or_insert_with(|| self.callee(scope, references));
+                Some((key.clone(), callee.clone()?))
+            });
+            functions.push(FunctionFacts {
+                callees: callees.collect(),
                 inheritance: self.inheritance(scope, defined),
                 attributes: self.attributes(scope, summary),
-            })
-        };
-        let functions = self.files[file].1.functions.iter();
-        Facts {
-            functions: functions
-                .map(|defined| facts(defined).unwrap_or_default())
-                .collect(),
+            });
         }
+        Facts { functions }
     }
 
     fn callee(&self, scope: Scope, references: &[Reference]) -> Option<Callee> {
         let mut callees = references.iter().map(|reference| {
-            let mut resolver = self.resolver();
+            let mut resolver = Resolver::new(self);
             let symbol = resolver.resolve(scope, reference)?;
             resolver.callee(symbol)
         });
@@ -203,7 +208,7 @@ impl Index {
         let Some((_, name)) = defined.name.rsplit_once('.') else {
             return Inheritance::Free;
         };
-        match self.resolver().inherited(scope, name) {
+        match Resolver::new(self).inherited(scope, name) {
             Lookup::Found(_) | Lookup::Opaque => Inheritance::Overrides,
             Lookup::Absent => Inheritance::Free,
             Lookup::Unknown => Inheritance::Unknown,
@@ -212,21 +217,21 @@ impl Index {
 
     fn attributes(&self, scope: Scope, summary: &FunctionSummary) -> Vec<(Text, Text, bool)> {
         let classes = summary.values.iter().filter_map(|(variable, reference)| {
-            match self.resolver().resolve(scope, reference)? {
+            match Resolver::new(self).resolve(scope, reference)? {
                 Symbol::Instance(class) => Some((variable, class)),
                 _ => None,
             }
         });
         let mut found = Vec::new();
         for (variable, class) in classes.take(MAX_TYPED_VARIABLES) {
-            let lacks = |name: &&str| matches!(self.resolver().member(class, name), Lookup::Absent);
+            let lacks = |name: &&str| matches!(Resolver::new(self).member(class, name), Lookup::Absent);
             let is_closed = ["__getattr__", "__getattribute__", "__slots__"].iter().all(lacks);
             for attribute in summary
                 .attributes_read
                 .iter()
                 .filter(|name| !name.starts_with("__"))
             {
-                let has_it = match self.resolver().member(class, attribute) {
+                let has_it = match Resolver::new(self).member(class, attribute) {
                     Lookup::Found(_) | Lookup::Opaque => true,
                     Lookup::Absent if is_closed => false,
                     Lookup::Absent | Lookup::Unknown => continue,

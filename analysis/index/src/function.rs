@@ -111,7 +111,7 @@ fn signature(function: &Function) -> Signature {
             tree[id].label.rsplit(' ').next().unwrap_or_default(),
         ) {
             (Kind::Annotation, _) => {
-                signature.returns = Reference::annotated(&function.source()[tree[id].span])
+                signature.returns = Reference::annotated(&function.source()[tree[id].span]);
             }
             (_, "staticmethod") => signature.access = Access::Static,
             (_, "classmethod") => signature.access = Access::ClassMethod,

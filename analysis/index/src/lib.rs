@@ -11,11 +11,12 @@
 
 mod facts;
 mod function;
+mod index;
 mod modules;
 mod resolve;
 mod standard;
 mod summary;
 
 pub use self::facts::{Callee, Facts, FunctionFacts, Inheritance, Place};
-pub use self::resolve::Index;
+pub use self::index::Index;
 pub use self::summary::Summary;

@@ -137,7 +137,7 @@ impl Summary {
     fn declare(&mut self, declaration: Declaration, lines: &LineIndex) {
         match declaration {
             Declaration::Import { name, target } => {
-                bind(&mut self.bindings, &name, Binding::Import(target.into()))
+                bind(&mut self.bindings, &name, Binding::Import(target.into()));
             }
             Declaration::StarImport { module } => self.star_imports.push(module.into()),
             Declaration::Class {

@@ -64,18 +64,17 @@ pub struct FoundFiles {
 
 pub fn find(named: &[PathBuf], projects: &Projects) -> Result<FoundFiles> {
     let mut found = FoundFiles::default();
-    let paths = Mutex::new(Vec::new());
+    let mut paths = Vec::new();
     for path in named.iter().map(|path| projects.absolute(path)) {
         // Exclusions hold for named paths too, since pre-commit names every file.
         if projects.of(&path)?.excludes(&path, path.is_dir()) {
             found.excluded += 1;
         } else if path.is_dir() {
-            walk(&path, projects, &paths);
+            paths.extend(projects.walked(&path, walk));
         } else {
-            paths.lock().push(path);
+            paths.push(path);
         }
     }
-    let mut paths = paths.into_inner();
     paths.sort_unstable();
     paths.dedup();
     found.targets = paths
@@ -92,22 +91,23 @@ pub fn find(named: &[PathBuf], projects: &Projects) -> Result<FoundFiles> {
 
 /// The files that checking these absolute paths would read, whatever is wrong with their settings.
 pub fn find_paths(roots: &[PathBuf], projects: &Projects) -> Vec<PathBuf> {
-    let paths = Mutex::new(Vec::new());
+    let mut paths = Vec::new();
     for root in roots {
         if root.is_dir() {
-            walk(root, projects, &paths);
+            paths.extend(projects.walked(root, walk));
         } else if !projects
             .of(root)
             .is_ok_and(|project| project.excludes(root, false))
         {
-            paths.lock().push(root.clone());
+            paths.push(root.clone());
         }
     }
-    paths.into_inner()
+    paths
 }
 
 /// Links to folders are not followed, so there are no loops.
-fn walk(folder: &Path, projects: &Projects, paths: &Mutex<Vec<PathBuf>>) {
+fn walk(folder: &Path, projects: &Projects) -> Vec<PathBuf> {
+    let paths = Mutex::new(Vec::new());
     // Faulty settings exclude nothing here. They are reported for the files that they govern.
     let is_excluded = |entry: &DirEntry, is_folder| {
         projects
@@ -143,6 +143,7 @@ fn walk(folder: &Path, projects: &Projects, paths: &Mutex<Vec<PathBuf>>) {
         .require_git(in_repository)
         .build_parallel()
         .run(|| Box::new(visit));
+    paths.into_inner()
 }
 
 /// The path that an error kept us from reading. A faulty line in an ignore file has none.

@@ -145,6 +145,7 @@ pub struct Projects {
     pub current_folder: PathBuf,
     overrides: Overrides,
     by_folder: Mutex<HashMap<PathBuf, Arc<Project>>>,
+    walks: Mutex<HashMap<PathBuf, Vec<PathBuf>>>,
 }
 
 impl Projects {
@@ -154,7 +155,17 @@ impl Projects {
             current_folder,
             overrides,
             by_folder: Mutex::default(),
+            walks: Mutex::default(),
         })
+    }
+
+    /// What `walk` finds in a folder. It is asked only once, though a scan and its index both want the root's files.
+    pub fn walked(&self, folder: &Path, walk: fn(&Path, &Self) -> Vec<PathBuf>) -> Vec<PathBuf> {
+        self.walks
+            .lock()
+            .entry(folder.into())
+            .or_insert_with(|| walk(folder, self))
+            .clone()
     }
 
     /// Without `.` and `..`, and without following links.

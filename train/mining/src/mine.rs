@@ -6,8 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use tocopo_graph::subwords;
+use tocopo_index::Facts;
 use tocopo_programs::git::{Blobs, Commit, ModifiedFile, Repository};
-use tocopo_python::{Definition, Function, LineIndex, Module};
+use tocopo_python::{Deadline, Definition, Function, LineIndex, Module};
 
 use crate::{Exclusions, FORMAT, FixPointer, LeftOut, MinedFix, recognise};
 
@@ -154,11 +155,19 @@ impl History {
                 subject: subject(commit).into(),
                 before: before.source().into(),
                 after: after.source().into(),
-                context: definition.context(),
+                context: context_in(&file.path, &old, &module, &definition),
             })
         };
         Ok(Ok(changed.into_iter().filter_map(fix).collect()))
     }
+}
+
+/// What the function's own file says of it. Indexing the whole project for each fix would take far longer.
+fn context_in(path: &str, text: &str, module: &Module, definition: &Definition) -> tocopo_python::Context {
+    let facts = Facts::of_text(path, text, Deadline::NEVER).functions;
+    let mut functions = module.definitions.iter().zip(facts);
+    let own = functions.find(|(other, _)| other.span == definition.span);
+    own.map_or_else(|| definition.context(), |(_, facts)| facts.context(definition))
 }
 
 const TOO_CHANGED: &str = "files that a fixing commit changes too much";

@@ -1,6 +1,7 @@
 //! Which mistakes people tend to make: a log-linear model of which mutation a buggy function has.
 //!
-//! It is fitted to real fixes, so that injected bugs resemble them. The network never reads its features.
+//! It is fitted to real fixes, so that injected bugs resemble them. The judge reads its features too, and
+//! the network never does.
 
 use std::fmt::Debug;
 use std::hash::{BuildHasher, Hash};
@@ -41,6 +42,8 @@ impl MutationFeatures {
 
 impl Change {
     /// What makes this mutation of `function` more or less like people's mistakes.
+    ///
+    /// Judges store these texts, which hold the `Debug` form of each value. One that changes loses its weight.
     pub fn describe(&self, function: &Function) -> Vec<String> {
         let mut features = MutationFeatures {
             rule: self.rule,

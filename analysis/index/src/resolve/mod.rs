@@ -1,73 +1,17 @@
 //! Follows names through imports, classes and assignments to their definitions.
 
-use std::sync::Arc;
+mod classes;
 
 use tocopo_graph::Text;
-use tocopo_python::{Context, Reference};
+use tocopo_python::Reference;
 
-use crate::function::{Access, CLASS, SELF, SUPER, Signature};
-use crate::modules::{ModulePath, Modules, folder_of, join};
+use crate::function::{CLASS, SELF, SUPER, Signature};
+use crate::modules::{ModulePath, folder_of, join};
 use crate::summary::{Binding, Class, Summary, scope_of};
-use crate::{Callee, Place, standard};
+use crate::{Callee, Index, Place, standard};
 
 /// How many names one question may look up. It ends cycles of imports and of bases.
 const MAX_LOOKUPS: usize = 200;
-
-/// Each call gets a copy of its callee's path, so a file with an absurd one is left out.
-const MAX_PATH_BYTES: usize = 1024;
-
-/// Bases that give a class no attributes of note.
-const EMPTY_BASES: [&str; 4] = ["builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol"];
-
-pub struct Index {
-    /// Sorted by path.
-    pub(crate) files: Vec<(String, Arc<Summary>)>,
-    modules: Arc<Modules>,
-}
-
-impl Index {
-    /// Paths count from the project's root, with forward slashes. Of two with one path, the first holds.
-    pub fn new(mut files: Vec<(String, Arc<Summary>)>) -> Self {
-        files.retain(|(path, _)| path.len() <= MAX_PATH_BYTES);
-        files.sort_by(|a, b| a.0.cmp(&b.0));
-        files.dedup_by(|a, b| a.0 == b.0);
-        Self {
-            modules: Modules::new(files.iter().map(|(path, _)| path.as_str())).into(),
-            files,
-        }
-    }
-
-    /// The project before a change, from the old summary of each changed file. A new file's is empty.
-    pub fn before(&self, changed: impl IntoIterator<Item = (String, Arc<Summary>)>) -> Self {
-        let mut files = self.files.clone();
-        for (path, summary) in changed {
-            if let Some(file) = self.file(&path) {
-                files[file].1 = summary;
-            }
-        }
-        Self {
-            files,
-            modules: self.modules.clone(),
-        }
-    }
-
-    pub fn summary(&self, path: &str) -> Option<&Summary> {
-        Some(&self.files[self.file(path)?].1)
-    }
-
-    pub(crate) fn file(&self, path: &str) -> Option<usize> {
-        self.files
-            .binary_search_by(|(known, _)| known.as_str().cmp(path))
-            .ok()
-    }
-
-    pub(crate) fn resolver(&self) -> Resolver<'_> {
-        Resolver {
-            index: self,
-            lookups: 0,
-        }
-    }
-}
 
 /// A module's or a class's names.
 #[derive(Clone, Copy)]
@@ -118,6 +62,10 @@ pub(crate) struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
+    pub fn new(index: &'a Index) -> Self {
+        Self { index, lookups: 0 }
+    }
+
     fn summary(&self, file: usize) -> &'a Summary {
         &self.index.files[file].1
     }
@@ -191,34 +139,6 @@ impl<'a> Resolver<'a> {
                 .inherited(class, name)
                 .symbol()
                 .and_then(|found| self.bound(found, true)),
-        }
-    }
-
-    /// A member as it is got from an object, or else from its class.
-    fn bound(&mut self, member: Symbol<'a>, is_on_object: bool) -> Option<Symbol<'a>> {
-        match member {
-            Symbol::Function {
-                file,
-                index,
-                is_bound: false,
-            } if !self.summary(file).functions[index].class().is_empty() => {
-                let is_bound = match self.signature(file, index)?.access {
-                    Access::Plain => is_on_object,
-                    Access::Static => false,
-                    Access::ClassMethod => true,
-                    Access::Property => return self.step(member, Reference::CALL).filter(|_| is_on_object),
-                };
-                Some(Symbol::Function {
-                    file,
-                    index,
-                    is_bound,
-                })
-            }
-            // A function that was assigned is bound if the class holds it, and not if the object does.
-            Symbol::Function { is_bound: false, .. } => None,
-            // The table's methods have no `self`.
-            Symbol::Standard(_) if !is_on_object => None,
-            other => Some(other),
         }
     }
 
@@ -306,95 +226,6 @@ impl<'a> Resolver<'a> {
             Some(name) => self.step(package, name),
             None => Some(package),
         }
-    }
-
-    pub fn member(&mut self, class: Scope<'a>, name: &str) -> Lookup<'a> {
-        match self.binding(class.file, &format!("{}.{name}", class.class)) {
-            Lookup::Absent => self.inherited(class, name),
-            own => own,
-        }
-    }
-
-    fn bases(&mut self, class: Scope<'a>) -> Option<Vec<Option<Symbol<'a>>>> {
-        let module = Scope { class: "", ..class };
-        let bases = self
-            .class(class)?
-            .bases
-            .iter()
-            .map(|base| self.follow(module, base.as_ref()?));
-        let is_empty = |base: &Option<Symbol>| matches!(base, Some(Symbol::Standard(name)) if EMPTY_BASES.contains(&name.as_str()));
-        Some(bases.filter(|base| !is_empty(base)).collect())
-    }
-
-    /// Searches the bases from left to right, and each one's own bases before the next.
-    pub fn inherited(&mut self, class: Scope<'a>, name: &str) -> Lookup<'a> {
-        let Some(bases) = self.bases(class) else {
-            return Lookup::Unknown;
-        };
-        let mut otherwise = Lookup::Absent;
-        for (number, base) in bases.iter().enumerate() {
-            match base {
-                &Some(Symbol::Class(base)) => match self.member(base, name) {
-                    Lookup::Absent => {}
-                    found if self.may_be_overridden(base, name, &found, &bases[number + 1..]) => {
-                        return Lookup::Opaque;
-                    }
-                    found => return found,
-                },
-                Some(Symbol::Standard(base)) if standard::has(&format!("{base}.().{name}")) => {
-                    return Lookup::Found(Symbol::Standard(format!("{base}.().{name}")));
-                }
-                // The table lists such a base's public methods, so a mixin's comes next. It lists no other attributes.
-                Some(Symbol::Standard(_)) if !name.starts_with('_') => otherwise = Lookup::Unknown,
-                _ => return Lookup::Unknown,
-            }
-        }
-        otherwise
-    }
-
-    /// Python looks at `later` bases before an ancestor that they share with `base`. So a method that `base`
-    /// only inherits is in doubt if one of those has another signature for it.
-    fn may_be_overridden(
-        &mut self,
-        base: Scope<'a>,
-        name: &str,
-        found: &Lookup,
-        later: &[Option<Symbol<'a>>],
-    ) -> bool {
-        let &Lookup::Found(Symbol::Function { file, index, .. }) = found else {
-            return false;
-        };
-        let signature = self.signature(file, index);
-        let is_inherited = (file, self.summary(file).functions[index].class()) != (base.file, base.class);
-        is_inherited && later.iter().any(|other| match other {
-            &Some(Symbol::Class(other)) => matches!(
-                self.member(other, name),
-                Lookup::Found(Symbol::Function { file, index, .. }) if self.signature(file, index) != signature
-            ),
-            _ => false,
-        })
-    }
-
-    /// A data class's fields, after those of its bases.
-    fn fields(&mut self, class: Scope<'a>) -> Option<Vec<Text>> {
-        let own = self.class(class)?.fields.as_ref()?;
-        let mut fields = Vec::new();
-        for base in self.bases(class)?.into_iter().rev() {
-            match base? {
-                Symbol::Class(base) if self.class(base)?.fields.is_some() => {
-                    fields.extend(self.fields(base)?)
-                }
-                Symbol::Class(_) | Symbol::Standard(_) => {}
-                _ => return None,
-            }
-        }
-        // `_: KW_ONLY` ends the positions.
-        let own = own
-            .iter()
-            .take(Context::MAX_PARAMETERS)
-            .take_while(|field| *field != "_");
-        let added = Vec::from_iter(own.filter(|field| !fields.contains(field)).cloned());
-        Some([fields, added].concat())
     }
 
     /// What calling `symbol` takes.
