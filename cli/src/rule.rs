@@ -14,7 +14,7 @@ const INTRODUCTION: &str = "\
 
 `tocopo rule NAME` prints one section of this page, and `tocopo rule --all` writes the whole of it.
 
-A rule gives a finding with a repair. The [model card](model-card.md#thresholds) has each rule's threshold,
+A rule gives a finding with a repair. The [model card](model-card.md#thresholds) has the thresholds,
 and whether it is on by default. Advice is given only when `--advice` asks for it, has no repair, and does
 not affect the exit code. Its thresholds are fixed, not calibrated.
 ";
