@@ -82,7 +82,8 @@ def test_work_past_its_deadline_is_dropped():
             assert (reply.status, reply.json["error"]["code"]) == (504, "deadline-exceeded")
             if server.metric('cache_lookups_total{result="miss"}'):
                 break
-        until(lambda: server.metric("queue_depth") == 0)
+        # The depth is also 0 while the work is still being queued.
+        until(lambda: server.metric("dropped_functions_total") and server.metric("queue_depth") == 0)
         assert server.metric("dropped_functions_total") > 2500
         assert server.call("/v1/predict", predict(BUGGY), {"X-Timeout-Ms": "60000"}).status == 200
         assert server.call("/v1/predict", predict(BUGGY), {"X-Timeout-Ms": "soon"}).status == 400
