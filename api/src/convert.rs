@@ -8,7 +8,7 @@ use tocopo_review::{
     self as review, FileError, Related, ReviewSettings, SettingsError, SourceFile, SourceLimits,
 };
 
-use crate::{AdviceKind, Error, ErrorCode, File, Limits, RelatedPlace, ReviewRequest, Sensitivity};
+use crate::{AdviceKind, Context, Error, ErrorCode, File, Limits, RelatedPlace, ReviewRequest, Sensitivity};
 
 impl Limits {
     pub fn for_source(&self) -> SourceLimits {
@@ -85,6 +85,12 @@ impl From<File> for SourceFile {
             facts: file.facts.map(Arc::new),
             base_facts: file.base_facts.map(Arc::new),
         }
+    }
+}
+
+impl From<tocopo_python::Context> for Context {
+    fn from(tocopo_python::Context { inherits, callees }: tocopo_python::Context) -> Self {
+        Self { inherits, callees }
     }
 }
 

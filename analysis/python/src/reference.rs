@@ -1,7 +1,5 @@
 //! Expressions that can be followed to a definition without running anything.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 use tocopo_graph::Text;
 
@@ -38,11 +36,5 @@ impl Reference {
 
     pub fn steps(&self) -> impl Iterator<Item = &str> {
         self.0.split('.')
-    }
-}
-
-impl fmt::Display for Reference {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.0)
     }
 }

@@ -183,6 +183,12 @@ impl Tree {
         self.children_in(id, role).next()
     }
 
+    /// A call's arguments, up to the first that has a keyword or a star.
+    pub fn positional_arguments(&self, call: NodeId) -> impl Iterator<Item = NodeId> + Clone + '_ {
+        self.children_in(call, Role::Argument)
+            .take_while(|&id| !matches!(self[id].kind, Kind::Keyword | Kind::Splat))
+    }
+
     /// `id`, its parent, and so on up to the root.
     pub fn ancestry(&self, id: NodeId) -> impl Iterator<Item = NodeId> + '_ {
         std::iter::successors(Some(id), |&id| (id != 0).then(|| self[id].parent))

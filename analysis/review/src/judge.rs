@@ -1,7 +1,5 @@
 //! Chooses among the network's proposals for one function, and says how likely the best is to be right.
 
-use std::sync::Arc;
-
 use tocopo_index::FunctionFacts;
 use tocopo_manifest::{JudgeModel, Manifest, Prior};
 use tocopo_python::Definition;
@@ -14,7 +12,7 @@ use crate::{Diagnostic, prior};
 pub(crate) struct Judge {
     prior: Option<Prior>,
     /// Without one, the network's best proposal stands, with its confidence after the prior.
-    model: Option<Arc<JudgeModel>>,
+    model: Option<JudgeModel>,
 }
 
 pub(crate) struct Verdict<'a> {
@@ -27,7 +25,7 @@ impl Judge {
     pub fn of(manifest: &Manifest, task: Task) -> Self {
         Self {
             prior: prior::for_task(manifest, task),
-            model: trained(manifest, task).cloned().map(Arc::new),
+            model: trained(manifest, task).cloned(),
         }
     }
 

@@ -24,7 +24,7 @@ pub struct ReviewSettings {
     pub advice: Vec<AdviceKind>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct SourceFile {
     /// Fingerprints hold it, and its extension tells a notebook.
     pub path: String,

@@ -173,8 +173,7 @@ impl Analyser for RemoteAnalyser {
                 inputs: batch
                     .iter()
                     .map(|(function, context)| {
-                        let tocopo_python::Context { inherits, callees } = context.clone();
-                        let context = Some(tocopo_api::Context { inherits, callees });
+                        let context = Some(context.clone().into());
                         Input {
                             context,
                             ..Input::of_source((*function).into())

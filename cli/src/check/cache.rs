@@ -43,18 +43,8 @@ pub struct InputHash {
 
 impl InputHash {
     pub fn of(file: &SourceFile) -> Self {
-        let SourceFile {
-            path,
-            source,
-            changed_lines,
-            base_source,
-            keeps_old_findings,
-            facts,
-            base_facts,
-        } = file;
-        let text = digest((path, source, changed_lines, base_source, keeps_old_findings));
-        let without_lines = digest((text, facts, base_facts));
-        let lines = Vec::from_iter(facts.iter().flat_map(|facts| facts.lines()));
+        let without_lines = digest(file);
+        let lines = Vec::from_iter(file.facts.iter().flat_map(|facts| facts.lines()));
         Self {
             exact: digest((without_lines, lines)),
             without_lines,

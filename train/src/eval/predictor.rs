@@ -167,11 +167,9 @@ impl Predictor for Client {
     fn predict(&self, task: Task, samples: &[Sample]) -> Result<Vec<Option<Answer>>> {
         let input = |sample: &Sample| {
             let TaskOptions {
-                docstring,
-                context: tocopo_python::Context { inherits, callees },
-                ..
+                docstring, context, ..
             } = sample.options.clone();
-            let context = Some(tocopo_api::Context { inherits, callees });
+            let context = Some(context.into());
             Input {
                 docstring,
                 context,

@@ -35,11 +35,7 @@ impl GraphBuilder<'_> {
     /// Says how well each positional argument fits its parameter, and what would fit better.
     fn arguments(&mut self, call: NodeId, parameters: &[Vec<Text>], words: &[Vec<Text>]) {
         let tree = &self.function.tree;
-        let is_positional = |&id: &NodeId| !matches!(tree[id].kind, Kind::Keyword | Kind::Splat);
-        let arguments = tree
-            .children_in(call, Role::Argument)
-            .take_while(is_positional)
-            .zip(parameters);
+        let arguments = tree.positional_arguments(call).zip(parameters);
         for (id, parameter) in arguments.clone() {
             let own = similarity(&words[id], parameter);
             self.feature(id, "parameter", own.into());

@@ -41,8 +41,9 @@ impl TokenRuns {
     fn of(file: &str, part: usize) -> Self {
         let [start, end] = [part, part + 1].map(|part| file.floor_char_boundary(part * PART_BYTES));
         let text = &file[start..end];
-        let offsets = Vec::from_iter(tokens(text).map(|(offset, _)| (start + offset) as u32));
-        let tokens = hashes(text);
+        let placed =
+            tokens(text).map(|(offset, token)| ((start + offset) as u32, FxBuildHasher.hash_one(token)));
+        let (offsets, tokens): (Vec<_>, Vec<_>) = placed.unzip();
         let mut runs = FxHashMap::with_capacity_and_hasher(2 * tokens.len(), FxBuildHasher);
         for (run, &offset) in LENGTHS.flat_map(|length| tokens.windows(length).zip(&offsets)) {
             runs.entry(FxBuildHasher.hash_one(run)).or_insert((0, offset)).0 += 1;

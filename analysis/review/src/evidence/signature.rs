@@ -100,8 +100,6 @@ fn cause(suspect: &Suspect, key: &str, callee: Option<&Callee>) -> Option<String
 /// Each positional argument's name, and the share of words that it has in common with its parameter's.
 fn fits(function: &Function, call: NodeId, parameters: &[Text]) -> Vec<(Text, f32)> {
     let tree = function.tree();
-    let arguments = tree.children_in(call, Role::Argument);
-    let positional = arguments.take_while(|&id| !matches!(tree[id].kind, Kind::Keyword | Kind::Splat));
     let fit = |(id, parameter): (NodeId, &Text)| {
         let key = tree
             .child(id, Role::Index)
@@ -109,7 +107,7 @@ fn fits(function: &Function, call: NodeId, parameters: &[Text]) -> Vec<(Text, f3
         let name = &tree[key.unwrap_or(id)].label;
         (name.clone(), overlap(name, parameter))
     };
-    positional.zip(parameters).map(fit).collect()
+    tree.positional_arguments(call).zip(parameters).map(fit).collect()
 }
 
 /// From 0 for no word in common to 1 for the same words.
