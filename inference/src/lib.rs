@@ -29,7 +29,7 @@ pub use self::job::{Job, Key, MIN_BEAM};
 pub use self::metrics::{Metrics, Stages};
 pub use self::model::Model;
 pub use self::pending::{Lookup, Pending};
-pub use self::queue::Overloaded;
+pub use self::queue::{Announcement, Overloaded};
 use self::queue::{Lane, Queue};
 pub use self::runtime::Runtime;
 pub use self::session::{Device, Sessions};
@@ -212,9 +212,10 @@ impl<Q: Query> Engine<Q> {
         Ok(self.submit(self.look_up(jobs))?.wait())
     }
 
-    /// Whether so many uncached jobs, of this size in all, would be accepted now.
-    pub fn would_admit(&self, jobs: usize, size: usize) -> Result<(), Overloaded> {
-        self.queue.would_admit(jobs, size)
+    /// Refuses at once if so many uncached jobs, of this size in all, would not be accepted now. Keep the result until
+    /// they are submitted.
+    pub fn announce(&self, jobs: usize, size: usize) -> Result<Announcement<Q>, Overloaded> {
+        self.queue.announce(jobs, size)
     }
 }
 

@@ -282,7 +282,8 @@ def test_a_small_memory_lowers_the_limits_and_bounds_what_is_held():
 
 
 def test_sigterm_does_not_cut_a_reply_that_is_being_read():
-    body = predict(*[BUGGY] * 10_000)
+    # The reply is far larger than the sockets' buffers.
+    body = predict(*[BUGGY + "    log(width, height)\n" * 9] * 4000) | {"top_k": 100}
     with Server("--client-timeout", "1") as server, post_without_waiting(server, b"/v1/predict", body) as client:
         reply = http.client.HTTPResponse(client)
         reply.begin()
@@ -291,7 +292,7 @@ def test_sigterm_does_not_cut_a_reply_that_is_being_read():
         while part := reply.read(reply.length // 40 + 20_000):
             parts.append(part)
             time.sleep(0.05)
-        assert len(json.loads(b"".join(parts))["results"]) == 10_000 and server.process.wait(60) == 0
+        assert len(json.loads(b"".join(parts))["results"]) == 4000 and server.process.wait(60) == 0
 
 
 def test_sigterm_while_the_model_loads_is_a_clean_stop(tmp_path):

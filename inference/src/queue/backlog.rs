@@ -29,6 +29,8 @@ pub(crate) struct Backlog {
     clock: u64,
     tickets: u64,
     requests: BTreeMap<Ticket, Remaining>,
+    /// The costs of the requests that are still being prepared.
+    expected: Vec<u64>,
     /// How many functions count against the capacity.
     load: usize,
     capacity: usize,
@@ -41,6 +43,7 @@ impl Backlog {
             clock: 0,
             tickets: 0,
             requests: BTreeMap::new(),
+            expected: Vec::new(),
             load: 0,
             capacity,
             workers: workers as u64,
@@ -58,18 +61,41 @@ impl Backlog {
 
     /// Whether a request of this cost would be done when it is due, and make no other late.
     pub fn has_time_for(&self, cost: u64) -> bool {
+        self.has_time_after(0, cost)
+    }
+
+    /// The same, if the requests that are expected come first.
+    pub fn has_time_after_expected(&self, cost: u64) -> bool {
+        self.has_time_after(self.expected.iter().sum(), cost)
+    }
+
+    fn has_time_after(&self, ahead: u64, cost: u64) -> bool {
         let due = self.due(cost);
-        let mut done = self.clock + cost;
+        let mut done = self.clock + ahead + cost;
         self.requests.iter().all(|(ticket, remaining)| {
             done += remaining.cost;
             done <= ticket.due.max(due)
         })
     }
 
-    /// Whether nothing waits, or only what is far larger and can spare the time. No size is favoured for an empty lane.
+    /// Whether nothing waits or is expected, or only what is far larger and can spare the time. No size is favoured for an
+    /// empty lane.
     pub fn is_free_for(&self, cost: u64) -> bool {
-        let is_far_larger = |remaining: &Remaining| remaining.cost >= cost * SHARES as u64;
-        self.requests.values().all(is_far_larger) && self.has_time_for(cost)
+        let waiting = self.requests.values().map(|remaining| &remaining.cost);
+        waiting
+            .chain(&self.expected)
+            .all(|&other| other >= cost * SHARES as u64)
+            && self.has_time_for(cost)
+    }
+
+    pub fn expect(&mut self, cost: u64) {
+        self.expected.push(cost);
+    }
+
+    /// A request that was expected has been added, or will not come.
+    pub fn forget(&mut self, cost: u64) {
+        let place = self.expected.iter().position(|&other| other == cost);
+        self.expected.swap_remove(place.expect("it was expected"));
     }
 
     /// For a request of this cost, whose functions are then added one by one.
@@ -163,6 +189,18 @@ mod tests {
         assert_eq!(costs.map(|cost| backlog.is_free_for(cost)), [true; 3]);
         accept(&mut backlog, 100);
         assert_eq!(costs.map(|cost| backlog.is_free_for(cost)), [true, false, false]);
+    }
+
+    #[test]
+    fn a_request_that_is_still_being_prepared_keeps_others_of_its_size_out() {
+        let mut backlog = Backlog::new(80, 1);
+        backlog.expect(100_000);
+        assert_eq!(
+            [10_000, 100_000].map(|cost| backlog.is_free_for(cost)),
+            [true, false]
+        );
+        backlog.forget(100_000);
+        assert!(backlog.is_free_for(100_000));
     }
 
     #[test]

@@ -83,23 +83,50 @@ struct QueueState<Q: Query> {
 }
 
 impl<Q: Query> QueueState<Q> {
+    fn is_overloaded(&self) -> bool {
+        Instant::now() < self.overloaded_until
+    }
+
     /// A long queue absorbs a burst. Once it has overflowed, waiting in it would only make every answer late.
     fn admit(&mut self, lane: Lane, cost: u64) -> Result<(), Overloaded> {
         let backlog = &self.lanes[lane as usize].backlog;
-        let now = Instant::now();
-        let is_quick = cost <= QUICK_COST;
-        let may_wait = !is_quick || now >= self.overloaded_until;
+        let may_wait = cost > QUICK_COST || !self.is_overloaded();
         if backlog.has_room() && (may_wait || backlog.has_time_for(cost)) {
-            return Ok(());
-        } else if is_quick {
-            self.overloaded_until = now + OVERLOAD_TIME;
+            Ok(())
+        } else {
+            Err(self.refuse(cost))
         }
-        Err(Overloaded)
+    }
+
+    fn refuse(&mut self, cost: u64) -> Overloaded {
+        if cost <= QUICK_COST {
+            self.overloaded_until = Instant::now() + OVERLOAD_TIME;
+        }
+        Overloaded
     }
 }
 
+fn cost(jobs: usize, size: usize) -> u64 {
+    size as u64 + jobs as u64 * JOB_COST
+}
+
 fn cost_of<Q: Query>(job: &Job<Q>) -> u64 {
-    job.query.size() as u64 + JOB_COST
+    cost(1, job.query.size())
+}
+
+/// Tells the queue of a request that is still being prepared, until this is dropped.
+pub struct Announcement<Q: Query> {
+    queue: Arc<Queue<Q>>,
+    lane: Lane,
+    cost: u64,
+}
+
+impl<Q: Query> Drop for Announcement<Q> {
+    fn drop(&mut self) {
+        self.queue.state.lock().lanes[self.lane as usize]
+            .backlog
+            .forget(self.cost);
+    }
 }
 
 pub(crate) struct Queue<Q: Query> {
@@ -265,16 +292,25 @@ impl<Q: Query> Queue<Q> {
     /// Under overload, large requests get so little time that a queue of them would outlast its clients. One is then
     /// worth preparing only if it need not wait. That is not asked again in [`Self::submit`], where the request that is
     /// quickest to prepare would always win.
-    pub fn would_admit(&self, jobs: usize, size: usize) -> Result<(), Overloaded> {
-        let cost = size as u64 + jobs as u64 * JOB_COST;
+    pub fn announce(self: &Arc<Self>, jobs: usize, size: usize) -> Result<Announcement<Q>, Overloaded> {
+        let cost = cost(jobs, size);
         let lane = self.lane_for(cost);
         let mut state = self.state.lock();
-        let may_wait = lane == Lane::Quick || Instant::now() >= state.overloaded_until;
-        if may_wait || state.lanes[lane as usize].backlog.is_free_for(cost) {
-            state.admit(lane, cost)
-        } else {
-            Err(Overloaded)
+        let backlog = &state.lanes[lane as usize].backlog;
+        let has_turn = match lane {
+            Lane::Quick => backlog.has_time_after_expected(cost),
+            Lane::Bulk => backlog.is_free_for(cost),
+        };
+        if state.is_overloaded() && !has_turn {
+            return Err(state.refuse(cost));
         }
+        state.admit(lane, cost)?;
+        state.lanes[lane as usize].backlog.expect(cost);
+        Ok(Announcement {
+            queue: self.clone(),
+            lane,
+            cost,
+        })
     }
 
     /// Blocks only while there is nothing to do. `None` once the queue is closed.

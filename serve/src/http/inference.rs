@@ -4,18 +4,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix_web::HttpResponse;
-use memchr::memmem;
 use tocopo_api::{Error, ErrorCode, TIMEOUT_HEADER};
 use tocopo_graph::QueryError;
-use tocopo_inference::{BULK_NICENESS, Lookup, Overloaded, lower_priority};
+use tocopo_inference::{BULK_NICENESS, Lookup, lower_priority};
 use tocopo_rules::{TaskOutcome, TaskQuery};
 use tokio::sync::oneshot;
 
+use super::admission::Applicant;
 use super::body::{Bodies, Body};
 use super::exchange::{Exchange, panicked};
 use super::reply::JsonReply;
 use crate::memory::Footprint;
-use crate::service::{Caller, Operation, Service, overloaded};
+use crate::service::{Caller, Operation, Service};
 
 /// Up to this size, handing a request to another thread costs more than reading it.
 const SMALL_BODY_BYTES: usize = 4096;
@@ -23,9 +23,6 @@ const SMALL_BODY_BYTES: usize = 4096;
 const PROMPT_BODY_BYTES: usize = 64 << 10;
 /// Queueing more jobs than this would hold up an HTTP thread's other requests.
 const SMALL_LOOKUP_JOBS: usize = 512;
-/// A request of so few functions gets a look at the cache, even under overload.
-const FEW_FUNCTIONS: usize = 8;
-
 /// `decode` turns the body into the operation's request.
 pub async fn infer<O: Operation>(
     exchange: &mut Exchange,
@@ -73,9 +70,7 @@ async fn execute<O: Operation>(
     let service = accepted.service.clone();
     let footprint = Footprint::of(&bytes, &service.limits);
     let size = bytes.len();
-    if size > SMALL_BODY_BYTES {
-        refuse_early(&service, &bytes, &footprint)?;
-    }
+    let applicant = state.admission.screen(&service, &bytes, &footprint)?;
     reservation.resize(footprint.while_split())?;
 
     // Another thread can outlive this future. So it holds the reservation, and watches for the caller's end.
@@ -91,7 +86,7 @@ async fn execute<O: Operation>(
     state.metrics.stages.split.observe(split.as_secs_f64());
 
     let start = Instant::now();
-    let outcomes = resolve(exchange, &accepted.service, lookup).await?;
+    let outcomes = resolve(exchange, &accepted.service, lookup, applicant).await?;
     let model = start.elapsed();
 
     reservation
@@ -107,18 +102,6 @@ async fn execute<O: Operation>(
     state.metrics.stages.respond.observe(respond.as_secs_f64());
     exchange.stages = vec![("split", split), ("model", model), ("respond", respond)];
     Ok(reply.send(accepted, state.bodies.patience))
-}
-
-/// Spares an overloaded server the work of splitting a request, only to refuse it. The review of a change is let
-/// through, since few of its functions may be wanted.
-fn refuse_early(service: &Service, body: &[u8], footprint: &Footprint) -> Result<(), Error> {
-    if footprint.functions <= FEW_FUNCTIONS || memmem::find(body, b"\"changed_lines\"").is_some() {
-        return Ok(());
-    }
-    service
-        .engine
-        .would_admit(footprint.functions, footprint.bytes)
-        .map_err(|Overloaded| overloaded())
 }
 
 /// Does the work for a body of this `size`, and times it.
@@ -157,6 +140,7 @@ async fn resolve(
     exchange: &Exchange,
     service: &Arc<Service>,
     mut lookup: Lookup<TaskQuery>,
+    applicant: Applicant,
 ) -> Result<Vec<TaskOutcome>, Error> {
     let shared = exchange.state.shared_cache.as_ref();
     if let Some(shared) = shared {
@@ -171,6 +155,7 @@ async fn resolve(
     } else {
         on_own_thread(submit).await??
     };
+    exchange.state.admission.accept(applicant);
     let outcomes = pending.outcomes().await;
     if let Some(shared) = shared.filter(|_| !missing.is_empty()) {
         shared.store(&missing, &outcomes);

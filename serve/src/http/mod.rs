@@ -1,5 +1,6 @@
 //! Listens, loads the models behind the open port, and stops cleanly.
 
+mod admission;
 mod body;
 mod descriptors;
 mod exchange;

@@ -11,6 +11,7 @@ use tocopo_inference::Metrics;
 use tocopo_models::bundle::Bundle;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock, Semaphore};
 
+use super::admission::Admission;
 use super::body::Bodies;
 use super::exchange::Exchanges;
 use super::{ApiKeys, BundleSource, ServeError, ServerConfig};
@@ -19,6 +20,7 @@ use crate::service::Service;
 use crate::shared_cache::SharedCache;
 
 pub struct ServerState {
+    pub admission: Admission,
     pub bodies: Bodies,
     pub keys: ApiKeys,
     pub shared_cache: Option<Arc<SharedCache>>,
@@ -56,6 +58,7 @@ impl ServerState {
         let reloads = metrics.register(IntCounterVec::new(reloads, &["result"])?)?;
         reloads.with_label_values(&["refused"]).reset();
         Ok(Self {
+            admission: Admission::new(),
             bodies: Bodies::new(&config.limits, config.client_timeout),
             keys: config.keys,
             shared_cache: shared_cache.map(Arc::new),

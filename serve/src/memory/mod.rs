@@ -17,7 +17,7 @@ const MIB: usize = 1 << 20;
 /// What a worker keeps once it has parsed and run the largest function.
 const WORKER_BYTES: usize = 32 * MIB;
 /// With less than this the server would be of no use, so it takes the risk.
-const LEAST_BUDGET: usize = 48 * MIB;
+const LEAST_BUDGET: usize = 128 * MIB;
 /// Where nothing limits the process, requests take no more than this. It holds three of the largest.
 const DEFAULT_BUDGET: usize = 3072 * MIB;
 /// The limits are such that this many of the largest requests fit.
@@ -211,7 +211,7 @@ mod tests {
         assert_eq!(lowered(DEFAULT_BUDGET), Limits::DEFAULT);
         let small = lowered(LEAST_BUDGET);
         assert!(
-            (128 << 10..4 * MIB).contains(&small.body_bytes) && small.file_bytes <= small.body_bytes,
+            (256 << 10..4 * MIB).contains(&small.body_bytes) && small.file_bytes <= small.body_bytes,
             "{small:?}"
         );
     }
