@@ -89,7 +89,11 @@ impl From<File> for SourceFile {
 }
 
 impl From<tocopo_python::Context> for Context {
-    fn from(tocopo_python::Context { inherits, callees }: tocopo_python::Context) -> Self {
+    fn from(
+        tocopo_python::Context {
+            inherits, callees, ..
+        }: tocopo_python::Context,
+    ) -> Self {
         Self { inherits, callees }
     }
 }

@@ -14,9 +14,11 @@ const INTRODUCTION: &str = "\
 
 `tocopo rule NAME` prints one section of this page, and `tocopo rule --all` writes the whole of it.
 
-A rule gives a finding with a repair. The [model card](model-card.md#thresholds) has the thresholds,
-and whether it is on by default. Advice is given only when `--advice` asks for it, has no repair, and does
-not affect the exit code. Its thresholds are fixed, not calibrated.
+A rule gives a finding with a repair. **The embedded model has the first four rules.** The other seven need a model that
+was [trained for the `review` task](training.md#the-review-task). The [model card](model-card.md#thresholds) has the thresholds.
+
+Advice is given only when `--advice` asks for it, has no repair, and does not affect the exit code. The embedded model
+must be 50% sure of a name, 70% of an exception and 97% of a docstring. [Calibration](training.md#evaluation) gives other bundles their own.
 ";
 
 #[derive(clap::Args)]

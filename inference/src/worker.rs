@@ -4,11 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
-use tocopo_graph::{ModelInput, Query, QueryError};
-use tocopo_models::{SearchInput, search};
+use tocopo_graph::{ModelInput, OutputReader, Query, QueryError};
+use tocopo_models::{Encoded, SearchInput, search};
 
 use crate::queue::{Lane, Prepared, Queue, Queued, Work};
-use crate::{MIN_BEAM, Metrics};
+use crate::{Job, MIN_BEAM, Metrics};
 
 /// It leaves a thread about a tenth of a core that another wants.
 pub const BULK_NICENESS: i32 = 10;
@@ -20,6 +20,12 @@ pub(crate) struct Worker<Q: Query> {
     pub number: usize,
     pub metrics: Metrics,
 }
+
+type Input<'a, Q> = (
+    &'a Job<Q>,
+    &'a Encoded,
+    &'a dyn OutputReader<Answer = <Q as Query>::Answer>,
+);
 
 impl<Q: Query> Worker<Q> {
     pub fn run(self) {
@@ -72,26 +78,37 @@ impl<Q: Query> Worker<Q> {
 
     fn infer(&self, batch: &[Prepared<Q>]) -> Result<Vec<Q::Answer>, QueryError<Q::Error>> {
         let _timer = self.metrics.stages.infer.start_timer();
-        let queries: Vec<SearchInput> = (batch.iter())
-            .map(
-                |Prepared {
-                     queued,
-                     graph,
-                     reader,
-                 }| SearchInput {
-                    graph,
-                    grammar: &**reader,
-                    beam: queued.job.top_k.max(MIN_BEAM),
-                },
-            )
-            .collect();
-        let mut sessions = batch[0].queued.job.model.sessions[self.number].lock();
+        let inputs = Vec::from_iter(
+            batch
+                .iter()
+                .map(|prepared| (&prepared.queued.job, &prepared.graph, &*prepared.reader)),
+        );
+        let conclude = |(prepared, first): (&Prepared<Q>, _)| {
+            let job = &prepared.queued.job;
+            job.query.conclude(first, &mut |ModelInput { graph, reader }| {
+                Ok(self
+                    .search(&[(job, &job.model.vocabulary.encode(&graph), &*reader)])?
+                    .remove(0))
+            })
+        };
+        batch.iter().zip(self.search(&inputs)?).map(conclude).collect()
+    }
+
+    /// The jobs all have the same model.
+    fn search(&self, inputs: &[Input<Q>]) -> Result<Vec<Q::Answer>, QueryError<Q::Error>> {
+        let queries = Vec::from_iter(inputs.iter().map(|&(job, graph, grammar)| SearchInput {
+            graph,
+            grammar,
+            beam: job.top_k.max(MIN_BEAM),
+        }));
+        let mut sessions = inputs[0].0.model.sessions[self.number].lock();
         let found =
             search(&mut *sessions, &queries).map_err(|error| QueryError::Internal(error.to_string()))?;
-        let answer = |(prepared, found): (&Prepared<Q>, Vec<_>)| {
-            prepared.reader.answer(&found, prepared.queued.job.top_k)
-        };
-        Ok(batch.iter().zip(found).map(answer).collect())
+        Ok(inputs
+            .iter()
+            .zip(found)
+            .map(|((job, _, reader), found)| reader.answer(&found, job.top_k))
+            .collect())
     }
 
     fn observe(&self, batch: &[Prepared<Q>]) {

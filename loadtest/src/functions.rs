@@ -88,6 +88,7 @@ pub fn sample(files: &[File], task: Task, count: usize) -> Result<Vec<Snippet>> 
         // The task cannot read a plain function. Its sampler prepares one, for example by masking an
         // exception.
         let draw = SampleDraw {
+            context: &Default::default(),
             rng: &mut rng,
             buggy: false,
             dense: None,

@@ -65,20 +65,24 @@ class Mistake:
 
 def make_mistake(rule, path, function, right, wrong, source):
     node = ast.parse(source)
-    for name in function.split("."):
+    for name in filter(None, function.split(".")):
         # Overloads come before the definition that counts.
         *_, node = (child for child in node.body if getattr(child, "name", None) == name)
     lines = source.split("\n")
     first = node.body[1 if ast.get_docstring(node) else 0].lineno
-    code = [number for number in range(first, node.end_lineno + 1) if not lines[number - 1].lstrip().startswith("#")]
+    code = [
+        number
+        for number in range(first, node.body[-1].end_lineno + 1)
+        if not lines[number - 1].lstrip().startswith("#")
+    ]
     places = [number for number in code for _ in range(lines[number - 1].count(right))]
     assert len(places) == 1, f"{right!r} is in {path}'s {function} {len(places)} times"
     lines[places[0] - 1] = lines[places[0] - 1].replace(right, wrong)
     return Mistake(rule, path, function, places[0], source, "\n".join(lines))
 
 
-def load_mistakes(sources):
-    listed = tomllib.loads((FOLDER / "mistakes.toml").read_text())
+def load_mistakes(sources, name="mistakes.toml"):
+    listed = tomllib.loads((FOLDER / name).read_text())
     return [make_mistake(rule, *edit, sources[edit[0]]) for rule, edits in listed.items() for edit in edits]
 
 

@@ -144,7 +144,7 @@ def test_a_name_cannot_start_a_line_or_steer_a_terminal(repository, format):
     [
         (b"def f(x): return x" + b" + x" * 10_000, "too-deep"),
         (b"def f(x): return " + b"[" * 10_000 + b"]" * 10_000, "too-deep"),
-        (b"def f(x):" + b"\n x = x + 1" * 1000, "function-too-large"),
+        (b"def f(x):\n for y in [" + b"x, " * 3000 + b"]:\n  pass", "function-too-large"),
         (b"x = 1\n" * 1_000_000, "file-too-large"),
         (b"\x7fELF\0\0", "binary-file"),
         (b"x = '\xe9'", "undecodable-file"),

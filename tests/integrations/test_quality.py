@@ -15,6 +15,7 @@ LEAST_REPORTED = 49  # 51 of 106, at the default thresholds for changed lines
 LEAST_BEST_GUESSES = 80  # 82, at any confidence
 LEAST_CONFIDENCE = 0.133  # 0.138, the mean over all mistakes, in which a wrong best guess counts as 0
 MOST_FALSE_ALARMS = 1  # 0
+LEAST_EVERYDAY = 11  # 12 of 60
 
 # The edge types and the families of features that each part of the graph consists of.
 PARTS = {
@@ -82,6 +83,14 @@ def shortfalls(server, sources, mistakes):
 def test_the_shipped_bundle_passes(sources, mistakes):
     with Server() as server:
         assert list(shortfalls(server, sources, mistakes)) == []
+
+
+def test_everyday_mistakes_of_every_rule(sources):
+    mistakes = quality.load_mistakes(sources, "everyday.toml")
+    with Server() as server:
+        reported = quality.repairs(server, mistakes)
+    print(f"reported: {len(reported)} of {len(mistakes)}, {dict(Counter(mistake.rule for mistake, _ in reported))}")
+    assert len(mistakes) == 60 and len(reported) >= LEAST_EVERYDAY
 
 
 @pytest.mark.parametrize("part", PARTS)

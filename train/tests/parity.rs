@@ -3,15 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tocopo_graph::Graph;
+use tocopo_graph::{Example, Graph};
 use tocopo_inference::{Device, Runtime, Sessions};
 use tocopo_manifest::{Architecture, Encoder};
-use tocopo_models::Weights;
 use tocopo_models::bundle::Bundle;
 use tocopo_models::checkpoint::{self, Checkpoint, GraphModelHeader};
 use tocopo_models::probe::{self, Probe};
+use tocopo_models::{SearchInput, Vocabulary, VocabularyCounts, Weights, search};
 use tocopo_python::Function;
-use tocopo_rules::{Task, TaskOptions};
+use tocopo_rules::{Task, TaskInput, TaskOptions};
 use tocopo_train::recipe::Recipe;
 use tocopo_train::torch::{DeviceChoice, Hardware, Precision, TorchModel};
 
@@ -179,7 +179,10 @@ fn the_shipped_recipes_are_valid() {
         .unwrap()
         .remove(0)
         .recipe;
-    assert_eq!(shipped.python_tasks().len(), Task::ALL.len());
+    assert_eq!(
+        shipped.python_tasks().len(),
+        self::shipped().manifest.description.tasks.len()
+    );
 }
 
 #[test]
@@ -206,5 +209,63 @@ fn only_the_transformer_ignores_edges() {
         let [with, without] =
             [&graph, &bare].map(|graph| probe::logits(&mut model, std::slice::from_ref(graph)).unwrap());
         assert_eq!(with == without, encoder == Encoder::Transformer, "{encoder:?}");
+    }
+}
+
+#[test]
+fn a_grown_model_gives_the_old_answers() {
+    let Bundle {
+        manifest, vocabulary, ..
+    } = shipped();
+    let function = Function::parse("def f(self, a):\n    return min(self.min_x - a, self.min_y)").unwrap();
+    let input = |task: Task| {
+        task.build_input(function.clone(), &TaskOptions::default())
+            .unwrap()
+    };
+    for encoder in [Encoder::Great, Encoder::Ggnn] {
+        let architecture = Architecture {
+            encoder,
+            width: 16,
+            heads: 4,
+            ..manifest.description.architecture
+        };
+        let answers = |vocabulary: &Vocabulary, weights: &Weights| {
+            let hardware = Hardware::choose(DeviceChoice::Cpu, Precision::Single).unwrap();
+            let mut model =
+                TorchModel::new(architecture, Arc::new(vocabulary.clone()), weights, hardware).unwrap();
+            [Task::Repair, Task::FunctionName].map(|task| {
+                let TaskInput { graph, reader } = input(task);
+                let query = SearchInput {
+                    graph: &vocabulary.encode(&graph),
+                    grammar: &*reader,
+                    beam: 4,
+                };
+                let found = search(&mut model, &[query]).unwrap().remove(0).into_iter();
+                Vec::from_iter(
+                    found
+                        .take(4)
+                        .map(|found| (found.output, (1e4 * found.probability).round())),
+                )
+            })
+        };
+        let mut weights = TorchModel::initial_weights(architecture, &vocabulary, 1);
+        let old = answers(&vocabulary, &weights);
+
+        let mut counts = VocabularyCounts::default();
+        counts.add(
+            &Example {
+                graph: input(Task::Review).graph,
+                ..Example::default()
+            },
+            false,
+        );
+        let mut grown = vocabulary.clone();
+        grown.grow(&mut weights, counts, Task::Review.tokens());
+        assert!(
+            grown.symbols() > vocabulary.symbols()
+                && grown.relations() > vocabulary.relations()
+                && grown.token("<not>").is_some()
+        );
+        assert_eq!(answers(&grown, &weights), old, "{encoder:?}");
     }
 }

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use tocopo_graph::Text;
-use tocopo_python::{Context, Deadline, Definition, Reference};
+use tocopo_python::{Context, Deadline, Definition, Name, Namespace, Reference, Signature, Surroundings};
 
 use crate::function::FunctionSummary;
 use crate::index::MAX_PATH_BYTES;
+use crate::names::{MAX_OBJECTS, Members};
 use crate::resolve::{Lookup, Resolver, Scope, Symbol};
 use crate::summary::Defined;
 use crate::{INSTALLED, Index, Summary};
@@ -21,10 +22,23 @@ const MAX_CALLEES: usize = 32;
 /// No more variables than this are checked for attributes in one function.
 const MAX_TYPED_VARIABLES: usize = 16;
 
+/// Whether facts have namespaces. Those are large and change often, so only a model that reads them gets them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Breadth {
+    Narrow,
+    Wide,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Facts {
     /// One for each outermost function, in order.
     pub functions: Vec<FunctionFacts>,
+    /// For the code outside functions.
+    pub outside: FunctionFacts,
+    /// What the module binds, and what its functions use.
+    pub names: Arc<Namespace>,
+    /// The members of the classes and modules that its functions' objects have.
+    pub members: Vec<Arc<Namespace>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -34,12 +48,16 @@ pub struct FunctionFacts {
     pub inheritance: Inheritance,
     /// A variable whose class is known, an attribute that the function reads, and whether that class has it.
     pub attributes: Vec<(Text, Text, bool)>,
+    /// Its variables and globals whose members are known, each with a place in [`Facts::members`].
+    pub objects: Vec<(Text, usize)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Callee {
     /// Those that a call can fill by position.
     pub parameters: Vec<Text>,
+    pub keyword_only: Vec<Text>,
+    pub is_async: bool,
     /// `None` in the standard library.
     pub place: Option<Place>,
 }
@@ -79,7 +97,21 @@ pub enum Inheritance {
 impl Callee {
     pub(crate) fn new(mut parameters: Vec<Text>, place: Option<Place>) -> Self {
         parameters.truncate(Context::MAX_PARAMETERS);
-        Self { parameters, place }
+        Self {
+            parameters,
+            keyword_only: Vec::new(),
+            is_async: false,
+            place,
+        }
+    }
+
+    /// `None` in the standard library, of which the network is not told.
+    pub(crate) fn signature(&self) -> Option<Signature> {
+        self.place.as_ref().map(|_| Signature {
+            positional: self.parameters.clone(),
+            keyword_only: self.keyword_only.clone(),
+            is_async: self.is_async,
+        })
     }
 
     /// Whether an argument that was meant for `earlier` now goes to a parameter of another name.
@@ -93,13 +125,57 @@ impl Callee {
 
 impl Facts {
     /// Raised whenever the same project would give other facts, so that a client and a server can agree.
-    pub const FORMAT: u32 = 1;
+    pub const FORMAT: u32 = 2;
 
     /// Those of a file that is a project of its own.
-    pub fn of_text(path: &str, text: &str, deadline: Deadline) -> Self {
+    pub fn of_text(path: &str, text: &str, breadth: Breadth, deadline: Deadline) -> Self {
         let summary = Arc::new(Summary::of(path, text, None, deadline));
         let path = if path.len() > MAX_PATH_BYTES { "" } else { path };
-        Index::new(vec![(path.into(), summary)]).facts_of(0)
+        Index::new(vec![(path.into(), summary)]).facts_of(0, breadth)
+    }
+
+    /// Those of the function with that number, or else of the code outside functions.
+    pub fn of(&self, function: Option<usize>) -> &FunctionFacts {
+        function.map_or(&self.outside, |number| &self.functions[number])
+    }
+
+    /// The context of one of its functions, with the surroundings.
+    pub fn wide_context(&self, function: &FunctionFacts, definition: &Definition) -> Context {
+        let objects = function.objects.iter();
+        let signatures = function
+            .callees
+            .iter()
+            .filter_map(|(key, callee)| Some((key.clone(), callee.signature()?)));
+        let surroundings = Surroundings {
+            file: self.names.clone(),
+            objects: objects
+                .filter_map(|(name, place)| Some((name.clone(), self.members.get(*place)?.clone())))
+                .collect(),
+            signatures: signatures.take(MAX_CALLEES).collect(),
+        };
+        Context {
+            surroundings: Some(surroundings.into()),
+            ..function.context(definition)
+        }
+    }
+
+    /// Whether the namespaces, which every function reads anew, are no larger than an index makes them.
+    pub fn are_within_limits(&self) -> bool {
+        let is_short = |text: &Text| text.chars().count() <= Namespace::MAX_NAME_BYTES;
+        let is_modest = |name: &Name| {
+            let parameters = || name.signature.iter().flat_map(|signature| signature.parameters());
+            is_short(&name.text)
+                && parameters().count() <= 2 * Context::MAX_PARAMETERS
+                && parameters().all(is_short)
+        };
+        let mut namespaces = self.members.iter().chain([&self.names]);
+        self.functions
+            .iter()
+            .chain([&self.outside])
+            .all(|function| function.objects.len() <= MAX_OBJECTS)
+            && namespaces.all(|namespace| {
+                namespace.names.len() <= Namespace::MAX_NAMES && namespace.names.iter().all(is_modest)
+            })
     }
 
     /// Where the callees are defined, which a hash of the facts leaves out.
@@ -107,6 +183,7 @@ impl Facts {
         let callees = self
             .functions
             .iter()
+            .chain([&self.outside])
             .flat_map(|function| function.callees.values());
         callees.flat_map(|callee| &callee.place).map(|place| place.line)
     }
@@ -136,8 +213,8 @@ impl FunctionFacts {
 
 impl Index {
     /// `None` if the index has no such file.
-    pub fn facts(&self, path: &str) -> Option<Facts> {
-        Some(self.facts_of(self.file(path)?))
+    pub fn facts(&self, path: &str, breadth: Breadth) -> Option<Facts> {
+        Some(self.facts_of(self.file(path)?, breadth))
     }
 
     /// The lines of the file's functions that call something which took other parameters `before`.
@@ -170,10 +247,12 @@ impl Index {
             .collect()
     }
 
-    fn facts_of(&self, file: usize) -> Facts {
+    fn facts_of(&self, file: usize, breadth: Breadth) -> Facts {
+        let is_wide = breadth == Breadth::Wide;
         // A class's methods tend to call the same things.
         let mut resolved = FxHashMap::default();
         let mut functions = Vec::new();
+        let mut members = Members::new(self);
         for defined in &self.files[file].1.functions {
             let scope = Scope {
                 file,
@@ -193,9 +272,34 @@ impl Index {
                 callees: callees.collect(),
                 inheritance: self.inheritance(scope, defined),
                 attributes: self.attributes(scope, summary),
+                objects: if is_wide {
+                    members.of_objects(scope, summary)
+                } else {
+                    Vec::new()
+                },
             });
         }
-        Facts { functions }
+        Facts {
+            outside: self.facts_outside(file),
+            names: if is_wide {
+                self.names(file, &functions).into()
+            } else {
+                Arc::default()
+            },
+            members: members.finish(),
+            functions,
+        }
+    }
+
+    fn facts_outside(&self, file: usize) -> FunctionFacts {
+        let callees = self.files[file].1.calls.iter().filter_map(|(key, references)| {
+            let references = references.iter().cloned().collect::<Option<Vec<_>>>()?;
+            Some((key.clone(), self.callee(Scope { file, class: "" }, &references)?))
+        });
+        FunctionFacts {
+            callees: callees.collect(),
+            ..FunctionFacts::default()
+        }
     }
 
     fn callee(&self, scope: Scope, references: &[Reference]) -> Option<Callee> {

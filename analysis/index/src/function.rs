@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tocopo_graph::Text;
-use tocopo_python::{Context, Function, Kind, NodeId, Reference, Role, VariableId};
+use tocopo_python::{Context, Function, Kind, NodeId, Reference, Role, Usage, VariableId};
 
 // A reference that starts with one of these stands for the method's own object, class or bases.
 pub(crate) const SELF: &str = "<self>";
@@ -27,6 +27,8 @@ pub(crate) enum Access {
 pub(crate) struct Signature {
     /// Those that can be passed by position, with any `self`.
     pub parameters: Vec<Text>,
+    pub keyword_only: Vec<Text>,
+    pub is_async: bool,
     pub access: Access,
     pub returns: Option<Reference>,
 }
@@ -42,6 +44,10 @@ pub(crate) struct FunctionSummary {
     pub attributes_read: Vec<Text>,
     /// What it assigns to each attribute of `self`.
     pub attributes_set: Vec<(Text, Option<Reference>)>,
+    /// The functions, attributes, methods, keywords and keys that it names.
+    pub names: Vec<(Text, Usage)>,
+    /// The globals that it takes attributes from.
+    pub global_objects: Vec<Text>,
 }
 
 impl FunctionSummary {
@@ -93,8 +99,31 @@ impl FunctionSummary {
             values: values.collect(),
             attributes_read: attributes_read.into_iter().collect(),
             attributes_set,
+            names: names(function),
+            global_objects: global_objects(function),
         }
     }
+}
+
+fn names(function: &Function) -> Vec<(Text, Usage)> {
+    let tree = function.tree();
+    let names = tree
+        .ids()
+        .filter_map(|id| Some((&tree[id].label, function.usage(id)?)));
+    let names = BTreeSet::from_iter(names.filter(|&(_, usage)| usage != Usage::Name));
+    names
+        .into_iter()
+        .map(|(text, usage)| (text.clone(), usage))
+        .collect()
+}
+
+fn global_objects(function: &Function) -> Vec<Text> {
+    let tree = function.tree();
+    let is_global_object = |&id: &NodeId| {
+        (tree[id].kind, tree[id].role) == (Kind::Read, Role::Object) && !function.is_variable(id)
+    };
+    let names = BTreeSet::from_iter(tree.ids().filter(is_global_object).map(|id| &tree[id].label));
+    names.into_iter().cloned().collect()
 }
 
 /// Each caller gets a copy of a parameter's name, so an absurd one is cut short.
@@ -104,7 +133,10 @@ pub(crate) fn shortened(name: &str) -> Text {
 
 fn signature(function: &Function) -> Signature {
     let tree = function.tree();
-    let mut signature = Signature::default();
+    let mut signature = Signature {
+        is_async: function.is_async(0),
+        ..Signature::default()
+    };
     for id in tree.children_in(0, Role::Header) {
         match (
             tree[id].kind,
@@ -121,19 +153,22 @@ fn signature(function: &Function) -> Signature {
     }
     // A bare `*` has no node, so stars are looked for between the parameters.
     let mut end = tree[0].token.end;
+    let mut is_positional = true;
     for id in tree
         .children_in(0, Role::Parameter)
         .take(1 + Context::MAX_PARAMETERS)
     {
-        let between = function.source()[end..tree[id].token.start].lines();
-        if between
+        let node = &tree[id];
+        let between = function.source()[end..node.token.start].lines();
+        is_positional &= !between
             .filter_map(|line| line.split('#').next())
-            .any(|code| code.contains('*'))
-        {
-            break;
+            .any(|code| code.contains('*'));
+        if is_positional {
+            signature.parameters.push(shortened(&node.label));
+        } else if node.span.start == node.token.start {
+            signature.keyword_only.push(shortened(&node.label));
         }
-        signature.parameters.push(shortened(&tree[id].label));
-        end = tree[id].span.end;
+        end = node.span.end;
     }
     signature
 }

@@ -13,10 +13,11 @@ mod facts;
 mod function;
 mod index;
 mod modules;
+mod names;
 mod resolve;
 mod standard;
 mod summary;
 
-pub use self::facts::{Callee, Facts, FunctionFacts, Inheritance, Place};
+pub use self::facts::{Breadth, Callee, Facts, FunctionFacts, Inheritance, Place};
 pub use self::index::{INSTALLED, Index, Summariser};
 pub use self::summary::Summary;

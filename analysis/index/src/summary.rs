@@ -1,7 +1,7 @@
 //! All that the index needs of one file.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,11 @@ use crate::function::{FunctionSummary, Signature, shortened};
 pub struct Summary {
     /// By qualified name. A class's include the attributes that its methods set.
     pub(crate) bindings: BTreeMap<Text, Binding>,
+    /// Those of the attributes that nothing but one method binds.
+    pub(crate) set_once: BTreeSet<Text>,
     pub(crate) star_imports: Vec<Text>,
+    /// What is called outside functions, by [`Function::callee_key`].
+    pub(crate) calls: BTreeMap<Text, BTreeSet<Option<Reference>>>,
     /// One for each outermost function, in order.
     pub(crate) functions: Vec<Defined>,
 }
@@ -162,6 +166,9 @@ impl Summary {
             Declaration::Import { name, target } => {
                 bind(&mut self.bindings, &name, Binding::Import(target.into()));
             }
+            Declaration::Call { key, callee } => {
+                self.calls.entry(key.into()).or_default().insert(callee);
+            }
             Declaration::StarImport { module } => self.star_imports.push(module.into()),
             Declaration::Class {
                 name,
@@ -214,14 +221,20 @@ impl Summary {
             }
         }
         for defined in &self.functions {
+            let mut own = BTreeSet::new();
             for (attribute, value) in defined.summary.iter().flat_map(|summary| &summary.attributes_set) {
-                let binding = value.clone().map_or(Binding::Unknown, Binding::Value);
+                let name = Text::from_iter([defined.class(), ".", attribute]);
+                if !self.bindings.contains_key(&name) {
+                    own.insert(name.clone());
+                }
+                self.set_once.remove(&name);
                 bind(
                     &mut self.bindings,
-                    &format!("{}.{attribute}", defined.class()),
-                    binding,
+                    &name,
+                    value.clone().map_or(Binding::Unknown, Binding::Value),
                 );
             }
+            self.set_once.extend(own);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tocopo_index::{Facts, FunctionFacts, Index, Inheritance, Summary};
+use tocopo_index::{Breadth, Facts, FunctionFacts, Index, Inheritance, Summary};
 use tocopo_python::{Deadline, Function, Module};
 
 const SHAPES: &str = r#"
@@ -74,7 +74,12 @@ fn index(path: &str, source: &str) -> Index {
 }
 
 fn last_function(path: &str, source: &str) -> FunctionFacts {
-    index(path, source).facts(path).unwrap().functions.pop().unwrap()
+    index(path, source)
+        .facts(path, Breadth::Wide)
+        .unwrap()
+        .functions
+        .pop()
+        .unwrap()
 }
 
 #[track_caller]
@@ -246,9 +251,12 @@ fn an_earlier_summary_changes_nothing_but_the_time() {
         + "def f(s: Shape): s.move()";
     let again = Summary::of("a.py", &new, Some(&summary("a.py", SHAPES).1), Deadline::NEVER);
     let facts = Index::new(vec![("a.py".into(), Arc::new(again))])
-        .facts("a.py")
+        .facts("a.py", Breadth::Wide)
         .unwrap();
-    assert_eq!(facts, Facts::of_text("a.py", &new, Deadline::NEVER));
+    assert_eq!(
+        facts,
+        Facts::of_text("a.py", &new, Breadth::Wide, Deadline::NEVER)
+    );
     assert_eq!(
         facts.functions.last().unwrap().callees[".move"].parameters,
         ["y", "x"]

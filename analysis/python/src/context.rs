@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Function, Surroundings};
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Context {
@@ -11,9 +13,20 @@ pub struct Context {
     pub inherits: bool,
     /// The positional parameters of what it calls, without `self`. A method's name starts with a dot.
     pub callees: BTreeMap<String, Vec<String>>,
+    /// Only a [widened](crate::Function::widened) function reads them.
+    pub surroundings: Option<Box<Surroundings>>,
 }
 
 impl Context {
     /// A callee's later parameters are not looked at.
     pub const MAX_PARAMETERS: usize = 12;
+
+    /// Without the part of its surroundings that no version of `function` needs.
+    #[must_use]
+    pub fn near(mut self, function: &Function) -> Self {
+        self.surroundings = self
+            .surroundings
+            .map(|surroundings| surroundings.near(function).into());
+        self
+    }
 }

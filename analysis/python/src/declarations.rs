@@ -1,4 +1,4 @@
-//! The names that imports, classes and assignments bind outside functions.
+//! The names that imports, classes and assignments bind outside functions, and what is called there.
 
 use std::borrow::Cow;
 
@@ -27,6 +27,11 @@ pub enum Declaration {
         /// Without those that make a data class whose fields have no positions.
         decorators: Vec<Reference>,
     },
+    /// `key` is as [`crate::Function::callee_key`] gives it.
+    Call {
+        key: String,
+        callee: Option<Reference>,
+    },
     Assignment {
         name: String,
         value: Option<Reference>,
@@ -44,6 +49,7 @@ pub(crate) fn read(plain: &[u8], deadline: Deadline, in_file: &dyn Fn(usize) -> 
     };
     if let Ok(tree) = parse::parse(plain, deadline) {
         reader.statement(tree.root_node(), "", 0);
+        reader.calls(tree.root_node());
     }
     reader.found
 }
@@ -84,6 +90,25 @@ impl<'a> Reader<'a> {
                 }
             }
             _ => {}
+        }
+    }
+
+    fn calls(&mut self, root: Cst) {
+        let mut cursor = root.walk();
+        for number in 0..root.descendant_count() {
+            cursor.goto_descendant(number);
+            let call = Some(cursor.node()).filter(|cst| cst.kind() == "call");
+            let Some(callee) = call.and_then(|call| call.child_by_field_name("function")) else {
+                continue;
+            };
+            let key = match callee.kind() {
+                "identifier" => Some(self.text(callee).into()),
+                _ => self.field(callee, "attribute").map(|name| format!(".{name}")),
+            };
+            self.found.extend(key.map(|key| Declaration::Call {
+                key,
+                callee: self.reference(callee, 0),
+            }));
         }
     }
 

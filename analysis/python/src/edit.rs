@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Span;
 use crate::layout::is_word;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
     pub span: Span,
     pub replacement: String,
@@ -23,6 +23,22 @@ impl Edit {
         }
         replacement += gap(before, &source[span.end..]);
         Self { span, replacement }
+    }
+
+    /// The smallest edit that turns `source` into `target`.
+    pub fn between(source: &str, target: &str) -> Self {
+        let shared = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {
+            pairs
+                .take_while(|(a, b)| a == b)
+                .map(|(letter, _)| letter.len_utf8())
+                .sum()
+        };
+        let start = shared(&mut source.chars().zip(target.chars()));
+        let end = shared(&mut source[start..].chars().rev().zip(target[start..].chars().rev()));
+        Self {
+            span: Span::new(start, source.len() - end),
+            replacement: target[start..target.len() - end].into(),
+        }
     }
 
     pub fn apply(&self, source: &str) -> String {

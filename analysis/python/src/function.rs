@@ -5,6 +5,7 @@ use tocopo_graph::{Graph, Text};
 use crate::flow::Flow;
 use crate::layout::{Layout, after_def};
 use crate::scope::Scopes;
+use crate::siblings::Widening;
 use crate::{
     Context, Deadline, Kind, MAX_FUNCTION_BYTES, MAX_NODES, NodeId, ParseError, ParseErrorKind, Role, Span,
     Tree, build, lower, parse,
@@ -12,6 +13,8 @@ use crate::{
 
 /// The label that stands for a name which the model must not see.
 const HIDDEN: &str = "__HIDDEN__";
+/// The name of the function that code outside functions is put into.
+pub(crate) const SCRIPT_NAME: &str = "__main__";
 /// With more, a function is refused before its syntax tree takes a hundred megabytes. Only the arguments of
 /// decorators give this many tokens and so few nodes.
 const MAX_TOKENS: usize = 25 * MAX_NODES;
@@ -22,6 +25,7 @@ pub struct Function {
     pub(crate) tree: Tree,
     pub(crate) scopes: Scopes,
     pub(crate) flow: Flow,
+    pub(crate) widening: Option<Widening>,
 }
 
 impl Function {
@@ -46,7 +50,7 @@ impl Function {
             layout.lines[index].indent = 0;
         }
         layout.check(&layout.lines)?;
-        if layout.tokens > MAX_TOKENS {
+        if layout.tokens(0..layout.lines.len()) > MAX_TOKENS {
             return Err(ParseErrorKind::TooManyNodes.at(0));
         }
         layout.plain.push(b'\n');
@@ -64,6 +68,7 @@ impl Function {
             tree,
             scopes,
             flow,
+            widening: None,
         })
     }
 
@@ -79,7 +84,12 @@ impl Function {
         &self.tree[0].label
     }
 
-    /// The function's graph. Its nodes have the indices of the tree's.
+    /// Whether it stands for code that is outside any function, where nothing can be returned.
+    pub fn is_script(&self) -> bool {
+        self.name() == SCRIPT_NAME
+    }
+
+    /// The function's graph. Its first nodes have the indices of the tree's.
     pub fn graph(&self) -> Graph {
         self.graph_in(&Context::default())
     }
@@ -169,13 +179,18 @@ impl Function {
 
     /// Whether the two are the same code, whatever their layout, comments and parentheses.
     pub fn same_code(&self, other: &Self) -> bool {
-        let ours = self.tree.nodes();
-        let theirs = other.tree.nodes();
-        ours.len() == theirs.len()
-            && ours
-                .iter()
-                .zip(theirs)
-                .all(|(a, b)| (a.kind, a.role, &a.label, a.parent) == (b.kind, b.role, &b.label, b.parent))
+        self.first_difference(other).is_none()
+    }
+
+    /// The first node at which the two are not the same code. It may be one past the end of either.
+    pub fn first_difference(&self, other: &Self) -> Option<NodeId> {
+        let [ours, theirs] = [self, other].map(|function| {
+            let nodes = function.tree.nodes().iter();
+            nodes
+                .map(|node| Some((node.kind, node.role, &node.label, node.parent)))
+                .chain([None])
+        });
+        ours.zip(theirs).position(|(ours, theirs)| ours != theirs)
     }
 }
 

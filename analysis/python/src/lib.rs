@@ -4,7 +4,7 @@
 //! them into lines and columns. The stages, in order:
 //!
 //! 1. [`decode`] and [`cells`]: bytes to Python text.
-//! 2. [`Module::split`]: text to outermost functions, by layout alone.
+//! 2. [`Module::split`]: text to outermost functions, by layout alone. Other code becomes [`Excerpt`]s.
 //! 3. [`Function::parse`]: one function's text to its tree, scopes and flow.
 //! 4. [`Function::graph`]: what the model reads.
 
@@ -14,6 +14,7 @@ mod declarations;
 mod decode;
 mod edit;
 mod error;
+mod excerpt;
 mod flow;
 mod function;
 mod layout;
@@ -25,6 +26,8 @@ mod outline;
 mod parse;
 mod reference;
 mod scope;
+mod siblings;
+mod surroundings;
 mod text;
 mod tree;
 mod twins;
@@ -37,6 +40,7 @@ pub use self::declarations::Declaration;
 pub use self::decode::{DecodeError, decode, edit_bytes};
 pub use self::edit::Edit;
 pub use self::error::{ParseError, ParseErrorKind};
+pub use self::excerpt::{Excerpt, MODULE_NAME, outside_functions};
 pub use self::flow::FlowFacts;
 pub use self::function::Function;
 pub use self::margin::top_level;
@@ -45,6 +49,8 @@ pub use self::notebook::{Cell, NotebookError, cells, code_only, edit_in_json, is
 pub use self::parse::Deadline;
 pub use self::reference::Reference;
 pub use self::scope::{Variable, VariableId};
+pub use self::siblings::{Kinship, NameFacts, Sibling, likeness};
+pub use self::surroundings::{Name, Namespace, Signature, Surroundings, Usage};
 pub use self::text::{LineIndex, Position, Span};
 pub use self::tree::{Kind, Node, NodeId, Role, Tree};
 pub use self::twins::{Twins, twins};
@@ -56,7 +62,7 @@ pub const GRAMMAR: &str = "tree-sitter-python 0.25.0";
 /// raise it: a bundle ignores those that it was not trained with.
 pub const SCHEMA: u32 = 1;
 
-/// The most syntax nodes in a function that is analysed.
+/// The most syntax nodes in a function that is read whole.
 pub const MAX_NODES: usize = 2048;
 
 /// The most bytes in a function that is parsed.

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::declarations::{self, Declaration};
+use crate::excerpt::Body;
 use crate::layout::{CONFLICT, Layout, LogicalLine, after_def, after_keyword, is_word};
 use crate::outline::Outline;
 use crate::{Context, Deadline, ParseError, ParseErrorKind, Span};
@@ -16,7 +17,8 @@ use crate::{Context, Deadline, ParseError, ParseErrorKind, Span};
 const MAX_QUALIFIERS: usize = 8;
 const MAX_QUALIFIER_CHARS: usize = 120;
 
-/// An outermost function or method, with whatever is nested in it.
+/// An outermost function or method, with whatever is nested in it. It can also stand for some of the code
+/// [outside functions](crate::outside_functions).
 #[derive(Clone, Debug)]
 pub struct Definition {
     /// Qualified by the enclosing classes.
@@ -31,6 +33,17 @@ pub struct Definition {
 }
 
 impl Definition {
+    /// For the code at `span`, which is in no function.
+    pub(crate) fn outside(name: &str, span: Span) -> Self {
+        Self {
+            name: name.into(),
+            span,
+            keyword: span.start,
+            lines: 0..0,
+            inherits: false,
+        }
+    }
+
     /// What is known of it without resolving any name.
     pub fn context(&self) -> Context {
         Context {
@@ -42,7 +55,7 @@ impl Definition {
 
 pub struct Module<'a> {
     pub text: &'a str,
-    layout: Layout,
+    pub(crate) layout: Layout,
     pub definitions: Vec<Definition>,
     /// By line, for [`Self::statement`].
     repeats: OnceCell<Vec<usize>>,
@@ -83,12 +96,8 @@ impl<'a> Module<'a> {
                 while is_conflict(&lines[at - 1]) {
                     at -= 1;
                 }
-                let scopes = classes
-                    .iter()
-                    .take(MAX_QUALIFIERS)
-                    .map(|(_, name, _)| format!("{name:.MAX_QUALIFIER_CHARS$}."));
                 definitions.push(Definition {
-                    name: scopes.chain([first_word(rest)]).collect(),
+                    name: qualified(classes.iter().map(|(_, name, _)| &**name), rest),
                     span: Span::new(lines[first].span.start, lines[at - 1].span.end),
                     keyword: line.span.start,
                     lines: first..at,
@@ -162,28 +171,46 @@ impl<'a> Module<'a> {
     }
 
     /// The statement at `offset` without its layout, and how many equal ones come before it in
-    /// functions of the same name.
+    /// functions of the same name, or in the same class or module.
     pub fn statement(&self, offset: usize) -> (Vec<u8>, usize) {
         let repeats = self.repeats.get_or_init(|| {
             let mut repeats = vec![0; self.layout.lines.len()];
             let mut seen = HashMap::new();
-            for definition in &self.definitions {
-                for line in definition.lines.clone() {
-                    repeats[line] = *seen
-                        .entry((&definition.name, self.without_layout(line)))
-                        .and_modify(|count| *count += 1)
-                        .or_insert(0);
-                }
-            }
+            self.for_each_line(|owner, line| {
+                let key = (owner.to_owned(), self.without_layout(line));
+                repeats[line] = *seen.entry(key).and_modify(|count| *count += 1).or_insert(0);
+            });
             repeats
         });
         let line = self.line_at(offset);
         (self.without_layout(line), repeats[line])
     }
 
-    /// Each statement of a function, and each header of a block, without its layout.
-    pub fn statements(&self, definition: &Definition) -> impl Iterator<Item = Vec<u8>> {
-        definition.lines.clone().map(|line| self.without_layout(line))
+    /// Visits each statement and each header of a block, without its layout, with the name of what it is in.
+    pub fn for_each_statement(&self, mut visit: impl FnMut(&str, Vec<u8>)) {
+        self.for_each_line(|owner, line| visit(owner, self.without_layout(line)));
+    }
+
+    fn for_each_line(&self, mut visit: impl FnMut(&str, usize)) {
+        for definition in &self.definitions {
+            definition
+                .lines
+                .clone()
+                .for_each(|line| visit(&definition.name, line));
+        }
+        for body in self.bodies() {
+            body.lines.iter().for_each(|&line| visit(&body.name, line));
+        }
+    }
+
+    /// Each statement outside functions, but for imports, with the name of its class or module.
+    pub fn statements_outside(&self) -> Vec<(String, Span)> {
+        let statements = |Body { name, lines }| {
+            lines
+                .into_iter()
+                .map(move |line: usize| (String::clone(&name), self.layout.lines[line].span))
+        };
+        self.bodies().into_iter().flat_map(statements).collect()
     }
 
     fn line_at(&self, offset: usize) -> usize {
@@ -213,7 +240,15 @@ fn is_conflict(line: &LogicalLine) -> bool {
     line.fault.is_some_and(|fault| fault.kind == CONFLICT)
 }
 
-fn first_word(text: &[u8]) -> String {
+/// The name that starts `header`, after those of the `classes` around it.
+pub(crate) fn qualified<'a>(classes: impl Iterator<Item = &'a str>, header: &[u8]) -> String {
+    let scopes = classes
+        .take(MAX_QUALIFIERS)
+        .map(|name| format!("{name:.MAX_QUALIFIER_CHARS$}."));
+    scopes.chain([first_word(header)]).collect()
+}
+
+pub(crate) fn first_word(text: &[u8]) -> String {
     let length = text.iter().take_while(|&&byte| is_word(byte)).count();
     String::from_utf8_lossy(&text[..length]).into_owned()
 }

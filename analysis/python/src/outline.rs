@@ -7,7 +7,7 @@ use crate::{Deadline, Definition, ParseError, Span, parse};
 /// A syntax tree takes some 250 times its text, so the outline is parsed in pieces of about this size.
 const PIECE_BYTES: usize = 16 << 10;
 /// A longer statement is a table of data, and is not parsed.
-const MAX_STATEMENT_BYTES: usize = 128 << 10;
+pub(crate) const MAX_STATEMENT_BYTES: usize = 128 << 10;
 
 /// One line of text for each logical line, with `pass` for each function.
 pub(crate) struct Outline {
@@ -41,8 +41,8 @@ impl Outline {
             let span = Span::new(start, layout.plain.len());
             layout.lines.push(LogicalLine {
                 span,
-                indent: line.indent,
                 fault: None,
+                ..*line
             });
             layout.plain.push(b'\n');
             origins.push(line.span);

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use tocopo_graph::subwords;
+use tocopo_manifest::Calibration;
 use tocopo_python::{Function, Span};
-use tocopo_rules::{BUGGY, Documentation, Label, Task, broad_handlers, is_scored_name};
+use tocopo_rules::{BUGGY, Documentation, Task, broad_handlers, is_scored_name};
 
 /// How many of a function's handlers are looked at. Each costs a pass over the whole function.
 const MAX_HANDLERS: usize = 8;
@@ -39,7 +40,7 @@ impl AdviceKind {
             Self::FunctionName => Documentation {
                 name,
                 summary: "The function's body suggests another name.",
-                details: "This advice is given when the model is 50% sure of a name that shares no word with the present\n\
+                details: "This advice is given when the model is sure of a name that shares no word with the present\n\
                           one. Tests and methods such as `__init__` are passed over.",
                 example: "def thing(path):\n    with open(path) as file:\n        return json.load(file)",
                 corrected: "def load_json(path):\n    with open(path) as file:\n        return json.load(file)",
@@ -47,7 +48,7 @@ impl AdviceKind {
             Self::ExceptionType => Documentation {
                 name,
                 summary: "A handler catches everything, where one exception seems to be expected.",
-                details: "This advice is given when a handler catches everything and does not raise, and the model is 70%\n\
+                details: "This advice is given when a handler catches everything and does not raise, and the model is\n\
                           sure of one exception. It looks at a function's first eight such handlers.",
                 example: "def to_int(text):\n    try:\n        return int(text)\n    except:\n        return None",
                 corrected: "def to_int(text):\n    try:\n        return int(text)\n    except ValueError:\n        return None",
@@ -55,7 +56,7 @@ impl AdviceKind {
             Self::DocstringMismatch => Documentation {
                 name,
                 summary: "The docstring seems to describe another function.",
-                details: "This advice is given when the model is 97% sure that the docstring belongs to another function.\n\
+                details: "This advice is given when the model is sure that the docstring belongs to another function.\n\
                           It reads the docstring's first 24 words.",
                 example: "def area(width, height):\n    \"\"\"Close the connection to the server.\"\"\"\n    return width * height",
                 corrected: "def area(width, height):\n    \"\"\"Return the area of a rectangle.\"\"\"\n    return width * height",
@@ -63,32 +64,45 @@ impl AdviceKind {
         }
     }
 
-    /// What to say about `written`, the text at the advice's span, if the model is sure of something else.
-    pub(crate) fn message(self, written: &str, answer: &Label) -> Option<String> {
-        let Label { text, confidence } = answer;
+    /// The least confidence at which a bundle gives it. One whose advice is not calibrated has a fixed one.
+    pub fn threshold(self, calibration: &Calibration) -> f32 {
+        let fixed = match self {
+            Self::FunctionName => 0.5,
+            Self::ExceptionType => 0.7,
+            Self::DocstringMismatch => 0.97,
+        };
+        calibration
+            .get(self.name())
+            .map_or(fixed, |setting| setting.threshold)
+    }
+
+    /// What to say about `written`, the text at the advice's span, if the model's `answer` is something else.
+    pub fn message(self, written: &str, answer: &str) -> Option<String> {
         match self {
             Self::FunctionName => {
-                let is_new = subwords(text).all(|word| subwords(written).all(|own| own != word));
-                (*confidence >= 0.5 && is_new && is_scored_name(text))
-                    .then(|| format!("`{written}` reads like a function called `{text}`."))
+                let is_new = subwords(answer).all(|word| subwords(written).all(|own| own != word));
+                (is_new && is_scored_name(answer))
+                    .then(|| format!("`{written}` reads like a function called `{answer}`."))
             }
-            Self::ExceptionType => (*confidence >= 0.7)
-                .then(|| format!("This handler catches everything; `{text}` may be enough.")),
-            Self::DocstringMismatch => (*confidence >= 0.97 && text == BUGGY)
-                .then(|| "This docstring may describe another function.".into()),
+            Self::ExceptionType => Some(format!(
+                "This handler catches everything; `{answer}` may be enough."
+            )),
+            Self::DocstringMismatch => {
+                (answer == BUGGY).then(|| "This docstring may describe another function.".into())
+            }
         }
     }
 }
 
 /// A place where advice could be given.
-pub(crate) struct AdviceSite {
+pub struct AdviceSite {
     pub kind: AdviceKind,
     /// From the start of the function.
     pub span: Span,
 }
 
 /// The sites of the function in `source`, each with the text that its task is asked about.
-pub(crate) fn sites(source: &str, kinds: &[AdviceKind]) -> Vec<(AdviceSite, String)> {
+pub fn sites(source: &str, kinds: &[AdviceKind]) -> Vec<(AdviceSite, String)> {
     // The review itself reports a function that does not parse.
     let Some(function) = kinds.first().and_then(|_| Function::parse(source).ok()) else {
         return Vec::new();

@@ -1,6 +1,6 @@
 //! Which lines changed, and which functions that touches.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use tocopo_python::{Deadline, Definition, LineIndex, Module, Span};
 
@@ -12,7 +12,7 @@ pub type LineRange = [u32; 2];
 /// The changed lines of a new file.
 pub const EVERY_LINE: LineRange = [1, u32::MAX];
 
-/// The lines of the functions that the old file does not have, word for word and under the same name.
+/// The lines of the functions and other statements that the old file does not have, word for word and under the same name.
 pub fn changed_lines(old: &str, new: &str) -> Vec<LineRange> {
     let old_module = Module::split(old);
     let old_lines = LineIndex::new(old);
@@ -29,6 +29,18 @@ pub fn changed_lines(old: &str, new: &str) -> Vec<LineRange> {
     };
     let changed = module.definitions.iter().filter(has_changed);
     let mut ranges = Vec::from_iter(changed.map(|definition| line_range(&lines, definition.span)));
+    let mut unchanged = HashMap::<_, usize>::new();
+    for (owner, span) in old_module.statements_outside() {
+        *unchanged
+            .entry((owner, &old[old_lines.whole_lines(span)]))
+            .or_default() += 1;
+    }
+    for (owner, span) in module.statements_outside() {
+        match unchanged.get_mut(&(owner, &new[lines.whole_lines(span)])) {
+            Some(count @ 1..) => *count -= 1,
+            _ => ranges.push(line_range(&lines, span)),
+        }
+    }
     // A new fault outside the functions may hide one, and must be reported.
     if let Err(fault) = module.check_outside(Deadline::NEVER)
         && old_module.check_outside(Deadline::NEVER).is_ok()

@@ -18,7 +18,7 @@ pub struct Diagnostic {
     pub span: Span,
     /// What repairs the span. A finding has one, and advice has none.
     pub replacement: Option<String>,
-    /// The qualified name.
+    /// The qualified name. Outside functions it is the class's, or `<module>`.
     pub function: String,
     pub fingerprint: String,
     /// Whether it is a finding in a statement that the change under review wrote.
@@ -40,7 +40,7 @@ impl Diagnostic {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Skip {
     pub cell: Option<u32>,
-    /// That of the function's `def`, or of a fault outside any function.
+    /// That of the function's `def`, or of the code outside any function.
     pub offset: usize,
     /// `None` outside any function.
     pub function: Option<String>,

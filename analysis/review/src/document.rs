@@ -4,16 +4,16 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use tocopo_graph::{QueryError, Text};
+use tocopo_graph::Text;
 use tocopo_index::{Facts, FunctionFacts};
-use tocopo_python::{Context, Deadline, Definition, LineIndex, Module, ParseError, Span};
-use tocopo_rules::{Answer, FunctionQuery, Rule, TaskOutcome};
+use tocopo_python::{Deadline, Module};
+use tocopo_rules::{FunctionQuery, Rule, TaskOutcome};
 
-use crate::advice::{self, AdviceSite};
 use crate::changes::ChangedLines;
 use crate::evidence::SourceText;
 use crate::fingerprint::Fingerprints;
-use crate::{Diagnostic, FileError, FileReview, Reviewer, Skip, SourceLimits, Warning, ignore};
+use crate::unit::{Planned, Unit};
+use crate::{Diagnostic, FileError, FileReview, Reviewer, SourceLimits, advice, ignore};
 
 pub(crate) struct Document {
     /// A Python file is one unit, and a notebook has one for each code cell.
@@ -23,25 +23,6 @@ pub(crate) struct Document {
     facts: Arc<Facts>,
 }
 
-struct Unit {
-    cell: Option<u32>,
-    text: String,
-    /// Those that are to be analysed.
-    functions: Vec<Planned>,
-    /// Whether those are all that it has.
-    is_whole: bool,
-    /// The first fault outside any function.
-    fault: Option<ParseError>,
-}
-
-struct Planned {
-    definition: Definition,
-    /// Among all the file's functions.
-    number: usize,
-    /// The advice that the model was asked for.
-    advice_sites: Vec<AdviceSite>,
-}
-
 /// A diagnostic that is not yet known to be new, or sure enough for its place.
 pub(crate) struct Found {
     pub diagnostic: Diagnostic,
@@ -49,8 +30,8 @@ pub(crate) struct Found {
     pub rule: Option<Rule>,
     /// Without its layout.
     pub statement: Vec<u8>,
-    /// Its function's, among all the file's.
-    pub number: usize,
+    /// Its function's, among all the file's, if it is in one.
+    pub number: Option<usize>,
     /// The callee whose argument it repairs.
     pub call: Option<Text>,
 }
@@ -75,15 +56,15 @@ impl Document {
             limits.check_code(&source)?;
             vec![(None, source)]
         };
-        let deadline = Deadline::after(limits.parse_time);
-        let mut numbers = 0..;
-        let units = texts
-            .into_iter()
-            .map(|(cell, text)| Unit::new(cell, text, &mut numbers, deadline));
-        let units = units.collect();
+        let units = Unit::split(texts, Deadline::after(limits.parse_time));
+        let functions = units
+            .iter()
+            .flat_map(|unit| &unit.planned)
+            .filter_map(|planned| planned.number)
+            .count();
         if facts
             .as_ref()
-            .is_some_and(|facts| facts.functions.len() != numbers.start)
+            .is_some_and(|facts| facts.functions.len() != functions || !facts.are_within_limits())
         {
             return Err(FileError::OtherFacts);
         }
@@ -96,7 +77,7 @@ impl Document {
 
     /// Gets its facts from its text, unless it came with them or has nothing to analyse.
     pub fn index(&mut self, facts_of: &dyn Fn(&str) -> Arc<Facts>) {
-        if let Some(source) = self.unindexed.take().filter(|_| self.functions() > 0) {
+        if let Some(source) = self.unindexed.take().filter(|_| self.subjects() > 0) {
             self.facts = facts_of(&source);
         }
     }
@@ -105,12 +86,7 @@ impl Document {
         if changed.is_empty() {
             self.units.clear();
         }
-        for unit in &mut self.units {
-            let kept =
-                HashSet::<usize>::from_iter(unit.touched(Some(changed)).map(|function| function.number));
-            unit.functions.retain(|function| kept.contains(&function.number));
-            unit.is_whole = false;
-        }
+        self.units.iter_mut().for_each(|unit| unit.keep_touched(changed));
     }
 
     /// Keeps the functions whose names `other` has among its `changed` ones.
@@ -118,21 +94,21 @@ impl Document {
         let touched = other.units.iter().flat_map(|unit| unit.touched(changed));
         let names = HashSet::<&String>::from_iter(touched.map(|function| &function.definition.name));
         for unit in &mut self.units {
-            unit.functions
+            unit.planned
                 .retain(|function| names.contains(&function.definition.name));
         }
     }
 
     fn planned(&self) -> impl Iterator<Item = &Planned> {
-        self.units.iter().flat_map(|unit| &unit.functions)
+        self.units.iter().flat_map(|unit| &unit.planned)
     }
 
-    pub fn functions(&self) -> usize {
-        self.units.iter().map(|unit| unit.functions.len()).sum()
+    pub fn subjects(&self) -> usize {
+        self.planned().map(|planned| planned.excerpts().count()).sum()
     }
 
-    pub fn facts(&self, number: usize) -> &FunctionFacts {
-        &self.facts.functions[number]
+    pub fn facts(&self, number: Option<usize>) -> &FunctionFacts {
+        self.facts.of(number)
     }
 
     /// Each function that is analysed, by its qualified name.
@@ -145,17 +121,24 @@ impl Document {
         self.units.iter().map(|unit| (unit.cell, unit.text.as_str()))
     }
 
-    /// Adds a query for each function, and after each those for its advice.
+    /// Adds a query for each function or each of its windows, and after those the queries for its advice.
     pub fn add_queries(&mut self, reviewer: &Reviewer, queries: &mut Vec<FunctionQuery>) {
-        for unit in &mut self.units {
-            for function in &mut unit.functions {
-                let source = &unit.text[function.definition.span.range()];
-                let context = self.facts.functions[function.number].context(&function.definition);
-                queries.push(reviewer.query(reviewer.task, source.into(), context));
-                function.advice_sites.clear();
-                for (site, source) in advice::sites(source, &reviewer.advice) {
-                    queries.push(reviewer.query(site.kind.task(), source, Context::default()));
-                    function.advice_sites.push(site);
+        for Unit { text, planned, .. } in &mut self.units {
+            for planned in planned {
+                queries.extend(
+                    planned
+                        .subjects(reviewer, &self.facts)
+                        .map(|subject| reviewer.query(subject, text)),
+                );
+                planned.advice_sites.clear();
+                let kinds = if planned.windows.is_none() {
+                    &reviewer.advice[..]
+                } else {
+                    &[]
+                };
+                for (site, source) in advice::sites(&text[planned.definition.span.range()], kinds) {
+                    queries.push(reviewer.advice_query(site.kind, source));
+                    planned.advice_sites.push(site);
                 }
             }
         }
@@ -174,59 +157,46 @@ impl Document {
         let mut kept = Vec::new();
         let mut fingerprints = Fingerprints::new(path);
         for unit in &self.units {
-            review
-                .skipped
-                .extend(unit.fault.map(|fault| unit.fault_outside(fault)));
+            review.skipped.extend(unit.fault_outside());
             let source = SourceText::new(path, &unit.text);
             let has_ignores = unit.text.contains(ignore::MARK);
             // Most files have nothing to report, and need not be split again.
             let module = LazyCell::new(|| Module::split(&unit.text));
             let mut used = HashSet::new();
             let mut analysed = Vec::new();
-            for Planned {
-                definition,
-                number,
-                advice_sites,
-            } in &unit.functions
-            {
-                let skip = |cause, advice| Skip {
-                    cell: unit.cell,
-                    offset: definition.keyword,
-                    function: Some(definition.name.clone()),
-                    advice,
-                    cause,
-                    origin: definition.span.start,
+            for planned in &unit.planned {
+                let definition = &planned.definition;
+                // To see whether an ignore comment is idle, weaker proposals count too.
+                let may_ignore = has_ignores
+                    && unit.text[source.lines_around(definition.span).range()].contains(ignore::MARK);
+                let least = if may_ignore {
+                    least.min(reviewer.thresholds.least_of_any_review())
+                } else {
+                    least
                 };
-                let outcome = outcomes.next().expect("each query has an outcome");
-                let advised = Vec::from_iter(advice_sites.iter().zip(&mut *outcomes));
                 let mut found = Vec::new();
-                match &outcome {
-                    Ok(answer) => {
-                        review.functions += usize::from(reviewer.tries_anything());
-                        analysed.push(definition.span);
-                        // To see whether an ignore comment is idle, weaker proposals count too.
-                        let may_ignore =
-                            has_ignores && source.whole_lines(definition.span).contains(ignore::MARK);
-                        let least = if may_ignore {
-                            least.min(reviewer.thresholds.least_of_any_review())
-                        } else {
-                            least
-                        };
-                        let verdict =
-                            reviewer
-                                .judge
-                                .best(&source, definition, self.facts(*number), answer, least);
-                        found.extend(verdict.map(|verdict| verdict.found(definition, *number)));
+                let mut skip = None;
+                for subject in planned.subjects(reviewer, &self.facts) {
+                    match outcomes.next().expect("each query has an outcome") {
+                        Ok(answer) => {
+                            let verdicts = reviewer.judge.verdicts(&source, subject, &answer, least);
+                            found.extend(
+                                verdicts
+                                    .into_iter()
+                                    .map(|verdict| verdict.found(subject, planned.number)),
+                            );
+                        }
+                        Err(cause) => skip = skip.or_else(|| Some(unit.skip(planned, Some(subject), cause))),
                     }
-                    Err(cause) => review.skipped.push(skip(cause.clone(), None)),
                 }
-                for (site, advice) in advised {
-                    match advice {
-                        Ok(answer) => found.extend(unit.advice(definition, *number, site, &answer)),
-                        Err(cause) => review
-                            .skipped
-                            .extend(outcome.is_ok().then(|| skip(cause, Some(site.kind)))),
-                    }
+                let (advice, unadvised) = unit.advice(planned, reviewer, outcomes);
+                found.extend(advice);
+                if let Some(skip) = skip {
+                    review.skipped.push(skip);
+                } else {
+                    review.functions += usize::from(planned.number.is_some() && reviewer.tries_anything());
+                    review.skipped.extend(unadvised);
+                    analysed.extend(planned.spans());
                 }
                 for mut found in found {
                     let Diagnostic {
@@ -238,9 +208,11 @@ impl Document {
                         ..
                     } = &mut found.diagnostic;
                     // A comment on the `def` covers the whole function.
-                    let silencers = [span.start, definition.keyword]
-                        .map(|offset| ignore::silencers(&module, offset, rule))
-                        .concat();
+                    let places = [span.start]
+                        .into_iter()
+                        .chain(planned.number.map(|_| definition.keyword));
+                    let silencers =
+                        Vec::from_iter(places.flat_map(|offset| ignore::silencers(&module, offset, rule)));
                     if silencers.is_empty() {
                         *cell = unit.cell;
                         *function = definition.name.clone();
@@ -254,110 +226,12 @@ impl Document {
             if has_ignores {
                 review
                     .warnings
-                    .extend(unit.warnings(&module, &used, &analysed, reviewer));
+                    .extend(unit.warnings(&module, &used, analysed, reviewer));
             }
         }
         review.skipped.dedup();
         review.skipped.sort_by_key(|skip| (skip.cell, skip.offset));
+        kept.sort_by_key(|Found { diagnostic, .. }| (diagnostic.cell, diagnostic.span.start));
         (review, kept)
-    }
-}
-
-impl Unit {
-    fn new(
-        cell: Option<u32>,
-        text: String,
-        numbers: impl Iterator<Item = usize>,
-        deadline: Deadline,
-    ) -> Self {
-        let module = Module::split(&text);
-        let fault = module.check_outside(deadline).err();
-        let plan = |(definition, number)| Planned {
-            definition,
-            number,
-            advice_sites: Vec::new(),
-        };
-        Self {
-            cell,
-            functions: module.definitions.into_iter().zip(numbers).map(plan).collect(),
-            fault,
-            is_whole: true,
-            text,
-        }
-    }
-
-    /// The lines of a notebook's JSON say little about its cells, so any change touches all of them.
-    fn touched(&self, changed: Option<&ChangedLines>) -> impl Iterator<Item = &Planned> {
-        let lines = LineIndex::new(&self.text);
-        self.functions
-            .iter()
-            .filter(move |function| match (changed, self.cell) {
-                (None, _) => true,
-                (Some(changed), Some(_)) => !changed.is_empty(),
-                (Some(changed), None) => changed.touch(&lines, function.definition.span),
-            })
-    }
-
-    /// About its ignore comments. Those that were `used` silenced something in the functions that were `analysed`.
-    fn warnings(
-        &self,
-        module: &Module,
-        used: &HashSet<Span>,
-        analysed: &[Span],
-        reviewer: &Reviewer,
-    ) -> Vec<Warning> {
-        let holds = |spans: &[Span], offset: usize| {
-            spans
-                .get(spans.partition_point(|span| span.end <= offset))
-                .is_some_and(|span| span.start <= offset)
-        };
-        let functions = Vec::from_iter(module.definitions.iter().map(|definition| definition.span));
-        let was_tried = |offset, rule: &str| {
-            reviewer.tries(rule) && (holds(analysed, offset) || self.is_whole && !holds(&functions, offset))
-        };
-        let warnings = ignore::warnings(module, used, was_tried).into_iter();
-        warnings
-            .map(|(offset, message)| Warning {
-                cell: self.cell,
-                offset,
-                message,
-            })
-            .collect()
-    }
-
-    fn fault_outside(&self, fault: ParseError) -> Skip {
-        Skip {
-            cell: self.cell,
-            offset: fault.offset,
-            function: None,
-            advice: None,
-            cause: QueryError::Input(fault.into()),
-            origin: 0,
-        }
-    }
-
-    /// The advice at `site`, if the model is sure enough.
-    fn advice(
-        &self,
-        definition: &Definition,
-        number: usize,
-        site: &AdviceSite,
-        answer: &Answer,
-    ) -> Option<Found> {
-        let span = site.span.shifted(definition.span.start);
-        let diagnostic = Diagnostic {
-            message: site.kind.message(&self.text[span.range()], &answer.label)?,
-            rule: site.kind.name().into(),
-            confidence: answer.label.confidence,
-            span,
-            ..Diagnostic::default()
-        };
-        Some(Found {
-            diagnostic,
-            rule: None,
-            statement: Vec::new(),
-            number,
-            call: None,
-        })
     }
 }

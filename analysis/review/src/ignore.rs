@@ -64,6 +64,7 @@ pub(crate) fn silencers(module: &Module, offset: usize, rule: &str) -> Vec<Span>
 pub(crate) fn warnings(
     module: &Module,
     used: &HashSet<Span>,
+    known_rules: &[Rule],
     was_tried: impl Fn(usize, &str) -> bool,
 ) -> Vec<(usize, String)> {
     let names = || {
@@ -91,7 +92,7 @@ pub(crate) fn warnings(
             );
         };
         let meant = if directive.rules.is_empty() {
-            Rule::ALL.map(Rule::name).into()
+            known_rules.iter().map(|rule| rule.name()).collect()
         } else {
             directive.rules
         };

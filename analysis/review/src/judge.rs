@@ -1,13 +1,11 @@
-//! Chooses among the network's proposals for one function, and says how likely the best is to be right.
+//! Chooses among the network's proposals for one mistake, and says how likely the best is to be right.
 
-use tocopo_index::FunctionFacts;
 use tocopo_manifest::{JudgeModel, Manifest, Prior};
-use tocopo_python::Definition;
 use tocopo_rules::{Answer, Proposal, Task};
 
 use crate::document::Found;
 use crate::evidence::{Evidence, SourceText};
-use crate::{Diagnostic, prior};
+use crate::{Diagnostic, Subject, prior};
 
 pub(crate) struct Judge {
     prior: Option<Prior>,
@@ -29,23 +27,34 @@ impl Judge {
         }
     }
 
-    /// The likeliest proposal, if its confidence is at `least` that.
-    pub fn best<'a>(
+    /// The likeliest proposal for each mistake, if its confidence is at `least` that. No two are on one line.
+    pub fn verdicts<'a>(
         &self,
         source: &SourceText,
-        definition: &Definition,
-        facts: &FunctionFacts,
+        subject: Subject,
+        answer: &'a Answer,
+        least: f32,
+    ) -> Vec<Verdict<'a>> {
+        let lines = |verdict: &Verdict| source.lines_around(subject.in_file(verdict.proposal.edit.span));
+        let mut verdicts = Vec::new();
+        for answer in [answer].into_iter().chain(&answer.further) {
+            let is_apart = |new: &Verdict| verdicts.iter().all(|other| !lines(other).overlaps(lines(new)));
+            verdicts.extend(self.best(source, subject, answer, least).filter(is_apart));
+        }
+        verdicts
+    }
+
+    fn best<'a>(
+        &self,
+        source: &SourceText,
+        subject: Subject,
         answer: &'a Answer,
         least: f32,
     ) -> Option<Verdict<'a>> {
         let first = answer.best_repair()?;
         let scale = prior::scale(self.prior, answer);
         let proposed = scale * first.confidence;
-        let gather = |floor| {
-            source
-                .evidence(definition, facts, answer, scale, floor)
-                .into_iter()
-        };
+        let gather = |floor| source.evidence(subject, answer, scale, floor).into_iter();
         // Here the evidence decides nothing, so it is gathered only to explain a finding.
         let unweighed = |confidence: f32| {
             (confidence >= least).then(|| {
@@ -85,8 +94,8 @@ pub(crate) fn trained(manifest: &Manifest, task: Task) -> Option<&JudgeModel> {
 }
 
 impl Verdict<'_> {
-    /// `number` is that of the function that `definition` gives.
-    pub fn found(self, definition: &Definition, number: usize) -> Found {
+    /// `number` is that of the `subject`'s function.
+    pub fn found(self, subject: Subject, number: Option<usize>) -> Found {
         let Self {
             proposal,
             confidence,
@@ -98,7 +107,7 @@ impl Verdict<'_> {
             rule: proposal.rule.name().into(),
             message: proposal.message.clone(),
             confidence,
-            span: proposal.edit.span.shifted(definition.span.start),
+            span: subject.in_file(proposal.edit.span),
             replacement: Some(proposal.edit.replacement.clone()),
             evidence: Some(sentence),
             related,

@@ -7,7 +7,7 @@
 //! SourceFile -> Reviewer::plan -> FilePlan::queries -> (inference) -> FilePlan::finish -> FileReview
 //! ```
 
-mod advice;
+pub mod advice;
 mod changes;
 mod diagnostic;
 mod document;
@@ -21,7 +21,9 @@ pub mod prior;
 mod reviewer;
 pub mod second_reading;
 mod statements;
+mod subject;
 mod thresholds;
+mod unit;
 
 pub use self::advice::AdviceKind;
 pub use self::changes::{EVERY_LINE, LineRange, changed_lines};
@@ -31,4 +33,5 @@ pub use self::limits::{FileError, SourceLimits};
 pub use self::plan::FilePlan;
 pub use self::reviewer::{ReviewSettings, Reviewer, SourceFile};
 pub use self::second_reading::{Passage, SecondReader};
+pub use self::subject::{Subject, breadth};
 pub use self::thresholds::{Sensitivity, SettingsError, Thresholds};

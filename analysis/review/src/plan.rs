@@ -11,7 +11,7 @@ use tocopo_rules::{FunctionQuery, TaskOutcome};
 use crate::changes::ChangedLines;
 use crate::document::{Document, Found};
 use crate::statements::StatementCounts;
-use crate::{Diagnostic, FileError, FileReview, Reviewer, SourceFile, SourceLimits};
+use crate::{Diagnostic, FileError, FileReview, Reviewer, SourceFile, SourceLimits, breadth};
 
 /// A file whose functions wait for the model's answers.
 pub struct FilePlan {
@@ -56,9 +56,9 @@ impl FilePlan {
         })
     }
 
-    /// How many functions the model will be asked about, in both versions.
+    /// How many functions and windows the model will be asked about, in both versions.
     pub fn functions(&self) -> usize {
-        self.new.functions() + self.base.as_ref().map_or(0, Document::functions)
+        self.new.subjects() + self.base.as_ref().map_or(0, Document::subjects)
     }
 
     /// The Python text that offsets count in: the file's, or each code cell's with its number.
@@ -75,7 +75,13 @@ impl FilePlan {
 
     pub fn queries(&mut self, reviewer: &Reviewer) -> Vec<FunctionQuery> {
         self.index(&|path, text| {
-            Facts::of_text(path, text, Deadline::after(reviewer.limits.parse_time)).into()
+            Facts::of_text(
+                path,
+                text,
+                breadth(reviewer.task),
+                Deadline::after(reviewer.limits.parse_time),
+            )
+            .into()
         });
         let mut queries = Vec::with_capacity(self.functions());
         for document in [&mut self.new].into_iter().chain(&mut self.base) {

@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use tocopo_index::Facts;
-use tocopo_manifest::Manifest;
-use tocopo_python::Context;
-use tocopo_rules::{FunctionQuery, Task, TaskOptions, TrainedRules};
+use tocopo_manifest::{Calibration, Manifest};
+use tocopo_rules::{FunctionQuery, Rule, Task, TaskOptions, TrainedRules};
 
 use crate::judge::{self, Judge};
 use crate::second_reading::SecondReading;
 use crate::{
     AdviceKind, FileError, FilePlan, LineRange, SecondReader, Sensitivity, SettingsError, SourceLimits,
-    Thresholds,
+    Subject, Thresholds,
 };
 
 /// What a user can ask of a review.
@@ -50,6 +49,8 @@ pub struct Reviewer {
     pub(crate) second_reading: Option<SecondReading>,
     pub(crate) thresholds: Thresholds,
     pub(crate) advice: Vec<AdviceKind>,
+    /// It has the thresholds for advice.
+    pub(crate) calibration: Calibration,
     trained_rules: TrainedRules,
     pub(crate) limits: SourceLimits,
 }
@@ -77,6 +78,7 @@ impl Reviewer {
             second_reading: reader.map(second_reading).transpose()?,
             thresholds: Thresholds::new(manifest, task, settings)?,
             advice: settings.advice.clone(),
+            calibration: manifest.calibration.clone(),
             limits,
         })
     }
@@ -86,7 +88,7 @@ impl Reviewer {
         self.second_reading.is_some()
     }
 
-    /// Finds the functions to analyse. It parses none of them, since their facts and answers may be cached.
+    /// Finds the functions to analyse. It parses only the longest, since the others' facts and answers may be cached.
     pub fn plan(&self, file: SourceFile) -> Result<FilePlan, FileError> {
         FilePlan::new(file, &self.limits)
     }
@@ -101,19 +103,35 @@ impl Reviewer {
         !self.advice.is_empty() || self.thresholds.least(false).is_finite()
     }
 
-    pub(crate) fn query(&self, task: Task, source: String, context: Context) -> FunctionQuery {
-        let rules = (task == self.task).then(|| self.thresholds.rules());
+    /// For the mistakes in a subject of the file with this `text`.
+    pub(crate) fn query(&self, subject: Subject, text: &str) -> FunctionQuery {
         let options = TaskOptions {
-            context,
-            rules,
+            context: subject.context(),
+            rules: Some(self.thresholds.rules()),
             trained_rules: self.trained_rules,
+            finds_several: true,
+            within: subject.excerpt.map(|excerpt| excerpt.own),
             ..TaskOptions::default()
         };
         FunctionQuery {
-            task,
-            source,
+            task: self.task,
+            source: subject.source(text).into(),
             options,
             parse_limit: self.limits.parse_time,
         }
+    }
+
+    pub(crate) fn advice_query(&self, kind: AdviceKind, source: String) -> FunctionQuery {
+        FunctionQuery {
+            task: kind.task(),
+            source,
+            options: TaskOptions::default(),
+            parse_limit: self.limits.parse_time,
+        }
+    }
+
+    /// The rules that the model has, whether they are on or not.
+    pub(crate) fn known_rules(&self) -> Vec<Rule> {
+        self.trained_rules.among(self.task.rules())
     }
 }

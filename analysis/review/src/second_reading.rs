@@ -187,7 +187,12 @@ mod tests {
             "def pay(a, b): pass\ndef log(c, d): pass\n{}def f(x):\n    log(1, 2)\n    pay(x, x)",
             "\n".repeat(999)
         );
-        let facts = tocopo_index::Facts::of_text("a.py", &text, tocopo_python::Deadline::NEVER);
+        let facts = tocopo_index::Facts::of_text(
+            "a.py",
+            &text,
+            tocopo_index::Breadth::Narrow,
+            tocopo_python::Deadline::NEVER,
+        );
         let edit = Edit {
             span: Span::new(text.len() - 2, text.len() - 1),
             replacement: "y".into(),

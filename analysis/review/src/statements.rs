@@ -50,7 +50,7 @@ fn starts_expression(before: &[u8]) -> bool {
     }
 }
 
-/// How often a statement occurs in a file's functions.
+/// How often a statement occurs in a file.
 #[derive(Default)]
 struct Occurrences {
     total: usize,
@@ -64,16 +64,11 @@ impl StatementCounts {
     pub fn of<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
         let mut counts = Self::default();
         for module in texts.map(Module::split) {
-            for definition in &module.definitions {
-                for statement in module.statements(definition) {
-                    let occurrences = counts.0.entry(comparable(&statement)).or_default();
-                    occurrences.total += 1;
-                    *occurrences
-                        .by_function
-                        .entry(definition.name.clone())
-                        .or_default() += 1;
-                }
-            }
+            module.for_each_statement(|owner, statement| {
+                let occurrences = counts.0.entry(comparable(&statement)).or_default();
+                occurrences.total += 1;
+                *occurrences.by_function.entry(owner.into()).or_default() += 1;
+            });
         }
         counts
     }

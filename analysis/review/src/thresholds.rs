@@ -18,7 +18,7 @@ pub enum SettingsError {
     NoReaderWeights,
 }
 
-/// How readily a review speaks up about changed lines.
+/// How readily a review speaks up about changed lines. At its highest, it also has the rules on that are off by default.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::VariantNames,
 )]
@@ -65,6 +65,7 @@ impl Thresholds {
         };
         let rules: Vec<Rule> = match &settings.rules {
             Some(names) => names.iter().map(parse).collect::<Result<_, _>>()?,
+            None if settings.sensitivity == Sensitivity::High => known.clone().collect(),
             None => known.clone().filter(|&rule| calibrated(rule).default).collect(),
         };
         let threshold = |rule: Rule| settings.min_confidence.unwrap_or(calibrated(rule).threshold);

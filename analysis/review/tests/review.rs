@@ -10,7 +10,7 @@ use tocopo_review::{
     AdviceKind, FileReview, Passage, ReviewSettings, Reviewer, SecondReader, Sensitivity, SourceFile,
     SourceLimits,
 };
-use tocopo_rules::{FunctionQuery, Task, TaskOutcome, TaskQuery};
+use tocopo_rules::{Answer, FunctionQuery, Label, Task, TaskOutcome, TaskQuery};
 
 const LIMITS: SourceLimits = SourceLimits {
     code_bytes: 1000,
@@ -611,5 +611,70 @@ fn advice_that_cannot_be_given_is_listed_as_skipped() {
     assert_eq!(
         Vec::from_iter(review.skipped.iter().map(|skip| skip.advice)),
         [Some(AdviceKind::ExceptionType)]
+    );
+}
+
+#[test]
+fn advice_has_its_bundles_threshold_or_else_a_fixed_one() {
+    let advised = |threshold: Option<f32>| {
+        let mut manifest = manifest(1.0, None);
+        manifest.calibration.extend(threshold.map(|threshold| {
+            (
+                "exception-type".into(),
+                RuleCalibration {
+                    threshold,
+                    default: false,
+                },
+            )
+        }));
+        let settings = ReviewSettings {
+            advice: vec![AdviceKind::ExceptionType],
+            ..ReviewSettings::default()
+        };
+        let reviewer = Reviewer::new(&manifest, Task::Repair, &settings, LIMITS, None).unwrap();
+        let mut plan = reviewer
+            .plan(file("def f(a, b):\n    try: return a\n    except: pass"))
+            .unwrap();
+        let label = Label {
+            text: "KeyError".into(),
+            confidence: 0.6,
+        };
+        let mut outcomes = std::iter::repeat_n(
+            Ok(Arc::new(Answer {
+                label,
+                ..Answer::default()
+            })),
+            plan.queries(&reviewer).len(),
+        );
+        plan.finish(&reviewer, &mut outcomes).unwrap().diagnostics.len()
+    };
+    assert_eq!([None, Some(0.5), Some(0.65)].map(advised), [0, 1, 0]);
+}
+
+#[test]
+fn a_rule_that_is_off_comes_with_the_highest_sensitivity_or_by_name() {
+    let mut manifest = manifest(0.5, None);
+    manifest
+        .calibration
+        .values_mut()
+        .for_each(|setting| setting.default = false);
+    let count = |sensitivity, rules: Option<&str>| {
+        let settings = ReviewSettings {
+            sensitivity,
+            rules: rules.map(|rule| vec![rule.into()]),
+            ..ReviewSettings::default()
+        };
+        review_with(&manifest, &settings, file(SOURCE)).diagnostics.len()
+    };
+    assert_eq!(
+        [count(Sensitivity::Normal, None), count(Sensitivity::High, None)],
+        [0, 2]
+    );
+    assert_eq!(
+        [
+            count(Sensitivity::Low, Some("variable-misuse")),
+            count(Sensitivity::High, Some("wrong-operator"))
+        ],
+        [2, 0]
     );
 }

@@ -39,6 +39,9 @@ pub struct Answer {
     pub outputs: Vec<Output>,
     /// The size of a bug task's graph, on which the prior depends.
     pub nodes: usize,
+    /// One for each other mistake, if [`crate::TaskOptions::finds_several`] asked. Each of them, and then this one too,
+    /// is about the function with all other mistakes repaired.
+    pub further: Vec<Answer>,
 }
 
 impl Answer {
@@ -97,6 +100,11 @@ impl Answer {
                 Element::Pointer(_) => size_of_val(entry),
             });
         self.label.text.len()
+            + self
+                .further
+                .iter()
+                .map(|answer| size_of::<Self>() + answer.heap_bytes())
+                .sum::<usize>()
             + size_of_val(&self.outputs[..])
             + size_of_val(&self.pointers[..])
             + labels.chain(repairs).chain(outputs).sum::<usize>()

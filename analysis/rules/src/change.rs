@@ -45,11 +45,38 @@ pub struct Change {
 impl Change {
     /// The repair of `rule` that makes `edit`.
     pub fn making(rule: Rule, edit: &Edit, function: &Function) -> Option<Self> {
-        let tree = function.tree();
-        let sites = tree.ids().filter(|&site| edit.span.contains(tree[site].token));
-        sites
+        sites_at(function, edit.span)
             .flat_map(|site| rule.repairs(function, site))
             .find(|repair| repair.edit(function) == *edit)
+    }
+
+    /// The one of a site's `changes` that gives the same code as `edit`, whatever its layout.
+    pub fn equal_to<Changes: Iterator<Item = Self>>(
+        edit: &Edit,
+        function: &Function,
+        changes: impl Fn(NodeId) -> Changes,
+    ) -> Option<Self> {
+        let source = function.source();
+        let target = edit.apply(source);
+        let changes = sites_at(function, edit.span).flat_map(changes);
+        let mut results = Vec::from_iter(changes.map(|change| (change.edit(function), change)));
+        if let Some(place) = results
+            .iter()
+            .position(|(own, _)| is_same_text(&own.apply(source), &target))
+        {
+            return Some(results.swap_remove(place).1);
+        }
+        // Parentheses, commas or comments differ. Parsing is slow, so only changes to the right statement are tried.
+        let goal = Function::parse(&target).ok()?;
+        let tree = function.tree();
+        let first = function.first_difference(&goal)?;
+        let statements =
+            [first.saturating_sub(1), first.min(tree.nodes().len() - 1)].map(|id| tree.statement(id));
+        let gives_goal = |(own, change): &(Edit, Self)| {
+            statements.contains(&tree.statement(change.site))
+                && Function::parse(&own.apply(source)).is_ok_and(|changed| changed.same_code(&goal))
+        };
+        results.into_iter().find(gives_goal).map(|(_, change)| change)
     }
 
     /// One edit of the function's text. A swap spans both sides.
@@ -69,6 +96,18 @@ impl Change {
             .definition()
             .is_style_change(function, self.site, &self.candidate)
     }
+}
+
+/// The nodes that an edit of `span` could belong to.
+fn sites_at(function: &Function, span: Span) -> impl Iterator<Item = NodeId> {
+    let tree = function.tree();
+    tree.ids()
+        .filter(move |&site| tree[site].outer.start <= span.end && span.start <= tree[site].outer.end)
+}
+
+fn is_same_text(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(|text| text.bytes().filter(|byte| !byte.is_ascii_whitespace()));
+    a.eq(b)
 }
 
 /// The edit that puts `texts` in the places of two nodes, and keeps what is between them.

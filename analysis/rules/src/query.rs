@@ -4,12 +4,12 @@ use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 use tocopo_graph::{
-    Allowed, Element, Grammar, Graph, GraphTask, Hypothesis, ModelInput, Outcome, OutputReader, Query,
-    spelling,
+    Allowed, Ask, Element, Grammar, Graph, GraphTask, Hypothesis, ModelInput, Outcome, OutputReader, Query,
+    QueryError, spelling,
 };
-use tocopo_python::{Deadline, Function, ParseError, ParseErrorKind};
+use tocopo_python::{Deadline, Edit, Function, ParseError, ParseErrorKind, Span};
 
-use crate::{Answer, Task, TaskInput, TaskOptions, Unsuitable};
+use crate::{Answer, Task, TaskInput, TaskOptions, Unsuitable, several};
 
 #[derive(Hash)]
 pub enum TaskQuery {
@@ -27,6 +27,29 @@ pub struct FunctionQuery {
     pub source: String,
     pub options: TaskOptions,
     pub parse_limit: Duration,
+}
+
+impl FunctionQuery {
+    /// The input for its function after `repairs`, which are in order.
+    fn repaired(&self, repairs: &[Edit]) -> Option<ModelInput<Answer>> {
+        let source = repairs
+            .iter()
+            .rev()
+            .fold(self.source.clone(), |source, repair| repair.apply(&source));
+        let within = self
+            .options
+            .within
+            .map(|within| Span::new(within.start, within.end + source.len() - self.source.len()));
+        let options = TaskOptions {
+            within,
+            ..self.options.clone()
+        };
+        let TaskInput { graph, reader } = self
+            .task
+            .build_input(Function::parse(&source).ok()?, &options)
+            .ok()?;
+        Some(ModelInput { graph, reader })
+    }
 }
 
 impl Hash for FunctionQuery {
@@ -100,6 +123,17 @@ impl Query for TaskQuery {
                     reader: Box::new(Verbatim(grammar)),
                 })
             }
+        }
+    }
+
+    fn conclude(&self, first: Answer, ask: Ask<Self>) -> Result<Answer, QueryError<InputError>> {
+        match self {
+            Self::Function(query) if query.options.finds_several => {
+                several::separate(&query.source, first, |repairs| {
+                    query.repaired(repairs).map(&mut *ask).transpose()
+                })
+            }
+            _ => Ok(first),
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use tocopo_graph::Graph;
-use tocopo_index::Facts;
+use tocopo_index::{Breadth, Facts};
 use tocopo_python::{Deadline, Function, Module};
 use tocopo_rules::{Task, TaskOptions};
 
@@ -88,7 +88,7 @@ fn graph(task: Task, file: &str) -> Graph {
     let module = Module::split(file);
     let definition = module.definitions.last().unwrap();
     let options = TaskOptions {
-        context: Facts::of_text("a.py", file, Deadline::NEVER)
+        context: Facts::of_text("a.py", file, Breadth::Narrow, Deadline::NEVER)
             .functions
             .last()
             .unwrap()

@@ -1,6 +1,6 @@
 //! Each rule's candidates and documentation. In each case `§` marks the site.
 
-use tocopo_python::{Function, NodeId};
+use tocopo_python::{Context, Function, NodeId};
 use tocopo_rules::{Documentation, Rule, Task};
 
 fn marked(source: &str) -> (Function, NodeId) {
@@ -99,7 +99,8 @@ fn each_rule_can_repair_and_inject_its_own_example() {
         let Documentation {
             example, corrected, ..
         } = rule.documentation();
-        let [buggy, right] = [example, corrected].map(|source| Function::parse(source).unwrap());
+        let [buggy, right] =
+            [example, corrected].map(|source| Function::parse(source).unwrap().widened(&Context::default()));
         let mut repairs = buggy.tree().ids().flat_map(|site| rule.repairs(&buggy, site));
         assert!(
             repairs.any(|repair| repair.edit(&buggy).apply(example) == corrected),

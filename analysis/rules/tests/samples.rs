@@ -7,9 +7,10 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tocopo_graph::{Element, Graph, Hypothesis, Origin};
-use tocopo_python::{Function, Module};
+use tocopo_python::{Context, Function, Module, Role};
 use tocopo_rules::{
-    Candidate, Change, MutationPrior, RealBug, Rule, Sample, SampleDraw, Task, TaskOptions, Truth, Unsuitable,
+    Candidate, Change, MutationPrior, RealBug, Rule, Sample, SampleDraw, Task, TaskOptions, Truth,
+    Unsuitable, harmless_edit,
 };
 
 static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
@@ -38,21 +39,19 @@ fn samples(task: Task, buggy: bool, dense: Option<f32>) -> Vec<(&'static Functio
     let other = &mut || suited.choose(&mut others).map(|&function| function.clone());
     suited
         .iter()
-        .map(|&function| {
-            (
-                function,
-                task.sample(
-                    function,
-                    SampleDraw {
-                        rng: &mut rng,
-                        buggy,
-                        dense,
-                        prior: None,
-                        other,
-                    },
-                )
-                .unwrap(),
-            )
+        .filter_map(|&function| {
+            let draw = SampleDraw {
+                rng: &mut rng,
+                context: &Context::default(),
+                buggy,
+                dense,
+                prior: None,
+                other,
+            };
+            let sample = task.sample(function, draw);
+            // Only a widened function can have bugs that no repair undoes.
+            assert!(sample.is_some() || task.is_wide());
+            Some((function, sample?))
         })
         .collect()
 }
@@ -86,12 +85,18 @@ fn an_example_equals_the_graph_of_its_own_text_in_a_file() {
 
 #[test]
 fn the_taught_output_repairs_the_bug() {
+    [Task::Repair, Task::Review]
+        .into_iter()
+        .for_each(check_taught_output);
+}
+
+fn check_taught_output(task: Task) {
     let mut rules = std::collections::BTreeSet::new();
-    for (original, sample) in samples(Task::Repair, true, None) {
+    for (original, sample) in samples(task, true, None) {
         let buggy = Function::parse(&sample.source).unwrap();
         assert!(!buggy.same_code(original), "{}", sample.source);
-        let output = Task::Repair.training_example(&sample).unwrap().example.output;
-        let answer = Task::Repair
+        let output = task.training_example(&sample).unwrap().example.output;
+        let answer = task
             .build_input(buggy, &TaskOptions::default())
             .unwrap()
             .reader
@@ -119,7 +124,12 @@ fn the_taught_output_repairs_the_bug() {
         );
         rules.insert(repair.rule);
     }
-    assert_eq!(Vec::from_iter(rules), Rule::ALL);
+    // The two that are left need a file around the function.
+    assert_eq!(
+        rules.len(),
+        task.rules().len().min(Rule::ALL.len() - 2),
+        "{rules:?}"
+    );
 }
 
 #[test]
@@ -138,14 +148,16 @@ fn a_clean_sample_is_the_unmodified_function() {
 fn any_change_parses_and_alters_the_code() {
     let mut rng = ChaCha8Rng::seed_from_u64(3);
     for function in FUNCTIONS.iter() {
+        let function = &function.clone().widened(&Context::default());
         for (site, rule) in function
             .tree()
             .ids()
             .flat_map(|site| Rule::ALL.map(|rule| (site, rule)))
         {
-            if let Some(change) = Vec::from_iter(rule.repairs(function, site))
-                .choose(&mut rng)
-                .filter(|_| rng.random_bool(0.2))
+            if let Some(change) =
+                Vec::from_iter(rule.repairs(function, site).chain(rule.mutations(function, site)))
+                    .choose(&mut rng)
+                    .filter(|_| rng.random_bool(0.2))
             {
                 let changed = change.edit(function).apply(function.source());
                 assert!(
@@ -237,6 +249,7 @@ fn bugs_follow_the_prior_that_was_fitted() {
         let has_it = |_: &u32| {
             let draw = SampleDraw {
                 rng: &mut rng,
+                context: &Context::default(),
                 buggy: true,
                 dense,
                 prior,
@@ -265,6 +278,7 @@ fn a_low_dense_rate_leaves_most_short_functions_alone() {
         let is_changed = |_: &u32| {
             let draw = SampleDraw {
                 rng: &mut rng,
+                context: &Context::default(),
                 buggy: true,
                 dense: Some(rate),
                 prior: None,
@@ -276,4 +290,20 @@ fn a_low_dense_rate_leaves_most_short_functions_alone() {
     };
     assert!((160..240).contains(&changed(0.12)));
     assert!((8..36).contains(&changed(0.01)));
+}
+
+#[test]
+fn a_harmless_edit_puts_a_statement_before_the_first() {
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    let edited = FUNCTIONS
+        .iter()
+        .filter_map(|function| Some((function, harmless_edit(function, &mut rng)?)));
+    let checked = edited.map(|(function, edit)| {
+        let statements = |function: &Function| function.tree().children_in(0, Role::Body).count();
+        assert_eq!(
+            statements(&Function::parse(&edit.apply(function.source())).unwrap()),
+            statements(function) + 1
+        );
+    });
+    assert!(checked.count() > 100);
 }

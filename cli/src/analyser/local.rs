@@ -45,10 +45,6 @@ impl LocalAnalyser {
         })
     }
 
-    fn task(&self) -> Task {
-        Task::reviewing(&self.manifest.description.tasks).unwrap_or(Task::Repair)
-    }
-
     fn require(&self, task: Task) -> Result<()> {
         let is_trained = self
             .manifest
@@ -114,6 +110,10 @@ impl Analyser for LocalAnalyser {
             .collect()
     }
 
+    fn task(&self) -> Task {
+        Task::reviewing(&self.manifest.description.tasks).unwrap_or(Task::Repair)
+    }
+
     fn judge_threshold(&self) -> Option<f32> {
         Some(self.manifest.judge.as_ref()?.threshold)
     }
@@ -165,9 +165,10 @@ impl Analyser for LocalAnalyser {
     }
 
     fn repairs(&self, functions: &[(&str, Context)]) -> Result<Vec<ModelRepairs>> {
-        self.require(Task::Repair)?;
+        let task = self.fixing_task();
+        self.require(task)?;
         let query = |(source, context): &(&str, Context)| FunctionQuery {
-            task: Task::Repair,
+            task,
             source: (*source).into(),
             options: TaskOptions {
                 context: context.clone(),

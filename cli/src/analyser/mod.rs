@@ -14,6 +14,7 @@ use tocopo_api::{ClientError, Error, ErrorCode, ModelId, Skipped, Warning};
 use tocopo_python::Context;
 use tocopo_reader::ReaderOptions;
 use tocopo_review::{Diagnostic, ReviewSettings, SourceFile};
+use tocopo_rules::Task;
 use tocopo_search::ModelRepairs;
 
 use self::local::LocalAnalyser;
@@ -91,6 +92,18 @@ pub trait Analyser: Sync {
 
     /// The rules that are on unless the settings list others.
     fn default_rules(&self) -> Vec<String>;
+
+    /// The task that it reviews with.
+    fn task(&self) -> Task;
+
+    /// The one that proposes repairs for `fix`, which needs at least the rules of `repair`.
+    fn fixing_task(&self) -> Task {
+        if self.task().is_wide() {
+            self.task()
+        } else {
+            Task::Repair
+        }
+    }
 
     /// The highest of its rules' thresholds, if it has a judge.
     fn judge_threshold(&self) -> Option<f32>;

@@ -31,6 +31,7 @@ pub struct RemoteAnalyser {
     second_reader: Option<String>,
     build: String,
     default_rules: Vec<String>,
+    task: Task,
     /// Whether the server reads the facts of this release.
     takes_facts: bool,
 }
@@ -46,7 +47,8 @@ impl RemoteAnalyser {
     ) -> Result<Self> {
         let client = Client::with_api_key(url, timeout, api_key);
         let list = client.models()?;
-        let name = name.or_else(|| list.routes.get(Task::Repair.name()).cloned());
+        let route = |task: Task| list.routes.get(task.name()).cloned();
+        let name = name.or_else(|| route(Task::Review).or_else(|| route(Task::Repair)));
         let is_wanted = |model: &ModelInfo| match &name {
             Some(name) => *name == model.name || *name == format!("{}@{}", model.name, model.version),
             None => !model.rules.is_empty(),
@@ -72,6 +74,7 @@ impl RemoteAnalyser {
                 .filter(|rule| rule.default)
                 .map(|rule| rule.name.clone())
                 .collect(),
+            task: Task::reviewing(&found.tasks).unwrap_or(Task::Repair),
             build: list.build,
             takes_facts,
             client,
@@ -142,6 +145,10 @@ impl Analyser for RemoteAnalyser {
         self.default_rules.clone()
     }
 
+    fn task(&self) -> Task {
+        self.task
+    }
+
     fn judge_threshold(&self) -> Option<f32> {
         self.judge_threshold
     }
@@ -197,7 +204,7 @@ impl Analyser for RemoteAnalyser {
         let mut results = Vec::new();
         for batch in functions.chunks(self.limits.items.max(1)) {
             let request = PredictRequest {
-                task: Task::Repair.name().into(),
+                task: self.fixing_task().name().into(),
                 inputs: batch
                     .iter()
                     .map(|(function, context)| {

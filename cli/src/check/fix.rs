@@ -87,7 +87,7 @@ fn ask() -> Result<Decision> {
     }
 }
 
-/// `edits` are in order and do not overlap, since each is in a function of its own.
+/// `edits` are in order and do not overlap, since no two findings are on one line.
 fn write(file: &CheckedFile, edits: &[Edit], projects: &Projects) -> Result<()> {
     let root = &projects.of(&file.location)?.root;
     let root = git::root_of(root).unwrap_or(root);

@@ -8,7 +8,7 @@ use indicatif::ProgressBar;
 use rayon::iter::Either;
 use rayon::prelude::*;
 use tocopo_api::Error;
-use tocopo_review::SourceFile;
+use tocopo_review::{SourceFile, breadth};
 
 use super::cache::{InputHash, ReviewCache};
 use super::diff::Base;
@@ -211,7 +211,9 @@ impl ProjectScan<'_> {
         }
         let index = self.index.filter(|_| is_indexed);
         let mut source = match index {
-            Some(index) => index.source_file(name.into(), &file.text, old),
+            Some(index) => {
+                index.source_file(name.into(), &file.text, old, breadth(self.scan.analyser.task()))
+            }
             None => lone_file(name.into(), &file.text, old),
         };
         source.keeps_old_findings = keeps_old_findings && source.base_source.is_some();

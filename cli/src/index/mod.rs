@@ -7,7 +7,7 @@ mod tree;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tocopo_index::{Index, Summary};
+use tocopo_index::{Breadth, Index, Summary};
 use tocopo_python::{Context, Deadline, Module};
 use tocopo_review::{EVERY_LINE, SourceFile};
 
@@ -70,25 +70,28 @@ impl ProjectIndex {
 
     /// What the network is told of each function in an indexed file, by the offset at which it starts.
     pub fn contexts(&self, name: &str, source: &str) -> HashMap<usize, Context> {
-        let facts = self.now.facts(name).unwrap_or_default().functions;
-        let functions = Module::split(source).definitions.into_iter().zip(facts);
+        let facts = self.now.facts(name, Breadth::Wide).unwrap_or_default();
+        let functions = Module::split(source)
+            .definitions
+            .into_iter()
+            .zip(&facts.functions);
         functions
-            .map(|(definition, facts)| (definition.span.start, facts.context(&definition)))
+            .map(|(definition, own)| (definition.span.start, facts.wide_context(own, &definition)))
             .collect()
     }
 
     /// A file to review, for what the change from its `old` version brought in. `source` is the indexed text.
-    pub fn source_file(&self, name: String, source: &str, old: OldVersion) -> SourceFile {
+    pub fn source_file(&self, name: String, source: &str, old: OldVersion, breadth: Breadth) -> SourceFile {
         let mut file = lone_file(name, source, old);
         if source.len() > max_bytes(&file.path) {
             return file;
         }
-        file.facts = self.now.facts(&file.path).map(Arc::new);
+        file.facts = self.now.facts(&file.path, breadth).map(Arc::new);
         if let Some(base) = &file.base_source {
             let is_summarised = base.len() <= max_bytes(&file.path);
             file.base_facts = self
                 .before
-                .facts(&file.path)
+                .facts(&file.path, breadth)
                 .filter(|_| is_summarised)
                 .map(Arc::new);
             let callers = self.stale_callers(&file.path).into_iter().map(|line| [line; 2]);

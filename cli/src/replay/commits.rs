@@ -13,8 +13,9 @@ use tocopo_index::Index;
 use tocopo_mining::replay::{ReplayedBug, ReplayedCommit, ReplayedFinding};
 use tocopo_mining::{Arrival, History, LeftOut, MinedFix, Snapshots};
 use tocopo_programs::git::FileDiff;
+use tocopo_python::Edit;
 use tocopo_python::LineIndex;
-use tocopo_review::Diagnostic;
+use tocopo_review::{Diagnostic, breadth};
 
 use crate::analyser::Analyser;
 use crate::index::{OldFile, OldVersion, ProjectIndex};
@@ -92,16 +93,16 @@ impl<'a> Replayer<'a> {
         for (commit, numbers) in wanted {
             let change = self.change(commit, &mut snapshots)?;
             for &number in &numbers {
-                let Arrival {
-                    file,
-                    span,
-                    replacement,
-                    ..
-                } = &arrivals[number].1;
-                let is_its_repair =
-                    |found: &Diagnostic| found.span == *span && found.replacement == *replacement;
+                let arrival = &arrivals[number].1;
+                let is_its_repair = |found: &Diagnostic| {
+                    let edit = found.replacement.clone().map(|replacement| Edit {
+                        span: found.span,
+                        replacement,
+                    });
+                    edit.is_some_and(|edit| arrival.is_repaired_by(&edit))
+                };
                 bugs[number].finding = self
-                    .findings(&change, &file.path, is_its_repair)?
+                    .findings(&change, &arrival.file.path, is_its_repair)?
                     .into_iter()
                     .next();
             }
@@ -229,7 +230,7 @@ impl<'a> Replayer<'a> {
             .analyser
             .review(
                 &project.settings,
-                vec![index.source_file(path.into(), &text, old)],
+                vec![index.source_file(path.into(), &text, old, breadth(self.analyser.task()))],
             )?
             .remove(0);
         if let Some(error) = &result.error {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use tocopo_programs::git::Repository;
+use tocopo_review::breadth;
 
 use super::{ChangedFile, Host, http};
 use crate::analyser::{Analyser, FileResult};
@@ -208,7 +209,12 @@ impl Request<'_> {
             let (result, decoded) = match DecodedFile::new(new.clone()) {
                 Err(error) => (FileResult::failed(error), None),
                 Ok(file) => {
-                    let source = index.source_file(name.clone(), &file.text, OldVersion::of(old.as_deref()));
+                    let source = index.source_file(
+                        name.clone(),
+                        &file.text,
+                        OldVersion::of(old.as_deref()),
+                        breadth(self.analyser.task()),
+                    );
                     (
                         self.analyser.review(&project.settings, vec![source])?.remove(0),
                         Some(file),

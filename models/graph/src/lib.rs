@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::grammar::{Allowed, Grammar, Tokens};
 pub use self::graph_task::{GraphTask, TooLarge};
-pub use self::query::{ModelInput, Outcome, OutputReader, Query, QueryError};
+pub use self::query::{Ask, ModelInput, Outcome, OutputReader, Query, QueryError};
 pub use self::training_example::{DenseTargets, TrainingExample};
 pub use self::words::subwords;
 

@@ -19,7 +19,7 @@ pub struct ModelInput<A> {
 }
 
 /// One thing to ask the model. Its hash is the cache's key, so it must cover all that the answer depends on.
-pub trait Query: Hash + Send + Sync + 'static {
+pub trait Query: Hash + Sized + Send + Sync + 'static {
     type Answer: Send + Sync;
     /// Why no graph can be built.
     type Error: std::error::Error + Clone + Send + Sync;
@@ -33,6 +33,15 @@ pub trait Query: Hash + Send + Sync + 'static {
     /// Runs only when the cache has no answer. It calls `parsed` between parsing and building, so that
     /// the two can be timed apart.
     fn build(&self, parsed: &mut dyn FnMut()) -> Result<ModelInput<Self::Answer>, Self::Error>;
+
+    /// The final answer, from the `first`. It may `ask` the model about further graphs.
+    fn conclude(
+        &self,
+        first: Self::Answer,
+        _ask: Ask<Self>,
+    ) -> Result<Self::Answer, QueryError<Self::Error>> {
+        Ok(first)
+    }
 
     /// The memory that an answer owns, which counts against the cache's size.
     fn heap_bytes(answer: &Self::Answer) -> usize;
@@ -49,5 +58,9 @@ pub enum QueryError<E> {
     #[error("inference failed: {0}")]
     Internal(String),
 }
+
+pub type Ask<'a, Q> = &'a mut dyn FnMut(
+    ModelInput<<Q as Query>::Answer>,
+) -> Result<<Q as Query>::Answer, QueryError<<Q as Query>::Error>>;
 
 pub type Outcome<Q> = Result<Arc<<Q as Query>::Answer>, QueryError<<Q as Query>::Error>>;

@@ -45,7 +45,7 @@ impl Prior {
     }
 }
 
-/// Each rule's calibration, by the rule's name. It is empty until a bundle is calibrated.
+/// The calibration of each rule and each kind of advice, by its name. It is empty until a bundle is calibrated.
 pub type Calibration = BTreeMap<String, RuleCalibration>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

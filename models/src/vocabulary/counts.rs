@@ -19,9 +19,9 @@ pub struct VocabularyLimits {
 
 #[derive(Default)]
 pub struct VocabularyCounts {
-    node_types: BTreeSet<Text>,
-    features: BTreeSet<Text>,
-    edge_types: BTreeSet<Text>,
+    pub(super) node_types: BTreeSet<Text>,
+    pub(super) features: BTreeSet<Text>,
+    pub(super) edge_types: BTreeSet<Text>,
     classes: BTreeSet<Text>,
     subwords: FxHashMap<Text, u32>,
     open_tokens: FxHashMap<Text, u32>,

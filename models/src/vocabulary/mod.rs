@@ -1,6 +1,7 @@
 //! Turns a graph's and an output's text into the numbers that the network reads.
 
 mod counts;
+mod growth;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};

@@ -144,7 +144,11 @@ fn read_snippet(
     let definition = definition
         .map_err(|fault| Locator::of_text(&source).error(None, 0, &QueryError::Input(fault.into())))?;
     let context = match context {
-        Some(tocopo_api::Context { inherits, callees }) => tocopo_python::Context { inherits, callees },
+        Some(tocopo_api::Context { inherits, callees }) => tocopo_python::Context {
+            inherits,
+            callees,
+            surroundings: None,
+        },
         None => definition.context(),
     };
     let span = definition.span;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use moka::sync::Cache;
 use tocopo_api::{Error, ProjectFile};
-use tocopo_index::{Facts, Index, Summary};
+use tocopo_index::{Breadth, Facts, Index, Summary};
 use tocopo_python::Deadline;
 use tocopo_review::{SourceFile, SourceLimits};
 
@@ -53,22 +53,30 @@ impl<T: Send + Sync + 'static> ByContent<T> {
 /// Spares the parser the files that it has seen, as most of a project's are from one request to the next.
 pub struct Indexer {
     summaries: ByContent<Summary>,
-    lone_files: ByContent<Facts>,
+    /// By [`Breadth`].
+    lone_files: [ByContent<Facts>; 2],
 }
 
 impl Indexer {
-    /// Each of its two caches remembers so many `bytes` of source. A summary takes about as much memory as that.
+    /// It remembers the summaries and the facts of so many `bytes` of source. A summary takes about as much memory as that.
     pub fn new(bytes: u64) -> Self {
         Self {
             summaries: ByContent::new(bytes),
-            lone_files: ByContent::new(bytes),
+            // Wide facts take several times their source.
+            lone_files: [bytes, bytes / 8].map(ByContent::new),
         }
     }
 
     /// The facts of a file that is a project of its own.
-    pub(super) fn alone(&self, path: &str, text: &str, limits: &SourceLimits) -> Arc<Facts> {
-        self.lone_files.get(path, text, limits, |deadline| {
-            Facts::of_text(path, text, deadline)
+    pub(super) fn alone(
+        &self,
+        path: &str,
+        text: &str,
+        breadth: Breadth,
+        limits: &SourceLimits,
+    ) -> Arc<Facts> {
+        self.lone_files[breadth as usize].get(path, text, limits, |deadline| {
+            Facts::of_text(path, text, breadth, deadline)
         })
     }
 
@@ -77,6 +85,7 @@ impl Indexer {
         &self,
         files: &mut [&mut SourceFile],
         others: &[ProjectFile],
+        breadth: Breadth,
         limits: &SourceLimits,
         caller: &Caller,
     ) -> Result<(), Error> {
@@ -125,11 +134,11 @@ impl Indexer {
             .filter(|(file, is_first)| *is_first && file.facts.is_none())
         {
             caller.still_waits()?;
-            file.facts = index.facts(&file.path).map(Arc::new);
+            file.facts = index.facts(&file.path, breadth).map(Arc::new);
             file.base_facts = file
                 .base_source
                 .as_ref()
-                .and_then(|_| before.facts(&file.path))
+                .and_then(|_| before.facts(&file.path, breadth))
                 .map(Arc::new);
         }
         Ok(())

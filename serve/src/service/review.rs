@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tocopo_api::{Error, ErrorCode, FileReview, Locator, Malformed, ModelId, ReviewRequest, ReviewResponse};
 use tocopo_inference::Job;
-use tocopo_review::{FilePlan, Passage, Reviewer, SecondReader, SourceFile};
+use tocopo_review::{FilePlan, Passage, Reviewer, SecondReader, SourceFile, breadth};
 use tocopo_rules::{Task, TaskOutcome, TaskQuery};
 
 use super::{Caller, Operation, Service, model_id};
@@ -58,6 +58,7 @@ impl Operation for Review {
             service.indexer.add_facts(
                 &mut Vec::from_iter(files.iter_mut().flatten()),
                 others,
+                breadth(task),
                 &limits,
                 caller,
             )?;
@@ -83,7 +84,7 @@ impl Operation for Review {
         let mut jobs = Vec::with_capacity(functions);
         for plan in files.iter_mut().flat_map(|(_, plan)| plan) {
             caller.still_waits()?;
-            plan.index(&|path, text| service.indexer.alone(path, text, &limits));
+            plan.index(&|path, text| service.indexer.alone(path, text, breadth(task), &limits));
             jobs.extend(plan.queries(&reviewer).into_iter().map(|query| Job {
                 model: models[&query.task].clone(),
                 query: TaskQuery::Function(query),

@@ -10,11 +10,12 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 use tocopo_api::oip::{InferRequest, split_body};
-use tocopo_index::Facts;
+use tocopo_index::{Breadth, Facts};
 use tocopo_manifest::sha256;
 use tocopo_models::bundle::{Bundle, DECODER, ENCODER, MANIFEST, VOCABULARY};
 use tocopo_models::feed::Batch;
-use tocopo_python::{Deadline, Function, LineIndex, Module};
+use tocopo_python::{Deadline, Function, LineIndex, Module, outside_functions};
+use tocopo_review::Subject;
 use tocopo_review::evidence::SourceText;
 use tocopo_rules::{Answer, MutationPrior, Proposal, Rule, Task, TaskOptions};
 
@@ -76,13 +77,22 @@ fn source(data: &[u8]) -> Option<()> {
         let _ = module
             .check_outside(Deadline::NEVER)
             .map_err(|fault| lines.line(fault.offset));
-        let facts = Facts::of_text("a.py", &text, Deadline::NEVER).functions;
-        assert_eq!(facts.len(), module.definitions.len());
+        check_windows(&module);
+        let file_facts = &Facts::of_text("a.py", &text, Breadth::Wide, Deadline::NEVER);
+        assert!(file_facts.functions.len() == module.definitions.len() && file_facts.are_within_limits());
         let file = SourceText::new("a.py", &text);
-        for (definition, facts) in module.definitions.iter().zip(&facts) {
+        for (definition, facts) in module.definitions.iter().zip(&file_facts.functions) {
+            let subject = Subject {
+                task: Task::Review,
+                definition,
+                excerpt: None,
+                facts,
+                file_facts,
+            };
             let Ok(function) = Function::parse(&text[definition.span.range()]) else {
                 continue;
             };
+            let function = function.widened(&subject.context());
             for (site, rule) in function
                 .tree()
                 .ids()
@@ -107,7 +117,7 @@ fn source(data: &[u8]) -> Option<()> {
                             nodes: 1,
                             ..Answer::default()
                         };
-                        let found = file.evidence(definition, facts, &answer, 1.0, 0.0);
+                        let found = file.evidence(subject, &answer, 1.0, 0.0);
                         assert!(
                             found
                                 .iter()
@@ -118,7 +128,7 @@ fn source(data: &[u8]) -> Option<()> {
                 }
             }
             let options = TaskOptions {
-                context: facts.context(definition),
+                context: subject.context(),
                 ..TaskOptions::default()
             };
             PRIOR
@@ -126,12 +136,13 @@ fn source(data: &[u8]) -> Option<()> {
                 .iter()
                 .for_each(|(mutation, _)| drop(mutation.edit(&function)));
             for task in [
-                Task::Repair,
+                Task::Review,
                 Task::FunctionName,
                 Task::ExceptionType,
                 Task::DocstringMismatch,
             ] {
-                let Ok(question) = task.build_input(function.clone(), &options) else {
+                let Ok(question) = task.build_input(Function::parse(function.source()).ok()?, &options)
+                else {
                     continue;
                 };
                 let nodes = question.graph.nodes.len() as u32;
@@ -212,6 +223,26 @@ fn bundle(data: &[u8]) -> Option<()> {
     }
     Batch::new(vec![&graph], &vocabulary, manifest.description.architecture).encoder_feed();
     Some(())
+}
+
+/// Each window's own lines are the file's text.
+fn check_windows(module: &Module) {
+    let sound = Vec::from_iter(module.check_outside(Deadline::NEVER).is_ok().then_some(module));
+    let outside = outside_functions(&sound, Deadline::NEVER)
+        .into_iter()
+        .flatten()
+        .map(|(_, window)| window);
+    let inside = module
+        .definitions
+        .iter()
+        .filter_map(|definition| module.windows(definition, Deadline::NEVER));
+    for window in outside.chain(inside.flatten()) {
+        assert!(
+            window
+                .own_lines()
+                .all(|line| window.source[window.own.range()].contains(&module.text[line]))
+        );
+    }
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tocopo_index::{Facts, Index, Summary};
+use tocopo_index::{Breadth, Facts, Index, Summary};
 use tocopo_mining::{History, MinedFix, Snapshots};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -89,7 +89,7 @@ fn read(
             commit: commit.into(),
             source: tocopo_python::decode(&bytes)?.into(),
             facts: index
-                .facts(&path)
+                .facts(&path, Breadth::Wide)
                 .with_context(|| format!("{commit} has no {path}"))?,
             path,
             bugs,

@@ -10,7 +10,7 @@ use tocopo_inference::{Engine, Job};
 use tocopo_manifest::JudgeModel;
 use tocopo_python::{Context, Edit, Function, Module};
 use tocopo_review::evidence::SourceText;
-use tocopo_review::{FilePlan, Passage, prior};
+use tocopo_review::{FilePlan, Passage, Subject, prior};
 use tocopo_rules::{Answer, FunctionQuery, Proposal, Task, TaskOptions, TaskQuery, TrainedRules};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -108,7 +108,7 @@ pub fn trials(
         let definitions = Module::split(source).definitions;
         let mut functions = Vec::new();
         let mut bugs = Vec::from_iter(bugs);
-        for (definition, facts) in definitions.iter().zip(&facts.functions) {
+        for (definition, own_facts) in definitions.iter().zip(&facts.functions) {
             let text = &source[definition.span.range()];
             let fixed = bugs
                 .extract_if(.., |[before, _]| before == text)
@@ -120,16 +120,23 @@ pub fn trials(
                 || sampling == Sampling::All
                 || sampling == Sampling::Some && is_drawn && seen.insert(text)
             {
-                functions.push((definition, facts, text, fixed));
+                let subject = Subject {
+                    task,
+                    definition,
+                    excerpt: None,
+                    facts: own_facts,
+                    file_facts: facts,
+                };
+                functions.push((subject, text, fixed));
             }
         }
         let answers = answers.get(
             functions
                 .iter()
-                .map(|(definition, facts, text, _)| (*text, facts.context(definition))),
+                .map(|(subject, text, _)| (*text, subject.context())),
         )?;
         let file = SourceText::new(path, source);
-        for ((definition, facts, text, fixed), answer) in functions.into_iter().zip(answers) {
+        for ((subject, text, fixed), answer) in functions.into_iter().zip(answers) {
             let is_right = |proposal: &Proposal| {
                 let repaired = || Function::parse(&proposal.edit.apply(text));
                 fixed
@@ -138,7 +145,7 @@ pub fn trials(
             };
             let weigh = |answer: &Answer| {
                 let scale = prior::scale(manifest.prior, answer);
-                let weighed = file.evidence(definition, facts, answer, scale, FLOOR).into_iter();
+                let weighed = file.evidence(subject, answer, scale, FLOOR).into_iter();
                 Vec::from_iter(weighed.map(|(proposal, evidence)| Weighed {
                     confidence: scale * proposal.confidence,
                     features: evidence.features,
@@ -146,10 +153,10 @@ pub fn trials(
                     passage: Passage::around(
                         source,
                         &Edit {
-                            span: proposal.edit.span.shifted(definition.span.start),
+                            span: subject.in_file(proposal.edit.span),
                             ..proposal.edit.clone()
                         },
-                        facts,
+                        subject.facts,
                     ),
                 }))
             };
@@ -178,7 +185,7 @@ impl Answers<'_> {
         let model = &self.engine.models()[0];
         let (mut keys, mut missing, mut jobs) = (Vec::new(), Vec::new(), Vec::new());
         for (source, context) in functions {
-            let key = xxh3_64(source.as_bytes()) ^ xxh3_64(format!("{context:?}").as_bytes());
+            let key = xxh3_64(&postcard::to_allocvec(&(source, &context))?);
             keys.push(key);
             if !self.known.contains_key(&key) {
                 let trained_rules = TrainedRules::named(&model.manifest.description.rules);

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use tocopo_programs::git::{Blame, FileDiff};
-use tocopo_python::{Function, LineIndex, Module, NodeId, Span, Tree};
-use tocopo_rules::{Candidate, Change};
+use tocopo_python::{Edit, Function, LineIndex, Module, NodeId, Span, Tree};
+use tocopo_rules::{Candidate, Change, Injection};
 
 use crate::{History, MinedFix, recognise};
 
@@ -19,10 +19,80 @@ const MAX_STEPS: usize = 10;
 pub struct Arrival {
     pub commit: String,
     pub file: FileDiff,
-    /// The text that its repair replaces, in that commit's version of the file.
-    pub span: Span,
-    /// What the repair puts there. `None` if the repair does not yet apply there.
-    pub replacement: Option<String>,
+    /// That commit's version of the file.
+    text: String,
+    /// `None` if the fix does not yet apply there.
+    repair: Option<Edit>,
+}
+
+impl Arrival {
+    /// Whether `edit` makes the fix, whatever its layout.
+    pub fn is_repaired_by(&self, edit: &Edit) -> bool {
+        let result = |edit: &Edit| edit.apply(&self.text).replace(char::is_whitespace, "");
+        self.repair
+            .as_ref()
+            .is_some_and(|repair| result(repair) == result(edit))
+    }
+}
+
+/// A fix, as the node that it starts at and the edit that makes it.
+struct Repair {
+    site: NodeId,
+    edit: Edit,
+    /// If it is of the first four rules, which need nothing but the function to make it again.
+    change: Option<Change>,
+}
+
+impl Repair {
+    fn of(fix: &MinedFix, before: &Function) -> Result<Self> {
+        let after = Function::parse(&fix.after)?;
+        if let Some(change) = recognise(before, &after) {
+            return Ok(Self {
+                site: change.site,
+                edit: change.edit(before),
+                change: Some(change),
+            });
+        }
+        let widened = before.clone().widened(&fix.context);
+        let whole = Edit::between(&fix.before, &fix.after);
+        let change = fix.rule().and_then(|rule| {
+            Injection {
+                rule,
+                undo: whole.clone(),
+            }
+            .repair(&widened)
+        });
+        let (site, edit) = match change {
+            Some(change) => (change.site, change.edit(&widened)),
+            None => (
+                before
+                    .first_difference(&after)
+                    .context("it changes no code")?
+                    .min(before.tree().nodes().len() - 1),
+                whole,
+            ),
+        };
+        Ok(Self {
+            site,
+            edit,
+            change: None,
+        })
+    }
+
+    /// The same at `site` in another version of the `original` function.
+    fn moved(&self, original: &Function, function: &Function, site: NodeId) -> Option<Edit> {
+        if let Some(change) = &self.change {
+            return same_repair(change, original, function, site).map(|repair| repair.edit(function));
+        }
+        let start = (self.edit.span.start + function.tree()[site].token.start)
+            .checked_sub(original.tree()[self.site].token.start)?;
+        let span = Span::new(start, start + self.edit.span.range().len());
+        let is_same = function.source().get(span.range()) == Some(&original.source()[self.edit.span]);
+        is_same.then(|| Edit {
+            span,
+            ..self.edit.clone()
+        })
+    }
 }
 
 /// What a mistake looks like from close by, whatever else changes on its line.
@@ -81,14 +151,13 @@ impl History {
     /// `None` if the bug cannot be found again in the commit that last touched its line.
     pub fn arrival(&self, fix: &MinedFix) -> Result<Option<Arrival>> {
         let before = Function::parse(&fix.before)?;
-        let repair =
-            recognise(&before, &Function::parse(&fix.after)?).context("it is not a fix of one change")?;
+        let repair = Repair::of(fix, &before)?;
         let wanted = pattern(before.tree(), repair.site);
         let lines = LineIndex::new(&fix.before);
         // The pointer has the line where the edit starts, and a swap's operator can be further down.
         let lines_down = lines
             .line(before.tree()[repair.site].token.start)
-            .saturating_sub(lines.line(repair.edit(&before).span.start));
+            .saturating_sub(lines.line(repair.edit.span.start));
         let mut blame = self.blame_before(
             &fix.pointer.commit,
             &fix.pointer.path,
@@ -125,18 +194,16 @@ impl History {
                     continue;
                 }
             }
-            let site = new.sites[rank];
-            let edit =
-                same_repair(&repair, &before, &new.function, site).map(|repair| repair.edit(&new.function));
-            let span = edit
-                .as_ref()
-                .map_or(new.function.tree()[site].token, |edit| edit.span)
-                .shifted(new.start);
+            let repair = repair.moved(&before, &new.function, new.sites[rank]);
+            let repair = repair.map(|edit| Edit {
+                span: edit.span.shifted(new.start),
+                ..edit
+            });
             return Ok(Some(Arrival {
                 commit,
                 file,
-                span,
-                replacement: edit.map(|edit| edit.replacement),
+                text,
+                repair,
             }));
         }
         Ok(None)

@@ -1,5 +1,5 @@
-//! Mines real bugs from git history: functions before and after a commit that fixed one variable, one
-//! operator or one swap.
+//! Mines real bugs from git history: functions before and after a commit that fixed one name, one
+//! operator, one swap or one missing step.
 //!
 //! Mining needs git and the rules, and no libtorch.
 
@@ -16,8 +16,8 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
-use tocopo_python::{Context, Function};
-use tocopo_rules::{Candidate, Change, Injection, RealBug, Sample, TaskOptions, Truth};
+use tocopo_python::{Context, Edit, Function};
+use tocopo_rules::{Change, Injection, RealBug, Rule, Sample, Task, TaskOptions, Truth};
 use tocopo_storage::text::read_json_lines;
 
 pub use self::arrival::Arrival;
@@ -62,12 +62,21 @@ pub struct MinedFix {
 }
 
 impl MinedFix {
-    /// The function with its bug, or fixed. `None` if the two do not differ by one change.
+    /// The rule that its kind belongs to. That rule need not have this very repair.
+    pub fn rule(&self) -> Option<Rule> {
+        match self.rule.as_str() {
+            other_kinds::WRONG_GLOBAL => Some(Rule::VARIABLE_MISUSE),
+            other_kinds::WRONG_ASSIGNMENT => Some(Rule::WRONG_OPERATOR),
+            name => name.parse().ok(),
+        }
+    }
+
+    /// The function with its bug, or fixed. `None` if no rule has its kind.
     pub fn sample(&self, buggy: bool) -> Option<Sample> {
-        let before = Function::parse(&self.before).ok()?;
-        let after = Function::parse(&self.after).ok()?;
-        let repair = recognise(&before, &after)?;
-        let injected = Vec::from_iter(buggy.then(|| Injection::undone_by(&before, &repair)));
+        let bug = Injection {
+            rule: self.rule()?,
+            undo: Edit::between(&self.before, &self.after),
+        };
         let source = if buggy { &self.before } else { &self.after };
         Some(Sample {
             source: source.clone(),
@@ -76,25 +85,18 @@ impl MinedFix {
                 ..TaskOptions::default()
             },
             truth: Truth::Bugs {
-                injected,
+                injected: Vec::from_iter(buggy.then_some(bug)),
                 dense: None,
             },
         })
     }
 
-    /// The bug, as a change to the fixed function.
-    pub fn real_bug(&self) -> Option<RealBug> {
-        let before = Function::parse(&self.before).ok()?;
-        let function = Function::parse(&self.after).ok()?;
-        let repair = recognise(&before, &function)?;
-        let mutation = match repair.candidate {
-            // The wrong variable may have no value there, so no repair would lead back to it.
-            Candidate::Copy(_) => Change {
-                candidate: Candidate::Copy(before.tree()[repair.site].label.clone()),
-                ..repair
-            },
-            _ => recognise(&function, &before)?,
-        };
+    /// The bug, as a change to the fixed function, if `task` can inject it.
+    pub fn real_bug(&self, task: Task) -> Option<RealBug> {
+        let rule = self.rule().filter(|rule| task.rules().contains(rule))?;
+        let function = task.prepare(Function::parse(&self.after).ok()?, &self.context);
+        let mistake = Edit::between(&self.after, &self.before);
+        let mutation = Change::equal_to(&mistake, &function, |site| rule.mutations(&function, site))?;
         Some(RealBug { function, mutation })
     }
 }

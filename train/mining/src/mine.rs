@@ -6,10 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use tocopo_graph::subwords;
-use tocopo_index::Facts;
+use tocopo_index::{Breadth, Facts};
 use tocopo_programs::git::{Blobs, Commit, ModifiedFile, Repository};
 use tocopo_python::{Deadline, Definition, Function, LineIndex, Module};
 
+use crate::recognise::one_line;
 use crate::{Exclusions, FORMAT, FixPointer, LeftOut, MinedFix, other_kinds, recognise};
 
 /// A commit's message must have one of these, as the start of a word.
@@ -51,10 +52,12 @@ const MAX_CHANGED_FUNCTIONS: usize = 4;
 /// Which fixes are wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kinds {
-    /// Those that a rule can make.
-    Repairable,
-    /// Also those of [`other_kinds`], on which no model can be trained or scored yet.
+    /// Those that one of the first four rules can make.
+    FirstFour,
+    /// Also those of [`other_kinds`].
     All,
+    /// Every change to one line of a function, to see how many of them a rule can make.
+    OneLine,
 }
 
 /// A repository, under the name that its fixes carry.
@@ -175,7 +178,9 @@ impl History {
                 .any(|word| PLAIN_FIX_WORDS.iter().any(|start| word.starts_with(start)));
         let is_sibling = |was: &str, is: &str| has_word(&new, was) && has_word(&old, is);
         let fix = |(definition, before, after): (Definition, Function, Function)| {
+            let context = || context_in(&file.path, &old, &module, &definition).near(&before);
             let (rule, offset) = match recognise(&before, &after) {
+                _ if kinds == Kinds::OneLine => one_line(&before, &after, context)?,
                 Some(repair) => (repair.rule.name(), repair.edit(&before).span.start),
                 None if takes_others => other_kinds::recognise(&before, &after, is_sibling)?,
                 None => return None,
@@ -192,7 +197,7 @@ impl History {
                 subject: subject(commit).into(),
                 before: before.source().into(),
                 after: after.source().into(),
-                context: context_in(&file.path, &old, &module, &definition),
+                context: context(),
             })
         };
         Ok(Ok(changed.into_iter().filter_map(fix).collect()))
@@ -206,10 +211,11 @@ fn has_word(text: &str, word: &str) -> bool {
 
 /// What the function's own file says of it. Indexing the whole project for each fix would take far longer.
 fn context_in(path: &str, text: &str, module: &Module, definition: &Definition) -> tocopo_python::Context {
-    let facts = Facts::of_text(path, text, Deadline::NEVER).functions;
-    let mut functions = module.definitions.iter().zip(facts);
-    let own = functions.find(|(other, _)| other.span == definition.span);
-    own.map_or_else(|| definition.context(), |(_, facts)| facts.context(definition))
+    let number = module
+        .definitions
+        .partition_point(|other| other.span < definition.span);
+    let facts = Facts::of_text(path, text, Breadth::Wide, Deadline::NEVER);
+    facts.wide_context(&facts.functions[number], definition)
 }
 
 const TOO_CHANGED: &str = "files that a fixing commit changes too much";

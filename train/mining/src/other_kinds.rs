@@ -1,6 +1,12 @@
-//! Recognises the one-token fixes that no rule can make yet, such as a sibling attribute or a dropped `not`.
+//! Recognises the one-token fixes beyond the first four rules, such as a sibling attribute or a dropped `not`.
+//!
+//! It does not ask the rules, so a fix that none of their candidates makes is found too, and counts against a model.
 
 use tocopo_python::{Function, Kind, NodeId, Role, Tree};
+
+// The kinds that are not named after their rules.
+pub const WRONG_GLOBAL: &str = "wrong-global";
+pub const WRONG_ASSIGNMENT: &str = "wrong-assignment";
 
 /// The kind of the one change that turns `before` into `after`, and its offset in `before`.
 ///
@@ -30,7 +36,7 @@ fn renamed(old: Code, new: Code) -> Option<&'static str> {
         Kind::Attribute => Some("wrong-attribute"),
         Kind::Call => Some("wrong-function"),
         Kind::Keyword => Some("wrong-keyword"),
-        Kind::Read if !(old.is_variable() && new.is_variable()) => Some("wrong-global"),
+        Kind::Read if !(old.is_variable() && new.is_variable()) => Some(WRONG_GLOBAL),
         Kind::String if old.role() == Role::Index => Some("wrong-literal"),
         _ => None,
     }
@@ -47,7 +53,7 @@ fn replaced(old: Code, new: Code) -> Option<&'static str> {
         }
         (Kind::Number, Kind::Number) if old.role() == Role::Index => Some("wrong-literal"),
         (Kind::Assign, Kind::Augmented) | (Kind::Augmented, Kind::Assign) if are_same_parts() => {
-            Some("wrong-assignment")
+            Some(WRONG_ASSIGNMENT)
         }
         _ => None,
     }

@@ -1,6 +1,6 @@
-//! Tells whether two versions of a function differ by one of our changes, and by more than style.
+//! Tells whether two versions of a function differ by a change of the first four rules, and by more than style.
 
-use tocopo_python::Function;
+use tocopo_python::{Context, Edit, Function};
 use tocopo_rules::{Candidate, Change, Rule};
 
 /// The one change that turns `before` into `after`, if it could be a bug's fix.
@@ -34,7 +34,7 @@ pub fn recognise(before: &Function, after: &Function) -> Option<Change> {
         .subtree(statement)
         .filter(|&site| old.statement(site) == statement);
     let changes = sites.flat_map(|site| {
-        Rule::ALL
+        Rule::FIRST_FOUR
             .into_iter()
             .flat_map(move |rule| rule.repairs(before, site))
     });
@@ -44,9 +44,43 @@ pub fn recognise(before: &Function, after: &Function) -> Option<Change> {
         .filter(|change| !change.is_style_change(before))
 }
 
+/// If the two differ in the code of one line, the rule that makes that change, or else `other`, and its offset.
+pub fn one_line(
+    before: &Function,
+    after: &Function,
+    context: impl FnOnce() -> Context,
+) -> Option<(&'static str, usize)> {
+    let edit = Edit::between(before.source(), after.source());
+    if before.source()[edit.span].contains('\n') || edit.replacement.contains('\n') || before.same_code(after)
+    {
+        return None;
+    }
+    let function = before.clone().widened(&context());
+    let repairs = |site| {
+        Rule::ALL
+            .map(|rule| rule.repairs(&function, site))
+            .into_iter()
+            .flatten()
+    };
+    let change = Change::equal_to(&edit, &function, repairs);
+    Some((
+        change.map_or("other", |change| change.rule.name()),
+        edit.span.start,
+    ))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_change_to_one_line_has_the_rule_that_makes_it() {
+        let function = |body: &str| Function::parse(&format!("def f(a):\n    {body}")).unwrap();
+        let kinds = ["g(max(a))", "g(a)", "g( min(a) )", "h()\n    g(max(a))"].map(|after| {
+            one_line(&function("g(min(a))"), &function(after), Context::default).map(|(kind, _)| kind)
+        });
+        assert_eq!(kinds, [Some("wrong-function"), Some("other"), None, None]);
+    }
 
     #[test]
     fn one_change_that_matters_is_a_fix() {

@@ -7,8 +7,9 @@ use tocopo_manifest::Prior;
 use tocopo_mining::MinedFix;
 use tocopo_mining::replay::Replay;
 use tocopo_models::bundle::{Bundle, save_manifest};
+use tocopo_review::AdviceKind;
 use tocopo_train::corpus::{self, CorpusFunction, Split};
-use tocopo_train::eval::{CalibrationRun, EvaluatedModel, EvaluationSet, fit_changed_lines};
+use tocopo_train::eval::{CalibrationRun, EvaluatedModel, EvaluationSet, fit_advice, fit_changed_lines};
 
 use super::CORPUS;
 
@@ -20,19 +21,24 @@ pub struct CalibrateArguments {
     /// How many unmodified functions in 1,000 may be flagged.
     #[arg(long, default_value_t = 1.5)]
     alarms: f64,
+    /// How many functions in 1,000 may get false advice of each kind.
+    #[arg(long, default_value_t = 0.5)]
+    advice_alarms: f64,
     /// Also fits, from these real bugs, how the odds of a bug grow with a function's size.
     #[arg(long, value_name = "FILE")]
     fixes: Option<PathBuf>,
     /// Fits the thresholds for changed lines instead, from the JSON of `tocopo replay --min-confidence 0`.
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["corpus", "alarms", "fixes"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["corpus", "alarms", "advice_alarms", "fixes"])]
     replay: Option<PathBuf>,
 }
 
 impl CalibrateArguments {
     pub fn run(&self) -> Result<()> {
         ensure!(
-            (0.0..=1000.0).contains(&self.alarms),
-            "--alarms must be from 0 to 1000"
+            [self.alarms, self.advice_alarms]
+                .iter()
+                .all(|rate| (0.0..=1000.0).contains(rate)),
+            "--alarms and --advice-alarms must be from 0 to 1000"
         );
         let mut bundle = Bundle::load(&self.bundle)?;
         if let Some(path) = &self.replay {
@@ -60,6 +66,14 @@ impl CalibrateArguments {
         let calibration_run = CalibrationRun::run(&*evaluated.predictor, evaluated.review_task()?, &records)?;
         manifest.calibration = calibration_run.fit(self.alarms / 1000.0);
         print!("{}", calibration_run.table(&manifest.calibration));
+        for kind in AdviceKind::ALL
+            .into_iter()
+            .filter(|kind| evaluated.tasks.contains(&kind.task()))
+        {
+            let setting = fit_advice(&*evaluated.predictor, kind, &records, self.advice_alarms / 1000.0)?;
+            println!("{:<18} {:.4}", kind.name(), setting.threshold);
+            manifest.calibration.insert(kind.name().into(), setting);
+        }
         Ok(save_manifest(&manifest, &self.bundle)?)
     }
 }

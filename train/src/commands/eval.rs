@@ -149,10 +149,13 @@ impl EvalArguments {
             }
         }
         for (data, eval_set) in eval_sets {
-            table.add(eval_set.rows(
+            let answers = evaluated.predictor.predict(eval_set.task, &eval_set.samples)?;
+            table.add(eval_set.rows(&data, &answers))?;
+            table.add(Vec::from_iter(eval_set.stability(
                 &data,
-                &evaluated.predictor.predict(eval_set.task, &eval_set.samples)?,
-            ))?;
+                &answers,
+                &*evaluated.predictor,
+            )?))?;
         }
         if needs_calibration_run {
             self.at_thresholds(evaluated, &records, table)
@@ -167,7 +170,10 @@ impl EvalArguments {
         records: &[CorpusFunction],
         table: &mut MetricTable,
     ) -> Result<()> {
-        let task = evaluated.review_task()?;
+        let chosen = Task::REVIEWING
+            .into_iter()
+            .find(|task| self.task.as_deref() == Some(task.name()));
+        let task = chosen.map_or_else(|| evaluated.review_task(), Ok)?;
         let real = self
             .fixes
             .as_deref()

@@ -1,5 +1,6 @@
 //! `tocopo-train mine`
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -18,9 +19,12 @@ pub struct MineArguments {
     /// Rebuilds the fixes that this file points to, instead of searching.
     #[arg(long, value_name = "FILE")]
     rebuild: Option<PathBuf>,
-    /// Also finds the one-token fixes that no rule can make, such as a sibling attribute or a dropped `not`.
+    /// Also finds the fixes that only the `review` task can make, such as a sibling attribute or a dropped `not`.
     #[arg(long, conflicts_with = "rebuild")]
     all_kinds: bool,
+    /// Finds every change that a fixing commit makes to one line of a function, whether a rule can make it or not.
+    #[arg(long, conflicts_with_all = ["rebuild", "all_kinds"])]
+    one_line: bool,
     /// Refuses the projects that are reserved for evaluating tocopo, and leaves out vendored code.
     #[arg(long)]
     skip_reserved: bool,
@@ -30,10 +34,12 @@ impl MineArguments {
     pub fn run(&self) -> Result<()> {
         let open = |argument: &String| History::open(argument, Exclusions::new(self.skip_reserved));
         let histories = self.repositories.iter().map(open).collect::<Result<Vec<_>>>()?;
-        let kinds = if self.all_kinds {
+        let kinds = if self.one_line {
+            Kinds::OneLine
+        } else if self.all_kinds {
             Kinds::All
         } else {
-            Kinds::Repairable
+            Kinds::FirstFour
         };
         let mut left_out = LeftOut::default();
         let found = match &self.rebuild {
@@ -42,6 +48,16 @@ impl MineArguments {
         };
         eprint!("{left_out}");
         save(&self.out, &found)?;
+        let mut counts = BTreeMap::<&str, usize>::new();
+        found
+            .iter()
+            .for_each(|fix| *counts.entry(&fix.rule).or_default() += 1);
+        for (kind, count) in counts {
+            eprintln!(
+                "{count:>8} {kind} ({:.1}%)",
+                100.0 * count as f64 / found.len() as f64
+            );
+        }
         println!("{} fixes in {}", found.len(), self.out.display());
         self.pointers
             .iter()

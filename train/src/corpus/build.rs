@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
-use tocopo_index::{FunctionFacts, Index, Summary};
+use tocopo_index::{Breadth, Index, Summary};
 use tocopo_mining::{Exclusions, LeftOut};
 use tocopo_python::{Deadline, Definition, Function, LineIndex, Module, ParseErrorKind};
 use tocopo_rules::Task;
@@ -165,8 +165,8 @@ impl CorpusBuilder {
         let text = &*tocopo_python::decode(bytes).ok()?;
         let lines = LineIndex::new(text);
         let module = Module::split(text);
-        let facts = index.facts(path)?;
-        let parse = |(definition, facts): (&Definition, &FunctionFacts)| {
+        let facts = index.facts(path, Breadth::Wide)?;
+        let parse = |(number, definition): (usize, &Definition)| {
             let function = Function::parse(&text[definition.span]).map_err(|error| error.kind)?;
             let sketch = FunctionSketch::of(&function);
             let record = CorpusFunction {
@@ -180,18 +180,13 @@ impl CorpusBuilder {
                     .map(|task| task.name().into())
                     .collect(),
                 source: function.source().into(),
-                context: facts.context(definition),
+                context: facts
+                    .wide_context(&facts.functions[number], definition)
+                    .near(&function),
             };
             Ok((!self.evaluation.has_near(&sketch)).then_some((record, sketch)))
         };
-        Some(
-            module
-                .definitions
-                .iter()
-                .zip(&facts.functions)
-                .map(parse)
-                .collect(),
-        )
+        Some(module.definitions.iter().enumerate().map(parse).collect())
     }
 }
 

@@ -157,7 +157,7 @@ pub(super) fn cutoff(alarms: &mut [f32], allowed: usize) -> f32 {
 }
 
 /// The lowest threshold that lets no more than `allowed` of these confidences through.
-fn threshold(mut alarms: Vec<f32>, allowed: usize) -> f32 {
+pub(super) fn threshold(mut alarms: Vec<f32>, allowed: usize) -> f32 {
     cutoff(&mut alarms, allowed).next_up().max(MIN_THRESHOLD)
 }
 

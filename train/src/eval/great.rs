@@ -63,15 +63,11 @@ pub fn load(path: &Path, task: Task) -> Result<EvaluationSet> {
             .first()
             .map(|&target| line.source_tokens[target].clone())
             .filter(|_| line.has_bug);
-        originals.push(
-            right
-                .clone()
-                .map(|replacement| Edit { span, replacement }.apply(&source)),
-        );
-        let bug = line.has_bug.then_some(Injection {
+        let undo = right.map(|replacement| Edit { span, replacement });
+        originals.push(undo.as_ref().map(|undo| undo.apply(&source)));
+        let bug = line.has_bug.then(|| Injection {
             rule: Rule::VARIABLE_MISUSE,
-            span,
-            original: right,
+            undo: undo.unwrap_or_default(),
         });
         samples.push(Sample {
             source,

@@ -1,5 +1,6 @@
 //! Scores a model on held-out samples.
 
+mod advice;
 mod calibrate;
 mod changed_lines;
 mod curve;
@@ -10,14 +11,16 @@ mod predictor;
 mod prior;
 mod real_bugs;
 mod report;
+mod stability;
 
 use anyhow::{Result, ensure};
 use rand::seq::{IndexedRandom, SliceRandom};
 use tocopo_graph::subwords;
 use tocopo_metrics::Score;
-use tocopo_python::Function;
+use tocopo_python::{Context, Function};
 use tocopo_rules::{Answer, BUGGY, CORRECT, Sample, SampleDraw, Task, Truth, is_scored_name};
 
+pub use self::advice::fit_advice;
 pub use self::calibrate::CalibrationRun;
 pub use self::changed_lines::fit_changed_lines;
 pub use self::curve::CurvePoint;
@@ -51,21 +54,24 @@ impl EvaluationSet {
             if samples.len() == count {
                 break;
             }
+            // A reviewer has the whole file, and the other tasks are asked about snippets.
+            let has_context = matches!(task, Task::Repair | Task::Review);
             let draw = SampleDraw {
                 rng: &mut rng,
+                context: if has_context {
+                    &record.context
+                } else {
+                    &Context::default()
+                },
                 buggy: samples.len() % 2 == 1,
                 dense: None,
                 prior: None,
                 other,
             };
-            if let Some(mut sample) = task
+            if let Some(sample) = task
                 .sample(&function, draw)
                 .filter(|_| task != Task::FunctionName || is_scored_name(function.name()))
             {
-                // A reviewer has the whole file, and the other tasks are asked about snippets.
-                if task == Task::Repair {
-                    sample.options.context = record.context.clone();
-                }
                 samples.push(sample);
                 originals.push(Some(function.source().into()));
             }

@@ -1,6 +1,7 @@
 //! Scores on real bugs, at the false-alarm rates that matter to a team.
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 use tocopo_manifest::Calibration;
 use tocopo_mining::MinedFix;
 use tocopo_rules::{Answer, Proposal, Rule, Task};
@@ -17,13 +18,20 @@ impl EvaluationSet {
         ensure!(!fixes.is_empty(), "there are no fixes to score");
         let samples = fixes.iter().map(|fix| {
             fix.sample(true)
-                .with_context(|| format!("{:?} is not a fix of one change", fix.pointer))
+                .with_context(|| format!("{:?} is of a kind that no rule has", fix.pointer))
         });
         Ok(Self {
             task,
             samples: samples.collect::<Result<_>>()?,
             originals: fixes.iter().map(|fix| Some(fix.after.clone())).collect(),
         })
+    }
+
+    fn expressible(&self) -> Score {
+        let samples = self.samples.par_iter();
+        Score::of(&Vec::from_par_iter(
+            samples.map(|sample| f64::from(self.task.training_example(sample).is_some())),
+        ))
     }
 
     /// `unmodified` has the answers for held-out functions as they are, which set the lenient threshold.
@@ -73,6 +81,10 @@ impl EvaluationSet {
             best.confidence > lenient
         }));
         rows.push(row("repaired at the thresholds", None, &is_finding));
+        rows.push(MetricRow {
+            score: self.expressible(),
+            ..row("that a rule can express", None, &|_| true)
+        });
         rows.retain(|row| row.score.count > 0);
         rows
     }

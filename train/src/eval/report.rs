@@ -115,6 +115,7 @@ impl EvaluationSet {
             let Ok(function) = Function::parse(&sample.source) else {
                 return 0.0;
             };
+            let function = self.task.prepare(function, &sample.options.context);
             let at = |site| {
                 self.task
                     .rules()

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use tocopo_manifest::Architecture;
 use tocopo_models::{Mechanisms, VocabularyLimits};
-use tocopo_rules::Task;
+use tocopo_rules::{Rule, Task};
 use tocopo_storage::text;
 
 pub use self::variants::{RecipeOverride, RecipeVariant};
@@ -34,9 +34,9 @@ pub struct Recipe {
     #[serde(default)]
     pub mixing: Mixing,
     pub tasks: BTreeMap<String, TaskPlan>,
-    /// How often a batch is of real fixes, for the `repair` task.
+    /// How often a batch is of real fixes.
     pub fixes: Option<TaskPlan>,
-    /// How often a batch of `repair` is of functions that raised false alarms.
+    /// How often a batch is of functions that raised false alarms.
     pub alarms: Option<TaskPlan>,
     #[serde(default)]
     pub bugs: BugSettings,
@@ -85,13 +85,17 @@ pub struct TaskPlan {
 }
 
 /// How the training examples of bug tasks are made.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BugSettings {
-    /// The share of `repair`'s examples whose bugs are drawn from a prior fitted to mined fixes.
+    /// The share of the examples of `repair` and `review` whose bugs are drawn from a prior fitted to mined fixes.
     pub mined_share: f64,
+    /// For some rules, how many times more often that prior draws their bugs than people make them.
+    pub emphasis: BTreeMap<Rule, f32>,
     /// The share of examples that have their file's context.
     pub context_share: f64,
+    /// The share of their functions that first get a harmless edit, such as a guard clause.
+    pub harmless_share: f64,
     /// `repair` injects each function's bugs this many times, and keeps those that the model finds hardest.
     pub tries: NonZeroUsize,
 }
@@ -100,7 +104,9 @@ impl Default for BugSettings {
     fn default() -> Self {
         Self {
             mined_share: 0.0,
+            emphasis: BTreeMap::new(),
             context_share: 0.0,
+            harmless_share: 0.0,
             tries: NonZeroUsize::MIN,
         }
     }
@@ -243,8 +249,8 @@ impl Recipe {
             plan.check(Task::Repair.name())
                 .with_context(|| format!("in `{table}`"))?;
             ensure!(
-                recipe.tasks.contains_key(Task::Repair.name()),
-                "`{table}` needs the task `repair`"
+                recipe.tasks.contains_key(recipe.reviewing_task().name()),
+                "`{table}` needs the task `repair` or `review`"
             );
         }
         let TrainingSchedule {
@@ -258,17 +264,35 @@ impl Recipe {
                 decay_share,
                 dense_share,
                 recipe.bugs.mined_share,
-                recipe.bugs.context_share
+                recipe.bugs.context_share,
+                recipe.bugs.harmless_share
             ]
             .iter()
             .all(|share| (0.0..=1.0).contains(share)),
             "shares must be from 0 to 1"
         );
         ensure!(
+            recipe
+                .bugs
+                .emphasis
+                .values()
+                .all(|factor| (0.01..=100.0).contains(factor)),
+            "an `emphasis` must be from 0.01 to 100"
+        );
+        ensure!(
             dense_share == 0.0 || dense_rate > 0.0 && dense_rate <= 0.5,
             "`dense_rate` must be above 0 and at most 0.5"
         );
         Ok(recipe)
+    }
+
+    /// The task that real fixes and false alarms are learned by.
+    pub fn reviewing_task(&self) -> Task {
+        if self.tasks.contains_key(Task::Review.name()) {
+            Task::Review
+        } else {
+            Task::Repair
+        }
     }
 
     pub fn python_tasks(&self) -> Vec<(Task, &TaskPlan)> {

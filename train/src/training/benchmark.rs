@@ -35,7 +35,7 @@ impl TrainingRun<'_> {
         let bundle = self.from.context("the benchmark needs --from")?;
         let data = TrainingData::load(self.recipe, self.corpus)?;
         let sampler = BatchSampler::new(self.recipe, &data, self.fixes, self.alarms)?;
-        let open = || TrainingState::from_bundle(self, bundle);
+        let open = || TrainingState::from_bundle(self, bundle, &sampler);
         let model = open()?.model;
         let per_step = self.recipe.batches.per_step.get();
         // The batches are drawn for a step past the run's end, so that none has dense targets.

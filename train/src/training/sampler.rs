@@ -1,7 +1,7 @@
 //! Draws batches of training examples. A batch depends only on the seed and its number, so a resumed
 //! run sees what the uninterrupted one would have.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use rand::Rng;
 use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
@@ -10,13 +10,13 @@ use rayon::prelude::*;
 use tocopo_datasets::RecordLocation;
 use tocopo_graph::TrainingExample;
 use tocopo_mining::MinedFix;
-use tocopo_python::Function;
-use tocopo_rules::{MutationPrior, Sample, SampleDraw, Task};
+use tocopo_python::{Context, Function};
+use tocopo_rules::{MutationPrior, SampleDraw, Task, harmless_edit};
 
 use super::data::{IndexedDataset, TrainingData};
 use crate::alarms::{self, Alarm};
 use crate::corpus::CorpusFunction;
-use crate::recipe::{BatchSettings, BugSettings, Mixing, Recipe, TaskPlan};
+use crate::recipe::{BatchSettings, Mixing, Recipe, TaskPlan};
 
 /// At this many nodes, attention costs as much as the rest of the network.
 const ATTENTION_PARITY: usize = 400;
@@ -79,15 +79,20 @@ impl<'a> BatchSampler<'a> {
                     ExampleSource::RealFix(fix),
                 ))
             });
-            let pool = ExamplePool::new(Task::Repair.name(), plan, items, recipe.batches);
+            let pool = ExamplePool::new(recipe.reviewing_task().name(), plan, items, recipe.batches);
             pools.push(
                 pool.context("the recipe trains on real fixes, and --fixes gave none that it can use")?,
             );
         }
         if let Some(plan) = &recipe.alarms {
             let records = alarms::flagged(alarms, &data.train).into_iter();
-            let items = records.map(|record| (record.nodes, ExampleSource::Function(Task::Repair, record)));
-            let pool = ExamplePool::new(Task::Repair.name(), plan, items, recipe.batches);
+            let items = records.map(|record| {
+                (
+                    record.nodes,
+                    ExampleSource::Function(recipe.reviewing_task(), record),
+                )
+            });
+            let pool = ExamplePool::new(recipe.reviewing_task().name(), plan, items, recipe.batches);
             pools.push(
                 pool.context("the recipe trains on false alarms, and --alarms gave none in the corpus")?,
             );
@@ -109,7 +114,7 @@ impl<'a> BatchSampler<'a> {
             Mixing::Plain => pool.plan.weight * pool.batches,
         });
         let prior = (recipe.bugs.mined_share > 0.0)
-            .then(|| fit_prior(fixes, recipe.seed))
+            .then(|| fit_prior(fixes, recipe))
             .transpose()?;
         Ok(Self {
             recipe,
@@ -147,68 +152,79 @@ impl<'a> BatchSampler<'a> {
         dense: Option<f32>,
         rng: &mut impl Rng,
     ) -> Result<Vec<TrainingExample>> {
-        let BugSettings {
-            mined_share,
-            context_share,
-            tries,
-        } = self.recipe.bugs;
+        let bugs = &self.recipe.bugs;
         let buggy: bool = rng.random();
-        let (task, context, samples) = match pool.items[number].1 {
+        let has_context = rng.random_bool(bugs.context_share);
+        let nothing = Context::default();
+        let (task, record) = match pool.items[number].1 {
             ExampleSource::Stored(set, location) => return Ok(vec![set.training_example(location)?]),
-            ExampleSource::RealFix(fix) => (Task::Repair, &fix.context, Vec::from_iter(fix.sample(buggy))),
-            ExampleSource::Function(task, record) => {
-                let mut others = crate::rng("other", &[rng.random()]);
-                let other = &mut || match pool.items.choose(&mut others)?.1 {
-                    ExampleSource::Function(_, record) => record.function(),
-                    _ => None,
-                };
-                let function = record.function();
-                let reviews = task == Task::Repair;
-                let prior = self
-                    .prior
-                    .as_ref()
-                    .filter(|_| reviews && rng.random_bool(mined_share));
-                let tries = if reviews && (buggy || dense.is_some()) {
-                    tries.get()
-                } else {
-                    1
-                };
-                let sample = |_| {
-                    task.sample(
-                        function.as_ref()?,
-                        SampleDraw {
-                            buggy,
-                            rng,
-                            dense,
-                            prior,
-                            other,
-                        },
-                    )
-                };
-                (task, &record.context, (0..tries).filter_map(sample).collect())
+            ExampleSource::RealFix(fix) => {
+                let mut sample = fix.sample(buggy);
+                if let Some(sample) = sample.as_mut().filter(|_| !has_context) {
+                    sample.options.context = nothing;
+                }
+                let task = self.recipe.reviewing_task();
+                return Ok(Vec::from_iter(
+                    sample.and_then(|sample| task.training_example(&sample)),
+                ));
             }
+            ExampleSource::Function(task, record) => (task, record),
         };
-        let context = if rng.random_bool(context_share) {
-            context
+        let mut others = crate::rng("other", &[rng.random()]);
+        let other = &mut || match pool.items.choose(&mut others)?.1 {
+            ExampleSource::Function(_, record) => record.function(),
+            _ => None,
+        };
+        let reviews = matches!(task, Task::Repair | Task::Review);
+        let Some(mut function) = record.function() else {
+            return Ok(Vec::new());
+        };
+        if reviews && rng.random_bool(bugs.harmless_share) {
+            let edited =
+                harmless_edit(&function, rng).map(|edit| Function::parse(&edit.apply(function.source())));
+            function = edited.and_then(Result::ok).unwrap_or(function);
+        }
+        let prior = self
+            .prior
+            .as_ref()
+            .filter(|_| reviews && rng.random_bool(bugs.mined_share));
+        let tries = if reviews && (buggy || dense.is_some()) {
+            bugs.tries.get()
         } else {
-            &Default::default()
+            1
         };
-        let example = |mut sample: Sample| {
-            sample.options.context.clone_from(context);
-            task.training_example(&sample)
+        let context = if has_context { &record.context } else { &nothing };
+        let example = |_| {
+            task.training_example(&task.sample(
+                &function,
+                SampleDraw {
+                    rng,
+                    context,
+                    buggy,
+                    dense,
+                    prior,
+                    other,
+                },
+            )?)
         };
-        Ok(samples.into_iter().filter_map(example).collect())
+        Ok((0..tries).filter_map(example).collect())
     }
 }
 
-fn fit_prior(fixes: &[MinedFix], seed: u64) -> Result<MutationPrior> {
-    let bugs = Vec::from_par_iter(fixes.par_iter().filter_map(MinedFix::real_bug));
+fn fit_prior(fixes: &[MinedFix], recipe: &Recipe) -> Result<MutationPrior> {
+    let bugs = Vec::from_par_iter(
+        fixes
+            .par_iter()
+            .filter_map(|fix| fix.real_bug(recipe.reviewing_task())),
+    );
     ensure!(
         !bugs.is_empty(),
         "the recipe has a `bugs.mined_share`, and --fixes gave none to learn from"
     );
     // The word seeds the generator, so changing it would change every run's draws.
-    Ok(MutationPrior::fit(bugs, &mut crate::rng("habits", &[seed])))
+    let mut prior = MutationPrior::fit(bugs, &mut crate::rng("habits", &[recipe.seed]));
+    prior.emphasis.clone_from(&recipe.bugs.emphasis);
+    Ok(prior)
 }
 
 fn batch_size(length: usize, batches: BatchSettings) -> usize {

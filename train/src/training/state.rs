@@ -11,7 +11,6 @@ use tocopo_models::bundle::Bundle;
 use tocopo_models::checkpoint::{self, Checkpoint, GraphModelHeader};
 use tocopo_models::probe::{self, Probe};
 use tocopo_models::{Vocabulary, Weights};
-use tocopo_rules::Rule;
 
 use super::data::{IndexedDataset, TrainingData};
 use super::sampler::BatchSampler;
@@ -45,6 +44,7 @@ impl TrainingState {
             theirs == ours,
             "the model's decoder has {theirs:?}, and the recipe's has {ours:?}"
         );
+        super::vocabulary::check(&vocabulary, run.recipe)?;
         let model = TorchModel::new(
             run.recipe.architecture,
             Arc::new(vocabulary),
@@ -61,11 +61,12 @@ impl TrainingState {
         })
     }
 
-    pub fn from_bundle(run: &TrainingRun, folder: &Path) -> Result<Self> {
-        let bundle = Bundle::load(folder)?;
+    pub fn from_bundle(run: &TrainingRun, folder: &Path, sampler: &BatchSampler) -> Result<Self> {
+        let mut bundle = Bundle::load(folder)?;
         check_continues(&bundle.manifest.description, run.recipe)
             .with_context(|| format!("cannot start from {}", folder.display()))?;
-        let weights = tocopo_export::weights(&bundle)?;
+        let mut weights = tocopo_export::weights(&bundle)?;
+        super::vocabulary::grow(&mut bundle.vocabulary, &mut weights, sampler)?;
         Ok(Self {
             prior: bundle.manifest.prior,
             ..Self::start(run, bundle.vocabulary, &weights)?
@@ -96,7 +97,7 @@ impl TrainingState {
             state.optimizer.restore(&optimizer, run.hardware)?;
             Ok(state)
         } else if let Some(folder) = run.from {
-            Self::from_bundle(run, folder)
+            Self::from_bundle(run, folder, sampler)
         } else {
             let vocabulary = super::vocabulary::build(sampler)?;
             let weights = TorchModel::initial_weights(recipe.architecture, &vocabulary, recipe.seed);
@@ -114,7 +115,12 @@ impl TrainingState {
                 .iter()
                 .map(|(task, _)| task.name().into())
                 .collect(),
-            rules: Rule::ALL.map(|rule| rule.name().into()).into(),
+            rules: recipe
+                .reviewing_task()
+                .rules()
+                .iter()
+                .map(|rule| rule.name().into())
+                .collect(),
             graph_tasks: data.sets.iter().map(|set| (set.name.into(), set.task)).collect(),
             architecture: recipe.architecture,
             graph: GraphSchema {

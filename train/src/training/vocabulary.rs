@@ -1,15 +1,51 @@
-//! Builds a new run's vocabulary from its training examples.
+//! Builds a new run's vocabulary from its training examples, or grows that of the model that it starts from.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use rayon::prelude::*;
 use tocopo_graph::{Text, Tokens};
-use tocopo_models::{PIECE_LENGTH, Vocabulary, VocabularyCounts};
-use tocopo_rules::Task;
+use tocopo_models::{PIECE_LENGTH, Vocabulary, VocabularyCounts, Weights};
 
 use super::sampler::BatchSampler;
+use crate::recipe::Recipe;
+
+pub fn build(sampler: &BatchSampler) -> Result<Vocabulary> {
+    let recipe = sampler.recipe;
+    let plan = recipe.vocabulary;
+    let counts = count(sampler)?;
+    let pieces = crate::pieces::learn(counts.words(), plan.pieces, PIECE_LENGTH)?;
+    Ok(counts.finish(
+        named_tokens(recipe),
+        plan.limits,
+        &pieces.into_iter().map(Text::from).collect(),
+        recipe.decoder,
+    ))
+}
+
+pub fn grow(vocabulary: &mut Vocabulary, weights: &mut Weights, sampler: &BatchSampler) -> Result<()> {
+    let added = vocabulary.grow(weights, count(sampler)?, named_tokens(sampler.recipe));
+    eprintln!("the model has grown by {added} node types, features, edge types and tokens");
+    Ok(())
+}
+
+/// An example with an output that the model cannot say would be dropped, and its rule never learned.
+pub fn check(vocabulary: &Vocabulary, recipe: &Recipe) -> Result<()> {
+    match named_tokens(recipe).find(|token| vocabulary.token(token).is_none()) {
+        Some(token) => bail!(
+            "the model lacks the token {token:?}; export it, and start a new run with --from, which adds it"
+        ),
+        None => Ok(()),
+    }
+}
+
+fn named_tokens(recipe: &Recipe) -> impl Iterator<Item = &'static str> {
+    recipe
+        .python_tasks()
+        .into_iter()
+        .flat_map(|(task, _)| task.tokens())
+}
 
 /// Counts some training examples, shared equally between the tasks and spread evenly over each one's items.
-pub fn build(sampler: &BatchSampler) -> Result<Vocabulary> {
+fn count(sampler: &BatchSampler) -> Result<VocabularyCounts> {
     let BatchSampler { recipe, pools, .. } = sampler;
     let plan = recipe.vocabulary;
     let mut counts = VocabularyCounts::default();
@@ -40,16 +76,5 @@ pub fn build(sampler: &BatchSampler) -> Result<Vocabulary> {
             }
         }
     }
-    // The tokens of every Python task are included, so that a later run from this model can add tasks.
-    let named = Task::ALL
-        .iter()
-        .filter(|_| !recipe.python_tasks().is_empty())
-        .flat_map(|task| task.tokens());
-    let pieces = crate::pieces::learn(counts.words(), plan.pieces, PIECE_LENGTH)?;
-    Ok(counts.finish(
-        named,
-        plan.limits,
-        &pieces.into_iter().map(Text::from).collect(),
-        recipe.decoder,
-    ))
+    Ok(counts)
 }

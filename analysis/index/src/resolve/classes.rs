@@ -29,6 +29,23 @@ impl<'a> Resolver<'a> {
         Some(bases.filter(|base| !is_empty(base)).collect())
     }
 
+    /// The class and those of its ancestors that the index has, and whether they are all.
+    pub fn lineage(&mut self, class: Scope<'a>) -> (Vec<Scope<'a>>, bool) {
+        let mut lineage = vec![class];
+        let mut is_whole = true;
+        let mut next = 0;
+        while let Some(&class) = lineage.get(next) {
+            next += 1;
+            for base in self.bases(class).unwrap_or_else(|| vec![None]) {
+                match base {
+                    Some(Symbol::Class(base)) => lineage.push(base),
+                    _ => is_whole = false,
+                }
+            }
+        }
+        (lineage, is_whole)
+    }
+
     /// Searches the bases from left to right, and each one's own bases before the next.
     pub fn inherited(&mut self, class: Scope<'a>, name: &str) -> Lookup<'a> {
         let Some(bases) = self.bases(class) else {

@@ -14,7 +14,7 @@ use crate::{Callee, Index, Place, standard};
 const MAX_LOOKUPS: usize = 200;
 
 /// A module's or a class's names.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Scope<'a> {
     pub file: usize,
     /// Empty for the module.
@@ -243,11 +243,16 @@ impl<'a> Resolver<'a> {
                 index,
                 is_bound,
             } => {
-                let parameters = self.signature(file, index)?.parameters.get(is_bound.into()..)?;
-                Some(Callee::new(
-                    parameters.into(),
-                    place(file, self.summary(file).functions[index].line),
-                ))
+                let signature = self.signature(file, index)?;
+                let parameters = signature.parameters.get(is_bound.into()..)?;
+                Some(Callee {
+                    keyword_only: signature.keyword_only.clone(),
+                    is_async: signature.is_async,
+                    ..Callee::new(
+                        parameters.into(),
+                        place(file, self.summary(file).functions[index].line),
+                    )
+                })
             }
             Symbol::Class(class) => {
                 let definition = self.class(class)?;

@@ -14,22 +14,27 @@ impl GraphBuilder<'_> {
                 .chain([0])
                 .for_each(|id| self.flag(id, "inherits"));
         }
-        for call in tree
-            .ids()
-            .filter(|&id| tree[id].kind == Kind::Call && !context.callees.is_empty())
-        {
-            if let Some(parameters) = self
-                .function
-                .callee_key(call)
-                .and_then(|key| context.callees.get(key.as_str()))
-            {
-                let parameters = parameters
-                    .iter()
-                    .take(Context::MAX_PARAMETERS)
-                    .map(|name| stems(name));
-                self.arguments(call, &Vec::from_iter(parameters), words);
+        for call in tree.ids().filter(|&id| tree[id].kind == Kind::Call) {
+            if let Some(parameters) = self.parameters(call, context) {
+                self.arguments(call, &parameters, words);
             }
         }
+    }
+
+    /// The stems of the callee's positional parameters.
+    fn parameters(&self, call: NodeId, context: &Context) -> Option<Vec<Vec<Text>>> {
+        if self.function.is_widened() {
+            let signature = self.function.name_facts(call).signature.as_ref()?;
+            return Some(signature.positional.iter().map(|name| stems(name)).collect());
+        }
+        let parameters = context.callees.get(self.function.callee_key(call)?.as_str())?;
+        Some(
+            parameters
+                .iter()
+                .take(Context::MAX_PARAMETERS)
+                .map(|name| stems(name))
+                .collect(),
+        )
     }
 
     /// Says how well each positional argument fits its parameter, and what would fit better.

@@ -4,6 +4,7 @@
 
 mod context;
 pub(crate) mod names;
+mod siblings;
 mod syntax;
 pub(crate) mod variables;
 
@@ -29,6 +30,9 @@ pub(crate) fn graph(function: &Function, context: &Context) -> Graph {
     let words = names::name_stems(&function.tree);
     builder.names(&words);
     builder.context(context, &words);
+    if let Some(widening) = &function.widening {
+        builder.widening(widening, &words);
+    }
     builder.graph
 }
 

@@ -202,7 +202,7 @@ pub fn similarity(a: &[Text], b: &[Text]) -> Similarity {
 }
 
 /// What splitting into lower-case subwords loses.
-fn style(label: &str) -> Option<&'static str> {
+pub(super) fn style(label: &str) -> Option<&'static str> {
     match label.chars().next()? {
         '_' => Some("private"),
         first if first.is_uppercase() && label.chars().any(char::is_lowercase) => Some("title"),

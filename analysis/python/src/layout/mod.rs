@@ -8,6 +8,8 @@
 mod rare;
 mod strings;
 
+use std::ops::Range;
+
 pub(crate) use self::rare::disguise_rare_syntax;
 use self::rare::{BLOCK_KEYWORDS, marks};
 use self::strings::Strings;
@@ -23,6 +25,9 @@ pub(crate) struct LogicalLine {
     pub span: Span,
     pub indent: usize,
     pub fault: Option<ParseError>,
+    pub tokens: usize,
+    /// How many of those are names or keywords, and no literals.
+    pub names: usize,
 }
 
 #[derive(Default)]
@@ -33,7 +38,6 @@ pub(crate) struct Layout {
     /// The comments between statements.
     pub lone_comments: Vec<Span>,
     pub plain: Vec<u8>,
-    pub tokens: usize,
 }
 
 impl Layout {
@@ -49,6 +53,10 @@ impl Layout {
 
     pub fn text(&self, line: &LogicalLine) -> &[u8] {
         &self.plain[line.span.range()]
+    }
+
+    pub fn tokens(&self, lines: Range<usize>) -> usize {
+        self.lines[lines].iter().map(|line| line.tokens).sum()
     }
 
     /// The first fault among `lines`, including those of indentation, which tree-sitter lets pass.
@@ -109,6 +117,12 @@ pub(crate) fn mask_magics(text: &str) -> String {
         magic[0] = b'0';
     }
     String::from_utf8_lossy(&masked).into_owned()
+}
+
+/// `next` is the byte after the token, which tells a string's prefix.
+fn is_name(token: &[u8], next: Option<&u8>) -> bool {
+    let is_literal = token[0].is_ascii_digit() || matches!(token, b"True" | b"False" | b"None");
+    is_word(token[0]) && !is_literal && !matches!(next, Some(b'"' | b'\''))
 }
 
 fn magic_start(line: &str) -> Option<usize> {
@@ -204,6 +218,8 @@ impl<'a> LayoutScanner<'a> {
             span: Span::new(start, start),
             indent,
             fault: None,
+            tokens: 0,
+            names: 0,
         };
         if indent == 0
             && CONFLICT_MARKERS
@@ -256,6 +272,8 @@ impl<'a> LayoutScanner<'a> {
                 _ => {
                     fault = self.token(byte, line.indent, &mut open).err();
                     line.span.end = self.at;
+                    line.tokens += 1;
+                    line.names += usize::from(is_name(&self.text[token..self.at], self.text.get(self.at)));
                 }
             }
             line.fault = line.fault.or(fault.map(|problem| problem.at(token)));
@@ -284,7 +302,6 @@ impl<'a> LayoutScanner<'a> {
     fn token(&mut self, byte: u8, indent: usize, open: &mut Vec<usize>) -> Result<(), ParseErrorKind> {
         let start = self.at;
         self.at += 1;
-        self.layout.tokens += 1;
         match byte {
             b'(' | b'[' | b'{' if open.len() == MAX_DEPTH => return Err(ParseErrorKind::TooDeep),
             b'(' | b'[' | b'{' => open.push(start),

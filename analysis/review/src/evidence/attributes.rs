@@ -13,7 +13,7 @@ pub(super) fn gather(suspect: &Suspect, evidence: &mut Evidence) {
     }
     // 1 if its class has the attribute, -1 if not, and 0 if that is not known.
     let has_it = suspect.both(|function| {
-        let mut known = suspect.facts.attributes.iter();
+        let mut known = suspect.subject.facts.attributes.iter();
         let found = known
             .find(|(variable, name, _)| *variable == function.tree()[site].label && *name == access.label);
         found.map_or(0.0, |&(.., has_it)| if has_it { 1.0 } else { -1.0 })

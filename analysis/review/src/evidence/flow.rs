@@ -1,27 +1,24 @@
 //! Values that are never read, reads that have no value, and things that are compared with themselves.
 
+use tocopo_graph::Text;
 use tocopo_index::Inheritance;
-use tocopo_python::{Function, Kind, NodeId, Role, origin};
+use tocopo_python::{Function, Kind, NodeId, Role, Variable, origin};
 
 use super::{Evidence, Suspect};
 
 pub(super) fn gather(suspect: &Suspect, evidence: &mut Evidence) {
     let tree = suspect.now.tree();
     let [unread_now, unread_repaired] = suspect.both(unread_writes);
-    let has_same_nodes =
-        suspect.repaired.is_variable(suspect.change.site) && !suspect.change.candidate.text().is_empty();
-    let only_in = |ours: &[NodeId], theirs: &[NodeId]| {
-        ours.iter()
-            .copied()
-            .find(|id| has_same_nodes && !theirs.contains(id))
-    };
     evidence.count("unread", unread_now.len());
     if let Some(write) = only_in(&unread_now, &unread_repaired) {
         describe_unread(suspect, write, evidence);
     }
     if let Some(write) = only_in(&unread_repaired, &unread_now) {
         evidence.flag("leaves unread", true);
-        evidence.flag(&format!("leaves unread {}", origin(tree, write)), true);
+        evidence.flag(
+            &format!("leaves unread {}", origin(suspect.repaired.tree(), write)),
+            true,
+        );
     }
 
     let [unbound_now, unbound_repaired] = suspect.both(|function| {
@@ -40,7 +37,7 @@ pub(super) fn gather(suspect: &Suspect, evidence: &mut Evidence) {
         let has = if is_certain { "has no" } else { "may have no" };
         evidence.reason(format!("`{}` {has} value here", tree[site].label), None);
     }
-    if has_same_nodes {
+    if suspect.repaired.is_variable(site) && !suspect.change.candidate.text().is_empty() {
         evidence.compare(
             "left loop",
             suspect.both(|function| u8::from(has_left_loop(function, site)).into()),
@@ -55,8 +52,18 @@ pub(super) fn gather(suspect: &Suspect, evidence: &mut Evidence) {
     }
 }
 
+/// A write's node, and what tells it in another version of the function: its name, and its number among that name's.
+type Write = (NodeId, (Text, usize));
+
+fn only_in(ours: &[Write], theirs: &[Write]) -> Option<NodeId> {
+    let missing = ours
+        .iter()
+        .find(|(_, own)| theirs.iter().all(|(_, other)| other != own));
+    missing.map(|&(node, _)| node)
+}
+
 /// `locals()` reads them all.
-fn unread_writes(function: &Function) -> Vec<NodeId> {
+fn unread_writes(function: &Function) -> Vec<Write> {
     let tree = function.tree();
     if tree
         .nodes()
@@ -65,17 +72,25 @@ fn unread_writes(function: &Function) -> Vec<NodeId> {
     {
         return Vec::new();
     }
-    let writes = tree
-        .ids()
-        .filter(|&id| tree[id].kind.assigns() && function.is_variable(id));
-    writes
-        .filter(|&id| function.flow_facts(id).readers == 0)
-        .collect()
+    let mut unread = Vec::new();
+    for Variable {
+        name, occurrences, ..
+    } in function.variables()
+    {
+        let writes = occurrences
+            .iter()
+            .filter(|&&id| tree[id].kind.assigns())
+            .enumerate();
+        let writes = writes.filter(|&(_, &id)| function.flow_facts(id).readers == 0);
+        unread.extend(writes.map(|(number, &id)| (id, (name.clone(), number))));
+    }
+    unread.sort_unstable();
+    unread
 }
 
 /// A value that only the repair reads, and what else could explain that.
 fn describe_unread(suspect: &Suspect, write: NodeId, evidence: &mut Evidence) {
-    let Suspect { now, facts, .. } = suspect;
+    let (now, facts) = (suspect.now, suspect.subject.facts);
     let tree = now.tree();
     let name = &tree[write].label;
     evidence.flag("reads unread", true);

@@ -5,6 +5,7 @@
 
 mod attributes;
 mod flow;
+mod names;
 mod runs;
 mod setting;
 mod signature;
@@ -14,11 +15,11 @@ use std::cell::{OnceCell, RefCell};
 
 use serde::{Deserialize, Serialize};
 use tocopo_graph::Text;
-use tocopo_index::FunctionFacts;
-use tocopo_python::{Definition, Function, LineIndex, NodeId, Span};
+use tocopo_python::{Edit, Function, LineIndex, NodeId, Span};
 use tocopo_rules::{Answer, Change, Proposal};
 
 use self::runs::TokenRuns;
+use crate::Subject;
 
 /// The most reasons in a finding's sentence.
 const MAX_REASONS: usize = 2;
@@ -26,7 +27,8 @@ const MAX_REASONS: usize = 2;
 type Gather = fn(&Suspect, &mut Evidence);
 
 /// Each kind's name starts those of its features. The most convincing reasons come first.
-const KINDS: [(&str, Gather); 8] = [
+const KINDS: [(&str, Gather); 9] = [
+    ("names", names::gather),
     ("signature", signature::gather),
     ("attributes", attributes::gather),
     ("flow", flow::gather),
@@ -126,16 +128,15 @@ impl<'a> SourceText<'a> {
         }
     }
 
-    pub(crate) fn whole_lines(&self, span: Span) -> &str {
-        &self.text[self.lines.whole_lines(span)]
+    pub(crate) fn lines_around(&self, span: Span) -> Span {
+        self.lines.whole_lines(span)
     }
 
     /// Each of the network's proposals for one function that has at least `floor`, with its evidence.
     /// `scale` is what the prior multiplies their confidences by, and `floor` holds after it.
     pub fn evidence<'p>(
         &self,
-        definition: &Definition,
-        facts: &FunctionFacts,
+        subject: Subject,
         answer: &'p Answer,
         scale: f32,
         floor: f32,
@@ -143,19 +144,18 @@ impl<'a> SourceText<'a> {
         let function = OnceCell::new();
         let gather = |(rank, proposal): (usize, &'p Proposal)| {
             let now = function
-                .get_or_init(|| Function::parse(&self.text[definition.span]).ok())
+                .get_or_init(|| subject.parse(subject.source(self.text)))
                 .as_ref()?;
             let suspect = Suspect {
                 file: self,
-                definition,
-                facts,
+                subject,
                 answer,
                 scale,
                 rank,
                 proposal,
                 change: Change::making(proposal.rule, &proposal.edit, now)?,
                 now,
-                repaired: &Function::parse(&proposal.edit.apply(now.source())).ok()?,
+                repaired: &subject.parse(&proposal.edit.apply(now.source()))?,
             };
             let mut evidence = Evidence::default();
             for (kind, gather) in KINDS {
@@ -175,8 +175,7 @@ impl<'a> SourceText<'a> {
 /// One proposal, with the function as it is and as it would be.
 struct Suspect<'a> {
     file: &'a SourceText<'a>,
-    definition: &'a Definition,
-    facts: &'a FunctionFacts,
+    subject: Subject<'a>,
     answer: &'a Answer,
     scale: f32,
     /// Among the network's proposals, from 0.
@@ -184,7 +183,7 @@ struct Suspect<'a> {
     proposal: &'a Proposal,
     change: Change,
     now: &'a Function,
-    /// Its nodes have the same numbers, except among the operands or arguments that the repair moves.
+    /// Its nodes have the same numbers up to the site. After that, the repair may move, add or drop some.
     repaired: &'a Function,
 }
 
@@ -204,7 +203,7 @@ impl Suspect<'_> {
 
     fn related_node(&self, id: NodeId, message: &str) -> Related {
         self.related(
-            self.definition.span.start + self.now.tree()[id].token.start,
+            self.subject.offset_in_file(self.now.tree()[id].token.start),
             message,
         )
     }
@@ -238,12 +237,8 @@ fn likeness(suspect: &Suspect, evidence: &mut Evidence) {
         repaired,
         ..
     } = suspect;
-    let original = &now.source()[suspect.proposal.edit.span];
-    let site = Some(change.site).filter(|site| repaired.tree().ids().contains(site));
-    let mut mutations = site
-        .into_iter()
-        .flat_map(|site| change.rule.mutations(repaired, site));
-    if let Some(mistake) = mutations.find(|mutation| mutation.edit(repaired).replacement == original) {
+    let undo = Edit::between(repaired.source(), now.source());
+    if let Some(mistake) = Change::equal_to(&undo, repaired, |site| change.rule.mutations(repaired, site)) {
         mistake
             .describe(repaired)
             .iter()

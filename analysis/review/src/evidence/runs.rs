@@ -60,7 +60,7 @@ impl TokenRuns {
 }
 
 pub(super) fn gather(suspect: &Suspect, evidence: &mut Evidence) {
-    let part = suspect.definition.span.start / PART_BYTES;
+    let part = suspect.subject.definition.span.start / PART_BYTES;
     let mut latest = suspect.file.runs.borrow_mut();
     latest.take_if(|runs| runs.part != part);
     let file = &*latest.get_or_insert_with(|| TokenRuns::of(suspect.file.text, part));
@@ -85,7 +85,7 @@ pub(super) fn gather(suspect: &Suspect, evidence: &mut Evidence) {
     let own = suspect
         .file
         .lines
-        .whole_lines(suspect.proposal.edit.span.shifted(suspect.definition.span.start));
+        .whole_lines(suspect.subject.in_file(suspect.proposal.edit.span));
     let mut total = [0.0; 2];
     for length in LENGTHS {
         let sides = [around(&now, length, 1), around(&repaired, length, 0)];

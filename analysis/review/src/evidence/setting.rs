@@ -13,7 +13,7 @@ pub(super) fn gather(suspect: &Suspect, evidence: &mut Evidence) {
     let is_test =
         |name: &str| subwords(name).any(|word| matches!(&*word, "test" | "tests" | "testing" | "conftest"));
     evidence.flag("test file", is_test(suspect.file.path));
-    evidence.flag("test function", is_test(&suspect.definition.name));
+    evidence.flag("test function", is_test(&suspect.subject.definition.name));
     evidence.flag("constructor", function.name() == "__init__");
     evidence.flag(
         "special method",

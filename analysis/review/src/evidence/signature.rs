@@ -18,7 +18,7 @@ pub(super) fn gather(suspect: &Suspect, evidence: &mut Evidence) {
     else {
         return;
     };
-    let callee = suspect.facts.callees.get(&key);
+    let callee = suspect.subject.facts.callees.get(&key);
     evidence.call = Some(RepairedCall {
         cause: cause(suspect, &key, callee),
         callee: key.clone(),
@@ -76,7 +76,8 @@ fn cause(suspect: &Suspect, key: &str, callee: Option<&Callee>) -> Option<String
             .count()
     };
     let repair = match candidate {
-        Candidate::Pointer(other) => position(*other).to_string(),
+        Candidate::Pointer(other) if tree[*other].role == Role::Argument => position(*other).to_string(),
+        Candidate::Pointer(_) => return None,
         // Two wrong names in calls of `len` are two mistakes.
         _ if callee.is_none_or(|callee| callee.place.is_none()) => return None,
         _ => format!("{} {}", tree[*site].label, candidate.text()),

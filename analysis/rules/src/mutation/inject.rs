@@ -2,53 +2,27 @@
 
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, RngCore};
-use tocopo_python::{Edit, Function, NodeId, Span};
+use tocopo_python::{Context, Edit, Function, NodeId, Span};
 
-use super::MutationPrior;
 use crate::{Change, Rule, Sample, SampleDraw, TaskOptions, Truth};
 
 /// A function with fewer sites still gets as many dense bugs as one with this many.
 const LEAST_SITES: f32 = 5.0;
 
+/// How often bugs are drawn, before a function is given up for want of one that a repair undoes.
+const TRIES: usize = 4;
+
 /// A bug in a sample's source.
 #[derive(Clone, Debug)]
 pub struct Injection {
     pub rule: Rule,
-    pub span: Span,
-    /// The label that its site had, if the bug is another label there. A swap has none.
-    pub original: Option<String>,
+    pub undo: Edit,
 }
 
 impl Injection {
-    /// The bug in `function` that `repair` fixes.
-    pub fn undone_by(function: &Function, repair: &Change) -> Self {
-        let span = repair.edit(function).span;
-        let relabels = span == function.tree()[repair.site].token;
-        Self {
-            rule: repair.rule,
-            span,
-            original: relabels.then(|| repair.candidate.text().into()),
-        }
-    }
-
-    /// The change to the buggy `function` that undoes the bug.
-    pub(crate) fn repair(&self, function: &Function) -> Option<Change> {
-        let tree = function.tree();
-        // The edit may have added spaces around the bug.
-        let written = &function.source()[self.span];
-        let start = self.span.start + (written.len() - written.trim_start().len());
-        let span = Span::new(start, start + written.trim().len());
-        let sites = tree
-            .ids()
-            .filter(|&site| span.contains(tree[site].token) || span.contains(tree[site].span));
-        sites
-            .flat_map(|site| self.rule.repairs(function, site))
-            .find(|repair| {
-                self.original
-                    .as_ref()
-                    .is_none_or(|label| label == repair.candidate.text())
-                    && repair.edit(function).span == span
-            })
+    /// The change to the buggy `function` that undoes the bug, if the rule has one.
+    pub fn repair(&self, function: &Function) -> Option<Change> {
+        Change::equal_to(&self.undo, function, |site| self.rule.repairs(function, site))
     }
 }
 
@@ -67,31 +41,71 @@ struct Mutations {
     dense: Option<f32>,
 }
 
-pub(crate) fn sample(function: &Function, rules: &[Rule], draw: SampleDraw) -> Option<Sample> {
-    let Mutations { mutations, dense } = match draw.prior {
-        Some(prior) => draw_by_prior(function, rules, prior, draw),
-        None => draw_evenly(function, rules, draw),
-    }?;
+pub(crate) fn sample(function: &Function, rules: &[Rule], mut draw: SampleDraw) -> Option<Sample> {
+    let weighed = draw.prior.map(|prior| prior.weigh(function));
+    for _ in 0..TRIES {
+        let Mutations { mutations, dense } = match &weighed {
+            Some(weighed) => draw_by_odds(weighed, rules, &mut draw),
+            None => draw_evenly(function, rules, &mut draw),
+        }?;
+        let wants_one = dense.is_none() && draw.buggy;
+        let Some((source, injected)) = inject(function, compatible_edits(function, mutations), draw.context)
+        else {
+            continue;
+        };
+        if !(wants_one && injected.is_empty()) {
+            let options = TaskOptions {
+                context: draw.context.clone(),
+                ..TaskOptions::default()
+            };
+            return Some(Sample {
+                source,
+                options,
+                truth: Truth::Bugs { injected, dense },
+            });
+        }
+    }
+    None
+}
+
+/// The text with those of the bugs that a repair undoes. A wrong name may not have the right one for a sibling.
+fn inject(
+    function: &Function,
+    mut edits: Vec<(Change, Edit)>,
+    context: &Context,
+) -> Option<(String, Vec<Injection>)> {
+    loop {
+        let (source, injected) = apply(function, &edits);
+        if !function.is_widened() || injected.is_empty() {
+            return Some((source, injected));
+        }
+        let buggy = Function::parse(&source).ok()?.widened(context);
+        let mut repairs = injected.iter().map(|injection| injection.repair(&buggy));
+        edits.retain(|_| repairs.next().flatten().is_some());
+        if edits.len() == injected.len() {
+            return Some((source, injected));
+        }
+    }
+}
+
+fn apply(function: &Function, edits: &[(Change, Edit)]) -> (String, Vec<Injection>) {
     let mut source = String::new();
     let mut copied = 0;
     let mut injected = Vec::new();
-    for (mutation, edit) in compatible_edits(function, mutations) {
+    for (mutation, edit) in edits {
         source += &function.source()[copied..edit.span.start];
-        let node = &function.tree()[mutation.site];
+        let span = Span::new(0, edit.replacement.len()).shifted(source.len());
         injected.push(Injection {
             rule: mutation.rule,
-            span: Span::new(source.len(), source.len() + edit.replacement.len()),
-            original: (edit.span == node.token).then(|| node.label.to_string()),
+            undo: Edit {
+                span,
+                replacement: function.source()[edit.span].into(),
+            },
         });
         source += &edit.replacement;
         copied = edit.span.end;
     }
-    source += &function.source()[copied..];
-    Some(Sample {
-        source,
-        options: TaskOptions::default(),
-        truth: Truth::Bugs { injected, dense },
-    })
+    (source + &function.source()[copied..], injected)
 }
 
 /// The mutations that no earlier one interferes with, each with its edit, in the order of the text.
@@ -107,7 +121,7 @@ fn compatible_edits(function: &Function, mutations: Vec<Change>) -> Vec<(Change,
                     .iter()
                     .all(|rule| rule.definition().regroups_operands())
                 && tree.statement(other.site) == tree.statement(mutation.site);
-            regroups || other_edit.span.overlaps(edit.span)
+            regroups || other.site == mutation.site || other_edit.span.overlaps(edit.span)
         };
         if !kept.iter().any(interferes) {
             kept.push((mutation, edit));
@@ -118,8 +132,8 @@ fn compatible_edits(function: &Function, mutations: Vec<Change>) -> Vec<(Change,
 }
 
 /// Each site is as likely as the next.
-fn draw_evenly(function: &Function, rules: &[Rule], draw: SampleDraw) -> Option<Mutations> {
-    let rng = draw.rng;
+fn draw_evenly(function: &Function, rules: &[Rule], draw: &mut SampleDraw) -> Option<Mutations> {
+    let rng = &mut *draw.rng;
     let mut by_rule: Vec<(Rule, Vec<NodeId>)> = rules
         .iter()
         .map(|&rule| (rule, sites(function, rule).collect()))
@@ -168,16 +182,15 @@ fn draw_evenly(function: &Function, rules: &[Rule], draw: SampleDraw) -> Option<
     })
 }
 
-/// Each bug is as likely as `prior` makes it.
-fn draw_by_prior(
-    function: &Function,
-    rules: &[Rule],
-    prior: &MutationPrior,
-    draw: SampleDraw,
-) -> Option<Mutations> {
-    let rng = draw.rng;
-    let mut weighed = prior.weigh(function);
-    weighed.retain(|(mutation, _)| rules.contains(&mutation.rule));
+/// Each bug is as likely as its odds make it.
+fn draw_by_odds(weighed: &[(Change, f32)], rules: &[Rule], draw: &mut SampleDraw) -> Option<Mutations> {
+    let rng = &mut *draw.rng;
+    let weighed = Vec::from_iter(
+        weighed
+            .iter()
+            .filter(|(mutation, _)| rules.contains(&mutation.rule))
+            .cloned(),
+    );
     let pick = |among: &[(Change, f32)], rng: &mut dyn RngCore| {
         among
             .choose_weighted(rng, |&(_, odds)| odds)

@@ -3,6 +3,7 @@
 //! It is fitted to real fixes, so that injected bugs resemble them. The judge reads its features too, and
 //! the network never does.
 
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::hash::{BuildHasher, Hash};
 
@@ -66,6 +67,8 @@ pub struct RealBug {
 
 pub struct MutationPrior {
     weights: Vec<f32>,
+    /// What a rule's odds are multiplied by, so that a model meets a rare kind often enough to learn it.
+    pub emphasis: BTreeMap<Rule, f32>,
 }
 
 impl Default for MutationPrior {
@@ -73,6 +76,7 @@ impl Default for MutationPrior {
     fn default() -> Self {
         Self {
             weights: vec![0.0; WEIGHTS],
+            emphasis: BTreeMap::new(),
         }
     }
 }
@@ -122,7 +126,8 @@ impl MutationPrior {
     pub fn weigh(&self, function: &Function) -> Vec<(Change, f32)> {
         let mut mutations = Vec::new();
         for_each_mutation(function, |mutation, features| {
-            mutations.push((mutation, self.odds(features)));
+            let emphasis = self.emphasis.get(&mutation.rule).unwrap_or(&1.0);
+            mutations.push((mutation, emphasis * self.odds(features)));
         });
         mutations
     }
@@ -131,7 +136,7 @@ impl MutationPrior {
 fn for_each_mutation(function: &Function, mut visit: impl FnMut(Change, &[usize])) {
     let facts = FunctionFacts::of(function);
     for site in function.tree().ids() {
-        for rule in Rule::ALL {
+        for &rule in Rule::that_read(function) {
             let mut features = MutationFeatures {
                 rule,
                 indices: Vec::new(),

@@ -10,6 +10,9 @@ use tocopo_python::{Edit, Function, NodeId};
 use crate::mutation::{FunctionFacts, MutationFeatures};
 use crate::{Candidate, Change, Documentation};
 
+mod places;
+mod siblings;
+
 macro_rules! rules {
     ($($module:ident,)*) => {
         $(mod $module;)*
@@ -23,6 +26,13 @@ rules! {
     wrong_operator,
     swapped_operands,
     swapped_arguments,
+    wrong_attribute,
+    wrong_function,
+    wrong_condition,
+    wrong_literal,
+    wrong_keyword,
+    missing_argument,
+    missing_step,
 }
 
 /// All that makes a rule. A method that takes a candidate is only ever given one of the rule's own.
@@ -44,6 +54,11 @@ pub(crate) trait RuleDefinition: Sync {
         Vec::new()
     }
 
+    /// Those that it proposes only in a widened function.
+    fn wide_tokens(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+
     /// The nodes whose labels the decoder may copy at `site`, to spell a [`Candidate::Copy`].
     fn copy_sources(&self, _function: &Function, _site: NodeId) -> Vec<NodeId> {
         Vec::new()
@@ -54,7 +69,7 @@ pub(crate) trait RuleDefinition: Sync {
     /// What a finding says.
     fn message(&self, function: &Function, site: NodeId, candidate: &Candidate) -> String;
 
-    /// The bugs that can be injected at `site`, such that the original is among their repairs.
+    /// The bugs that can be injected at `site`. One that no repair undoes is left out later.
     fn mutations(&self, function: &Function, site: NodeId) -> Vec<Candidate> {
         self.candidates(function, site)
     }
@@ -124,6 +139,18 @@ impl Rule {
     pub const WRONG_OPERATOR: Self = Self(1);
     pub const SWAPPED_OPERANDS: Self = Self(2);
 
+    /// The rules that need nothing but the function. The others need it [widened](Function::widened).
+    pub const FIRST_FOUR: [Self; 4] = [Self(0), Self(1), Self(2), Self(3)];
+
+    /// The rules that can be asked about a function.
+    pub fn that_read(function: &Function) -> &'static [Self] {
+        if function.is_widened() {
+            &Self::ALL
+        } else {
+            &Self::FIRST_FOUR
+        }
+    }
+
     pub(crate) fn definition(self) -> &'static dyn RuleDefinition {
         DEFINITIONS[self.0]
     }
@@ -175,16 +202,17 @@ impl Default for TrainedRules {
 }
 
 impl TrainedRules {
-    /// Those of the bundles from before a bundle named its rules.
-    const FIRST_FOUR: Self = Self(0b1111);
-
-    /// From the names in a bundle's description. Those of a later release's rules are passed over.
+    /// From the names in a bundle's description. One that names none has the first four, and a later release's rules
+    /// are passed over.
     pub fn named(names: &[String]) -> Self {
         if names.is_empty() {
-            return Self::FIRST_FOUR;
+            return Self::of(Rule::FIRST_FOUR);
         }
-        let known = names.iter().filter_map(|name| name.parse::<Rule>().ok());
-        Self(known.fold(0, |bits, rule| bits | 1 << rule.0))
+        Self::of(names.iter().filter_map(|name| name.parse().ok()))
+    }
+
+    fn of(rules: impl IntoIterator<Item = Rule>) -> Self {
+        Self(rules.into_iter().fold(0, |bits, rule| bits | 1 << rule.0))
     }
 
     /// Those of `rules` that the model was trained for.

@@ -5,7 +5,7 @@
 use tocopo_graph::subwords;
 use tocopo_python::{Edit, Function, Kind, NodeId, Role, similarity};
 
-use super::{RuleDefinition, RuleWeights};
+use super::{RuleDefinition, RuleWeights, places};
 use crate::change::replace_pair;
 use crate::mutation::{FunctionFacts, MutationFeatures};
 use crate::{Candidate, Documentation};
@@ -14,9 +14,6 @@ pub(super) const DEFINITION: &dyn RuleDefinition = &SwappedArguments;
 
 /// Arguments further apart than this are not swapped.
 const MAX_DISTANCE: usize = 3;
-
-/// The longest piece of code that a message quotes.
-const MAX_QUOTE_CHARS: usize = 40;
 
 /// Words in the names of calls whose arguments people reorder by convention, to no effect.
 const SYMMETRIC_CALLS: [&str; 11] = [
@@ -80,8 +77,7 @@ impl RuleDefinition for SwappedArguments {
     }
 
     fn message(&self, function: &Function, site: NodeId, candidate: &Candidate) -> String {
-        let [first, second] =
-            [site, later_argument(candidate)].map(|id| quote(&function.source()[function.tree()[id].span]));
+        let [first, second] = [site, later_argument(candidate)].map(|id| places::quote(function, id));
         format!("The arguments `{first}` and `{second}` may be swapped.")
     }
 
@@ -123,13 +119,4 @@ fn later_argument(candidate: &Candidate) -> NodeId {
         unreachable!("this rule's candidates are pointers")
     };
     other
-}
-
-/// `code` on one short line.
-fn quote(code: &str) -> String {
-    let line = code.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.char_indices()
-        .nth(MAX_QUOTE_CHARS)
-        .map(|(end, _)| format!("{}…", &line[..end]))
-        .unwrap_or(line)
 }

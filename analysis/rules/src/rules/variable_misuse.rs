@@ -1,14 +1,18 @@
-//! `variable-misuse`: one local variable is read where another was meant.
+//! `variable-misuse`: one variable is read where another was meant.
 
 use rand::RngCore;
 use rand::seq::IndexedRandom;
-use tocopo_python::{Edit, Function, Kind, NodeId, Role, VariableId, naming_node, origin, similarity};
+use tocopo_python::{
+    Edit, Function, Kind, NodeId, Role, Usage, VariableId, likeness, naming_node, origin, similarity,
+};
 
-use super::{RuleDefinition, RuleWeights};
+use super::{RuleDefinition, RuleWeights, siblings};
 use crate::mutation::{FunctionFacts, MutationFeatures, magnitude};
 use crate::{Candidate, Documentation};
 
 pub(super) const DEFINITION: &dyn RuleDefinition = &VariableMisuse;
+
+const GLOBALS: &[Usage] = &[Usage::Name];
 
 struct VariableMisuse;
 
@@ -17,8 +21,8 @@ impl RuleDefinition for VariableMisuse {
         Documentation {
             name: "variable-misuse",
             summary: "Another variable in scope fits here better than the one that is read.",
-            details: "Only local variables and parameters count, not globals or attributes. The repair is always a\n\
-                      variable that can have a value at that point.",
+            details: "The repair is a variable that can have a value at that point, which may be one of an enclosing function.\n\
+                      With the `review` task, globals and imports count too.",
             example: "def resize(self, width, height):\n    self.width = width\n    self.height = width",
             corrected: "def resize(self, width, height):\n    self.width = width\n    self.height = height",
         }
@@ -33,13 +37,15 @@ impl RuleDefinition for VariableMisuse {
     }
 
     fn candidates(&self, function: &Function, site: NodeId) -> Vec<Candidate> {
-        bound_alternatives(function, site)
-            .map(|variable| read_of(function, variable))
+        let variables = bound_alternatives(function, site).map(|variable| read_of(function, variable));
+        variables
+            .chain(siblings::candidates(function, site, GLOBALS))
             .collect()
     }
 
     fn is_site(&self, function: &Function, site: NodeId) -> bool {
         bound_alternatives(function, site).next().is_some()
+            || !siblings::copy_sources(function, site, GLOBALS).is_empty()
     }
 
     fn copy_sources(&self, function: &Function, site: NodeId) -> Vec<NodeId> {
@@ -47,6 +53,7 @@ impl RuleDefinition for VariableMisuse {
         variables
             .flat_map(|variable| &variable.occurrences)
             .copied()
+            .chain(siblings::copy_sources(function, site, GLOBALS))
             .collect()
     }
 
@@ -69,19 +76,21 @@ impl RuleDefinition for VariableMisuse {
 
     /// A mistake, unlike a repair, may read a variable that has no value yet.
     fn mutations(&self, function: &Function, site: NodeId) -> Vec<Candidate> {
-        if !function
-            .variable_at(site)
-            .is_some_and(|current| function.may_be_bound(current, site))
-        {
+        let has_value = |current| function.may_be_bound(current, site);
+        if !function.variable_at(site).is_none_or(has_value) {
             return Vec::new();
         }
         let visible = other_variables(function, site).filter(|&other| function.is_visible(other, site));
-        visible.map(|variable| read_of(function, variable)).collect()
+        let variables = visible.map(|variable| read_of(function, variable));
+        variables
+            .chain(siblings::candidates(function, site, GLOBALS))
+            .collect()
     }
 
     /// A variable that is used close by.
     fn subtle_mutation(&self, function: &Function, site: NodeId, rng: &mut dyn RngCore) -> Option<Candidate> {
-        let occurrences = self.copy_sources(function, site);
+        let mut occurrences = self.copy_sources(function, site);
+        occurrences.retain(|node| function.tree().ids().contains(node));
         let near = occurrences
             .choose_weighted(rng, |other| 1.0 / (4.0 + other.abs_diff(site) as f32))
             .ok()?;
@@ -97,9 +106,17 @@ impl RuleDefinition for VariableMisuse {
     ) {
         let right = facts.function.variable_at(site);
         let wrong = facts.function.resolve(&candidate.text().into(), site);
-        if let Some((right, wrong)) = right.zip(wrong) {
-            describe_place(facts, site, right, wrong, features);
-            describe_names(facts, right, wrong, features);
+        match (right, wrong) {
+            (Some(right), Some(wrong)) => {
+                describe_place(facts, site, right, wrong, features);
+                describe_names(facts, right, wrong, features);
+            }
+            (None, Some(_)) => {
+                let likeness = (4.0 * likeness(&facts.function.tree()[site].label, candidate.text())) as u8;
+                features.add("variable for a global", ());
+                features.add("variable like a global", (likeness, candidate.text() == "self"));
+            }
+            (_, None) => siblings::describe_mutation(facts, site, candidate, features),
         }
     }
 
@@ -134,17 +151,13 @@ fn read_of(function: &Function, variable: VariableId) -> Candidate {
     Candidate::Copy(function.variables()[variable].name.clone())
 }
 
-/// The function's other variables, if `site` reads one.
+/// The function's other variables, if `site` reads one. In a widened function it may also read a global.
 fn other_variables(function: &Function, site: NodeId) -> impl Iterator<Item = VariableId> {
     let tree = function.tree();
-    let current = function
-        .variable_at(site)
-        .filter(|_| tree[site].kind == Kind::Read);
-    let count = if current.is_some() {
-        function.variables().len()
-    } else {
-        0
-    };
+    let current = function.variable_at(site);
+    let is_global = || function.is_widened() && function.usage(site).is_some();
+    let is_read = tree[site].kind == Kind::Read && (current.is_some() || is_global());
+    let count = if is_read { function.variables().len() } else { 0 };
     // In a pattern, `_` is a wildcard and not a name.
     let is_wildcard = move |other: VariableId| {
         function.variables()[other].name == "_" && tree[tree.statement(site)].kind == Kind::Case

@@ -2,9 +2,9 @@
 
 use rand::RngCore;
 use rand::seq::IndexedRandom;
-use tocopo_python::{Edit, Function, Kind, NodeId};
+use tocopo_python::{Edit, Function, Kind, NodeId, Role, Span, Tree};
 
-use super::{RuleDefinition, RuleWeights};
+use super::{RuleDefinition, RuleWeights, places};
 use crate::mutation::{FunctionFacts, MutationFeatures};
 use crate::{Candidate, Documentation};
 
@@ -18,6 +18,18 @@ const CLASSES: [&[&str]; 5] = [
     &["in", "not in"],
     &["and", "or"],
 ];
+
+/// The classes that a widened function has besides.
+const WIDE_CLASSES: [&[&str]; 5] = [
+    &["&", "|", "^"],
+    &["<<", ">>"],
+    &["&=", "|=", "^="],
+    &["=", "+="],
+    &["=", "|="],
+];
+
+/// Adds or drops a unary minus.
+const NEGATE: &str = "<negate>";
 
 /// Pairs of operators that people mistake for each other.
 const CONFUSABLE: [[&str; 2]; 10] = [
@@ -41,8 +53,8 @@ impl RuleDefinition for WrongOperator {
             name: "wrong-operator",
             summary: "Another operator of the same class fits here better.",
             details: "The classes are arithmetic (`+ - * / // %`), the same with `=`, comparisons (with `is` and\n\
-                      `is not`), membership (`in`, `not in`) and logic (`and`, `or`). Bitwise operators, `**` and unary\n\
-                      operators are not looked at.",
+                      `is not`), membership (`in`, `not in`) and logic (`and`, `or`). The `review` task adds bitwise operators,\n\
+                      shifts, `=` for `+=` or `|=`, and a unary minus that is missing or too much.",
             example: "def is_empty(items):\n    return items is None and len(items) == 0",
             corrected: "def is_empty(items):\n    return items is None or len(items) == 0",
         }
@@ -57,43 +69,62 @@ impl RuleDefinition for WrongOperator {
     }
 
     fn candidates(&self, function: &Function, site: NodeId) -> Vec<Candidate> {
-        let node = &function.tree()[site];
-        if !matches!(
-            node.kind,
-            Kind::Binary | Kind::Boolean | Kind::Comparison | Kind::Operator | Kind::Augmented
-        ) {
-            return Vec::new();
+        let mut candidates = Vec::new();
+        if let Some((current, _)) = operator(function, site) {
+            let wide = WIDE_CLASSES.iter().filter(|_| function.is_widened());
+            let classes = CLASSES
+                .iter()
+                .chain(wide)
+                .filter(|class| class.contains(&current));
+            candidates.extend(
+                classes
+                    .copied()
+                    .flatten()
+                    .copied()
+                    .filter(|&other| other != current)
+                    .map(Candidate::Token),
+            );
         }
-        let class = CLASSES
-            .into_iter()
-            .find(|class| class.contains(&node.label.as_str()))
-            .unwrap_or_default();
-        class
-            .iter()
-            .copied()
-            .filter(|&operator| operator != node.label)
-            .map(Candidate::Token)
-            .collect()
+        candidates.extend(
+            (function.is_widened() && has_sign(function.tree(), site)).then_some(Candidate::Token(NEGATE)),
+        );
+        candidates
     }
 
     fn tokens(&self) -> Vec<&'static str> {
         CLASSES.concat()
     }
 
+    fn wide_tokens(&self) -> Vec<&'static str> {
+        [&WIDE_CLASSES.concat()[..], &[NEGATE]].concat()
+    }
+
     fn edit(&self, function: &Function, site: NodeId, candidate: &Candidate) -> Edit {
-        Edit::of_code(
-            function.source(),
-            function.tree()[site].token,
-            &[candidate.text()],
-        )
+        match operator(function, site).filter(|_| candidate.text() != NEGATE) {
+            Some((_, span)) => Edit::of_code(function.source(), span, &[candidate.text()]),
+            None if function.tree()[site].kind == Kind::Unary => places::unwrap(function, site),
+            None => places::wrap(function, site, "-", ""),
+        }
     }
 
     fn message(&self, function: &Function, site: NodeId, candidate: &Candidate) -> String {
-        let current = &function.tree()[site].label;
-        format!(
-            "`{current}` may be the wrong operator; did you mean `{}`?",
-            candidate.text()
-        )
+        match operator(function, site).filter(|_| candidate.text() != NEGATE) {
+            Some((current, _)) => format!(
+                "`{current}` may be the wrong operator; did you mean `{}`?",
+                candidate.text()
+            ),
+            None => format!("`{}` may have the wrong sign.", places::quote(function, site)),
+        }
+    }
+
+    /// Nobody negates what is not a number, so that is injected only in arithmetic.
+    fn mutations(&self, function: &Function, site: NodeId) -> Vec<Candidate> {
+        let tree = function.tree();
+        let is_number =
+            tree[site].kind == Kind::Unary || matches!(&*tree[tree[site].parent].label, "*" | "/");
+        let mut mutations = self.candidates(function, site);
+        mutations.retain(|mutation| is_number || mutation.text() != NEGATE);
+        mutations
     }
 
     fn subtle_mutation(&self, function: &Function, site: NodeId, rng: &mut dyn RngCore) -> Option<Candidate> {
@@ -118,6 +149,12 @@ impl RuleDefinition for WrongOperator {
         let right = &tree[site].label;
         let wrong = candidate.text();
         let operands = Vec::from_iter(tree.children(site).map(|operand| tree[operand].kind));
+        if wrong == NEGATE {
+            return features.add(
+                "sign",
+                (tree[site].kind == Kind::Unary, tree[tree[site].parent].kind),
+            );
+        }
         features.add("rule", ());
         features.add("statement", tree[tree.statement(site)].kind);
         features.add("right operator", right);
@@ -142,4 +179,38 @@ impl RuleDefinition for WrongOperator {
             ("==", "is") | ("is", "==") | ("!=", "is not") | ("is not", "!=") | ("/", "//") | ("/=", "//=")
         )
     }
+}
+
+/// The operator of the node, and where it is written. An assignment has one if its target could be read too.
+fn operator(function: &Function, site: NodeId) -> Option<(&str, Span)> {
+    let tree = function.tree();
+    let node = &tree[site];
+    if matches!(
+        node.kind,
+        Kind::Binary | Kind::Boolean | Kind::Comparison | Kind::Operator | Kind::Augmented
+    ) {
+        return Some((&node.label, node.token));
+    } else if node.kind != Kind::Assign || tree.statement(site) != site {
+        return None;
+    }
+    let (target, value) = (tree.child(site, Role::Target)?, tree.child(site, Role::Value)?);
+    let can_be_read = match function.variable_at(target) {
+        Some(variable) => function.may_be_bound(variable, target),
+        None => matches!(tree[target].kind, Kind::Attribute | Kind::Subscript),
+    };
+    let between = Span::new(tree[target].outer.end, tree[value].outer.start);
+    let is_plain = function.source()[between].trim() == "=" && tree[value].kind != Kind::Assign;
+    let start = between.start + function.source()[between].find('=')?;
+    (can_be_read && is_plain).then_some(("=", Span::new(start, start + 1)))
+}
+
+/// Whether it is a negated value that is not a literal, or a value that could be negated.
+fn has_sign(tree: &Tree, site: NodeId) -> bool {
+    let node = &tree[site];
+    if node.kind == Kind::Unary {
+        return node.label == "-" && places::is_primary(tree, site + 1);
+    }
+    let is_operand =
+        tree[node.parent].kind == Kind::Binary && matches!(&*tree[node.parent].label, "+" | "*" | "/");
+    places::is_primary(tree, site) && node.label != "self" && (is_operand || places::takes_a_sum(tree, site))
 }

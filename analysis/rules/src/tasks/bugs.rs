@@ -1,10 +1,10 @@
-//! The five tasks that look for a bug. They differ in their rules, and in whether they report repairs.
+//! The six tasks that look for a bug. They differ in their rules, and in whether they report repairs.
 //!
 //! The output is `<no-bug>`, or a pointer to a site and then one of that site's candidates. The two-label
 //! tasks are taught the same output, since a place teaches far more than one bit.
 
 use tocopo_graph::{Allowed, Element, Grammar, Hypothesis, NodeIndex, OutputReader, Tokens};
-use tocopo_python::{Function, NodeId};
+use tocopo_python::{Function, NodeId, Span};
 
 use super::TaskDefinition;
 use crate::mutation::inject;
@@ -39,6 +39,7 @@ impl TaskDefinition for BugTask {
                 function,
                 rules,
                 listed,
+                within: options.within,
                 pointers: options.pointers,
             }),
         })
@@ -58,9 +59,8 @@ impl TaskDefinition for BugTask {
         self.rules
     }
 
-    /// Those of every rule, so that a model can go on to learn a wider task.
     fn tokens(&self) -> Vec<&'static str> {
-        Rule::ALL
+        self.rules
             .iter()
             .flat_map(|rule| rule.definition().tokens())
             .chain([NO_BUG])
@@ -73,13 +73,16 @@ struct BugReader {
     rules: Vec<Rule>,
     /// The rules whose repairs the answer lists, if it lists any.
     listed: Option<Vec<Rule>>,
+    within: Option<Span>,
     /// Whether an output ends at its pointer.
     pointers: bool,
 }
 
 impl BugReader {
     fn is_site(&self, site: NodeId, rules: &[Rule]) -> bool {
-        rules.iter().any(|rule| rule.is_site(&self.function, site))
+        let start = self.function.tree()[site].token.start;
+        self.within.is_none_or(|within| within.range().contains(&start))
+            && rules.iter().any(|rule| rule.is_site(&self.function, site))
     }
 
     fn listed(&self) -> &[Rule] {

@@ -14,7 +14,7 @@ mod words;
 use rand::RngCore;
 use strum::{EnumString, IntoStaticStr, VariantArray};
 use tocopo_graph::{DenseTargets, Element, Example, Graph, OutputReader, TrainingExample};
-use tocopo_python::{Context, Function};
+use tocopo_python::{Context, Function, Span};
 
 use self::bugs::BugTask;
 pub use self::exception::broad_handlers;
@@ -34,6 +34,8 @@ pub enum Task {
     VariableMisuseRepair,
     Repair,
     FunctionName,
+    /// Every rule, on a function that is widened by its surroundings.
+    Review,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -51,6 +53,10 @@ pub struct TaskOptions {
     pub trained_rules: TrainedRules,
     /// Lists only repairs of these rules. It changes no confidence.
     pub rules: Option<Vec<Rule>>,
+    /// Makes a bug task go on after its best repair, to find the function's other mistakes.
+    pub finds_several: bool,
+    /// Makes a bug task look only at this part of the text.
+    pub within: Option<Span>,
     /// Makes a bug task stop after its first step, and list where it points instead of repairs.
     pub pointers: bool,
 }
@@ -97,6 +103,8 @@ pub enum Truth {
 /// What a task draws on to make a sample.
 pub struct SampleDraw<'a> {
     pub rng: &'a mut dyn RngCore,
+    /// The function's. A bug task's sample has it too.
+    pub context: &'a Context,
     /// Whether a two-label sample is to be buggy.
     pub buggy: bool,
     /// If set, a bug task corrupts about this share of the sites instead.
@@ -120,8 +128,8 @@ trait TaskDefinition {
 impl Task {
     pub const ALL: &[Self] = Self::VARIANTS;
 
-    /// The tasks that propose repairs, and so can review a file. The wider one is first.
-    pub const REVIEWING: [Self; 2] = [Self::Repair, Self::VariableMisuseRepair];
+    /// The tasks that propose repairs, and so can review a file. The widest is first.
+    pub const REVIEWING: [Self; 3] = [Self::Review, Self::Repair, Self::VariableMisuseRepair];
 
     /// The task that a model with the tasks of these names reviews with.
     pub fn reviewing(tasks: &[String]) -> Option<Self> {
@@ -159,6 +167,10 @@ impl Task {
                 lists_repairs: true,
             },
             Self::Repair => &BugTask {
+                rules: &Rule::FIRST_FOUR,
+                lists_repairs: true,
+            },
+            Self::Review => &BugTask {
                 rules: &Rule::ALL,
                 lists_repairs: true,
             },
@@ -168,11 +180,27 @@ impl Task {
 
     /// Makes the task's input. Its last node is the TASK node, which is linked to every other.
     pub fn build_input(self, function: Function, options: &TaskOptions) -> Result<TaskInput, Unsuitable> {
-        let mut input = self.definition().build_input(function, options)?;
+        let mut input = self
+            .definition()
+            .build_input(self.prepare(function, &options.context), options)?;
         input
             .graph
             .add_task_node(self.name(), input.graph.nodes[0].features.clone());
         Ok(input)
+    }
+
+    /// Whether it reads a function's surroundings.
+    pub fn is_wide(self) -> bool {
+        self == Self::Review
+    }
+
+    /// The function as the task's rules read it.
+    pub fn prepare(self, function: Function, context: &Context) -> Function {
+        if self.is_wide() {
+            function.widened(context)
+        } else {
+            function
+        }
     }
 
     /// Whether samples can be made from `function`.
@@ -181,7 +209,8 @@ impl Task {
     }
 
     pub fn sample(self, function: &Function, draw: SampleDraw) -> Option<Sample> {
-        self.definition().sample(function, draw)
+        self.definition()
+            .sample(&self.prepare(function.clone(), draw.context), draw)
     }
 
     /// The kinds of bug that the task looks for.
@@ -191,7 +220,12 @@ impl Task {
 
     /// The output tokens that the task's grammar names.
     pub fn tokens(self) -> Vec<&'static str> {
-        self.definition().tokens()
+        let wide = self.rules().iter().filter(|_| self.is_wide());
+        self.definition()
+            .tokens()
+            .into_iter()
+            .chain(wide.flat_map(|rule| rule.definition().wide_tokens()))
+            .collect()
     }
 
     /// The sample as a training example, or `None` if its answer cannot be expressed.
