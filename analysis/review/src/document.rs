@@ -77,7 +77,7 @@ impl Document {
 
     /// Gets its facts from its text, unless it came with them or has nothing to analyse.
     pub fn index(&mut self, facts_of: &dyn Fn(&str) -> Arc<Facts>) {
-        if let Some(source) = self.unindexed.take().filter(|_| self.subjects() > 0) {
+        if let Some(source) = self.unindexed.take().filter(|_| self.planned().next().is_some()) {
             self.facts = facts_of(&source);
         }
     }

@@ -678,3 +678,30 @@ fn a_rule_that_is_off_comes_with_the_highest_sensitivity_or_by_name() {
         [2, 0]
     );
 }
+
+#[test]
+fn a_long_function_that_is_only_a_table_is_analysed_without_a_query() {
+    let limits = SourceLimits {
+        code_bytes: usize::MAX,
+        ..LIMITS
+    };
+    let reviewer = Reviewer::new(
+        &manifest(0.5, None),
+        Task::Repair,
+        &ReviewSettings::default(),
+        limits,
+        None,
+    )
+    .unwrap();
+    let mut plan = reviewer
+        .plan(file(&format!("def f():\n    return [{}]", "1, ".repeat(3000))))
+        .unwrap();
+    assert!(plan.queries(&reviewer).is_empty());
+    assert_eq!(
+        plan.finish(&reviewer, &mut std::iter::empty()).unwrap(),
+        FileReview {
+            functions: 1,
+            ..FileReview::default()
+        }
+    );
+}

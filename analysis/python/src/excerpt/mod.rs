@@ -56,7 +56,8 @@ impl Excerpt {
         let mut shown = window.shown.iter().copied().peekable();
         while let Some(number) = shown.next() {
             let line = &lines.0[number];
-            let (open, close) = if line.is_part { ("(", ")") } else { ("", "") };
+            // A part is no statement in the file, so it must not look like one.
+            let (open, close) = if line.is_part { ("(", ",)") } else { ("", "") };
             let skipped = if lines.starts_chain(number, window) {
                 "el".len()
             } else {
