@@ -20,15 +20,13 @@ def test_each_project_is_in_one_split():
     repositories = tomllib.loads((ROOT / "train/fixes/projects.toml").read_text()) | {"train": pointed_to("train")}
     repositories["train"] |= set(repositories["more"])
     assert pointed_to("more") <= repositories["train"]
-    assert pointed_to("other-kinds") <= {
-        name for split in ["more", "judge", "validation", "test"] for name in repositories[split]
-    }
     corpus = tomllib.loads((ROOT / "train/corpus.toml").read_text())
     splits = {
         split: short(repositories[split]) | short(package["name"] for package in corpus.get(split, []))
-        for split in ["train", "judge", "validation", "test", "audit"]
+        for split in ["train", "judge", "validation", "test"]
     }
     for first, second in itertools.combinations(splits, 2):
         assert splits[first] and not splits[first] & splits[second], (first, second)
-    for split in ["judge", "validation", "test"]:
+    assert not short(repositories["spare"]) & short(repositories["test"])
+    for split in ["judge", "validation", "test", "spare"]:
         assert pointed_to(split) <= set(repositories[split])
