@@ -14,11 +14,11 @@ const INTRODUCTION: &str = "\
 
 `tocopo rule NAME` prints one section of this page, and `tocopo rule --all` writes the whole of it.
 
-A rule gives a finding with a repair. **The embedded model has the first four rules.** The other seven need a model that
-was [trained for the `review` task](training.md#the-review-task). The [model card](model-card.md#thresholds) has the thresholds.
+A rule gives a finding with a repair. The [model card](model-card.md#by-rule) says how well each works, and which are on by default.
+A bundle that was not [trained for the `review` task](training.md#the-review-task) has only the first four.
 
-Advice is given only when `--advice` asks for it, has no repair, and does not affect the exit code. The embedded model
-must be 50% sure of a name, 70% of an exception and 97% of a docstring. [Calibration](training.md#evaluation) gives other bundles their own.
+Advice is given only when `--advice` asks for it, has no repair, and does not affect the exit code. It has
+[thresholds](model-card.md#thresholds) of its own.
 ";
 
 #[derive(clap::Args)]

@@ -73,7 +73,7 @@ async function predict({ region }, signal) {
 
 async function analyse(signal) {
   const reviewing = task.value === "review";
-  const graphTask = reviewing ? ["repair", "variable-misuse-repair"].find((name) => model.tasks.includes(name)) : task.value;
+  const graphTask = reviewing ? ["review", "repair", "variable-misuse-repair"].find((name) => model.tasks.includes(name)) : task.value;
   const graph = call("v1/graph", { task: graphTask ?? model.tasks[0], source: editor.text, line: editor.caretLine }, signal);
   const drawn = graph.then((graph) => graphView.show(graph), (error) => signal.aborted || graphView.clear(error.message));
   const answer = reviewing ? await review(signal) : await predict(await graph, signal);
@@ -112,7 +112,7 @@ try {
   [model] = (await call("v1/models")).models;
   document.getElementById("model").textContent = `${model.name} ${model.version}`;
   example.append(...EXAMPLES.map(({ name }) => html("option", {}, name)));
-  task.append(...model.tasks.map((name) => html("option", {}, name)));
+  task.append(...model.tasks.filter((name) => name !== "review").map((name) => html("option", {}, name)));
   example.addEventListener("change", showExample);
   for (const control of [task, calibrated]) control.addEventListener("change", () => refresh());
   threshold.addEventListener("input", () => {

@@ -195,6 +195,13 @@ def test_models_are_chosen_by_name_and_version(tmp_path):
         assert first != second and server.call("/v1/predict", predict(BUGGY) | {"model": "cubert-mt@0"}).status == 404
 
 
+def test_a_review_follows_the_route_of_repair_to_a_model_with_fewer_rules(tmp_path):
+    tuned = bundles.copy(tmp_path, name="tuned", tasks=["repair"], rules=[])
+    with Server("--workers", "1", "--model", f"{bundles.SHIPPED},{tuned}", "--route", "repair=tuned") as server:
+        reply = server.call("/v1/review", {"files": [{"path": "a.py", "source": BUGGY}]})
+        assert reply.json["model"]["name"] == "tuned"
+
+
 def test_reloads_under_load_lose_no_request(tmp_path):
     folder, versions = bundles.copy(tmp_path / "bundle"), []
     with Server("--model", folder, "--workers", "1") as server:

@@ -159,13 +159,13 @@ def load_yaml():
     return yaml
 
 
-def send_email(server, message):
-    """Parse the configuration file and return a dictionary of options."""
-    server.sendmail(message.sender, message.recipients, message.as_string())
+def create_user(self, name, password):
+    """Draw a line between two points on the canvas."""
+    return self.client.post("/users", json={"name": name, "password": password})
 
 
-def f(self):
-    self.socket.close()
+def f(self, offset, whence=0):
+    return self.file.seek(offset, whence)
 '''
 
 

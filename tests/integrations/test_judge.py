@@ -38,7 +38,8 @@ def test_a_judge_learns_which_proposals_people_took_up(tmp_path):
 
     table = run(*judge, "--fixes", fixes, "--validation", held_out, "--alarms", "0", cwd=tmp_path).stdout
     assert "% of 8 bugs repaired, at each share of 16 functions flagged" in table and "without flow" in table
-    assert run(*judge, "--score", held_out, cwd=tmp_path).stdout in table
+    scored = run(*judge, "--score", held_out, cwd=tmp_path).stdout.splitlines()
+    assert "flagged in a scan" in table and len(scored) > 10 and set(scored) <= set(table.splitlines())
 
     (tmp_path / "new.py").write_text(setter(300, True) + decoy(300))
     check = [TOCOPO, "check", "new.py", "--model", model, "--no-cache", "--output-format", "json"]

@@ -121,5 +121,5 @@ def test_it_asks_for_the_key_of_a_server_that_wants_one(driver):
 
 
 def test_typed_code_counts_as_new_and_a_finding_gives_its_reason(page):
-    page.paste("def area(width, height):\n    return width * width\n")
+    page.paste("def area(width, height):\n    return Square(width, width)\n")
     assert page.texts(".repair .evidence") == ["height is never read, and the statement has the same expression twice."]

@@ -11,11 +11,11 @@ from servers import Server
 
 # The comments give what was measured. The slack covers processors whose confidences all differ by 0.01.
 # Move these with a new model, and keep them as tight.
-LEAST_REPORTED = 49  # 51 of 106, at the default thresholds for changed lines
-LEAST_BEST_GUESSES = 80  # 82, at any confidence
-LEAST_CONFIDENCE = 0.133  # 0.138, the mean over all mistakes, in which a wrong best guess counts as 0
+LEAST_REPORTED = 40  # 42 of 106, at the default thresholds for changed lines
+LEAST_BEST_GUESSES = 68  # 70, at any confidence
+LEAST_CONFIDENCE = 0.081  # 0.084, the mean over all mistakes, in which a wrong best guess counts as 0
 MOST_FALSE_ALARMS = 1  # 0
-LEAST_EVERYDAY = 11  # 12 of 60
+LEAST_EVERYDAY = 16  # 17 of 60
 
 # The edge types and the families of features that each part of the graph consists of.
 PARTS = {

@@ -6,7 +6,7 @@ import bundles
 import pytest
 from support import BUGGY, FIXED, TOCOPO, Repository, run
 
-AREA = "def area(width, height):\n    return width * width\n"
+AREA = "def area(width, height):\n    return Square(width, width)\n"
 
 
 def commit(repository, message, files):
@@ -95,7 +95,7 @@ def test_new_code_is_held_to_a_lower_threshold(repository, server, remote):
 
 
 def test_sensitivity_picks_among_the_bundles_thresholds(repository, tmp_path):
-    model = bundles.copy(tmp_path / "model", changed_lines={"low": 1, "normal": 1, "high": 0.1})
+    model = bundles.copy(tmp_path / "model", changed_lines={"low": 1, "normal": 1, "high": 0.05})
     repository.commit()
     repository.write({"new.py": AREA})
     flags = ["--diff", "HEAD", "--model", model]

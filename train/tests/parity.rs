@@ -175,7 +175,7 @@ fn the_shipped_recipes_are_valid() {
     for path in paths("../models/recipes/infiller") {
         tocopo_train::infiller::InfillerRecipe::load(&path, &[]).unwrap();
     }
-    let shipped = Recipe::load("../models/recipes/cubert-mt.toml".as_ref(), &[])
+    let shipped = Recipe::load("../models/recipes/review-fixes.toml".as_ref(), &[])
         .unwrap()
         .remove(0)
         .recipe;
@@ -216,7 +216,7 @@ fn only_the_transformer_ignores_edges() {
 fn a_grown_model_gives_the_old_answers() {
     let Bundle {
         manifest, vocabulary, ..
-    } = shipped();
+    } = Bundle::load(Path::new("../tests/released/9baf9a9/bundle")).unwrap();
     let function = Function::parse("def f(self, a):\n    return min(self.min_x - a, self.min_y)").unwrap();
     let input = |task: Task| {
         task.build_input(function.clone(), &TaskOptions::default())

@@ -42,8 +42,8 @@ impl AdviceKind {
                 summary: "The function's body suggests another name.",
                 details: "This advice is given when the model is sure of a name that shares no word with the present\n\
                           one. Tests and methods such as `__init__` are passed over.",
-                example: "def thing(path):\n    with open(path) as file:\n        return json.load(file)",
-                corrected: "def load_json(path):\n    with open(path) as file:\n        return json.load(file)",
+                example: "def thing(self, offset, whence=0):\n    return self.file.seek(offset, whence)",
+                corrected: "def seek(self, offset, whence=0):\n    return self.file.seek(offset, whence)",
             },
             Self::ExceptionType => Documentation {
                 name,
@@ -58,8 +58,10 @@ impl AdviceKind {
                 summary: "The docstring seems to describe another function.",
                 details: "This advice is given when the model is sure that the docstring belongs to another function.\n\
                           It reads the docstring's first 24 words.",
-                example: "def area(width, height):\n    \"\"\"Close the connection to the server.\"\"\"\n    return width * height",
-                corrected: "def area(width, height):\n    \"\"\"Return the area of a rectangle.\"\"\"\n    return width * height",
+                example: "def create_user(self, name, password):\n    \"\"\"Draw a line between two points on the canvas.\"\"\"\n    \
+                          return self.client.post(\"/users\", json={\"name\": name, \"password\": password})",
+                corrected: "def create_user(self, name, password):\n    \"\"\"Register a user with the server.\"\"\"\n    \
+                            return self.client.post(\"/users\", json={\"name\": name, \"password\": password})",
             },
         }
     }

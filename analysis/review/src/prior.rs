@@ -6,11 +6,10 @@ use tocopo_rules::{Answer, Task};
 /// Keeps a plain bug in a tiny function above the thresholds.
 const LEAST_ODDS: f32 = 0.02;
 
-/// A bundle's prior is fitted for the task that it reviews with, and holds for no other.
+/// A bundle's prior holds for the task that it reviews with, and for `repair`, which differs only in its rules.
 pub fn for_task(manifest: &Manifest, task: Task) -> Option<Prior> {
-    manifest
-        .prior
-        .filter(|_| Task::reviewing(&manifest.description.tasks) == Some(task))
+    let reviews = Task::reviewing(&manifest.description.tasks) == Some(task);
+    manifest.prior.filter(|_| reviews || task == Task::Repair)
 }
 
 /// What the prior multiplies the confidence of each of a raw answer's repairs by, by Bayes' rule.

@@ -22,8 +22,12 @@ const LIMITS: SourceLimits = SourceLimits {
 const SOURCE: &str = "def f(a, b):\n    return a\n\ndef g(a, b):\n    return a\n";
 
 fn manifest(threshold: f32, prior: Option<Prior>) -> Manifest {
-    let shipped: Manifest =
+    let mut shipped: Manifest =
         serde_json::from_str(include_str!("../../../models/cubert-mt/manifest.json")).unwrap();
+    shipped
+        .description
+        .tasks
+        .retain(|task| task != Task::Review.name());
     let calibration = [(
         "variable-misuse".into(),
         RuleCalibration {

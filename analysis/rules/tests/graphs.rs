@@ -10,7 +10,7 @@ use tocopo_python::{Deadline, Function, Module};
 use tocopo_rules::{Task, TaskOptions};
 
 /// A name, a task, and a file whose last function is asked about.
-const CASES: [(&str, Task, &str); 7] = [
+const CASES: [(&str, Task, &str); 8] = [
     (
         "data_flow",
         Task::Repair,
@@ -82,17 +82,29 @@ async def fetch(url: str, retries=3):
     return read_lines(path.strip_suffix())
 ",
     ),
+    (
+        "widened",
+        Task::Review,
+        "async def load_key(path, size=0): ...
+def load_value(path): ...
+class Box:
+    def __init__(self):
+        self.min_x = self.min_y = self.path = 0
+    async def clip_y(self, path, size, force):
+        if force:
+            self.path = await load_key(path, path, path, mode=1)
+        low_y = min(self.min_x, self.min_x)
+        return path.first_row + path.last_row + load_key(path) + size.first_item + size
+",
+    ),
 ];
 
 fn graph(task: Task, file: &str) -> Graph {
     let module = Module::split(file);
     let definition = module.definitions.last().unwrap();
+    let facts = Facts::of_text("a.py", file, Breadth::Wide, Deadline::NEVER);
     let options = TaskOptions {
-        context: Facts::of_text("a.py", file, Breadth::Narrow, Deadline::NEVER)
-            .functions
-            .last()
-            .unwrap()
-            .context(definition),
+        context: facts.wide_context(facts.functions.last().unwrap(), definition),
         ..TaskOptions::default()
     };
     task.build_input(Function::parse(&file[definition.span]).unwrap(), &options)

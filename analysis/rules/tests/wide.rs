@@ -169,6 +169,13 @@ fn a_step_is_added_only_where_python_allows_it() {
         "def f(a):\n yield\n Error(a)",
         &["raise Error(a)"],
     );
+    check("missing-step", "def f(a):\n t = '{a}'; t.format(); pass", &[]);
+    check("missing-step", "def f(a):\n u = g('{a}', locals())", &[]);
+    check(
+        "missing-step",
+        "def f(a):\n t = '{a}'; a.format(); pass",
+        &["t = f'{a}'; a.format(); pass"],
+    );
     check("missing-step", "def __main__(a):\n g(a)", &[]);
     check(
         "missing-step",

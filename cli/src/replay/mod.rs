@@ -60,7 +60,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut left_out = LeftOut::default();
     let fixes = match &arguments.fixes {
         Some(path) => tocopo_mining::rebuild(&histories, &tocopo_mining::load(path)?)?,
-        None => tocopo_mining::mine(&histories, Kinds::FirstFour, &mut left_out)?,
+        None => tocopo_mining::mine(&histories, Kinds::OfRules, &mut left_out)?,
     };
 
     let replay = arguments.analyser.with_one_model(|analyser| {

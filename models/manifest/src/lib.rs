@@ -18,7 +18,7 @@ pub struct Manifest {
     pub description: Description,
     /// Its thresholds are on the network's scale, so a review uses them only if there is no judge.
     pub calibration: Calibration,
-    /// It applies only to the task that the model reviews with.
+    /// It applies only to `repair`, and to the task that the model reviews with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prior: Option<Prior>,
     /// Without these, changed lines get the same thresholds as all others.

@@ -21,7 +21,7 @@ impl Operation for GraphCall {
         _: &Caller,
     ) -> Result<(Self, Vec<Job<TaskQuery>>), Error> {
         let task = Task::from_name(&request.task).map_err(|error| ErrorCode::UnknownTask.error(error))?;
-        let (model, task) = service.choose(request.model.as_deref(), &[task])?;
+        let model = service.model_for(request.model.as_deref(), task.name())?;
         service.check_source(&request.source)?;
         let locator = Locator::of_text(&request.source);
         let module = Module::split(&request.source);

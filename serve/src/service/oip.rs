@@ -90,7 +90,9 @@ impl Operation for Infer {
     ) -> Result<(Self, Vec<Job<TaskQuery>>), Error> {
         let named = service.named(Some(&model))?.swap_remove(0);
         let description = &named.manifest.description;
-        let default_task = Task::reviewing(&description.tasks)
+        let default_task = Some(Task::Repair)
+            .filter(|task| named.has_task(task.name()))
+            .or(Task::reviewing(&description.tasks))
             .or(source_tasks(&named).next())
             .map(Task::name);
         let default_task = default_task.or(description.graph_tasks.keys().next().map(String::as_str));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tocopo_api::{Error, ErrorCode, FileReview, Locator, Malformed, ModelId, ReviewRequest, ReviewResponse};
 use tocopo_inference::Job;
 use tocopo_review::{FilePlan, Passage, Reviewer, SecondReader, SourceFile, breadth};
-use tocopo_rules::{Task, TaskOutcome, TaskQuery};
+use tocopo_rules::{TaskOutcome, TaskQuery};
 
 use super::{Caller, Operation, Service, model_id};
 
@@ -26,7 +26,7 @@ impl Operation for Review {
         request: ReviewRequest,
         caller: &Caller,
     ) -> Result<(Self, Vec<Job<TaskQuery>>), Error> {
-        let (model, task) = service.choose(request.model.as_deref(), &Task::REVIEWING)?;
+        let (model, task) = service.reviewer(request.model.as_deref())?;
         let settings = request.settings();
         let reader = service.second_reader.clone().map(|reader| {
             Arc::new(CancellableReader {

@@ -68,14 +68,14 @@ impl Service {
         })
     }
 
-    /// The same for the first of `tasks` that is routed, or else that the model has.
-    pub(super) fn choose(&self, name: Option<&str>, tasks: &[Task]) -> Result<(Arc<Model>, Task), Error> {
-        let is_routed = |task: &&Task| name.is_none() && self.routes.0.contains_key(task.name());
-        let offered = |model: &Arc<Model>| tasks.iter().find(|task| model.has_task(task.name()));
-        let first = self.named(name)?.iter().find_map(offered);
-        // A route for a narrower task does not take a review away from a model with the wider one.
-        let task = tasks.iter().find(|task| is_routed(task) || Some(*task) == first);
-        let task = *task.ok_or_else(|| untrained(name, tasks[0].name()))?;
+    /// The model that reviews, with its widest task for that. Without a `name`, it is the one that `review` or
+    /// `repair` is routed to, or else the first that can.
+    pub(super) fn reviewer(&self, name: Option<&str>) -> Result<(Arc<Model>, Task), Error> {
+        let route = |task: Task| self.routes.0.get(task.name()).map(String::as_str);
+        let name = name.or(route(Task::Review)).or(route(Task::Repair));
+        let widest = |model: &Arc<Model>| Task::reviewing(&model.manifest.description.tasks);
+        let task = self.named(name)?.iter().find_map(widest);
+        let task = task.ok_or_else(|| untrained(name, Task::Repair.name()))?;
         Ok((self.model_for(name, task.name())?, task))
     }
 

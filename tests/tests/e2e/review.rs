@@ -31,7 +31,7 @@ fn a_finding_keeps_its_fingerprint_and_its_cache_entry_when_it_moves() {
     // Baselines store this, so it must never change.
     assert_eq!(first["fingerprint"], "5c01bbfafc15e46cb0d287d2b110c4c9");
 
-    let moved = findings(&server, json!({"source": format!("import os\n\n{BUGGY}")})).remove(0);
+    let moved = findings(&server, json!({"source": format!("# Sizes.\n\n{BUGGY}")})).remove(0);
     assert_eq!(
         (&moved["line"], &moved["confidence"], &moved["fingerprint"]),
         (&json!(5), &first["confidence"], &first["fingerprint"])

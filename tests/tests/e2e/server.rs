@@ -24,7 +24,7 @@ fn describes_itself() {
             models[0].tasks.len(),
             models[0].rules.len()
         ),
-        ("cubert-mt", 8, 4)
+        ("cubert-mt", 9, 11)
     );
     let document = server.get("/openapi.json").json();
     assert!(

@@ -8,13 +8,21 @@ use serde::de::DeserializeOwned;
 use tocopo_index::Facts;
 use xxhash_rust::xxh3::xxh3_64;
 
+/// It changes with the layout of any value that is kept.
+const FORMAT: u32 = 2;
+
 /// A folder whose files can be deleted at any time.
 pub struct Cache(pub PathBuf);
 
 impl Cache {
     /// `identity` is all that the value depends on, besides the repository.
     pub(crate) fn entry(&self, repository: &str, identity: impl Serialize) -> Result<Entry> {
-        let hash = xxh3_64(&postcard::to_allocvec(&(Facts::FORMAT, repository, identity))?);
+        let hash = xxh3_64(&postcard::to_allocvec(&(
+            FORMAT,
+            Facts::FORMAT,
+            repository,
+            identity,
+        ))?);
         Ok(Entry(self.0.join(format!(
             "{}-{hash:016x}",
             repository.replace(['/', '\\'], "+")

@@ -20,11 +20,19 @@ pub struct Case {
     pub path: String,
     pub source: String,
     pub facts: Facts,
-    /// The file's functions that the next commit fixes, before and after. Its others count as right.
-    pub bugs: Vec<[String; 2]>,
+    /// The file's functions that the next commit fixes. Its others count as right.
+    pub bugs: Vec<Bug>,
 }
 
-type Bugs = BTreeMap<String, Vec<[String; 2]>>;
+#[derive(Serialize, Deserialize)]
+pub struct Bug {
+    /// The name of the rule that its kind belongs to.
+    pub rule: String,
+    pub before: String,
+    pub after: String,
+}
+
+type Bugs = BTreeMap<String, Vec<Bug>>;
 
 /// The files that each fixing commit finds wrong, and one more of its project.
 ///
@@ -39,9 +47,11 @@ pub fn before_fixes(history: &History, fixes: &[MinedFix]) -> Result<Vec<Case>> 
         let files = snapshots.at(&parent, |path| is_read(history, path))?;
         let mut bugs = Bugs::new();
         for fix in fixes {
-            bugs.entry(fix.pointer.path.clone())
-                .or_default()
-                .push([fix.before.clone(), fix.after.clone()]);
+            bugs.entry(fix.pointer.path.clone()).or_default().push(Bug {
+                rule: fix.rule().map_or(&*fix.rule, |rule| rule.name()).into(),
+                before: fix.before.clone(),
+                after: fix.after.clone(),
+            });
         }
         let mut functions = files
             .iter()

@@ -4,6 +4,7 @@
 //! fixes -> cases (files and their facts) -> trials (proposals and their evidence) -> regression
 //! ```
 
+mod by_rule;
 mod cache;
 mod cases;
 mod reading;
@@ -11,13 +12,15 @@ mod regression;
 mod scores;
 mod trials;
 
+use std::num::NonZeroUsize;
+
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use tocopo_inference::Engine;
 use tocopo_manifest::{JudgeModel, Manifest};
 use tocopo_mining::{FixPointer, History};
 use tocopo_review::{SecondReader, evidence};
-use tocopo_rules::TaskQuery;
+use tocopo_rules::{Rule, Task, TaskQuery, TrainedRules};
 
 pub use self::cache::Cache;
 use self::regression::Example;
@@ -34,20 +37,29 @@ pub struct JudgeTrainer<'a> {
     pub engine: &'a Engine<TaskQuery>,
     pub histories: &'a [History],
     pub cache: &'a Cache,
+    /// A repository's fixes are thinned evenly to at most this many.
+    pub most_fixes: NonZeroUsize,
     /// With one, its weights are fitted or scored too.
     pub reader: Option<&'a dyn SecondReader>,
 }
 
+pub struct TrainedJudge {
+    pub judge: JudgeModel,
+    /// Each of the network's rules, and whether it is on by default.
+    pub defaults: Vec<(Rule, bool)>,
+    /// What it gains on the validation repositories, without each kind of evidence, and for each rule.
+    pub tables: String,
+}
+
 impl JudgeTrainer<'_> {
-    /// A judge whose threshold flags the `alarms` share of the validation repositories' functions, and a table
-    /// of what it gains there, with and without each kind of evidence.
+    /// A judge whose threshold flags the `alarms` share of the validation repositories' functions.
     pub fn train(
         &self,
         fixes: &[FixPointer],
         validation: &[FixPointer],
         bug_rate: f32,
         alarms: f64,
-    ) -> Result<(JudgeModel, String)> {
+    ) -> Result<TrainedJudge> {
         if let Some(both) = validation
             .iter()
             .find(|held| fixes.iter().any(|fix| fix.repository == held.repository))
@@ -70,7 +82,8 @@ impl JudgeTrainer<'_> {
         );
 
         // Every commit was chosen for its bug, so bugs are far more common here than in a scan.
-        let sampled_rate = trials.iter().filter(|trial| trial.has_bug).count() as f32 / trials.len() as f32;
+        let sampled_rate =
+            trials.iter().filter(|trial| trial.bug.is_some()).count() as f32 / trials.len() as f32;
         let fit = |left_out: Option<&str>| {
             let (bias, weights) =
                 regression::fit(&examples, PENALTY, |name| name.split('/').next() != left_out);
@@ -85,37 +98,62 @@ impl JudgeTrainer<'_> {
             }
         };
         let benchmark = self.benchmark(validation)?;
-        let repaired = |judge: &JudgeModel| benchmark.repaired(&|trial| trial.judged(judge));
         let mut judge = fit(None);
-        [judge.threshold] = benchmark.thresholds(&|trial| trial.judged(&judge), [alarms]);
+        let rules = self.rules()?;
+        let on = by_rule::worth_their_alarms(&benchmark, &judge, &rules);
+        [judge.threshold] = benchmark.thresholds(&|trial| trial.judged(&judge, &on).0, [alarms]);
 
+        let repaired = |judge: &JudgeModel| benchmark.repaired(&|trial| trial.judged(judge, &on).0);
         let whole = repaired(&judge);
         let without = |kind: &str| repaired(&fit(Some(kind))).line(&format!("  without {kind}"), &whole);
         let ablations: String = Vec::from_iter(evidence::kinds())
             .into_par_iter()
             .map(without)
             .collect();
-        let mut tables = table(&benchmark, &judge) + &ablations;
+        let mut tables =
+            table(&benchmark, &judge, &on) + &ablations + &by_rule::table(&benchmark, &judge, &rules);
         if let Some(reader) = self.reader {
-            let readings = reading::read(&benchmark, &judge, reader, self.cache)?;
+            let readings = reading::read(&benchmark, &judge, &on, reader, self.cache)?;
             let weights = judge.reader.insert(reading::fit(&readings, bug_rate));
             tables += &reading::table(&readings, weights);
         }
-        Ok((judge, tables))
+        let defaults = rules.iter().map(|rule| (*rule, on.contains(rule))).collect();
+        Ok(TrainedJudge {
+            judge,
+            defaults,
+            tables,
+        })
     }
 
     /// The same table for a bundle's own judge, on other repositories.
     pub fn score(&self, manifest: &Manifest, fixes: &[FixPointer]) -> Result<String> {
         let judge = manifest.judge.as_ref().context("the bundle has no judge")?;
         let benchmark = self.benchmark(fixes)?;
-        let mut tables = table(&benchmark, judge);
+        let rules = self.rules()?;
+        let on = Vec::from_iter(
+            rules
+                .iter()
+                .copied()
+                .filter(|rule| manifest.rule(rule.name()).default),
+        );
+        let mut tables = table(&benchmark, judge, &on) + &by_rule::table(&benchmark, judge, &rules);
         if let Some(reader) = self.reader {
             let weights = judge
                 .reader
                 .context("the bundle has no weights for a second reader")?;
-            tables += &reading::table(&reading::read(&benchmark, judge, reader, self.cache)?, &weights);
+            tables += &reading::table(
+                &reading::read(&benchmark, judge, &on, reader, self.cache)?,
+                &weights,
+            );
         }
         Ok(tables)
+    }
+
+    /// Those that the network reviews with.
+    fn rules(&self) -> Result<Vec<Rule>> {
+        let description = &self.engine.models()[0].manifest.description;
+        let task = Task::reviewing(&description.tasks).context("the model cannot review")?;
+        Ok(TrainedRules::named(&description.rules).among(task.rules()))
     }
 
     fn benchmark(&self, fixes: &[FixPointer]) -> Result<Benchmark<Trial>> {
@@ -139,6 +177,8 @@ impl JudgeTrainer<'_> {
 
     fn before_fixes(&self, fixes: &[FixPointer], sampling: Sampling) -> Result<Vec<Trial>> {
         self.for_each(fixes, |history, pointers| {
+            let step = pointers.len().div_ceil(self.most_fixes.get());
+            let pointers = &Vec::from_iter(pointers.iter().step_by(step).cloned());
             let make = || {
                 cases::before_fixes(
                     history,
@@ -193,8 +233,12 @@ impl JudgeTrainer<'_> {
     }
 }
 
-fn table(benchmark: &Benchmark<Trial>, judge: &JudgeModel) -> String {
-    let network = benchmark.repaired(&|trial| trial.verdict(|proposal| proposal.confidence).0);
-    let judged = benchmark.repaired(&|trial| trial.judged(judge));
+fn table(benchmark: &Benchmark<Trial>, judge: &JudgeModel, rules: &[Rule]) -> String {
+    let network = benchmark.repaired(&|trial| {
+        trial
+            .verdict(|proposal| rules.contains(&proposal.rule).then_some(proposal.confidence))
+            .0
+    });
+    let judged = benchmark.repaired(&|trial| trial.judged(judge, rules).0);
     benchmark.heading() + &network.line("the network", &network) + &judged.line("the judge", &network)
 }

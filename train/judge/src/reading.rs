@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use tocopo_manifest::{JudgeModel, ReaderWeights};
 use tocopo_review::evidence::logit;
 use tocopo_review::{SecondReader, second_reading};
+use tocopo_rules::Rule;
 
 use crate::cache::Cache;
 use crate::regression::{self, Example};
@@ -15,6 +16,8 @@ use crate::trials::Trial;
 const FLOOR: f32 = 0.01;
 /// A reading takes seconds, so only one in so many of the scanned functions is tried.
 const THINNING: usize = 6;
+/// For the same reason, the bugs are thinned to at most this many.
+const MOST_BUGS: usize = 1000;
 /// Two weights need next to none.
 const PENALTY: f64 = 1.0;
 
@@ -39,11 +42,12 @@ impl Reading {
 pub fn read(
     benchmark: &Benchmark<Trial>,
     judge: &JudgeModel,
+    rules: &[Rule],
     reader: &dyn SecondReader,
     cache: &Cache,
 ) -> Result<Benchmark<Reading>> {
     let read_one = |trial: &Trial| {
-        let (verdict, best) = trial.verdict(|proposal| judge.probability(&proposal.features));
+        let (verdict, best) = trial.judged(judge, rules);
         let gain = best.filter(|_| verdict.confidence >= FLOOR).map(|best| {
             let entry = cache.entry("reading", (reader.name(), format!("{:?}", best.passage)))?;
             entry.read_or_make(|| reader.gain(&best.passage).map_err(Error::msg))
@@ -58,6 +62,7 @@ pub fn read(
         bugs: benchmark
             .bugs
             .par_iter()
+            .step_by(benchmark.bugs.len().div_ceil(MOST_BUGS).max(1))
             .with_max_len(1)
             .map(read_one)
             .collect::<Result<_>>()?,

@@ -60,20 +60,28 @@ impl<T> Benchmark<T> {
 pub struct Repaired([Vec<f64>; FLAGGED.len()]);
 
 impl Repaired {
-    /// A line of the table, with the paired difference from `other` over all shares.
-    pub fn line(&self, name: &str, other: &Self) -> String {
-        let percents: String = self
-            .0
-            .iter()
-            .map(|bugs| format!("{:>7.1}", 100.0 * Score::of(bugs).value))
-            .collect();
+    /// The paired difference from `other` in points, as a mean over all shares, and half of its 95% interval.
+    pub fn gain(&self, other: &Self) -> (f64, f64) {
         let mean =
             |of: &Self, bug: usize| of.0.iter().map(|bugs| bugs[bug]).sum::<f64>() / FLAGGED.len() as f64;
         let gains =
             Vec::from_iter((0..self.0[0].len()).map(|bug| 100.0 * (mean(self, bug) - mean(other, bug))));
         let count = gains.len() as f64;
         let gain = gains.iter().sum::<f64>() / count;
-        let margin = 1.96 * gains.iter().map(|each| (each - gain).powi(2)).sum::<f64>().sqrt() / count;
+        (
+            gain,
+            1.96 * gains.iter().map(|each| (each - gain).powi(2)).sum::<f64>().sqrt() / count,
+        )
+    }
+
+    /// A line of the table, with the gain over `other`.
+    pub fn line(&self, name: &str, other: &Self) -> String {
+        let percents: String = self
+            .0
+            .iter()
+            .map(|bugs| format!("{:>7.1}", 100.0 * Score::of(bugs).value))
+            .collect();
+        let (gain, margin) = self.gain(other);
         format!(
             "{name:<20}{percents}   {gain:+.1} ({:+.1} to {:+.1})\n",
             gain - margin,

@@ -11,7 +11,7 @@ use tocopo_manifest::JudgeModel;
 use tocopo_python::{Context, Edit, Function, Module};
 use tocopo_review::evidence::SourceText;
 use tocopo_review::{FilePlan, Passage, Subject, prior};
-use tocopo_rules::{Answer, FunctionQuery, Proposal, Task, TaskOptions, TaskQuery, TrainedRules};
+use tocopo_rules::{Answer, FunctionQuery, Proposal, Rule, Task, TaskOptions, TaskQuery, TrainedRules};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::cache::Cache;
@@ -23,15 +23,19 @@ pub const FLOOR: f32 = 0.01;
 
 /// One function.
 pub struct Trial {
-    pub has_bug: bool,
+    /// If it has a bug, the name of that bug's rule.
+    pub bug: Option<String>,
     /// Those above the [`FLOOR`], in the network's order.
     pub proposals: Vec<Weighed>,
 }
 
 impl Trial {
-    /// The proposal with the best score makes the function's finding.
-    pub fn verdict(&self, score: impl Fn(&Weighed) -> f32) -> (Verdict, Option<&Weighed>) {
-        let scored = self.proposals.iter().map(|proposal| (score(proposal), proposal));
+    /// Of the proposals that get a score, the best makes the function's finding.
+    pub fn verdict(&self, score: impl Fn(&Weighed) -> Option<f32>) -> (Verdict, Option<&Weighed>) {
+        let scored = self
+            .proposals
+            .iter()
+            .filter_map(|proposal| Some((score(proposal)?, proposal)));
         match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {
             Some((confidence, best)) => (
                 Verdict {
@@ -44,12 +48,18 @@ impl Trial {
         }
     }
 
-    pub fn judged(&self, judge: &JudgeModel) -> Verdict {
-        self.verdict(|proposal| judge.probability(&proposal.features)).0
+    /// The same by a judge's scores, with only these `rules` on.
+    pub fn judged(&self, judge: &JudgeModel, rules: &[Rule]) -> (Verdict, Option<&Weighed>) {
+        self.verdict(|proposal| {
+            rules
+                .contains(&proposal.rule)
+                .then(|| judge.probability(&proposal.features))
+        })
     }
 }
 
 pub struct Weighed {
+    pub rule: Rule,
     /// The network's, after the prior.
     pub confidence: f32,
     pub features: Vec<(String, f32)>,
@@ -90,12 +100,8 @@ pub fn trials(
         known: entry.read().unwrap_or_default(),
     };
     // A bug may be in an earlier commit's case too, where it must not count as right.
-    let mut seen = HashSet::<&str>::from_iter(
-        cases
-            .iter()
-            .flat_map(|case| &case.bugs)
-            .map(|[before, _]| &**before),
-    );
+    let mut seen =
+        HashSet::<&str>::from_iter(cases.iter().flat_map(|case| &case.bugs).map(|bug| &*bug.before));
     let mut trials = Vec::new();
     for Case {
         path,
@@ -110,13 +116,9 @@ pub fn trials(
         let mut bugs = Vec::from_iter(bugs);
         for (definition, own_facts) in definitions.iter().zip(&facts.functions) {
             let text = &source[definition.span.range()];
-            let fixed = bugs
-                .extract_if(.., |[before, _]| before == text)
-                .next()
-                .map(|[_, after]| Function::parse(after))
-                .transpose()?;
+            let bug = bugs.extract_if(.., |bug| bug.before == text).next();
             let is_drawn = xxh3_64(text.as_bytes()) % (definitions.len() as u64) < Sampling::SAMPLED;
-            if fixed.is_some()
+            if bug.is_some()
                 || sampling == Sampling::All
                 || sampling == Sampling::Some && is_drawn && seen.insert(text)
             {
@@ -127,7 +129,7 @@ pub fn trials(
                     facts: own_facts,
                     file_facts: facts,
                 };
-                functions.push((subject, text, fixed));
+                functions.push((subject, text, bug));
             }
         }
         let answers = answers.get(
@@ -136,7 +138,8 @@ pub fn trials(
                 .map(|(subject, text, _)| (*text, subject.context())),
         )?;
         let file = SourceText::new(path, source);
-        for ((subject, text, fixed), answer) in functions.into_iter().zip(answers) {
+        for ((subject, text, bug), answer) in functions.into_iter().zip(answers) {
+            let fixed = bug.map(|bug| Function::parse(&bug.after)).transpose()?;
             let is_right = |proposal: &Proposal| {
                 let repaired = || Function::parse(&proposal.edit.apply(text));
                 fixed
@@ -147,6 +150,7 @@ pub fn trials(
                 let scale = prior::scale(manifest.prior, answer);
                 let weighed = file.evidence(subject, answer, scale, FLOOR).into_iter();
                 Vec::from_iter(weighed.map(|(proposal, evidence)| Weighed {
+                    rule: proposal.rule,
                     confidence: scale * proposal.confidence,
                     features: evidence.features,
                     is_right: is_right(proposal),
@@ -161,7 +165,7 @@ pub fn trials(
                 }))
             };
             trials.push(Trial {
-                has_bug: fixed.is_some(),
+                bug: bug.map(|bug| bug.rule.clone()),
                 proposals: answer.map(weigh).unwrap_or_default(),
             });
         }

@@ -52,10 +52,8 @@ const MAX_CHANGED_FUNCTIONS: usize = 4;
 /// Which fixes are wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kinds {
-    /// Those that one of the first four rules can make.
-    FirstFour,
-    /// Also those of [`other_kinds`].
-    All,
+    /// Those of any rule's kind.
+    OfRules,
     /// Every change to one line of a function, to see how many of them a rule can make.
     OneLine,
 }
@@ -172,8 +170,7 @@ impl History {
             return Ok(Err(TOO_CHANGED));
         };
         // Changes of the other kinds are far more often part of something larger.
-        let takes_others = kinds == Kinds::All
-            && changed.len() == 1
+        let takes_others = changed.len() == 1
             && subwords(subject(commit))
                 .any(|word| PLAIN_FIX_WORDS.iter().any(|start| word.starts_with(start)));
         let is_sibling = |was: &str, is: &str| has_word(&new, was) && has_word(&old, is);
@@ -272,7 +269,7 @@ pub fn rebuild(histories: &[History], pointers: &[FixPointer]) -> Result<Vec<Min
             .repository
             .commits(&["-1", "--end-of-options", &pointer.commit, "--"])?
         {
-            let fixes = history.fixes_in(&commit, Kinds::All, &mut blobs, &mut LeftOut::default())?;
+            let fixes = history.fixes_in(&commit, Kinds::OfRules, &mut blobs, &mut LeftOut::default())?;
             if let Some(fix) = fixes.into_iter().find(|fix| fix.pointer == *pointer) {
                 return Ok(fix);
             }

@@ -1,10 +1,11 @@
 //! `tocopo-train judge`
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use tocopo_inference::Engine;
-use tocopo_judge::{Cache, JudgeTrainer};
+use tocopo_judge::{Cache, JudgeTrainer, TrainedJudge};
 use tocopo_mining::{Exclusions, History, load};
 use tocopo_models::bundle::{Bundle, save_manifest};
 use tocopo_reader::ReaderOptions;
@@ -21,6 +22,9 @@ pub struct JudgeArguments {
     /// Fixes of other projects, which set the threshold.
     #[arg(long, value_name = "FILE", default_value = "train/fixes/validation.jsonl")]
     validation: PathBuf,
+    /// Thins each repository's fixes evenly to at most this many [default: all]
+    #[arg(long, value_name = "COUNT")]
+    fixes_per_repository: Option<NonZeroUsize>,
     /// How many functions in 1,000 a scan may flag.
     #[arg(long, default_value_t = 0.4)]
     alarms: f64,
@@ -58,19 +62,34 @@ impl JudgeArguments {
             histories: &self.repositories.iter().map(open).collect::<Result<Vec<_>>>()?,
             engine: &Engine::local(bundle)?,
             cache: &Cache(self.cache_dir.clone()),
+            most_fixes: self.fixes_per_repository.unwrap_or(NonZeroUsize::MAX),
             reader: reader.as_deref(),
         };
         if let Some(fixes) = &self.score {
             print!("{}", trainer.score(&manifest, &load(fixes)?)?);
             return Ok(());
         }
-        let (judge, table) = trainer.train(
+        let TrainedJudge {
+            judge,
+            defaults,
+            tables,
+        } = trainer.train(
             &load(&self.fixes)?,
             &load(&self.validation)?,
             self.bugs / 1000.0,
             self.alarms / 1000.0,
         )?;
-        println!("{table}\nThe threshold of a scan is {:.4}.", judge.threshold);
+        println!("{tables}\nThe threshold of a scan is {:.4}.", judge.threshold);
+        for (rule, is_on) in defaults {
+            if !is_on {
+                println!("{} is off by default.", rule.name());
+            }
+            manifest
+                .calibration
+                .entry(rule.name().into())
+                .or_default()
+                .default = is_on;
+        }
         // They were on another scale.
         if manifest.changed_lines.take().is_some() {
             eprintln!(

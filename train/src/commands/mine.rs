@@ -19,11 +19,8 @@ pub struct MineArguments {
     /// Rebuilds the fixes that this file points to, instead of searching.
     #[arg(long, value_name = "FILE")]
     rebuild: Option<PathBuf>,
-    /// Also finds the fixes that only the `review` task can make, such as a sibling attribute or a dropped `not`.
-    #[arg(long, conflicts_with = "rebuild")]
-    all_kinds: bool,
     /// Finds every change that a fixing commit makes to one line of a function, whether a rule can make it or not.
-    #[arg(long, conflicts_with_all = ["rebuild", "all_kinds"])]
+    #[arg(long, conflicts_with = "rebuild")]
     one_line: bool,
     /// Refuses the projects that are reserved for evaluating tocopo, and leaves out vendored code.
     #[arg(long)]
@@ -36,10 +33,8 @@ impl MineArguments {
         let histories = self.repositories.iter().map(open).collect::<Result<Vec<_>>>()?;
         let kinds = if self.one_line {
             Kinds::OneLine
-        } else if self.all_kinds {
-            Kinds::All
         } else {
-            Kinds::FirstFour
+            Kinds::OfRules
         };
         let mut left_out = LeftOut::default();
         let found = match &self.rebuild {

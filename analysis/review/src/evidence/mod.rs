@@ -16,7 +16,7 @@ use std::cell::{OnceCell, RefCell};
 use serde::{Deserialize, Serialize};
 use tocopo_graph::Text;
 use tocopo_python::{Edit, Function, LineIndex, NodeId, Span};
-use tocopo_rules::{Answer, Change, Proposal};
+use tocopo_rules::{Answer, Change, Proposal, Rule};
 
 use self::runs::TokenRuns;
 use crate::Subject;
@@ -93,6 +93,17 @@ impl Evidence {
         self.add(&format!("{name} gain"), repaired - now);
     }
 
+    /// Gives each feature a twin that only this rule has, since a sign that matters to one may not to another.
+    fn repeat_for(&mut self, rule: Rule) {
+        let shared = self
+            .features
+            .iter()
+            .filter(|(name, _)| !name.starts_with("likeness/"));
+        let own =
+            Vec::from_iter(shared.map(|(name, value)| (format!("{name}, for {}", rule.name()), *value)));
+        self.features.extend(own);
+    }
+
     fn reason(&mut self, clause: String, related: Option<Related>) {
         self.reasons.push((clause, related));
     }
@@ -162,6 +173,7 @@ impl<'a> SourceText<'a> {
                 evidence.kind = kind;
                 gather(&suspect, &mut evidence);
             }
+            evidence.repeat_for(proposal.rule);
             Some((proposal, evidence))
         };
         let proposals = answer.repairs.iter().flatten().enumerate();

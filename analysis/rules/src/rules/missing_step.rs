@@ -1,7 +1,7 @@
 //! `missing-step`: call parentheses, `await`, `return`, `raise` or the `f` of a string are missing.
 
 use tocopo_graph::subwords;
-use tocopo_python::{Edit, Function, Kind, NodeId, Role, Span, Tree, Usage};
+use tocopo_python::{Edit, Function, Kind, NodeId, Role, Span, Tree, Usage, naming_node};
 
 use super::{RuleDefinition, RuleWeights, places};
 use crate::mutation::{FunctionFacts, MutationFeatures};
@@ -25,7 +25,7 @@ impl RuleDefinition for MissingStep {
             name: "missing-step",
             summary: "A call, an `await`, a `return`, a `raise` or an `f` prefix seems to be missing.",
             details: "A `return` is only proposed for the last statement of a block, and an `f` only for a string whose fields\n\
-                      are variables.",
+                      are variables, and which the function does not format later.",
             example: "def check(size):\n    if size < 0:\n        ValueError(size)",
             corrected: "def check(size):\n    if size < 0:\n        raise ValueError(size)",
         }
@@ -45,7 +45,10 @@ impl RuleDefinition for MissingStep {
             (AWAIT, can_be_awaited(function, site)),
             (RETURN, can_be_returned(function, site)),
             (RAISE, can_be_raised(function.tree(), site)),
-            (FORMAT, has_fields(function, site)),
+            (
+                FORMAT,
+                has_fields(function, site) && !is_template(function.tree(), site),
+            ),
         ];
         steps
             .into_iter()
@@ -224,4 +227,17 @@ fn has_fields(function: &Function, site: NodeId) -> bool {
         && !start.contains('}')
         && !content.contains("\\N")
         && fields.split('{').all(is_field)
+}
+
+/// Whether the function fills the string in later: it formats what the string is assigned to, or hands on its `locals()`.
+fn is_template(tree: &Tree, site: NodeId) -> bool {
+    let name = naming_node(tree, site).map(|id| &tree[id].label);
+    let mut calls = tree.subtree(0).filter(|&id| tree[id].kind == Kind::Call);
+    calls.any(|call| match &*tree[call].label {
+        "locals" => true,
+        "format" | "format_map" => tree
+            .child(call, Role::Object)
+            .is_some_and(|object| Some(&tree[object].label) == name),
+        _ => false,
+    })
 }

@@ -22,7 +22,7 @@ impl RuleDefinition for VariableMisuse {
             name: "variable-misuse",
             summary: "Another variable in scope fits here better than the one that is read.",
             details: "The repair is a variable that can have a value at that point, which may be one of an enclosing function.\n\
-                      With the `review` task, globals and imports count too.",
+                      In a review, globals and imports count too.",
             example: "def resize(self, width, height):\n    self.width = width\n    self.height = width",
             corrected: "def resize(self, width, height):\n    self.width = width\n    self.height = height",
         }

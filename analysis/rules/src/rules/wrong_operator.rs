@@ -53,7 +53,7 @@ impl RuleDefinition for WrongOperator {
             name: "wrong-operator",
             summary: "Another operator of the same class fits here better.",
             details: "The classes are arithmetic (`+ - * / // %`), the same with `=`, comparisons (with `is` and\n\
-                      `is not`), membership (`in`, `not in`) and logic (`and`, `or`). The `review` task adds bitwise operators,\n\
+                      `is not`), membership (`in`, `not in`) and logic (`and`, `or`). A review adds bitwise operators,\n\
                       shifts, `=` for `+=` or `|=`, and a unary minus that is missing or too much.",
             example: "def is_empty(items):\n    return items is None and len(items) == 0",
             corrected: "def is_empty(items):\n    return items is None or len(items) == 0",
