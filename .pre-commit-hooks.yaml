@@ -1,6 +1,6 @@
 - id: tocopo
   name: tocopo
-  description: Finds wrong variables, wrong operators and swapped operands or arguments.
+  description: Finds the mistakes in Python that linters cannot see.
   entry: tocopo check --changed-since HEAD
   language: python
   types_or: [python, jupyter]

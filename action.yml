@@ -1,5 +1,5 @@
 name: tocopo
-description: Reviews a pull request for wrong variables, wrong operators and swapped operands or arguments.
+description: Reviews a pull request for the mistakes in Python that linters cannot see.
 
 inputs:
   token:
@@ -9,7 +9,7 @@ inputs:
     description: Flags for `tocopo review github`, separated by spaces. Without --exit-zero, a finding fails the job.
     default: --exit-zero
   package:
-    description: A wheel's path or URL. By default the action builds its own version, and caches it.
+    description: A wheel's path or URL. By default it is the action's own version, from a release or else built and cached.
     default: ""
   server:
     description: The URL of a tocopo server to send the source to. By default it is analysed in the job.
@@ -26,7 +26,7 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        hash=$(find . -type f -not -path './.git/*' -print0 | sort -z | xargs -0 shasum | shasum | cut -d ' ' -f 1)
+        hash=$(find . -type f -not -path './.git/*' -print0 | sort -z | xargs -0 git hash-object --no-filters | git hash-object --stdin)
         echo "hash=$hash" >> "$GITHUB_OUTPUT"
 
     - uses: actions/cache@v4
@@ -42,15 +42,19 @@ runs:
       run: |
         cd "$RUNNER_TEMP"
         python3 -m venv tocopo
+        # Windows has its programs in `Scripts`.
+        export PATH=$PWD/tocopo/bin:$PWD/tocopo/Scripts:$PATH
         if [[ -z $PACKAGE ]]; then
           compgen -G 'tocopo-wheel/*.whl' > /dev/null ||
-            tocopo/bin/pip wheel --quiet --no-deps --wheel-dir tocopo-wheel "$GITHUB_ACTION_PATH"
-          PACKAGE=$(compgen -G "$RUNNER_TEMP/tocopo-wheel/*.whl")
+            pip wheel --quiet --no-deps --wheel-dir tocopo-wheel "$GITHUB_ACTION_PATH"
+          PACKAGE=$(compgen -G "$PWD/tocopo-wheel/*.whl")
         fi
         cd "$GITHUB_WORKSPACE"
-        "$RUNNER_TEMP/tocopo/bin/pip" install --quiet -- "$PACKAGE"
+        pip install --quiet -- "$PACKAGE"
 
+    # A pull request can read the default branch's cache, and no other's. So a push only fills that.
     - name: Review
+      if: github.event_name != 'push' || contains(inputs.args, '--pull-request')
       shell: bash
       env:
         ARGS: ${{ inputs.args }}
@@ -59,4 +63,5 @@ runs:
         TOCOPO_API_KEY: ${{ inputs.api-key }}
       run: |
         read -r -d '' -a arguments <<< "$ARGS" || true
-        "$RUNNER_TEMP/tocopo/bin/tocopo" review github "${arguments[@]}"
+        PATH=$(cd "$RUNNER_TEMP/tocopo" && echo "$PWD/bin:$PWD/Scripts"):$PATH
+        tocopo review github "${arguments[@]}"

@@ -42,7 +42,6 @@ impl ReviewRequest {
         });
         Self {
             files: files.into_iter().map(file).collect(),
-            project: None,
             rules: settings.rules.clone(),
             min_confidence: settings.min_confidence,
             sensitivity: match settings.sensitivity {
@@ -52,19 +51,27 @@ impl ReviewRequest {
             },
             advice: advice.collect(),
             model,
+            ..Self::default()
         }
     }
 
+    /// Its own fields replace those of its `settings`, as flags do.
     pub fn settings(&self) -> ReviewSettings {
-        let advice = self.advice.iter().map(|kind| match kind {
+        let project = self.settings.as_ref();
+        let advice = project
+            .filter(|_| self.advice.is_empty())
+            .map_or(&self.advice, |project| &project.advice);
+        let advice = advice.iter().map(|kind| match kind {
             AdviceKind::FunctionName => review::AdviceKind::FunctionName,
             AdviceKind::ExceptionType => review::AdviceKind::ExceptionType,
             AdviceKind::DocstringMismatch => review::AdviceKind::DocstringMismatch,
         });
         ReviewSettings {
-            rules: self.rules.clone(),
-            min_confidence: self.min_confidence,
-            sensitivity: match self.sensitivity {
+            rules: self.rules.clone().or_else(|| project?.rules.clone()),
+            min_confidence: self
+                .min_confidence
+                .or_else(|| project?.min_confidence.filter(|_| self.sensitivity.is_none())),
+            sensitivity: match self.sensitivity.or_else(|| project?.sensitivity) {
                 Some(Sensitivity::Low) => review::Sensitivity::Low,
                 Some(Sensitivity::Normal) | None => review::Sensitivity::Normal,
                 Some(Sensitivity::High) => review::Sensitivity::High,
@@ -82,6 +89,7 @@ impl From<File> for SourceFile {
             changed_lines: file.changed_lines,
             base_source: file.base_source,
             keeps_old_findings: file.keep_old_findings,
+            only_function: None,
             facts: file.facts.map(Arc::new),
             base_facts: file.base_facts.map(Arc::new),
         }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{ModelId, Region};
+use crate::{Context, ModelId, Region};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -27,6 +27,9 @@ pub struct GraphResponse {
     pub function: String,
     /// Where the function is in the source.
     pub region: Region,
+    /// What the rest of the source told the model. `/v1/predict` takes it as a snippet's `context`.
+    #[serde(default)]
+    pub context: Context,
     pub nodes: Vec<GraphNode>,
     pub edges: Vec<GraphEdge>,
 }

@@ -30,8 +30,8 @@ pub use self::predict::{
     Prediction, Region, Repair,
 };
 pub use self::review::{
-    Advice, AdviceKind, File, FileReview, Finding, ProjectFile, RelatedPlace, ReviewRequest, ReviewResponse,
-    Sensitivity, Skipped, Warning,
+    AcceptedFinding, Advice, AdviceKind, Baseline, File, FileReview, Finding, LeftOut, ProjectFile,
+    RelatedPlace, ReviewRequest, ReviewResponse, Sensitivity, Settings, Skipped, Warning,
 };
 
 /// The request header that gives a deadline, in milliseconds from now.

@@ -11,9 +11,9 @@ pub const MAX_TOP_K: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(example = json!({"task": "repair", "inputs": [{"source": "def area(width, height):\n    return width * width\n"}]}))]
 pub struct PredictRequest {
     /// One of the model's tasks, which `/v1/models` lists.
-    #[schema(example = "variable-misuse-repair")]
     pub task: String,
     #[schema(value_type = Vec<Input>)]
     pub inputs: Vec<Item<Input>>,

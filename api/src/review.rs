@@ -8,6 +8,11 @@ use crate::{Error, ErrorCode, Item, ModelId, Region, Repair};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(example = json!({"files": [{
+    "path": "shapes.py",
+    "source": "def resize(self, width, height):\n    self.width = width\n    self.height = width\n",
+    "changed_lines": [[3, 3]],
+}]}))]
 pub struct ReviewRequest {
     #[schema(value_type = Vec<File>)]
     pub files: Vec<Item<File>>,
@@ -15,6 +20,15 @@ pub struct ReviewRequest {
     /// this list, even an empty one, `files` are read as one project too. Without it, each stands alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub project: Option<Vec<ProjectFile>>,
+    /// A unified diff that leads to `files`. Only what it brings in is reported, as by `tocopo check --diff`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    /// The content of `tocopo-baseline.json`. Its findings are left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
+    /// The project's `[tool.tocopo]` table. The request's own fields replace what it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Settings>,
     /// By default, the rules that the model has on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules: Option<Vec<String>>,
@@ -34,14 +48,39 @@ pub struct ReviewRequest {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    pub format: Option<u32>,
+    /// Patterns as in `.gitignore`, from the project's root.
+    pub exclude: Vec<String>,
+    pub rules: Option<Vec<String>>,
+    #[schema(minimum = 0, maximum = 1)]
+    pub min_confidence: Option<f32>,
+    pub sensitivity: Option<Sensitivity>,
+    pub advice: Vec<AdviceKind>,
+    /// The server opens no file. Send the content of this one as the request's `baseline`.
+    pub baseline: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Baseline {
+    pub format: u32,
+    pub findings: Vec<AcceptedFinding>,
+}
+
+/// Its other fields are not read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct AcceptedFinding {
+    pub fingerprint: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct File {
     /// A path that ends in `.ipynb` is read as a notebook.
-    #[schema(example = "shapes.py")]
     pub path: String,
-    #[schema(example = "def area(width, height):\n    return width * width\n")]
     pub source: String,
-    /// Inclusive ranges. Only the functions that they touch are analysed; absent means all. Without
+    /// Each range is a first and a last line, and includes both. Only the functions that they touch are analysed; absent means all. Without
     /// `base_source`, they also say where the thresholds for changed lines hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_lines: Option<Vec<[u32; 2]>>,
@@ -76,8 +115,18 @@ pub struct ProjectFile {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ReviewResponse {
     pub model: ModelId,
-    /// In the order of the request.
+    /// In the order of the request. Then come the Python files that `diff` changes and the request lacks, each with an error.
     pub files: Vec<FileReview>,
+    /// Those of `files` that the settings exclude.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct LeftOut {
+    pub path: String,
+    pub code: String,
+    pub message: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -85,7 +134,6 @@ pub struct FileReview {
     pub path: String,
     /// How many outermost functions were analysed. Every other one is in `skipped`.
     pub functions: usize,
-    /// At most one for each function.
     pub findings: Vec<Finding>,
     pub skipped: Vec<Skipped>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -141,7 +189,7 @@ pub struct Skipped {
     pub message: String,
 }
 
-/// An ignore comment that does not do what it says.
+/// An ignore comment that does not do what it says, or a range of `changed_lines` that runs past the end.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Warning {
     #[serde(default, skip_serializing_if = "Option::is_none")]

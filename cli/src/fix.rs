@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use anstream::eprintln;
 use anyhow::{Context, Result, bail, ensure};
 use tocopo_generate::GeneratorOptions;
-use tocopo_programs::git;
-use tocopo_sandbox::{SandboxOptions, contains_home, interrupt};
+use tocopo_programs::{contains_home, git};
+use tocopo_sandbox::{SandboxOptions, interrupt};
 use tocopo_search::{
     FailingProject, FunctionInFile, Patch, PatchSearch, SearchOptions, SearchOutcome, SearchResult,
 };

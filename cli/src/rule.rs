@@ -40,14 +40,23 @@ pub fn all() -> impl Iterator<Item = Documentation> {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let text = match all().find(|documentation| arguments.name.as_deref() == Some(documentation.name)) {
-        Some(documentation) => format!("# {}\n\n{}", documentation.name, documentation.markdown()),
+    let text = match arguments.name.as_deref().and_then(explain) {
+        Some(text) => text,
         None if arguments.all => page(),
-        None => all()
-            .map(|Documentation { name, summary, .. }| format!("{name:<20} {summary}\n"))
-            .collect(),
+        None => list(),
     };
     print(&text).map(|()| ExitCode::SUCCESS)
+}
+
+pub fn explain(name: &str) -> Option<String> {
+    let documentation = all().find(|documentation| documentation.name == name)?;
+    Some(format!("# {name}\n\n{}", documentation.markdown()))
+}
+
+pub fn list() -> String {
+    all()
+        .map(|Documentation { name, summary, .. }| format!("{name:<20} {summary}\n"))
+        .collect()
 }
 
 fn page() -> String {

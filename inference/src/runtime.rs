@@ -9,13 +9,20 @@ use parking_lot::Mutex;
 
 use crate::EngineError;
 
-const VERSION: &str = "1.32.0";
-/// The SHA-256 of that release's library for Linux on x86-64 and on ARM, and for macOS, as its wheels record them.
-const HASHES: [&str; 3] = [
-    "6c1585d1bbf45b0712ea4a21b705c5fcb4ba04ff2e30f1fbf81a49faf658638f",
-    "49852228a93995158b2a813d4df487d47a1b76b0eaa894507ef49e91b6d7954a",
-    "fa585fabbea65b823b9a8f7e27d46aee3989d1be7e36b528203d3a1fd613aae7",
-];
+/// The release that is fetched, and the SHA-256 of its library for each kind of processor, as its wheels record them.
+const PINNED: (&str, &[&str]) = cfg_select! {
+    // Later releases have no wheel for Intel Macs, or for macOS 13.
+    target_os = "macos" => ("1.23.2", &[
+        "479e976d03fadcd1b408a2cf419f32fc25062df6a23d6f4fec28f35805b5a013",
+        "480790a978a48ad3e06ce86b6025e037bd70221637f5c104a8dde19617364cf4",
+    ]),
+    windows => ("1.32.0", &["443c0065fcdba17618ddef05050308f4b471893c5c7da0337d6957c9073ad8a7"]),
+    _ => ("1.32.0", &[
+        "6c1585d1bbf45b0712ea4a21b705c5fcb4ba04ff2e30f1fbf81a49faf658638f",
+        "49852228a93995158b2a813d4df487d47a1b76b0eaa894507ef49e91b6d7954a",
+    ]),
+};
+const VERSION: &str = PINNED.0;
 
 #[derive(Clone)]
 pub struct Runtime(pub(crate) Environment);
@@ -81,7 +88,8 @@ fn pinned() -> anyhow::Result<PathBuf> {
     let unpacked = std::fs::create_dir_all(&cache).and_then(|()| tempfile::tempdir_in(&cache));
     let unpacked = unpacked.with_context(|| cache.display().to_string())?;
     let mut pip = tocopo_programs::pip("install")?;
-    pip.args(["--no-compile", "--target"])
+    // Only the library is taken, so it does not matter whether this machine's Python has a wheel.
+    pip.args(["--python-version", "3.12", "--no-compile", "--target"])
         .arg(unpacked.path())
         .arg(format!("onnxruntime=={VERSION}"));
     tocopo_programs::output(&mut pip).context("pip failed")?;
@@ -97,26 +105,35 @@ fn pinned() -> anyhow::Result<PathBuf> {
 
 /// A library that is cut short would kill the process that loads it.
 fn is_pinned(library: &Path) -> bool {
-    tocopo_storage::file_sha256(library).is_ok_and(|hash| HASHES.contains(&hash.as_str()))
+    tocopo_storage::file_sha256(library).is_ok_and(|hash| PINNED.1.contains(&hash.as_str()))
 }
 
-/// A wheel puts us in an environment's `bin`, and the `onnxruntime` that we depend on in its `lib`.
+/// A wheel puts us in an environment's `bin`, and the `onnxruntime` that we depend on in its `lib`. On Windows
+/// those are `Scripts` and `Lib`, or for one user's packages `Scripts` and `site-packages`.
 fn beside_executable() -> Option<PathBuf> {
     let executable = std::env::current_exe().ok()?.canonicalize().ok()?;
-    let pythons = std::fs::read_dir(executable.parent()?.with_file_name("lib"))
-        .ok()?
+    let environment = executable.parent()?.parent()?;
+    let pythons = std::fs::read_dir(environment.join("lib"))
+        .into_iter()
+        .flatten()
         .flatten();
+    let on_windows = [environment.join("Lib"), environment.into()]
+        .into_iter()
+        .filter(|_| cfg!(windows));
     pythons
-        .flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.path().join(name)))
+        .map(|python| python.path())
+        .chain(on_windows)
+        .flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)))
         .find_map(|packages| in_packages(&packages))
 }
 
 /// The library in a folder of installed Python packages.
 fn in_packages(packages: &Path) -> Option<PathBuf> {
+    let is_library = |name: &str| name.starts_with("libonnxruntime.") || name == "onnxruntime.dll";
     let mut files = std::fs::read_dir(packages.join("onnxruntime/capi"))
         .ok()?
         .flatten();
     files
-        .find(|file| file.file_name().to_string_lossy().starts_with("libonnxruntime."))
+        .find(|file| is_library(&file.file_name().to_string_lossy()))
         .map(|file| file.path())
 }

@@ -133,6 +133,7 @@ fn catch_panic<T, E>(work: impl FnOnce() -> Result<T, QueryError<E>>) -> Result<
 
 /// Lowers this thread's priority, so that quick work and HTTP take its core at once. Only Linux has
 /// priorities for single threads, and without one the two lanes share the cores equally.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub fn lower_priority(niceness: i32) {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::nice(niceness);

@@ -1,9 +1,12 @@
 // Shows the server's OpenAPI document, with a way to try each route.
 
-import { request } from "./api.js";
+import { call, parse, request } from "./api.js";
 import { html, prose } from "./dom.js";
 
-const api = await (await fetch("openapi.json")).json();
+const api = await call("openapi.json").catch((error) => {
+  document.querySelector("main").append(html("p", { class: "error" }, `${error.message} Reload the page to try again.`));
+  return new Promise(() => {});
+});
 const nameOf = (reference) => reference.split("/").pop();
 const resolve = (schema) => (schema.$ref ? api.components.schemas[nameOf(schema.$ref)] : schema);
 const bodyOf = (message) => message?.content?.["application/json"]?.schema;
@@ -22,7 +25,7 @@ function fieldsOf(schema) {
 }
 
 function exampleOf(schema) {
-  const given = schema.example ?? schema.examples?.[0];
+  const given = schema.example ?? schema.examples?.[0] ?? resolve(schema).example;
   if (given !== undefined) return given;
   if (schema.items) return [exampleOf(schema.items)];
   return Object.fromEntries(fieldsOf(schema).filter(([, field, required]) => required || field.example || field.examples).map(([name, field]) => [name, exampleOf(field)]));
@@ -36,13 +39,14 @@ function route(path, method, operation) {
   const output = html("pre", { hidden: "" });
   const send = async () => {
     try {
-      const response = await request(`.${path.replace("{model}", operation.parameters?.find(({ name }) => name === "model")?.example)}`, { method, body: input?.value });
-      const isJson = response.headers.get("content-type")?.includes("json");
-      output.textContent = `${response.status}\n${isJson ? JSON.stringify(await response.json(), null, 2) : await response.text()}`;
+      Object.assign(output, { textContent: "Waiting for the server…", hidden: false, ariaBusy: "true" });
+      const model = operation.parameters?.find(({ name }) => name === "model") && (await call("v1/models")).models[0].name;
+      const { status, text } = await request(`.${path.replace("{model}", encodeURIComponent(model))}`, { method, body: input?.value });
+      output.textContent = `${status}\n${JSON.stringify(parse(text), null, 2) ?? text}`;
     } catch (error) {
       output.textContent = error.message;
     }
-    output.hidden = false;
+    output.ariaBusy = "false";
   };
   const responses = Object.entries(operation.responses).map(([status, response]) => [status, bodyOf(response) && typeOf(bodyOf(response)), prose(response.description)]);
   return html(

@@ -48,11 +48,17 @@ export class Editor {
     return [this.offset(region.line, region.column), this.offset(region.end_line, region.end_column)];
   }
 
-  apply(repair) {
-    const [start, end] = this.range(repair);
-    if (this.text.slice(start, end) !== repair.original) return;
+  select(region) {
     this.area.focus();
-    this.area.setSelectionRange(start, end);
+    this.area.setSelectionRange(...this.range(region));
+  }
+
+  selectLine(line) {
+    if (line <= this.text.split("\n").length) this.select({ line, column: 1, end_line: line, end_column: Infinity });
+  }
+
+  apply(repair) {
+    this.select(repair);
     // Unlike setting the value, this keeps the undo history.
     document.execCommand("insertText", false, repair.replacement);
   }

@@ -11,6 +11,52 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+import graphql
+
+# The part of GitHub's GraphQL API that we use.
+GITHUB_SCHEMA = graphql.build_schema("""
+    interface Actor { login: String! }
+    type User implements Actor { login: String! }
+    type Bot implements Actor { login: String! }
+    type Query { viewer: User!, repository(owner: String!, name: String!): Repository }
+    type Repository { pullRequest(number: Int!): PullRequest }
+    type PullRequest { reviewThreads(first: Int, after: String): Threads! }
+    type PageInfo { hasNextPage: Boolean!, endCursor: String }
+    type Threads { pageInfo: PageInfo!, nodes: [Thread] }
+    type Thread { id: ID!, path: String!, isResolved: Boolean!, resolvedBy: User, comments(first: Int): Comments! }
+    type Comments { nodes: [Comment] }
+    enum ReactionContent { THUMBS_UP, THUMBS_DOWN }
+    type Comment { id: ID!, body: String!, author: Actor, reactions(content: ReactionContent, first: Int): Reactions! }
+    type Reactions { nodes: [Reaction] }
+    type Reaction { user: User }
+    enum Classifier { OUTDATED, RESOLVED }
+    input Edit { pullRequestReviewCommentId: ID!, body: String! }
+    input Resolve { threadId: ID! }
+    input Minimize { subjectId: ID!, classifier: Classifier! }
+    type Payload { clientMutationId: String }
+    type Mutation {
+        updatePullRequestReviewComment(input: Edit!): Payload
+        resolveReviewThread(input: Resolve!): Payload
+        minimizeComment(input: Minimize!): Payload
+    }
+""")
+
+# Each person's id, role on GitHub, and access level on GitLab. A stranger has neither.
+PEOPLE = {"us": (1, None, 30), "maintainer": (3, "write", 40), "triager": (4, "read", 20), "stranger": (5, None, None)}
+
+
+@dataclass
+class Comment:
+    """One of ours, and the thread that it began."""
+
+    body: str
+    path: str | None = None
+    first: int = 0
+    last: int = 0
+    resolver: str | None = None
+    votes: dict = field(default_factory=dict)  # by person, "up" or "down"
+    is_hidden: bool = False
+
 
 @dataclass
 class Reply:
@@ -104,7 +150,8 @@ class Host(Server):
 
     def content(self, request, path):
         command = ["git", "cat-file", "blob", f"{request.query['ref']}:{path}"]
-        return subprocess.run(command, cwd=self.repository.path, capture_output=True, check=True).stdout
+        done = subprocess.run(command, cwd=self.repository.path, capture_output=True, check=False)
+        return Reply(404, {"message": "Not Found"}) if done.returncode else done.stdout
 
     def changes(self):
         """Each changed file's status letter, old path, new path and hunks."""
@@ -148,6 +195,7 @@ class Host(Server):
 class GitHub(Host):
     NAME, LIMIT_STATUS, RATE_PREFIX = "github", 403, "X-RateLimit"
     US, SOMEONE = {"login": "reviewer[bot]", "type": "Bot"}, {"login": "reviewer", "type": "User"}
+    may_write_contents = True
 
     def environment(self, token):
         event = self.repository.path.parent / "event.json"
@@ -179,12 +227,69 @@ class GitHub(Host):
             ("POST", f"{pull}/reviews"): self.review,
             # The token is an app's, as a workflow's is.
             ("GET", "/user"): lambda _: Reply(403, {"message": "Resource not accessible by integration"}),
-            ("POST", "/graphql"): lambda _: {"data": {"viewer": {"login": self.US["login"]}}},
+            ("POST", "/graphql"): self.graphql,
+            ("GET", "/repos/o/r/pulls"): lambda request: self.page(
+                request, [{"number": 7}] * (request.query.get("state") == "all")
+            ),
+            ("GET", r"/repos/o/r/collaborators/(\w+)/permission"): lambda _, name: {
+                "permission": PEOPLE[name][1] or "none"
+            },
             ("GET", r"/repos/o/r/compare/\w+\.\.\.\w+"): lambda _: {"merge_base_commit": {"sha": self.merge_base()}},
             ("GET", "/repos/o/r/contents/(.+)"): lambda request, path: (
                 self.content(request, path) if "raw" in request.headers["Accept"] else {}
             ),
         }
+
+    def graphql(self, request):
+        ours = dict(enumerate(self.comments()))
+
+        def node(id, comment, author):
+            def reactions(_, content, first):
+                voters = [name for name, vote in comment.votes.items() if content == f"THUMBS_{vote.upper()}"]
+                return {"nodes": [{"user": {"login": name}} for name in voters[:first]]}
+
+            # Here an app's name lacks its `[bot]`, so only its type tells it from a person of that name.
+            begun = {"id": f"comment-{id}", "body": comment.body, "reactions": reactions}
+            return {
+                "id": f"thread-{id}",
+                "path": comment.path,
+                "isResolved": bool(comment.resolver),
+                "resolvedBy": comment.resolver and {"login": comment.resolver},
+                "comments": {"nodes": [begun | {"author": {"__typename": author, "login": "reviewer"}}]},
+            }
+
+        def threads(_, first, after=None):
+            assert first <= 100
+            nodes = [node("other", Comment(body, "z.py", resolver="maintainer"), "User") for body in self.others]
+            nodes += [node(id, comment, "Bot") for id, comment in ours.items()]
+            end = int(after or 0) + first
+            more = {"hasNextPage": end < len(nodes), "endCursor": str(end)}
+            return {"nodes": nodes[end - first : end], "pageInfo": more}
+
+        def change(kind, id, is_allowed=True, **fields):
+            if request.token != "writer" or not is_allowed:
+                raise PermissionError("Resource not accessible by integration")
+            vars(ours[int(id.removeprefix(f"{kind}-"))]).update(fields)
+            return {}
+
+        root = {
+            "viewer": {"login": self.US["login"]},
+            "repository": {"pullRequest": {"reviewThreads": threads}},
+            "updatePullRequestReviewComment": lambda _, input: change(
+                "comment", input["pullRequestReviewCommentId"], body=input["body"]
+            ),
+            "resolveReviewThread": lambda _, input: change(
+                "thread", input["threadId"], self.may_write_contents, resolver="us"
+            ),
+            "minimizeComment": lambda _, input: change("comment", input["subjectId"], is_hidden=True),
+        }
+        asked = json.loads(request.body)
+        result = graphql.graphql_sync(GITHUB_SCHEMA, asked["query"], root, variable_values=asked.get("variables"))
+        errors = [
+            {"message": error.message} | ({"type": "FORBIDDEN"} if isinstance(error.original_error, OSError) else {})
+            for error in result.errors or []
+        ]
+        return {"data": result.data} | ({"errors": errors} if errors else {})
 
     def file(self, status, old, new, patch):
         status = {"A": "added", "D": "removed", "R": "renamed", "M": "modified"}[status]
@@ -212,7 +317,7 @@ class GitHub(Host):
                 or len(comment["body"]) > 65536
             ):
                 return Reply(422, {"message": "Line could not be resolved"})
-            comments.append(SimpleNamespace(path=comment["path"], first=first, last=last, body=comment["body"]))
+            comments.append(Comment(comment["body"], comment["path"], first, last))
         self.reviews.append(SimpleNamespace(summary=review["body"], comments=comments))
         return {}
 
@@ -249,6 +354,22 @@ class GitLab(Host):
                 else Reply(500, {"message": "500 Internal Server Error"})
             ),
             ("GET", f"{merge}/notes"): lambda request: self.page(request, self.written("author", bodies)),
+            ("GET", "/projects/o%2Fr/merge_requests"): lambda request: self.page(request, [{"iid": 7}]),
+            ("GET", f"{merge}/discussions"): lambda request: self.page(request, self.discussions()),
+            ("PUT", rf"{merge}/discussions/thread-(\d+)"): lambda request, id: self.change(
+                id, resolver="us" if json.loads(request.body)["resolved"] else None
+            ),
+            ("PUT", rf"{merge}/discussions/thread-(\d+)/notes/\1"): lambda request, id: self.change(
+                id, body=json.loads(request.body)["body"]
+            ),
+            ("GET", rf"{merge}/notes/(\d+)/award_emoji"): lambda _, id: [
+                {"name": f"thumbs{vote}", "user": {"id": PEOPLE[name][0]}}
+                for name, vote in self.comments()[int(id)].votes.items()
+            ],
+            ("GET", r"/projects/o%2Fr/members/all/(\d+)"): lambda _, id: next(
+                ({"access_level": level} for own, _, level in PEOPLE.values() if own == int(id) and level),
+                Reply(404, {"message": "404 Not found"}),
+            ),
             ("GET", f"{merge}/draft_notes"): lambda request: self.page(
                 request, [{"id": id, "note": draft.body} for id, draft in self.drafts.items()]
             ),
@@ -268,9 +389,23 @@ class GitLab(Host):
             "diff": patch,
         }
 
+    def discussions(self):
+        def discussion(id, comment, author):
+            resolver = comment.resolver and {"id": PEOPLE[comment.resolver][0]}
+            note = {"id": id, "body": comment.body, "author": author, "position": {"new_path": comment.path}}
+            return {"id": f"thread-{id}", "notes": [note | {"resolved": bool(resolver), "resolved_by": resolver}]}
+
+        summaries = [{"id": "s", "notes": [{"body": review.summary, "author": self.US}]} for review in self.reviews]
+        others = [discussion(999, Comment(body, "z.py", resolver="maintainer"), self.SOMEONE) for body in self.others]
+        return summaries + others + [discussion(id, comment, self.US) for id, comment in enumerate(self.comments())]
+
+    def change(self, id, **fields):
+        vars(self.comments()[int(id)]).update(fields)
+        return {}
+
     def draft(self, request):
         draft = json.loads(request.body)
-        note = SimpleNamespace(body=draft["note"], path=None)
+        note = Comment(draft["note"])
         if at := draft.get("position"):
             # An added line has only `new_line`, and an unchanged one needs both.
             is_shown = any((at["new_line"], at.get("old_line")) in hunk.items() for hunk in self.hunks(at["new_path"]))

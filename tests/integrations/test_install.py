@@ -2,13 +2,16 @@
 
 import json
 import os
+import platform
 import re
 import shutil
 import sys
 
 import pytest
 import yaml
-from hosts import GitHub, GitLab
+from hosts import GitHub, GitLab, Reply
+from hosts import Server as StandIn
+from servers import SOURCES
 from support import BUGGY, FIXED, LENIENT, ROOT, TARGET, TOCOPO, Repository, need, run
 
 # The builds use the tests' profile, and so reuse the dependencies that are already compiled.
@@ -38,9 +41,27 @@ def source(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def wheel(source, tmp_path_factory):
+    """pip builds it from the repository's address, since no release has one."""
     folder = tmp_path_factory.mktemp("dist")
-    run("maturin", "build", "--out", folder, cwd=source.path, env=BUILD)
-    return next(folder.glob("*.whl"))
+    run("pip", "wheel", "--no-deps", "--no-cache-dir", f"git+{source.path.as_uri()}", cwd=folder, env=BUILD)
+    [built] = folder.glob("*.whl")
+    # A release's wheel has this tag. This one links against this machine's glibc, which does not matter here.
+    return built.rename(folder / re.sub(r"-none-.*", f"-none-manylinux_2_28_{platform.machine()}.whl", built.name))
+
+
+@pytest.fixture(scope="module")
+def release(source, wheel):
+    """Serves the wheel as a host serves a release. Gives the variables of a machine that has no Rust."""
+    run(sys.executable, source.path / "release/build.py", "--only-list", "--out", wheel.parent, cwd=source.path)
+    tag = f"v{wheel.name.split('-')[1]}"
+    source.git("tag", tag)
+    files = {f"/o/tocopo/releases/download/{tag}/{path.name}": path for path in wheel.parent.iterdir()}
+    with StandIn() as host:
+        host.answer = lambda asked: (
+            Reply(200, files[asked.path].read_bytes()) if asked.path in files else Reply(404, b"")
+        )
+        folders = [folder for folder in os.environ["PATH"].split(":") if not shutil.which("cargo", path=folder)]
+        yield {"TOCOPO_REPOSITORY": f"{host.url}/o/tocopo", "PATH": ":".join(folders), "TOCOPO_NO_CACHE": "1"}
 
 
 def open_request(repository, files=None):
@@ -50,25 +71,61 @@ def open_request(repository, files=None):
     return base
 
 
-def environment_with(folder):
+def environment_with(folder, variables):
     run(sys.executable, "-m", "venv", folder, cwd=folder.parent)
-    return {"PATH": f"{folder}/bin:{os.environ['PATH']}"}
+    return variables | {"PATH": f"{folder}/bin:{variables['PATH']}"}
 
 
-def test_the_wheel_brings_all_that_it_needs(wheel, repository, tmp_path):
-    run("pip", "install", "--quiet", wheel, cwd=tmp_path, env=environment_with(tmp_path / "env"))
+def test_from_a_wheel_to_a_hook_that_stops_a_mistake(wheel, release, repository, tmp_path):
+    variables = environment_with(tmp_path / "env", release) | {"TOCOPO_CACHE": str(tmp_path / "empty")}
+    # The oldest runtime that the wheel accepts. With an empty cache, any other would have to be fetched.
+    [oldest] = re.findall(r'"onnxruntime>=([\d.]+)', (ROOT / "pyproject.toml").read_text())
+    run("pip", "install", "--quiet", "--no-compile", wheel, f"onnxruntime=={oldest}.0", cwd=tmp_path, env=variables)
+    repository.commit({"a.py": FIXED})
+    run(tmp_path / "env/bin/tocopo", "init", cwd=repository.path, env=variables)
     repository.write({"a.py": BUGGY})
-    # With no path there is no pip, and with an empty cache no runtime but the wheel's.
-    bare = {"PATH": "", "TOCOPO_CACHE": str(tmp_path / "empty")}
-    assert (
-        "a.py:3:19" in run(tmp_path / "env/bin/tocopo", "check", *LENIENT, cwd=repository.path, env=bare, code=1).stdout
+    commit = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-am", "Resize"]
+    assert "a.py:3:19" in run(*commit, cwd=repository.path, env=variables, code=1).stderr
+    assert not (tmp_path / "empty").exists()
+
+    # It answers as the runtime that the other tests use does.
+    check = ["check", "--no-cache", "--min-confidence", "0", "--output-format", "json", SOURCES / "utils.py"]
+    ours, theirs = (
+        [finding["confidence"] for finding in json.loads(done.stdout)["files"][0]["findings"]]
+        for done in [
+            run(TOCOPO, *check, cwd=tmp_path, code=1),
+            run("tocopo", *check, cwd=tmp_path, env=variables, code=1),
+        ]
     )
+    assert len(ours) > 10 and theirs == pytest.approx(ours, abs=0.01)
+    typed = "import importlib.resources as files, tocopo; assert (files.files(tocopo) / 'py.typed').is_file(); tocopo.Client"
+    run("python", "-c", typed, cwd=tmp_path, env=variables)
 
 
-def test_the_readme_leads_to_a_suggestion(source, repository, tmp_path):
-    """Runs the README's workflow, and the action's own steps, as a runner would."""
-    [workflow] = re.findall(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    open_request(repository, {".github/workflows/tocopo.yml": workflow})
+def test_a_releases_wheel_is_only_for_its_own_source_and_must_be_whole(source, wheel, release, tmp_path):
+    source.git("worktree", "add", "--quiet", "--detach", tmp_path / "copy")
+
+    def call_backend(code, **options):
+        script = f"import backend; {code}"
+        return run(sys.executable, "-c", script, cwd=tmp_path / "copy/release", env=release, **options)
+
+    (tmp_path / "copy/docs/new.md").write_text("Docs change no program.")
+    assert wheel.name in call_backend("print(backend.released_wheel())").stdout
+    damage = "real = backend.download; backend.download = lambda url: real(url) + b' '; backend.build_wheel('.')"
+    assert "does not have the hash" in call_backend(damage, code=1).stderr
+    (tmp_path / "copy/cli/src/main.rs").write_text("fn main() {}")
+    assert "main.rs differs" in call_backend("assert backend.released_wheel() is None").stderr
+
+
+def workflow_of(repository):
+    run(TOCOPO, "init", "--host", "github", "--no-hook", "--commits", "0", "--no-cache", cwd=repository.path)
+    return repository.read(".github/workflows/tocopo.yml").decode()
+
+
+def test_the_workflow_leads_to_a_suggestion(source, release, repository, tmp_path):
+    """Runs the workflow of `tocopo init`, and the action's own steps, as a runner would."""
+    workflow = workflow_of(repository)
+    open_request(repository)
     [job] = yaml.safe_load(workflow)["jobs"].values()
     action = yaml.safe_load((source.path / "action.yml").read_text())
     inputs = {name: given["default"] for name, given in action["inputs"].items()} | job["steps"][-1].get("with", {})
@@ -76,7 +133,7 @@ def test_the_readme_leads_to_a_suggestion(source, repository, tmp_path):
 
     with GitHub(repository) as host:
         runner = (
-            BUILD | host.environment("") | {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": str(tmp_path / "output")}
+            release | host.environment("") | {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": str(tmp_path / "output")}
         )
         runner |= {"GITHUB_ACTION_PATH": str(source.path), "GITHUB_WORKSPACE": str(repository.path)}
         for step in filter(lambda step: "run" in step, action["runs"]["steps"]):
@@ -87,7 +144,7 @@ def test_the_readme_leads_to_a_suggestion(source, repository, tmp_path):
 
 
 def test_the_workflow_and_the_action_are_valid(repository):
-    [workflow] = re.findall(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    workflow = workflow_of(repository)
     local = re.sub(r"\S+/tocopo@\S+", "./", workflow)
     repository.write(
         {
@@ -101,13 +158,14 @@ def test_the_workflow_and_the_action_are_valid(repository):
 
 
 @pytest.mark.parametrize("token", ["writer", ""])
-def test_the_gitlab_job(wheel, repository, tmp_path, token):
+def test_the_gitlab_job(source, wheel, release, repository, tmp_path, token):
+    package = f"git+{source.path.as_uri()}@{source.git('tag').strip()}" if token else str(wheel)
     path = ROOT / "integrations/gitlab-ci.yml"
     run("check-jsonschema", "--builtin-schema", "gitlab-ci", path, cwd=tmp_path)
     base = open_request(repository)
     with GitLab(repository) as host:
-        variables = host.environment(token) | {"TOCOPO_PACKAGE": str(wheel), "CI_MERGE_REQUEST_DIFF_BASE_SHA": base}
-        variables |= environment_with(tmp_path / "env") | {"TOCOPO_NO_CACHE": "1"}
+        variables = host.environment(token) | {"TOCOPO_PACKAGE": package, "CI_MERGE_REQUEST_DIFF_BASE_SHA": base}
+        variables |= environment_with(tmp_path / "env", release)
         run(
             "sh",
             "-ec",
@@ -123,7 +181,7 @@ def test_the_gitlab_job(wheel, repository, tmp_path, token):
     assert json.loads(repository.read("tocopo.json")) == [] and "$CI_DEFAULT_BRANCH" in str(job["rules"])
 
 
-def test_the_pre_commit_hook(source, repository, tmp_path):
+def test_the_pre_commit_hook(source, release, repository, tmp_path):
     hook = {
         "repo": str(source.path),
         "rev": source.git("rev-parse", "HEAD").strip(),
@@ -131,7 +189,7 @@ def test_the_pre_commit_hook(source, repository, tmp_path):
     }
     repository.commit({".pre-commit-config.yaml": yaml.dump({"repos": [hook]}), "a.py": BUGGY, "generated/b.py": BUGGY})
     repository.commit({"pyproject.toml": "[tool.tocopo]\nexclude = ['generated']"})
-    variables = BUILD | {"PRE_COMMIT_HOME": str(tmp_path / "hooks"), "TOCOPO_NO_CACHE": "1"}
+    variables = release | {"PRE_COMMIT_HOME": str(tmp_path / "hooks")}
     printed = run("pre-commit", "run", "--all-files", cwd=repository.path, env=variables, code=1).stdout
     assert "a.py:3:19" in printed and "b.py:3" not in printed and "generated/b.py: left out" in printed
     repository.write({"a.py": FIXED})

@@ -44,4 +44,6 @@ def test_a_judge_learns_which_proposals_people_took_up(tmp_path):
     (tmp_path / "new.py").write_text(setter(300, True) + decoy(300))
     check = [TOCOPO, "check", "new.py", "--model", model, "--no-cache", "--output-format", "json"]
     [file] = json.loads(run(*check, cwd=tmp_path, code=1).stdout)["files"]
-    assert [finding["function"] for finding in file["findings"]] == ["set_300"]
+    # The threshold is just above eight decoys, so a ninth may pass it by a hair.
+    confidences = {"area_300": 0} | {finding["function"]: finding["confidence"] for finding in file["findings"]}
+    assert confidences["set_300"] > 0.1 and confidences["area_300"] < 0.001

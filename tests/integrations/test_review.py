@@ -1,6 +1,7 @@
 """`tocopo review`, against stand-ins for both hosts."""
 
 import json
+import re
 import time
 from types import SimpleNamespace
 
@@ -208,3 +209,92 @@ def test_gitlab_leaves_the_drafts_of_the_tokens_owner_and_refuses_a_list_that_is
         assert host.drafts == theirs and len(host.reviews) == len(host.comments()) == 1
         host.changes_count = "1000+"
         assert "only some of the 1000+ changed files" in review(host, code=2).stderr
+
+
+@pytest.mark.parametrize("act", [{"resolver": "maintainer"}, {"votes": {"stranger": "up", "maintainer": "down"}}])
+def test_a_finding_that_a_writer_dismissed_is_not_raised_again(host, repository, act):
+    host.others = ["Looks good."] * 120
+    repository.commit({"z.py": BUGGY})
+    review(host)
+    [comment] = host.comments()
+    assert "is never read" in comment.body and "`# tocopo: ignore[variable-misuse]`" in comment.body
+
+    # Anyone may open a request, and then resolve its threads.
+    comment.resolver, comment.votes = "stranger", {"triager": "down", "maintainer": "up"}
+    host.others.append(comment.body)
+    assert "dismissed" not in review(host).stderr
+
+    vars(comment).update({"resolver": None} | act)
+    assert "1 dismissed" in review(host, code=0).stderr
+    # It stays dismissed when its statement is edited, and leaves its place among --max-comments to another.
+    repository.commit({"z.py": BUGGY.replace("self.height", "self._height"), "y.py": buggy("other")})
+    assert "1 dismissed" in review(host, "--max-comments", "1").stderr
+    assert [comment.path for comment in host.comments()] == ["z.py", "y.py"]
+
+
+def test_a_comment_whose_bug_is_gone_is_resolved_and_the_bug_raised_if_it_returns(host, repository):
+    repository.commit({"z.py": BUGGY})
+    review(host)
+    [comment] = host.comments()
+    # Neither a run that cannot read the function nor one that looks for other things knows that it is gone.
+    run(TOCOPO, "review", host.NAME, "--rules", "wrong-operator", cwd=repository.path, env=host.environment("writer"))
+    repository.commit({"z.py": BUGGY + "    (\n"})
+    review(host, code=0)
+    repository.commit({"z.py": FIXED})
+    review(host, "--dry-run", code=0)
+    assert "cannot resolve a comment" in review(host, token="fork", code=0).stderr and not comment.resolver
+
+    assert "Resolved 1 comment" in review(host, code=0).stderr
+    assert comment.resolver == "us" and "no longer reports this" in comment.body
+    assert "Resolved" not in review(host, code=0).stderr
+    repository.commit({"z.py": BUGGY})
+    review(host)
+    assert [comment.resolver for comment in host.comments()] == ["us", None]
+
+
+def test_github_hides_a_comment_that_the_token_may_not_resolve(repository):
+    repository.commit()
+    repository.git("switch", "--quiet", "--create", "topic")
+    repository.commit({"z.py": BUGGY})
+    with GitHub(repository) as host:
+        host.may_write_contents = False
+        review(host)
+        repository.git("rm", "--quiet", "z.py")
+        repository.commit()
+        review(host, code=0)
+        assert [(comment.resolver, comment.is_hidden) for comment in host.comments()] == [(None, True)]
+
+
+def test_comments_of_the_last_release_still_count(host, repository):
+    repository.commit({"z.py": BUGGY})
+    review(host)
+    [comment] = host.comments()
+    comment.body = re.sub(r"(tocopo:\w+/\w+)/\w+/\w+", r"\1", comment.body)
+    assert "1 said before" in review(host).stderr
+
+
+def test_stats_say_what_became_of_the_comments(host, repository):
+    names = ["applied", "rewritten", "ignored", "resolved", "left"]
+    repository.commit({f"{name}.py": buggy(name) for name in names} | {"swapped.py": SWAPPED})
+    review(host)
+    next(comment for comment in host.comments() if comment.path == "resolved.py").resolver = "maintainer"
+    next(comment for comment in host.comments() if comment.path == "applied.py").resolver = "maintainer"
+    repository.commit(
+        {
+            "applied.py": FIXED,
+            "rewritten.py": FIXED.replace("= height", "= int(height)"),
+            "ignored.py": buggy("ignored").rstrip() + "  # tocopo: ignore\n",
+        }
+    )
+    review(host)
+    variables = {key: value for key, value in host.environment("writer").items() if "MERGE_REQUEST" not in key}
+    variables |= {"CI_PROJECT_ID": "o/r"} if host.NAME == "gitlab" else {}
+    for arguments in ["--stats"], [host.NAME, "--stats"]:
+        printed = run(TOCOPO, "review", *arguments, cwd=repository.path, env=variables).stdout
+        assert [line.split() for line in printed.splitlines()] == [
+            ["6", "comments", "on", "1", "request"],
+            ["rule", "applied", "rewritten", "dismissed", "left"],
+            ["swapped-operands", "0", "0", "0", "1"],
+            ["variable-misuse", "1", "1", "2", "1"],
+            ["all", "1", "1", "2", "2"],
+        ]

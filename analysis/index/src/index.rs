@@ -76,15 +76,20 @@ impl Index {
 
     /// The project before a change, from the old summary of each changed file. A new file's is empty.
     pub fn before(&self, changed: impl IntoIterator<Item = (String, Arc<Summary>)>) -> Self {
-        let mut files = self.files.clone();
-        for (path, summary) in changed {
-            if let Some(file) = self.file(&path) {
-                files[file].1 = IndexedFile::Own(summary);
-            }
-        }
-        Self {
-            files,
+        let mut before = Self {
+            files: self.files.clone(),
             modules: self.modules.clone(),
+        };
+        changed
+            .into_iter()
+            .for_each(|(path, summary)| before.replace(&path, summary));
+        before
+    }
+
+    /// Gives a file that it has another summary.
+    pub fn replace(&mut self, path: &str, summary: Arc<Summary>) {
+        if let Some(file) = self.file(path) {
+            self.files[file].1 = IndexedFile::Own(summary);
         }
     }
 

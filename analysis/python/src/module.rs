@@ -160,6 +160,14 @@ impl<'a> Module<'a> {
             .map(|&(_, span)| span)
     }
 
+    /// The end of the last line of the statement at `offset`, after any comment.
+    pub fn end_of_last_line(&self, offset: usize) -> usize {
+        let end = self.layout.lines[self.line_at(offset)].span.end;
+        self.text[end..]
+            .find(['\r', '\n'])
+            .map_or(self.text.len(), |length| end + length)
+    }
+
     /// Every comment, with the offset of the statement that it is on, if it is on one.
     pub fn all_comments(&self) -> impl Iterator<Item = (Span, Option<usize>)> {
         let on_code = self

@@ -72,6 +72,11 @@ impl<'a> LineIndex<'a> {
         self.starts.partition_point(|&start| start <= offset).max(1) as u32
     }
 
+    /// The offset of a line's first character, if the text has that line.
+    pub fn start(&self, line: u32) -> Option<usize> {
+        self.starts.get((line as usize).checked_sub(1)?).copied()
+    }
+
     /// The whole lines that `span` touches, without the last one's end.
     pub fn whole_lines(&self, span: Span) -> Span {
         let rest = &self.text[span.end..];
@@ -95,7 +100,7 @@ impl<'a> LineIndex<'a> {
 
     /// The inverse of [`Self::position`].
     pub fn offset(&self, position: Position) -> Option<usize> {
-        let start = *self.starts.get((position.line as usize).checked_sub(1)?)?;
+        let start = self.start(position.line)?;
         let boundaries = self.text[start..].char_indices().map(|(at, _)| start + at);
         boundaries
             .chain([self.text.len()])

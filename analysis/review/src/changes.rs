@@ -45,7 +45,7 @@ pub fn changed_lines(old: &str, new: &str) -> Vec<LineRange> {
     if let Err(fault) = module.check_outside(Deadline::NEVER)
         && old_module.check_outside(Deadline::NEVER).is_ok()
     {
-        ranges.push([lines.line(fault.offset); 2]);
+        ranges.push([lines.line(fault.offset.min(new.len().saturating_sub(1))); 2]);
     }
     ranges
 }

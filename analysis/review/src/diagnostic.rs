@@ -34,6 +34,14 @@ impl Diagnostic {
     pub fn is_finding(&self) -> bool {
         self.replacement.is_some()
     }
+
+    /// The message, and then the evidence.
+    pub fn reasoned_message(&self) -> String {
+        match &self.evidence {
+            Some(evidence) => format!("{} {evidence}", self.message),
+            None => self.message.clone(),
+        }
+    }
 }
 
 /// Code that was not analysed.

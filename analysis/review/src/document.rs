@@ -41,6 +41,7 @@ impl Document {
         path: &str,
         source: String,
         facts: Option<Arc<Facts>>,
+        only_function: Option<&str>,
         limits: &SourceLimits,
     ) -> Result<Self, FileError> {
         let unindexed = facts.is_none().then(|| source.clone());
@@ -56,12 +57,12 @@ impl Document {
             limits.check_code(&source)?;
             vec![(None, source)]
         };
-        let units = Unit::split(texts, Deadline::after(limits.parse_time));
-        let functions = units
-            .iter()
-            .flat_map(|unit| &unit.planned)
-            .filter_map(|planned| planned.number)
-            .count();
+        let deadline = Deadline::after(limits.parse_time);
+        let units = match only_function {
+            Some(name) => Unit::with_only(name, texts, deadline),
+            None => Unit::split(texts, deadline),
+        };
+        let functions = units.iter().map(|unit| unit.functions).sum::<usize>();
         if facts
             .as_ref()
             .is_some_and(|facts| facts.functions.len() != functions || !facts.are_within_limits())

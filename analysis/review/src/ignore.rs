@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tocopo_python::{Module, Span};
+use tocopo_python::{Edit, Module, Span};
 use tocopo_rules::Rule;
 
 use crate::AdviceKind;
@@ -56,6 +56,16 @@ pub(crate) fn silencers(module: &Module, offset: usize, rule: &str) -> Vec<Span>
     let silences =
         |&comment: &Span| directives(&module.text[comment]).any(|directive| directive.covers(rule));
     module.comments(offset).filter(silences).collect()
+}
+
+/// The edit that silences the rule or advice of that name in the statement at `offset`. Only a statement's last
+/// line is sure to take a comment: another may end in a string or a backslash.
+pub fn ignore_comment(module: &Module, offset: usize, rule: &str) -> Edit {
+    let end = module.end_of_last_line(offset);
+    Edit {
+        span: Span::new(end, end),
+        replacement: format!("  # {MARK} ignore[{rule}]"),
+    }
 }
 
 /// What is wrong with each ignore comment that does not do what it says, by the comment's offset.
@@ -112,6 +122,31 @@ pub(crate) fn warnings(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_comment_that_is_offered_silences_its_statement_and_breaks_nothing() {
+        for statement in [
+            "g(a)",
+            "g(a)  # noqa",
+            "g(a) + \\\n        1",
+            "g(a, '''\n    text''')",
+            "if g(a):\r\n        pass",
+        ] {
+            let source = format!("def f(a):\n    {statement}\n    h(a)");
+            let [g, _] = ["g(", "h("].map(|call| source.find(call).unwrap());
+            let edited = ignore_comment(&Module::split(&source), g, "variable-misuse").apply(&source);
+            assert!(tocopo_python::Function::parse(&edited).is_ok(), "{edited}");
+            let silenced = ["g(", "h("].map(|call| {
+                silencers(
+                    &Module::split(&edited),
+                    edited.find(call).unwrap(),
+                    "variable-misuse",
+                )
+                .len()
+            });
+            assert_eq!(silenced, [1, 0], "{edited}");
+        }
+    }
 
     #[test]
     fn ignore_comments_cover_their_statement() {

@@ -34,13 +34,15 @@ impl FilePlan {
             changed_lines,
             base_source,
             keeps_old_findings,
+            only_function,
             facts,
             base_facts,
         } = file;
         let changed_lines = changed_lines.map(ChangedLines::new).transpose()?;
-        let mut new = Document::read(&path, source, facts, limits)?;
+        let read = |source, facts| Document::read(&path, source, facts, only_function.as_deref(), limits);
+        let mut new = read(source, facts)?;
         // An old file that cannot be read had no findings.
-        let mut base = base_source.and_then(|source| Document::read(&path, source, base_facts, limits).ok());
+        let mut base = base_source.and_then(|source| read(source, base_facts).ok());
         if let Some(base) = &mut base {
             base.keep_functions_of(&new, changed_lines.as_ref());
         }

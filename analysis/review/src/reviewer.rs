@@ -36,6 +36,9 @@ pub struct SourceFile {
     pub base_source: Option<String>,
     /// Whether every function is analysed all the same, and old findings are reported at a scan's threshold.
     pub keeps_old_findings: bool,
+    /// Only the functions of this qualified name are looked at, whatever else is asked. An editor wants no more
+    /// after a keystroke.
+    pub only_function: Option<String>,
     /// What its project says of it. Without them, it is a project of its own.
     pub facts: Option<Arc<Facts>>,
     /// The same, before the change.

@@ -17,6 +17,8 @@ use crate::{Diagnostic, Reviewer, Skip, Subject, Warning, ignore};
 pub(crate) struct Unit {
     pub cell: Option<u32>,
     pub text: String,
+    /// How many outermost ones it has.
+    pub functions: usize,
     /// What is to be analysed.
     pub planned: Vec<Planned>,
     /// Whether that is all that it has.
@@ -127,14 +129,44 @@ impl Unit {
             ))
         };
         let plans = Vec::from_iter(modules.into_iter().zip(outside).map(plan));
-        let unit = |(((cell, text), planned), fault)| Self {
+        let unit = |(((cell, text), planned), fault): ((_, Vec<Planned>), _)| Self {
             cell,
             text,
+            functions: planned.iter().filter_map(|planned| planned.number).count(),
             planned,
             is_whole: true,
             fault,
         };
         texts.into_iter().zip(plans).zip(faults).map(unit).collect()
+    }
+
+    /// The same with just the functions of one qualified `name`. Nothing else is parsed.
+    pub fn with_only(name: &str, texts: Vec<(Option<u32>, String)>, deadline: Deadline) -> Vec<Self> {
+        let mut numbers = 0..;
+        let unit = |(cell, text): (_, String)| {
+            let module = Module::split(&text);
+            let named = module
+                .definitions
+                .iter()
+                .zip(&mut numbers)
+                .filter(|(definition, _)| definition.name == name);
+            let plan = |(definition, number): (&Definition, _)| {
+                Planned::new(
+                    definition.clone(),
+                    Some(number),
+                    module.windows(definition, deadline),
+                )
+            };
+            Self {
+                cell,
+                functions: module.definitions.len(),
+                planned: named.map(plan).collect(),
+                text,
+                is_whole: false,
+                fault: None,
+            }
+        };
+        texts.into_iter().map(unit).collect()
     }
 
     pub fn touched(&self, changed: Option<&ChangedLines>) -> impl Iterator<Item = &Planned> {

@@ -27,6 +27,15 @@ pub struct Proposal {
     pub confidence: f32,
 }
 
+/// Every repair that the network can think of for one function, for a search that tries them.
+#[derive(Clone, Debug, Default)]
+pub struct ModelRepairs {
+    /// The probability that it has no bug.
+    pub clean: f32,
+    /// Each repair with its probability. Offsets count from the start of the function.
+    pub repairs: Vec<(Edit, f32)>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub label: Label,

@@ -12,7 +12,7 @@ mod rules;
 mod several;
 mod tasks;
 
-pub use self::answer::{Answer, BUGGY, CORRECT, Label, Proposal};
+pub use self::answer::{Answer, BUGGY, CORRECT, Label, ModelRepairs, Proposal};
 pub use self::change::{Candidate, Change};
 pub use self::documentation::Documentation;
 pub use self::mutation::{Injection, MutationPrior, RealBug, harmless_edit};

@@ -24,7 +24,7 @@ pub struct InferRequest {
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, ToSchema)]
 pub struct InferParameters {
-    /// By default, the task that the model reviews with, or else its first.
+    /// By default it is `repair`, if the model has that.
     pub task: Option<String>,
     #[schema(maximum = 100)]
     pub top_k: Option<usize>,

@@ -55,7 +55,7 @@ pub fn output(command: &mut Command) -> Result<Vec<u8>> {
 ///
 /// The user's own pip settings hold, because they say where packages come from.
 pub fn pip(subcommand: &str) -> Result<Command> {
-    let mut pip = command("python3")?;
+    let mut pip = command(if cfg!(windows) { "python" } else { "python3" })?;
     // `-E` leaves out PYTHONPATH, which CI jobs often point at the checked tree.
     pip.args([
         "-E",
@@ -86,4 +86,10 @@ pub fn cache_folder() -> Result<PathBuf> {
     Ok(users
         .context("there is no home folder; set TOCOPO_CACHE")?
         .join("tocopo"))
+}
+
+/// Whether the folder is the user's home, or one above it.
+pub fn contains_home(path: &Path) -> bool {
+    let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
+    std::env::home_dir().is_some_and(|home| real(&home).starts_with(real(path)))
 }

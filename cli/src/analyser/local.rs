@@ -10,8 +10,9 @@ use tocopo_inference::{Engine, Job};
 use tocopo_manifest::Manifest;
 use tocopo_python::Context;
 use tocopo_review::{FilePlan, ReviewSettings, Reviewer, SecondReader, SourceFile, SourceLimits, Thresholds};
-use tocopo_rules::{FunctionQuery, Task, TaskOptions, TaskOutcome, TaskQuery, TrainedRules};
-use tocopo_search::ModelRepairs;
+use tocopo_rules::{
+    FunctionQuery, Label, ModelRepairs, Task, TaskOptions, TaskOutcome, TaskQuery, TrainedRules,
+};
 
 use super::{Analyser, FileResult};
 use crate::models;
@@ -43,6 +44,100 @@ impl LocalAnalyser {
             reader,
             engine: OnceLock::new(),
         })
+    }
+
+    /// A review that gives up, with `None`, soon after it `is_interrupted`. The answers so far stay cached.
+    pub fn review_unless(
+        &self,
+        settings: &ReviewSettings,
+        files: Vec<SourceFile>,
+        is_interrupted: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<Vec<FileResult>>> {
+        self.review_with(settings, files, |queries| {
+            let mut outcomes = Vec::with_capacity(queries.len());
+            let mut queries = queries.into_iter();
+            while queries.len() > 0 {
+                if is_interrupted() {
+                    return Ok(None);
+                }
+                let some = queries.by_ref().take(2 * rayon::current_num_threads());
+                outcomes.extend(self.answer(some.collect(), FilePlan::TOP_K)?);
+            }
+            Ok(Some(outcomes))
+        })
+    }
+
+    /// Up to `count` names for a function, the likeliest first.
+    pub fn names(&self, function: &str, count: usize) -> Result<Vec<Label>> {
+        self.require(Task::FunctionName)?;
+        let query = FunctionQuery {
+            task: Task::FunctionName,
+            source: function.into(),
+            options: TaskOptions::default(),
+            parse_limit: PARSE_TIME,
+        };
+        let answers = self.answer(vec![query], count - 1)?;
+        let names = answers
+            .iter()
+            .flatten()
+            .flat_map(|answer| [&answer.label].into_iter().chain(&answer.alternatives));
+        Ok(names.filter(|name| !name.text.is_empty()).cloned().collect())
+    }
+
+    /// `None` if `answer` gives up.
+    fn review_with(
+        &self,
+        settings: &ReviewSettings,
+        files: Vec<SourceFile>,
+        answer: impl FnOnce(Vec<FunctionQuery>) -> Result<Option<Vec<TaskOutcome>>>,
+    ) -> Result<Option<Vec<FileResult>>> {
+        let task = self.task();
+        self.require(task)?;
+        settings
+            .advice
+            .iter()
+            .try_for_each(|kind| self.require(kind.task()))?;
+        let limits = SourceLimits {
+            parse_time: PARSE_TIME,
+            ..Limits::DEFAULT.for_source()
+        };
+        let reviewer = Reviewer::new(&self.manifest, task, settings, limits, self.reader.clone())?;
+
+        let mut plans = Vec::from_iter(files.into_iter().map(|file| reviewer.plan(file)));
+        let queries = plans
+            .iter_mut()
+            .flatten()
+            .flat_map(|plan| plan.queries(&reviewer))
+            .collect();
+        let Some(mut outcomes) = answer(queries)?.map(Vec::into_iter) else {
+            return Ok(None);
+        };
+        let mut finish = |plan: FilePlan| {
+            let review = plan.finish(&reviewer, &mut outcomes)?;
+            let locator = Locator::new(plan.texts());
+            let skipped = review
+                .skipped
+                .into_iter()
+                .map(|skip| locator.skipped(skip))
+                .collect();
+            Ok(FileResult {
+                functions: review.functions,
+                diagnostics: review.diagnostics,
+                skipped,
+                warnings: review
+                    .warnings
+                    .into_iter()
+                    .map(|warning| locator.warning(warning))
+                    .collect(),
+                error: None,
+            })
+        };
+        Ok(Some(
+            plans
+                .into_iter()
+                .map(|plan| plan.and_then(&mut finish).unwrap_or_else(FileResult::failed))
+                .collect(),
+        ))
     }
 
     fn require(&self, task: Task) -> Result<()> {
@@ -119,49 +214,10 @@ impl Analyser for LocalAnalyser {
     }
 
     fn review(&self, settings: &ReviewSettings, files: Vec<SourceFile>) -> Result<Vec<FileResult>> {
-        let task = self.task();
-        self.require(task)?;
-        settings
-            .advice
-            .iter()
-            .try_for_each(|kind| self.require(kind.task()))?;
-        let limits = SourceLimits {
-            parse_time: PARSE_TIME,
-            ..Limits::DEFAULT.for_source()
-        };
-        let reviewer = Reviewer::new(&self.manifest, task, settings, limits, self.reader.clone())?;
-
-        let mut plans = Vec::from_iter(files.into_iter().map(|file| reviewer.plan(file)));
-        let queries = plans
-            .iter_mut()
-            .flatten()
-            .flat_map(|plan| plan.queries(&reviewer))
-            .collect();
-        let mut outcomes = self.answer(queries, FilePlan::TOP_K)?.into_iter();
-        let mut finish = |plan: FilePlan| {
-            let review = plan.finish(&reviewer, &mut outcomes)?;
-            let locator = Locator::new(plan.texts());
-            let skipped = review
-                .skipped
-                .into_iter()
-                .map(|skip| locator.skipped(skip))
-                .collect();
-            Ok(FileResult {
-                functions: review.functions,
-                diagnostics: review.diagnostics,
-                skipped,
-                warnings: review
-                    .warnings
-                    .into_iter()
-                    .map(|warning| locator.warning(warning))
-                    .collect(),
-                error: None,
-            })
-        };
-        Ok(plans
-            .into_iter()
-            .map(|plan| plan.and_then(&mut finish).unwrap_or_else(FileResult::failed))
-            .collect())
+        let results = self.review_with(settings, files, |queries| {
+            self.answer(queries, FilePlan::TOP_K).map(Some)
+        })?;
+        Ok(results.expect("every query was answered"))
     }
 
     fn repairs(&self, functions: &[(&str, Context)]) -> Result<Vec<ModelRepairs>> {

@@ -14,10 +14,9 @@ use tocopo_api::{ClientError, Error, ErrorCode, ModelId, Skipped, Warning};
 use tocopo_python::Context;
 use tocopo_reader::ReaderOptions;
 use tocopo_review::{Diagnostic, ReviewSettings, SourceFile};
-use tocopo_rules::Task;
-use tocopo_search::ModelRepairs;
+use tocopo_rules::{ModelRepairs, Task};
 
-use self::local::LocalAnalyser;
+pub use self::local::LocalAnalyser;
 use self::remote::RemoteAnalyser;
 
 const MAX_RESTARTS: usize = 5;

@@ -10,8 +10,7 @@ use tocopo_api::{
 };
 use tocopo_index::Facts;
 use tocopo_review::{ReviewSettings, SourceFile};
-use tocopo_rules::{CORRECT, Task};
-use tocopo_search::ModelRepairs;
+use tocopo_rules::{CORRECT, ModelRepairs, Task};
 
 use super::{Analyser, FileResult};
 use crate::report::printable;

@@ -1,7 +1,7 @@
 //! Reviews from earlier runs, in one file for each project and its settings.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -13,6 +13,23 @@ use crate::cache_file::{CacheFile, Digest, digest};
 use crate::project::Project;
 
 const FORMAT: u32 = 3;
+
+#[derive(clap::Args)]
+pub struct CacheArguments {
+    /// Neither reads nor writes the results of earlier runs.
+    #[arg(long, env = "TOCOPO_NO_CACHE", value_parser = clap::builder::FalseyValueParser::new())]
+    no_cache: bool,
+    /// [default: reviews, in the user's cache folder for tocopo]
+    #[arg(long, env = "TOCOPO_CACHE_DIR", value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+}
+
+impl CacheArguments {
+    pub fn folder(&self) -> Option<PathBuf> {
+        let default = || Some(tocopo_programs::cache_folder().ok()?.join("reviews"));
+        self.cache_dir.clone().or_else(default).filter(|_| !self.no_cache)
+    }
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 struct CacheEntry {

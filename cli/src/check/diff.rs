@@ -23,6 +23,12 @@ impl Base {
         })
     }
 
+    /// `None` outside a repository, and in one that has no commit yet.
+    pub fn at_head(path: &Path) -> Result<Option<Self>> {
+        let has_head = git::root_of(path).is_some() && Self::has_commits(path)?;
+        has_head.then(|| Self::new("HEAD", path)).transpose()
+    }
+
     pub fn has_commits(path: &Path) -> Result<bool> {
         repository_around(path)?.has_commits()
     }
@@ -38,7 +44,7 @@ impl Base {
 
     /// The changed files in `folder`, by paths that start as it does.
     pub fn changed_under(&self, folder: &Path) -> Vec<PathBuf> {
-        let real = folder.canonicalize().unwrap_or(folder.into());
+        let real = dunce::canonicalize(folder).unwrap_or(folder.into());
         self.changes
             .keys()
             .filter_map(|path| Some(folder.join(path.strip_prefix(&real).ok()?)))
@@ -66,7 +72,7 @@ fn repository_around(path: &Path) -> Result<Repository> {
 
 /// Git knows a file by its folder's real path.
 fn real(path: &Path) -> PathBuf {
-    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    let folder = path.parent().and_then(|folder| dunce::canonicalize(folder).ok());
     folder
         .zip(path.file_name())
         .map_or(path.into(), |(folder, name)| folder.join(name))

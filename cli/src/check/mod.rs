@@ -3,6 +3,7 @@
 mod cache;
 mod diff;
 mod fix;
+mod run;
 mod scan;
 mod show_files;
 
@@ -11,14 +12,14 @@ use std::process::ExitCode;
 
 use anstream::eprintln;
 use anyhow::{Result, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
 use tocopo_programs::git;
 
+pub use self::cache::CacheArguments;
 pub use self::diff::Base;
-use self::scan::Scan;
-use crate::analyser::{Analyser, AnalyserArguments};
-use crate::project::{Baseline, Overrides, Projects};
-use crate::report::{ExitArguments, OutputFormat, Report};
+pub use self::run::Check;
+use crate::analyser::AnalyserArguments;
+use crate::project::{Overrides, Projects};
+use crate::report::{ExitArguments, OutputFormat};
 use crate::scope::FoundFiles;
 use crate::source::read_stream;
 
@@ -53,11 +54,8 @@ pub struct Arguments {
     /// Reads standard input as the file of this name.
     #[arg(long, value_name = "NAME")]
     stdin_filename: Option<PathBuf>,
-    #[arg(long, env = "TOCOPO_NO_CACHE", value_parser = clap::builder::FalseyValueParser::new())]
-    no_cache: bool,
-    /// [default: reviews, in the user's cache folder for tocopo]
-    #[arg(long, env = "TOCOPO_CACHE_DIR", value_name = "DIR")]
-    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    cache: CacheArguments,
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
@@ -73,24 +71,25 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let only_changes = base
         .as_ref()
         .filter(|_| arguments.diff.is_some() && standard_input.is_none());
-    let mut found = FoundFiles::new(&arguments.paths, only_changes, &projects)?;
+    let found = FoundFiles::new(&arguments.paths, only_changes, &projects)?;
     if arguments.show_files {
         show_files::print(found, only_changes, &projects)?;
         return Ok(ExitCode::SUCCESS);
     } else if found.targets.is_empty() && found.left_out.is_empty() && found.elsewhere == 0 {
         eprintln!("warning: no Python file was found; --show-files says what was left out");
     }
-    found.targets.sort_by(|a, b| a.project.root.cmp(&b.project.root));
-    let check = |analyser: &dyn Analyser| {
-        arguments.check(
-            &found,
-            base.as_ref(),
-            standard_input.as_deref(),
-            &projects,
-            analyser,
-        )
+    let check = Check {
+        projects: &projects,
+        found: &found,
+        base: base.as_ref(),
+        keeps_old_findings: arguments.diff.is_none(),
+        standard_input: standard_input.as_deref(),
+        cache_folder: arguments.cache.folder(),
+        updates_baseline: arguments.update_baseline,
     };
-    let (mut report, known) = arguments.analyser.with_one_model(check)?;
+    let (mut report, known) = arguments
+        .analyser
+        .with_one_model(|analyser| check.run(analyser))?;
 
     let folder = &*projects.current_folder;
     let repository = git::root_of(folder).filter(|_| arguments.output_format.is_for_a_host());
@@ -115,51 +114,6 @@ pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
 }
 
 impl Arguments {
-    /// The report, and how many findings the baselines left out. The targets are sorted by project.
-    fn check(
-        &self,
-        found: &FoundFiles,
-        base: Option<&Base>,
-        standard_input: Option<&[u8]>,
-        projects: &Projects,
-        analyser: &dyn Analyser,
-    ) -> Result<(Report, usize)> {
-        let style = ProgressStyle::with_template("{bar:40} {pos}/{len} files, {eta} left")?;
-        let progress = ProgressBar::new(found.targets.len() as u64).with_style(style);
-        let cache_folder = self.cache_folder();
-        let scan = Scan {
-            projects,
-            analyser,
-            cache_folder: cache_folder.as_deref(),
-            base,
-            keeps_old_findings: self.diff.is_none(),
-            standard_input,
-            progress: &progress,
-        };
-        let mut report = Report {
-            model: analyser.model().clone(),
-            files: Vec::new(),
-            left_out: found.left_out.clone(),
-        };
-        let mut known = 0;
-        for targets in found.targets.chunk_by(|a, b| a.project.root == b.project.root) {
-            let project = &*targets[0].project;
-            let mut baseline = Baseline::open(project, projects, self.update_baseline)?;
-            analyser.warn_of_high_setting(&project.settings);
-            let (mut files, left_out) = scan
-                .run(project, targets)
-                .inspect_err(|_| progress.finish_and_clear())?;
-            if self.update_baseline {
-                baseline.update(&files, &analyser.names_tried(&project.settings))?;
-            }
-            known += baseline.apply(&mut files);
-            report.files.extend(files);
-            report.left_out.extend(left_out);
-        }
-        progress.finish_and_clear();
-        Ok((report, known))
-    }
-
     /// The commit that tells which lines changed, if one was asked for.
     fn base(&self, projects: &Projects) -> Result<Option<Base>> {
         let path = projects.absolute(&self.paths[0]);
@@ -199,12 +153,5 @@ impl Arguments {
             &self.paths[0].to_string_lossy(),
             0,
         )?))
-    }
-
-    fn cache_folder(&self) -> Option<PathBuf> {
-        self.cache_dir
-            .clone()
-            .or_else(|| Some(tocopo_programs::cache_folder().ok()?.join("reviews")))
-            .filter(|_| !self.no_cache)
     }
 }

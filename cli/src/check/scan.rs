@@ -10,12 +10,12 @@ use rayon::prelude::*;
 use tocopo_api::Error;
 use tocopo_review::{SourceFile, breadth};
 
+use super::Check;
 use super::cache::{InputHash, ReviewCache};
-use super::diff::Base;
 use crate::analyser::{Analyser, FileResult};
 use crate::cache_file::digest;
 use crate::index::{OldFile, OldVersion, ProjectIndex, ProjectTree, lone_file};
-use crate::project::{Project, Projects};
+use crate::project::Project;
 use crate::report::CheckedFile;
 use crate::scope::{self, Exclusion, FileToCheck, LeftOut};
 use crate::source::{DecodedFile, read_within_limit};
@@ -24,14 +24,8 @@ use crate::source::{DecodedFile, read_within_limit};
 const CHUNK: usize = 16;
 
 pub struct Scan<'a> {
-    pub projects: &'a Projects,
+    pub check: &'a Check<'a>,
     pub analyser: &'a dyn Analyser,
-    pub cache_folder: Option<&'a Path>,
-    pub base: Option<&'a Base>,
-    /// Whether what has not changed since `base` is reviewed too.
-    pub keeps_old_findings: bool,
-    /// Stands in for the one target's content.
-    pub standard_input: Option<&'a [u8]>,
     pub progress: &'a ProgressBar,
 }
 
@@ -43,8 +37,8 @@ impl Scan<'_> {
         targets: &[FileToCheck],
     ) -> Result<(Vec<CheckedFile>, Vec<LeftOut>)> {
         let named = targets.iter().map(|target| target.path.as_path());
-        let mut tree = ProjectTree::read(project, named, self.projects);
-        if let Some(bytes) = self.standard_input {
+        let mut tree = ProjectTree::read(project, named, self.check.projects);
+        if let Some(bytes) = self.check.standard_input {
             let path = &targets[0].path;
             tree.replace(project.name_of(path), path.clone(), bytes.into());
         }
@@ -52,13 +46,15 @@ impl Scan<'_> {
         let state = digest((
             tree.digest(),
             &changed,
-            self.base.is_some(),
-            self.keeps_old_findings,
+            self.check.base.is_some(),
+            self.check.keeps_old_findings,
         ));
         let open = |folder| ReviewCache::open(folder, project, self.analyser, state);
         let cache = self
+            .check
             .cache_folder
-            .filter(|_| self.standard_input.is_none())
+            .as_deref()
+            .filter(|_| self.check.standard_input.is_none())
             .map(open)
             .transpose()?;
 
@@ -67,9 +63,10 @@ impl Scan<'_> {
                 .as_ref()
                 .is_some_and(|cache| cache.current(&project.name_of(&target.path)).is_some())
         };
-        let needs_index = !targets.iter().all(is_current) && (self.keeps_old_findings || !changed.is_empty());
+        let needs_index =
+            !targets.iter().all(is_current) && (self.check.keeps_old_findings || !changed.is_empty());
         let index = needs_index
-            .then(|| tree.index(&changed, self.cache_folder))
+            .then(|| tree.index(&changed, self.check.cache_folder.as_deref()))
             .transpose()?;
         let scan = ProjectScan {
             scan: self,
@@ -94,11 +91,11 @@ impl Scan<'_> {
 
     /// Sorted by name.
     fn changed_files(&self, tree: &ProjectTree, targets: &[FileToCheck]) -> Result<Vec<OldFile>> {
-        let Some(base) = self.base else {
+        let Some(base) = self.check.base else {
             return Ok(Vec::new());
         };
         // Standard input can stand for a file that has not changed on disk.
-        let given = self.standard_input.map(|_| targets[0].path.as_path());
+        let given = self.check.standard_input.map(|_| targets[0].path.as_path());
         let old = |(name, path): (&str, &Path)| {
             (Some(path) == given || base.has_changed(path))
                 .then(|| Ok((name.to_owned(), base.old_content(path)?)))
@@ -170,12 +167,12 @@ impl ProjectScan<'_> {
     }
 
     fn step(&self, path: &Path, name: &str) -> Result<Step, Error> {
-        let Scan {
+        let Check {
             base,
             keeps_old_findings,
             standard_input,
             ..
-        } = *self.scan;
+        } = *self.scan.check;
         let changed = self
             .changed
             .binary_search_by(|(changed, _)| changed.as_str().cmp(name))

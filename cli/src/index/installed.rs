@@ -11,12 +11,13 @@ use tocopo_index::{Facts, Summariser};
 
 use super::summarise;
 use crate::cache_file::{CacheFile, Digest, digest};
-use crate::project::relative;
+use crate::project::{Roots, relative};
 use crate::source::read_within_limit;
 
 /// A folder of installed packages.
 pub struct SitePackages {
     folder: PathBuf,
+    roots: Roots,
     /// Changes when a package is installed, upgraded or removed.
     pub digest: Digest,
 }
@@ -24,7 +25,7 @@ pub struct SitePackages {
 impl SitePackages {
     /// That of the project's own environment, or else of the active one. The project's comes first, since
     /// pre-commit activates the hook's.
-    pub fn find(root: &Path) -> Option<Self> {
+    pub fn find(root: &Path, roots: &Roots) -> Option<Self> {
         let active = ["VIRTUAL_ENV", "CONDA_PREFIX"]
             .into_iter()
             .filter_map(std::env::var_os)
@@ -41,12 +42,13 @@ impl SitePackages {
                     .chain([environment.join("Lib")]);
                 pythons
                     .map(|python| python.join("site-packages"))
-                    .find(|folder| folder.is_dir())
+                    .find(|folder| folder.is_dir() && roots.hold(folder))
             })?;
         let stamp = |entry: PathBuf| (entry.metadata().and_then(|entry| entry.modified()).ok(), entry);
         Some(Self {
             digest: digest(Vec::from_iter(entries(&folder).into_iter().map(stamp))),
             folder,
+            roots: roots.clone(),
         })
     }
 }
@@ -68,6 +70,7 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 /// The summaries of installed files, from earlier runs or made as they are needed. It saves them when it is dropped.
 pub struct InstalledSummaries {
     folder: PathBuf,
+    roots: Roots,
     cache: Option<CacheFile>,
     /// By path, still encoded.
     stored: BTreeMap<String, Vec<u8>>,
@@ -83,6 +86,7 @@ impl InstalledSummaries {
             .and_then(|cache| postcard::from_bytes(&cache.read()).ok());
         Ok(Arc::new(Self {
             folder: packages.folder.clone(),
+            roots: packages.roots.clone(),
             stored: stored.unwrap_or_default(),
             new: Mutex::default(),
             cache,
@@ -104,6 +108,7 @@ impl InstalledSummaries {
                 .is_some_and(|found| found == "py" || found == "pyi")
         });
         modules
+            .filter(|path| self.roots.hold(path))
             .map(|path| relative(&path, &self.folder))
             .map(|path| (path.clone(), self.summariser(path)))
             .collect()

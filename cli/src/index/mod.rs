@@ -59,6 +59,16 @@ impl ProjectIndex {
         }
     }
 
+    /// Gives a file that it has another text, as an editor does. What the file is compared with stays.
+    pub fn replace(&mut self, name: &str, text: &str) {
+        let summary = summarise_text(name, text, self.now.summary(name));
+        self.may_have_stale_callers |= self
+            .before
+            .summary(name)
+            .is_some_and(|old| !summary.keeps_definitions_of(old));
+        self.now.replace(name, summary.into());
+    }
+
     /// The lines of the file's functions that call something whose parameters the change has moved.
     pub fn stale_callers(&self, name: &str) -> Vec<u32> {
         if self.may_have_stale_callers {
@@ -132,8 +142,12 @@ pub fn lone_file(path: String, source: &str, old: OldVersion) -> SourceFile {
 
 /// A file that a review would refuse defines nothing.
 fn summarise(name: &str, bytes: &[u8], earlier: Option<&Summary>) -> Summary {
-    match tocopo_python::decode(bytes) {
-        Ok(text) if text.len() <= max_bytes(name) => Summary::of(name, &text, earlier, Deadline::NEVER),
-        _ => Summary::default(),
+    summarise_text(name, &tocopo_python::decode(bytes).unwrap_or_default(), earlier)
+}
+
+fn summarise_text(name: &str, text: &str, earlier: Option<&Summary>) -> Summary {
+    match text.len() <= max_bytes(name) {
+        true => Summary::of(name, text, earlier, Deadline::NEVER),
+        false => Summary::default(),
     }
 }

@@ -67,7 +67,7 @@ impl ProjectTree {
         };
         Self {
             root: project.root.clone(),
-            installed: SitePackages::find(&project.root),
+            installed: SitePackages::find(&project.root, &projects.roots),
             files: paths.into_par_iter().filter_map(read).collect(),
         }
     }

@@ -44,6 +44,7 @@ impl<'a> Baseline<'a> {
     /// One that the user named must exist, unless it `is_about_to_be_written`.
     pub fn open(project: &'a Project, projects: &'a Projects, is_about_to_be_written: bool) -> Result<Self> {
         let path = project.baseline_path();
+        projects.roots.check(&path)?;
         let folder = path.parent().unwrap_or(&path).to_owned();
         Ok(Self {
             entries: read(&path, project.named_baseline.is_some() && !is_about_to_be_written)?,

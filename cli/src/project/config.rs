@@ -8,6 +8,8 @@ use tocopo_review::{AdviceKind, Sensitivity};
 use tocopo_rules::Rule;
 use tocopo_storage::text;
 
+use super::Roots;
+
 const FORMAT: u32 = 1;
 /// The first of these that has settings holds, as with ruff's.
 const FILES: [&str; 3] = [".tocopo.toml", "tocopo.toml", PYPROJECT];
@@ -43,11 +45,11 @@ struct Tools {
 
 impl ProjectConfig {
     /// `None` if the folder has none. Settings there that do nothing get a warning.
-    pub fn in_folder(folder: &Path, warn: &dyn Fn(String)) -> Result<Option<Self>> {
+    pub fn in_folder(folder: &Path, roots: &Roots, warn: &dyn Fn(String)) -> Result<Option<Self>> {
         let mut found = None;
         for name in FILES.into_iter().chain(UNREAD_FILES) {
             let path = folder.join(name);
-            if !path.is_file() {
+            if !path.is_file() || !roots.hold(&path) {
                 continue;
             }
             let config =

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod config;
+mod roots;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
@@ -13,12 +14,13 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use parking_lot::Mutex;
 use strum::VariantNames;
+use tocopo_programs::contains_home;
 use tocopo_review::{AdviceKind, ReviewSettings, Sensitivity};
 use tocopo_rules::Rule;
-use tocopo_sandbox::contains_home;
 
 pub use self::baseline::Baseline;
-use self::config::ProjectConfig;
+pub use self::config::ProjectConfig;
+pub use self::roots::Roots;
 use crate::report::printable;
 use crate::scope::Walk;
 
@@ -47,6 +49,15 @@ pub struct Overrides {
     /// Leaves out the paths that match this .gitignore pattern from the current folder, as well as those configured.
     #[arg(long, value_name = "PATTERN")]
     exclude: Vec<String>,
+}
+
+impl Overrides {
+    pub fn of_confidence(min_confidence: Option<f32>) -> Self {
+        Self {
+            min_confidence,
+            ..Self::default()
+        }
+    }
 }
 
 fn probability(text: &str) -> Result<f32, &'static str> {
@@ -123,7 +134,7 @@ impl Project {
         })
     }
 
-    fn baseline_path(&self) -> PathBuf {
+    pub fn baseline_path(&self) -> PathBuf {
         self.named_baseline
             .clone()
             .unwrap_or_else(|| self.root.join(DEFAULT_BASELINE))
@@ -144,6 +155,7 @@ fn patterns(folder: &Path, lines: &[String]) -> Result<Gitignore> {
 
 pub struct Projects {
     pub current_folder: PathBuf,
+    pub roots: Roots,
     overrides: Overrides,
     by_folder: Mutex<HashMap<PathBuf, Arc<Project>>>,
     walks: Mutex<HashMap<PathBuf, Arc<Walk>>>,
@@ -155,10 +167,26 @@ impl Projects {
         let current_folder = std::env::current_dir().context("cannot find the current folder")?;
         Ok(Self {
             current_folder,
+            roots: Roots::default(),
             overrides,
             by_folder: Mutex::default(),
             walks: Mutex::default(),
             warnings: Mutex::default(),
+        })
+    }
+
+    /// Nothing outside `roots` is read, and relative paths count from the first of them.
+    pub fn within(roots: Roots, overrides: Overrides) -> Result<Self> {
+        let anywhere = Self::new(overrides)?;
+        let current_folder = roots
+            .folders()
+            .first()
+            .unwrap_or(&anywhere.current_folder)
+            .clone();
+        Ok(Self {
+            current_folder,
+            roots,
+            ..anywhere
         })
     }
 
@@ -186,7 +214,7 @@ impl Projects {
                 absolute.push(part);
                 continue;
             } else if absolute.is_symlink() {
-                absolute = absolute.canonicalize().unwrap_or(absolute);
+                absolute = dunce::canonicalize(&absolute).unwrap_or(absolute);
             }
             absolute.pop();
         }
@@ -204,11 +232,13 @@ impl Projects {
         }
         let is_repository = folder.join(".git").exists();
         // Nothing above the repository that the user is in has a say in it.
-        let outer = (!is_repository || !self.current_folder.starts_with(folder)).then(|| self.of(folder));
+        let is_top = is_repository && self.current_folder.starts_with(folder)
+            || folder.parent().is_some_and(|above| !self.roots.hold(above));
+        let outer = (!is_top).then(|| self.of(folder));
         let project = match outer {
             Some(Ok(outer)) if !outer.root.starts_with(folder) && outer.excludes(folder, true) => outer,
             _ => match (
-                ProjectConfig::in_folder(folder, &|warning| self.warn(warning))?,
+                ProjectConfig::in_folder(folder, &self.roots, &|warning| self.warn(warning))?,
                 outer,
             ) {
                 (None, Some(outer)) if !is_repository => outer?,

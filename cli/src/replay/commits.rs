@@ -28,6 +28,14 @@ pub const ORDINARY_LINES: RangeInclusive<usize> = 5..=400;
 
 const LACKING: &str = "files that this copy of the repository lacks";
 
+/// Which ordinary commits are reviewed, and how many at most.
+#[derive(Clone, Copy)]
+pub enum Sample {
+    /// The same history always gives the same ones.
+    Drawn(usize),
+    Latest(usize),
+}
+
 /// One commit, ready to be reviewed.
 struct Change<'a> {
     commit: &'a str,
@@ -65,9 +73,12 @@ impl<'a> Replayer<'a> {
         self.left_out.lock().add(what, example);
     }
 
-    /// Reviews the commit that brought each fix's bug in, and up to `count` others. The same history always
-    /// gives the same ones.
-    pub fn run(&self, fixes: &[&MinedFix], count: usize) -> Result<(Vec<ReplayedBug>, Vec<ReplayedCommit>)> {
+    /// Reviews the commit that brought each fix's bug in, and a `sample` of others.
+    pub fn run(
+        &self,
+        fixes: &[&MinedFix],
+        sample: Sample,
+    ) -> Result<(Vec<ReplayedBug>, Vec<ReplayedCommit>)> {
         let repository = &self.history.repository;
         let arrivals = Vec::from_par_iter(fixes.par_iter().filter_map(|fix| Some((fix, self.arrival(fix)?))));
         let ids = repository.commit_ids()?;
@@ -76,7 +87,7 @@ impl<'a> Replayer<'a> {
             wanted.entry(&arrival.commit).or_default().push(number);
         }
         let ordinary =
-            self.ordinary_commits(ids.iter().filter(|id| !wanted.contains_key(id.as_str())), count);
+            self.ordinary_commits(ids.iter().filter(|id| !wanted.contains_key(id.as_str())), sample);
         wanted.extend(ordinary.iter().map(|&id| (id, Vec::new())));
         let places = HashMap::<&str, usize>::from_iter(ids.iter().map(String::as_str).zip(0..));
         let mut wanted = Vec::from_iter(wanted);
@@ -135,10 +146,13 @@ impl<'a> Replayer<'a> {
         None
     }
 
-    fn ordinary_commits<'c>(&self, ids: impl Iterator<Item = &'c String>, count: usize) -> Vec<&'c str> {
+    fn ordinary_commits<'c>(&self, ids: impl Iterator<Item = &'c String>, sample: Sample) -> Vec<&'c str> {
         let mut ids = Vec::from_iter(ids.map(String::as_str));
-        // Ids are hashes, so their order is as good as a random one.
-        ids.sort_unstable();
+        let (Sample::Drawn(count) | Sample::Latest(count)) = sample;
+        if let Sample::Drawn(_) = sample {
+            // Ids are hashes, so their order is as good as a random one.
+            ids.sort_unstable();
+        }
         let is_ordinary = |id: &&str| match self.history.repository.commit_diff(id) {
             Ok(diff) => ORDINARY_LINES.contains(&diff.added_lines),
             Err(error) => {

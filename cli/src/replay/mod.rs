@@ -14,6 +14,8 @@ use tocopo_mining::replay::{FORMAT, Replay};
 use tocopo_mining::{Exclusions, History, Kinds, LeftOut, MinedFix};
 
 use self::commits::Replayer;
+pub use self::commits::Sample;
+pub use self::summary::details;
 use crate::analyser::{Analyser, AnalyserArguments};
 use crate::project::{Overrides, Projects};
 use crate::report::print;
@@ -63,16 +65,13 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         None => tocopo_mining::mine(&histories, Kinds::OfRules, &mut left_out)?,
     };
 
-    let replay = arguments.analyser.with_one_model(|analyser| {
-        replay(
-            &arguments,
-            &histories,
-            &fixes,
-            left_out.clone(),
-            &projects,
-            analyser,
-        )
-    })?;
+    let sample = Sample::Drawn(arguments.commits);
+    let mut replay = arguments
+        .analyser
+        .with_one_model(|analyser| replay(&histories, &fixes, sample, &projects, analyser))?;
+    replay.min_confidence = arguments.overrides.min_confidence;
+    left_out.merge(replay.left_out);
+    replay.left_out = left_out;
     match arguments.output_format {
         ReplayFormat::Text => print(&(summary::details(&replay) + &summary::totals(&replay)))?,
         ReplayFormat::Json => {
@@ -84,21 +83,21 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn replay(
-    arguments: &Arguments,
+pub fn replay(
     histories: &[History],
     fixes: &[MinedFix],
-    left_out: LeftOut,
+    sample: Sample,
     projects: &Projects,
     analyser: &dyn Analyser,
 ) -> Result<Replay> {
-    let progress = ProgressBar::new((fixes.len() + arguments.commits * histories.len()) as u64).with_style(
+    let (Sample::Drawn(count) | Sample::Latest(count)) = sample;
+    let progress = ProgressBar::new((fixes.len() + count * histories.len()) as u64).with_style(
         ProgressStyle::with_template("{bar:40} {pos}/{len} commits, {eta} left")?,
     );
     let replay_one = |history: &History| {
         let replayer = Replayer::new(history, analyser, projects, &progress);
         let own = Vec::from_iter(fixes.iter().filter(|fix| fix.pointer.repository == history.name));
-        let (bugs, commits) = replayer.run(&own, arguments.commits)?;
+        let (bugs, commits) = replayer.run(&own, sample)?;
         Ok((bugs, commits, replayer.left_out.into_inner()))
     };
     let results = histories
@@ -113,10 +112,10 @@ fn replay(
         format: FORMAT,
         model: format!("{}@{}", model.name, model.version),
         second_reader: analyser.second_reader(),
-        min_confidence: arguments.overrides.min_confidence,
+        min_confidence: None,
         bugs: Vec::new(),
         commits: Vec::new(),
-        left_out,
+        left_out: LeftOut::default(),
     };
     for (bugs, commits, left_out) in results? {
         replay.bugs.extend(bugs);

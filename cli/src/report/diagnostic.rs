@@ -134,23 +134,16 @@ impl PlacedDiagnostic<'_> {
         blake3::hash(format!("{} {}", self.fingerprint, self.path).as_bytes()).to_hex()[..32].into()
     }
 
-    pub fn percent(&self) -> String {
-        // Rounded down, so that nothing claims to be certain.
-        match 100.0 * self.confidence {
-            percent if percent < 1.0 => format!("{:.1}%", (10.0 * percent).floor() / 10.0),
-            percent => format!("{:.0}%", percent.floor().min(99.0)),
-        }
+    /// Findings come before advice, and the more confident before the less.
+    pub fn cmp_by_importance(&self, other: &Self) -> std::cmp::Ordering {
+        other
+            .is_finding()
+            .cmp(&self.is_finding())
+            .then(other.confidence.total_cmp(&self.confidence))
     }
 
-    /// The message, and then the evidence.
-    pub fn reasoned_message(&self) -> String {
-        Vec::from_iter(
-            [&self.message]
-                .into_iter()
-                .chain(&self.evidence)
-                .map(String::as_str),
-        )
-        .join(" ")
+    pub fn percent(&self) -> String {
+        percent(self.confidence)
     }
 
     /// The path, line and message of each related place. A notebook's own count in a cell, and are left out.
@@ -175,6 +168,14 @@ impl PlacedDiagnostic<'_> {
             self.percent(),
             cell.unwrap_or_default()
         )
+    }
+}
+
+/// Rounded down, so that nothing claims to be certain.
+pub fn percent(confidence: f32) -> String {
+    match 100.0 * confidence {
+        percent if percent < 1.0 => format!("{:.1}%", (10.0 * percent).floor() / 10.0),
+        percent => format!("{:.0}%", percent.floor().min(99.0)),
     }
 }
 

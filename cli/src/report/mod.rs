@@ -18,7 +18,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 use tocopo_api::ModelId;
 
-pub use self::diagnostic::{CheckedFile, PlacedDiagnostic, by_cause};
+pub use self::diagnostic::{CheckedFile, PlacedDiagnostic, by_cause, percent};
 pub use self::text::{frame, printable, printable_lines};
 use crate::analyser::FileResult;
 use crate::project::relative;
@@ -81,7 +81,7 @@ impl Report {
             .for_each(|file| file.path = relative(&file.path, folder).into());
     }
 
-    fn results(&self) -> impl Iterator<Item = &FileResult> {
+    pub fn results(&self) -> impl Iterator<Item = &FileResult> {
         self.files.iter().map(|file| &file.result)
     }
 
@@ -120,7 +120,7 @@ impl Report {
     }
 
     /// That of `/v1/review`, and the files that were left out.
-    fn document(&self) -> impl Serialize {
+    pub fn document(&self) -> impl Serialize {
         #[derive(Serialize)]
         struct Document<'a, F> {
             model: &'a ModelId,

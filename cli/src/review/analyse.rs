@@ -2,7 +2,7 @@
 //!
 //! The checkout gives the settings and the baseline, and the index has the files of it that did not change.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -17,13 +17,20 @@ use crate::report::{CheckedFile, Report};
 use crate::scope::{self, LeftOut, Origin};
 use crate::source::DecodedFile;
 
-/// The report, and how many findings the baseline left out.
+pub struct Analysis {
+    pub report: Report,
+    /// How many findings the baseline left out.
+    pub known: usize,
+    /// The names of the rules and the advice that were looked for.
+    pub tried: HashSet<String>,
+}
+
 pub fn analyse(
     host: &impl Host,
     files: &[ChangedFile],
     overrides: &Overrides,
     analyser: &dyn Analyser,
-) -> Result<(Report, usize)> {
+) -> Result<Analysis> {
     let projects = Projects::new(overrides.clone())?;
     let repository = Repository::around(&projects.current_folder).ok();
     let root = repository
@@ -88,7 +95,11 @@ pub fn analyse(
         report.files.extend(checked);
     }
     report.rename(root);
-    Ok((report, known))
+    let tried = by_root
+        .values()
+        .flat_map(|project| analyser.names_tried(&project.settings))
+        .collect();
+    Ok(Analysis { report, known, tried })
 }
 
 /// Gets files without a request where it can, since a workflow's token has only 1,000 an hour.

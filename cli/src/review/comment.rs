@@ -1,12 +1,9 @@
 //! The Markdown of a review. Users' code and paths only ever appear in it as code.
 
-use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
+use super::marker::{self, Id};
 use crate::report::{PlacedDiagnostic, counted};
-
-const MARKER: &str = "<!-- tocopo:";
-const SUMMARY: &str = "summary";
 
 /// Hosts limit a comment's length, and a notebook's JSON can be one line.
 const MAX_SUGGESTION_BYTES: usize = 10_000;
@@ -20,27 +17,10 @@ pub struct Comment {
     pub lines: RangeInclusive<u32>,
     /// Of each finding that it speaks of.
     ids: Vec<Id>,
+    rule: String,
     text: String,
     /// The whole lines, repaired.
     suggestion: Option<String>,
-}
-
-struct Id {
-    /// The same on every push.
-    of_place: String,
-    /// The same even after the file is renamed.
-    of_content: String,
-}
-
-impl Id {
-    fn of(diagnostic: &PlacedDiagnostic) -> Self {
-        let code = diagnostic.placed.excerpt.split_whitespace().collect::<String>();
-        let content = format!("{} {} {code}", diagnostic.function, diagnostic.rule);
-        Self {
-            of_place: diagnostic.unique_id(),
-            of_content: blake3::hash(content.as_bytes()).to_hex()[..16].into(),
-        }
-    }
 }
 
 impl Comment {
@@ -106,6 +86,7 @@ impl Comment {
                 .take(MAX_MARKERS)
                 .map(|diagnostic| Id::of(diagnostic))
                 .collect(),
+            rule: rule.clone(),
             text: format!("**{rule}** ({} confident{cell}): {said}", diagnostic.percent()),
             suggestion: (diagnostic.is_finding() && is_safe).then(|| repaired.into()),
         }
@@ -118,70 +99,30 @@ impl Comment {
             format!("{fence}{info}\n{lines}\n{fence}\n\n")
         });
         format!(
-            "{}\n\n{}{}",
+            "{}\n\n{}<sub>If the code is right, resolve this thread or give it a 👎. To silence it everywhere, end the \
+             statement with `# tocopo: ignore[{}]`.</sub>\n\n{}",
             self.text,
             suggestion.unwrap_or_default(),
+            self.rule,
             self.marker()
         )
     }
 
     fn marker(&self) -> String {
-        self.ids
-            .iter()
-            .map(|id| format!("{MARKER}{}/{} -->", id.of_place, id.of_content))
-            .collect()
+        self.ids.iter().map(marker::write).collect()
     }
 }
 
-/// The markers that a comment or summary of ours carries. One that is quoted, in a reply or in the code of a
-/// suggestion, does not count.
-pub fn markers(body: &str) -> Vec<&str> {
-    let last_line = body.trim_end().lines().next_back().unwrap_or_default();
-    let mut markers = Vec::new();
-    if last_markers(last_line, &mut markers).is_empty() {
-        if markers == [SUMMARY] {
-            body.lines()
-                .filter(|line| line.starts_with("- "))
-                .for_each(|line| _ = last_markers(line, &mut markers));
-        }
-        return markers;
-    }
-    Vec::new()
+/// The rule that a comment of ours is about.
+pub fn rule_of(body: &str) -> Option<&str> {
+    Some(body.strip_prefix("**")?.split_once("**")?.0)
 }
 
-/// Adds the markers at the end of a line to `found`, and gives the rest of it.
-fn last_markers<'a>(mut line: &'a str, found: &mut Vec<&'a str>) -> &'a str {
-    while let Some((rest, marker)) = line
-        .strip_suffix(" -->")
-        .and_then(|line| line.rsplit_once(MARKER))
-    {
-        found.push(marker);
-        line = rest;
-    }
-    line
-}
-
-/// The diagnostics that an `earlier` comment or summary has spoken of, and then the others.
-pub fn split_by_posted<'a>(
-    diagnostics: Vec<PlacedDiagnostic<'a>>,
-    earlier: &[String],
-) -> [Vec<PlacedDiagnostic<'a>>; 2] {
-    let mut said: HashMap<&str, &str> = earlier
-        .iter()
-        .flat_map(|body| markers(body))
-        .filter_map(|marker| marker.split_once('/'))
-        .collect();
-    let (mut posted, mut new): (Vec<_>, Vec<_>) = diagnostics
-        .into_iter()
-        .partition(|diagnostic| said.remove(Id::of(diagnostic).of_place.as_str()).is_some());
-    // What was said and is no longer found may have moved with its file.
-    posted.extend(new.extract_if(.., |diagnostic| {
-        let Id { of_content, .. } = Id::of(diagnostic);
-        said.extract_if(|_, content| *content == of_content)
-            .next()
-            .is_some()
-    }));
-    [posted, new]
+/// The lines that a comment of ours suggests.
+pub fn suggestion_of(body: &str) -> Option<String> {
+    let mut lines = body.lines().skip_while(|line| !line.starts_with("```"));
+    let (fence, _) = lines.next()?.split_once("suggestion")?;
+    Some(Vec::from_iter(lines.take_while(|line| *line != fence)).join("\n"))
 }
 
 /// The review's own text. `listed` are the comments that cannot go on their lines.
@@ -205,7 +146,7 @@ pub fn summary(new: usize, listed: &[&Comment], withheld: usize) -> String {
     if withheld > 0 {
         text += &format!("\nThe job's log has {withheld} more.\n");
     }
-    text + &format!("\n{MARKER}{SUMMARY} -->")
+    text + &format!("\n{}", marker::write(marker::SUMMARY))
 }
 
 /// Longer than any run of backticks in `text`.

@@ -1,5 +1,6 @@
 //! A GitHub pull request.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,9 +11,31 @@ use tocopo_http::Method;
 use tocopo_storage::text;
 
 use super::http::{Api, segment, status_of};
+use super::marker::markers;
 use super::patch::DiffHunks;
+use super::thread::Thread;
 use super::{ChangedFile, Host, Inline};
 use crate::report::OutputFormat;
+
+/// Only GraphQL tells whether a thread is resolved, and resolves one.
+const THREADS: &str = "query($owner: String!, $name: String!, $number: Int!, $after: String) {
+    repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes {
+            id path isResolved resolvedBy { login }
+            comments(first: 1) { nodes {
+                id body author { __typename login }
+                reactions(content: THUMBS_DOWN, first: 20) { nodes { user { login } } }
+            } }
+        }
+    } } }
+}";
+const EDIT: &str = "mutation($id: ID!, $body: String!) {
+    updatePullRequestReviewComment(input: {pullRequestReviewCommentId: $id, body: $body}) { clientMutationId }
+}";
+const RESOLVE: &str =
+    "mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { clientMutationId } }";
+const HIDE: &str = "mutation($id: ID!) { minimizeComment(input: {subjectId: $id, classifier: RESOLVED}) { clientMutationId } }";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,7 +43,7 @@ pub struct Arguments {
     repository: String,
     /// [default: the one that started this workflow]
     #[arg(long, value_name = "NUMBER")]
-    pull_request: Option<u64>,
+    pub pull_request: Option<u64>,
     /// It needs `pull-requests: write` and `contents: read`.
     #[arg(long, env = "GITHUB_TOKEN", hide_env_values = true)]
     token: Option<String>,
@@ -48,59 +71,100 @@ struct CommitRef {
     sha: String,
 }
 
-pub struct GitHub {
-    api: Api,
-    /// The repository's path in the API, and then the pull request's.
-    repository: String,
-    path: String,
-    pull_request: PullRequest,
-}
-
-impl GitHub {
-    pub fn open(arguments: Arguments, timeout: Duration) -> Result<Self> {
+impl Arguments {
+    /// That of the pull request to review.
+    pub fn number(&self) -> Result<u64> {
         let from_event = || {
-            let event: Value = serde_json::from_slice(&text::read(arguments.event.as_ref()?).ok()?).ok()?;
+            let event: Value = serde_json::from_slice(&text::read(self.event.as_ref()?).ok()?).ok()?;
             event["pull_request"]["number"].as_u64()
         };
-        let number = arguments
-            .pull_request
+        self.pull_request
             .or_else(from_event)
-            .context("no pull request started this workflow; name one with --pull-request")?;
+            .context("no pull request started this workflow; name one with --pull-request")
+    }
+}
+
+pub struct Repository {
+    api: Api,
+    owner: String,
+    name: String,
+    /// In the API.
+    path: String,
+    login: OnceCell<String>,
+}
+
+impl Repository {
+    pub fn open(arguments: &Arguments, timeout: Duration) -> Result<Self> {
         let (owner, name) = arguments
             .repository
             .split_once('/')
             .context("--repository must be OWNER/NAME")?;
-        let repository = format!("/repos/{}/{}", segment(owner), segment(name));
-        let api = Api::new(&arguments.api_url, arguments.token, timeout);
-        let path = format!("{repository}/pulls/{number}");
         Ok(Self {
-            pull_request: api.get(&path)?,
-            api,
-            repository,
+            api: Api::new(&arguments.api_url, arguments.token.clone(), timeout),
+            path: format!("/repos/{}/{}", segment(owner), segment(name)),
+            owner: owner.into(),
+            name: name.into(),
+            login: OnceCell::new(),
+        })
+    }
+
+    pub fn pull_request(&self, number: u64) -> Result<GitHub<'_>> {
+        let path = format!("{}/pulls/{number}", self.path);
+        Ok(GitHub {
+            pull_request: self.api.get(&path)?,
+            api: &self.api,
+            repository: self,
+            number,
             path,
         })
     }
 
+    /// The numbers of the newest pull requests, open or not.
+    pub fn latest(&self, count: usize) -> Result<Vec<u64>> {
+        let listed: Vec<Value> =
+            self.api
+                .list_part(&format!("{}/pulls", self.path), "state=all&per_page=100", count)?;
+        Ok(listed
+            .iter()
+            .filter_map(|request| request["number"].as_u64())
+            .collect())
+    }
+
     /// Whose token it is. An app's token, as a workflow's is, may not ask the REST API that.
-    fn login(&self) -> Result<String> {
-        match self.api.get::<Value>("/user") {
-            Ok(user) => Ok(user["login"]
+    fn login(&self) -> Result<&str> {
+        if let Some(known) = self.login.get() {
+            return Ok(known);
+        }
+        let login = match self.api.get::<Value>("/user") {
+            Ok(user) => user["login"]
                 .as_str()
                 .context("GitHub names no account for the token")?
-                .into()),
+                .into(),
             Err(error) if matches!(status_of(&error), Some(403 | 404)) => {
-                let reply = self.api.query("{viewer{login}}").unwrap_or_default();
-                let app = reply["data"]["viewer"]["login"]
-                    .as_str()
-                    .unwrap_or("github-actions");
-                Ok(format!("{}[bot]", app.trim_end_matches("[bot]")))
+                let data = self.api.graphql("{viewer{login}}", json!({})).unwrap_or_default();
+                as_bot(data["viewer"]["login"].as_str().unwrap_or("github-actions"))
             }
-            Err(error) => Err(error),
-        }
+            Err(error) => return Err(error),
+        };
+        Ok(self.login.get_or_init(|| login))
     }
 }
 
-impl Host for GitHub {
+/// An app's name as the REST API has it. GraphQL mostly leaves the ending out.
+fn as_bot(login: &str) -> String {
+    format!("{}[bot]", login.trim_end_matches("[bot]"))
+}
+
+pub struct GitHub<'a> {
+    api: &'a Api,
+    repository: &'a Repository,
+    number: u64,
+    /// In the API.
+    path: String,
+    pull_request: PullRequest,
+}
+
+impl Host for GitHub<'_> {
     const ANNOTATIONS: OutputFormat = OutputFormat::Github;
 
     fn head(&self) -> &str {
@@ -114,7 +178,7 @@ impl Host for GitHub {
         }
         let path = format!(
             "{}/compare/{}...{}?per_page=1",
-            self.repository,
+            self.repository.path,
             self.pull_request.base.sha,
             self.head()
         );
@@ -156,13 +220,13 @@ impl Host for GitHub {
     fn content(&self, commit: &str, path: &str) -> Result<Vec<u8>> {
         let path = path.split('/').map(segment).collect::<Vec<_>>().join("/");
         self.api.bytes(
-            &format!("{}/contents/{path}?ref={commit}", self.repository),
+            &format!("{}/contents/{path}?ref={commit}", self.repository.path),
             "application/vnd.github.raw+json",
         )
     }
 
     fn earlier_comments(&self) -> Result<Vec<String>> {
-        let login = self.login()?;
+        let login = self.repository.login()?;
         let mut bodies = Vec::new();
         for list in ["comments", "reviews"] {
             let items: Vec<Value> = self.api.list(&format!("{}/{list}", self.path))?;
@@ -192,5 +256,69 @@ impl Host for GitHub {
         self.api
             .write(Method::POST, &format!("{}/reviews", self.path), Some(&review))
             .map(drop)
+    }
+
+    fn threads(&self) -> Result<Vec<Thread>> {
+        let login = self.repository.login()?;
+        let text = |value: &Value| value.as_str().map(String::from);
+        let read = |thread: &Value| {
+            let comment = &thread["comments"]["nodes"][0];
+            let author = text(&comment["author"]["login"])?;
+            let author = if comment["author"]["__typename"] == "Bot" {
+                as_bot(&author)
+            } else {
+                author
+            };
+            let votes = comment["reactions"]["nodes"].as_array().into_iter().flatten();
+            Some(Thread {
+                id: text(&thread["id"])?,
+                comment_id: text(&comment["id"])?,
+                path: text(&thread["path"])?,
+                body: text(&comment["body"]).filter(|body| author == login && !markers(body).is_empty())?,
+                is_resolved: thread["isResolved"] == true,
+                resolver: text(&thread["resolvedBy"]["login"]),
+                down_voters: votes.filter_map(|vote| text(&vote["user"]["login"])).collect(),
+            })
+        };
+        let Repository { owner, name, .. } = self.repository;
+        let (mut threads, mut after) = (Vec::new(), Value::Null);
+        loop {
+            let data = self.api.graphql(
+                THREADS,
+                json!({"owner": owner, "name": name, "number": self.number, "after": after}),
+            )?;
+            let page = &data["repository"]["pullRequest"]["reviewThreads"];
+            threads.extend(page["nodes"].as_array().into_iter().flatten().filter_map(read));
+            if page["pageInfo"]["hasNextPage"] != true || page["pageInfo"]["endCursor"] == after {
+                return Ok(threads);
+            }
+            after = page["pageInfo"]["endCursor"].clone();
+        }
+    }
+
+    fn may_write(&self, user: &str) -> Result<bool> {
+        let found = self.api.find(&format!(
+            "{}/collaborators/{}/permission",
+            self.repository.path,
+            segment(user)
+        ))?;
+        // Here the role of a maintainer is `write`, and that of a triager `read`.
+        Ok(found.is_some_and(|found| found["permission"] == "write" || found["permission"] == "admin"))
+    }
+
+    fn close(&self, thread: &Thread, body: &str) -> Result<()> {
+        self.api
+            .graphql(EDIT, json!({"id": thread.comment_id, "body": body}))?;
+        if thread.is_resolved {
+            return Ok(());
+        }
+        match self.api.graphql(RESOLVE, json!({"id": thread.id})) {
+            // That takes `contents: write`, which a review should not need. The comment can still be folded away.
+            Err(error) if status_of(&error) == Some(403) => {
+                self.api.graphql(HIDE, json!({"id": thread.comment_id}))
+            }
+            resolved => resolved,
+        }
+        .map(drop)
     }
 }

@@ -66,29 +66,48 @@ impl Api {
             .with_context(|| format!("cannot read the answer to {path}"))
     }
 
+    /// `None` if there is no such thing.
+    pub fn find(&self, path: &str) -> Result<Option<Value>> {
+        match self.get(path) {
+            Err(error) if status_of(&error) == Some(404) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
     pub fn bytes(&self, path: &str, accept: &str) -> Result<Vec<u8>> {
         Ok(self.send(Method::GET, path, accept, None)?.1)
     }
 
-    /// Asks GitHub's GraphQL API, which is beside the REST one.
-    pub fn query(&self, query: &str) -> Result<Value> {
+    /// Asks GitHub's GraphQL API, which is beside the REST one, and gives the answer's data. Whatever we change through
+    /// it can be changed twice to the same end, so it may be sent again.
+    pub fn graphql(&self, query: &str, variables: Value) -> Result<Value> {
         let url = format!("{}/graphql", self.base.trim_end_matches("/v3"));
-        let body = serde_json::json!({"query": query}).to_string();
-        Ok(serde_json::from_slice(
-            self.http
-                .send(&HttpRequest::read_only(&url, Some(body.as_bytes())))?
-                .body(),
-        )?)
+        let body = serde_json::json!({"query": query, "variables": variables}).to_string();
+        let (_, reply) = self.exchange(&HttpRequest::read_only(&url, Some(body.as_bytes())))?;
+        let mut reply: Value =
+            serde_json::from_slice(&reply).with_context(|| format!("cannot read the answer of {url}"))?;
+        match &reply["errors"][0] {
+            Value::Null => Ok(reply["data"].take()),
+            error => {
+                let status = if error["type"] == "FORBIDDEN" { 403 } else { 400 };
+                Err(Refused {
+                    status,
+                    message: format!("{url} answered: {:.500}", error["message"].to_string()),
+                }
+                .into())
+            }
+        }
     }
 
     /// Every page of a list.
     pub fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        self.list_in_pages_of(100, path)
+        self.list_part(path, "per_page=100", usize::MAX)
     }
 
-    pub fn list_in_pages_of<T: DeserializeOwned>(&self, size: usize, path: &str) -> Result<Vec<T>> {
+    /// Up to `count` items of a list, whose first page has that `query`.
+    pub fn list_part<T: DeserializeOwned>(&self, path: &str, query: &str, count: usize) -> Result<Vec<T>> {
         let mut items = Vec::new();
-        let mut next = format!("{path}?per_page={size}");
+        let mut next = format!("{path}?{query}");
         for _ in 0..MAX_PAGES {
             let (headers, body) = self.send(Method::GET, &next, "application/json", None)?;
             items.extend(
@@ -104,7 +123,10 @@ impl Api {
             let query = links
                 .filter(|link| link.contains("rel=\"next\""))
                 .find_map(|link| link.split_once('?')?.1.split_once('>'));
-            let Some((query, _)) = query else { return Ok(items) };
+            items.truncate(count);
+            let Some((query, _)) = query.filter(|_| items.len() < count) else {
+                return Ok(items);
+            };
             next = format!("{path}?{query}");
         }
         anyhow::bail!("{path} has more than {MAX_PAGES} pages")
@@ -129,16 +151,20 @@ impl Api {
             Effect::Write
         };
         let json = body.map(Value::to_string);
-        let request = HttpRequest {
+        self.exchange(&HttpRequest {
             method,
             url: &url,
             accept,
             json: json.as_deref().map(str::as_bytes),
             effect,
-        };
+        })
+    }
+
+    fn exchange(&self, request: &HttpRequest) -> Result<(HeaderMap, Vec<u8>)> {
+        let url = request.url;
         let reply = self
             .http
-            .send(&request)
+            .send(request)
             .with_context(|| format!("{} {url}", request.method))?;
         if reply.status().is_success() {
             let (parts, body) = reply.into_parts();

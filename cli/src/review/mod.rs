@@ -2,34 +2,56 @@
 
 mod analyse;
 mod comment;
+mod earlier;
 mod github;
 mod gitlab;
 mod http;
+mod marker;
 mod patch;
+mod stats;
+mod thread;
 
 use std::process::ExitCode;
 
 use anstream::eprintln;
-use anyhow::Result;
+use anyhow::{Result, bail};
+use clap::Parser;
 
-use self::analyse::analyse;
-use self::comment::{Comment, split_by_posted, summary};
+use self::analyse::{Analysis, analyse};
+use self::comment::{Comment, summary};
+use self::earlier::Earlier;
 use self::patch::DiffHunks;
+use self::thread::Thread;
 use crate::analyser::AnalyserArguments;
 use crate::project::Overrides;
-use crate::report::{self, ExitArguments, OutputFormat, Report, by_cause, counted, printable_lines};
+use crate::report::{
+    self, ExitArguments, OutputFormat, PlacedDiagnostic, Report, by_cause, counted, printable_lines,
+};
 
-#[derive(clap::Subcommand)]
-pub enum Command {
+#[derive(clap::Args)]
+#[command(arg_required_else_help = true)]
+pub struct Arguments {
+    /// Reviews nothing, and counts by rule the comments that were applied, dismissed or left.
+    #[arg(long, global = true)]
+    stats: bool,
+    /// How many of the latest requests --stats counts, unless one is named.
+    #[arg(long, global = true, value_name = "COUNT", default_value_t = 100)]
+    latest: usize,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Parser)]
+enum Command {
     /// Reviews a GitHub pull request.
-    Github(Arguments<github::Arguments>),
+    Github(HostArguments<github::Arguments>),
     /// Reviews a GitLab merge request.
-    Gitlab(Arguments<gitlab::Arguments>),
+    Gitlab(HostArguments<gitlab::Arguments>),
 }
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Arguments<H: clap::Args> {
+struct HostArguments<H: clap::Args> {
     #[command(flatten)]
     host: H,
     #[command(flatten)]
@@ -85,25 +107,71 @@ trait Host {
     /// Only those of the token's own account, since anyone can write what looks like ours.
     fn earlier_comments(&self) -> Result<Vec<String>>;
     fn post(&self, summary: &str, comments: &[Inline]) -> Result<()>;
+    /// Only those that the token's own account began, with a marker.
+    fn threads(&self) -> Result<Vec<Thread>>;
+    fn may_write(&self, user: &str) -> Result<bool>;
+    /// Gives a thread's comment another text, and resolves the thread.
+    fn close(&self, thread: &Thread, body: &str) -> Result<()>;
 }
 
-pub fn run(command: Command) -> Result<ExitCode> {
-    match command {
-        Command::Github(Arguments { host, options }) => {
-            review(&github::GitHub::open(host, options.analyser.timeout())?, &options)
+pub fn run(
+    Arguments {
+        stats,
+        latest,
+        command,
+    }: Arguments,
+) -> Result<ExitCode> {
+    let is_set = |name| std::env::var_os(name).is_some();
+    let command = match command {
+        Some(command) => command,
+        None if stats && is_set("GITHUB_REPOSITORY") => Command::try_parse_from(["review", "github"])?,
+        None if stats && is_set("CI_PROJECT_ID") => Command::try_parse_from(["review", "gitlab"])?,
+        None => bail!("name the host, as in `tocopo review --stats github --repository OWNER/NAME`"),
+    };
+    let table = match command {
+        Command::Github(HostArguments { host, options }) => {
+            let repository = github::Repository::open(&host, options.analyser.timeout())?;
+            if !stats {
+                return review(&repository.pull_request(host.number()?)?, &options);
+            }
+            let numbers = host
+                .pull_request
+                .map_or_else(|| repository.latest(latest), |number| Ok(vec![number]))?;
+            stats::table(numbers.into_iter().map(|number| repository.pull_request(number)))?
         }
-        Command::Gitlab(Arguments { host, options }) => {
-            review(&gitlab::GitLab::open(host, options.analyser.timeout())?, &options)
+        Command::Gitlab(HostArguments { host, options }) => {
+            let project = gitlab::Project::open(&host, options.analyser.timeout())?;
+            if !stats {
+                return review(&project.merge_request(host.number()?)?, &options);
+            }
+            let numbers = host
+                .merge_request
+                .map_or_else(|| project.latest(latest), |number| Ok(vec![number]))?;
+            stats::table(numbers.into_iter().map(|number| project.merge_request(number)))?
         }
-    }
+    };
+    report::print(&table).map(|()| ExitCode::SUCCESS)
 }
 
 fn review<H: Host>(host: &H, options: &ReviewOptions) -> Result<ExitCode> {
     let files = host.files()?;
-    let (report, known) = options
+    let Analysis {
+        mut report,
+        known,
+        tried,
+    } = options
         .analyser
         .with_one_model(|analyser| analyse(host, &files, &options.overrides, analyser))?;
-    match publish(host, &files, &report, options) {
+    let mut dismissed = 0;
+    let published = Earlier::read(host).and_then(|mut earlier| {
+        let gone;
+        (dismissed, gone) = earlier.settle(&mut report, host)?;
+        if !options.dry_run {
+            earlier::close(&gone, &report, &tried, host);
+        }
+        publish(host, &files, &report, &earlier, options)
+    });
+    match published {
         Ok(()) if options.dry_run => {}
         Ok(()) => report.print(OutputFormat::Concise)?,
         Err(error) if matches!(http::status_of(&error), Some(401 | 403)) => {
@@ -115,21 +183,23 @@ fn review<H: Host>(host: &H, options: &ReviewOptions) -> Result<ExitCode> {
         }
         Err(error) => return Err(error),
     }
-    report.summarise(&[(known, "in the baseline")]);
+    report.summarise(&[(known, "in the baseline"), (dismissed, "dismissed")]);
     Ok(report.exit_code(&options.exit))
 }
 
-fn publish(host: &impl Host, files: &[ChangedFile], report: &Report, options: &ReviewOptions) -> Result<()> {
+fn publish(
+    host: &impl Host,
+    files: &[ChangedFile],
+    report: &Report,
+    earlier: &Earlier,
+    options: &ReviewOptions,
+) -> Result<()> {
     let mut diagnostics = report.diagnostics()?;
     if diagnostics.is_empty() {
         return Ok(());
     }
-    diagnostics.sort_by(|a, b| {
-        b.is_finding()
-            .cmp(&a.is_finding())
-            .then(b.confidence.total_cmp(&a.confidence))
-    });
-    let [posted, new] = split_by_posted(diagnostics, &host.earlier_comments()?);
+    diagnostics.sort_by(PlacedDiagnostic::cmp_by_importance);
+    let [posted, new] = earlier.split(diagnostics);
     let open = by_cause(&posted).len();
     let mut new = Vec::from_iter(
         by_cause(&new)

@@ -18,7 +18,7 @@ pub struct FileToCheck {
 
 #[derive(Default)]
 pub struct FoundFiles {
-    /// In order. A path that could not be read is here too, so that reading it gives the error.
+    /// In order, project by project. A path that could not be read is here too, so that reading it gives the error.
     pub targets: Vec<FileToCheck>,
     /// The named paths and the changed files that are not among the targets.
     pub left_out: Vec<LeftOut>,
@@ -73,6 +73,7 @@ impl FoundFiles {
             })
         };
         found.targets = paths.into_iter().map(target).collect::<Result<_>>()?;
+        found.targets.sort_by(|a, b| a.project.root.cmp(&b.project.root));
         Ok(found)
     }
 }

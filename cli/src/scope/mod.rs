@@ -58,6 +58,8 @@ pub enum Exclusion {
     EditorFile,
     #[error("it is a link that leads nowhere, or not a regular file")]
     NotAFile,
+    #[error("it leads outside the folders that may be read")]
+    OutsideRoots,
     #[error("it is not checked out")]
     NotCheckedOut,
     #[error("it is a pointer to a file in Git LFS")]
@@ -135,6 +137,8 @@ fn by_name(path: &Path, is_folder: bool, projects: &Projects) -> Option<Exclusio
     // Emacs locks a file with the first, and macOS keeps attributes in the second.
     if !is_folder && (name.starts_with(b".#") || name.starts_with(b"._")) {
         return Some(Exclusion::EditorFile);
+    } else if !projects.roots.hold(path) {
+        return Some(Exclusion::OutsideRoots);
     }
     // Faulty settings exclude nothing. They are reported for the files that they govern.
     let is_excluded = projects

@@ -114,7 +114,7 @@ pub(super) fn by_kind(path: &Path) -> Option<Exclusion> {
 
 /// As in git, an ignore file does not hold for these. Where git cannot be run, none are known.
 fn tracked_but_ignored(folder: &Path) -> Option<Vec<PathBuf>> {
-    let real = folder.canonicalize().ok()?;
+    let real = dunce::canonicalize(folder).ok()?;
     let tracked = Repository::around(folder).ok()?.tracked_but_ignored().ok()?;
     Some(
         tracked

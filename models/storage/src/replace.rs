@@ -73,8 +73,12 @@ impl FileEdit {
 
 /// Waits for other runs that hold the folder. No file is made for the lock, so none of the user's is in the way.
 pub fn lock_folder(folder: &Path) -> io::Result<File> {
-    let lock = File::open(folder)?;
-    // Some network file systems cannot lock a folder. There, runs are not kept apart.
+    let mut options = File::options();
+    // This is FILE_FLAG_BACKUP_SEMANTICS, without which Windows opens no folder.
+    #[cfg(windows)]
+    std::os::windows::fs::OpenOptionsExt::custom_flags(&mut options, 0x0200_0000);
+    let lock = options.read(true).open(folder)?;
+    // Windows and some network file systems cannot lock a folder. There, runs are not kept apart.
     let _ = lock.lock();
     Ok(lock)
 }

@@ -22,13 +22,8 @@ pub fn required_paths(program: &Path) -> Vec<PathBuf> {
     required
         .paths
         .into_iter()
-        .filter(|path| !contains_home(path))
+        .filter(|path| !tocopo_programs::contains_home(path))
         .collect()
-}
-
-pub fn contains_home(path: &Path) -> bool {
-    let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
-    std::env::home_dir().is_some_and(|home| real(&home).starts_with(real(path)))
 }
 
 #[derive(Default)]

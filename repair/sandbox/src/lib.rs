@@ -18,7 +18,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use self::bubblewrap::{Bubblewrap, SandboxUser};
 use self::disk::DiskUse;
-pub use self::installation::{contains_home, required_paths};
+pub use self::installation::required_paths;
 pub use self::options::{ResourceLimits, SandboxOptions};
 pub use self::outcome::{ExitReason, SandboxOutcome};
 pub use self::supervise::interrupt;

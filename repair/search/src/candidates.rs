@@ -1,6 +1,7 @@
 //! Puts our model's repairs in the order in which to try them.
 
 use tocopo_python::Edit;
+use tocopo_rules::ModelRepairs;
 
 use crate::suspects::SuspectFunction;
 
@@ -9,27 +10,16 @@ const MIN_CLEAN: f64 = 0.05;
 /// The exponent of the model's odds. Below 1, it gives the test run more weight than the model.
 const MODEL_WEIGHT: f64 = 0.8;
 
-/// What the model says of one function.
-#[derive(Clone, Debug, Default)]
-pub struct ModelRepairs {
-    /// The probability that it has no bug.
-    pub clean: f32,
-    /// Each repair with its probability. Offsets count from the start of the function.
-    pub repairs: Vec<(Edit, f32)>,
-}
-
-impl ModelRepairs {
-    /// Each repair's odds against there being no bug. They are scaled to sum to the function's odds of a bug,
-    /// which undoes a review's prior. That prior expects few bugs, but here a test has already failed.
-    fn odds(self) -> impl Iterator<Item = (Edit, f64)> {
-        let clean = f64::from(self.clean);
-        let total = self.repairs.iter().map(|(_, p)| f64::from(*p)).sum();
-        let bug_odds = (1.0 - clean) / clean.max(MIN_CLEAN);
-        let scale = bug_odds / f64::MIN_POSITIVE.max(total);
-        self.repairs
-            .into_iter()
-            .map(move |(edit, probability)| (edit, f64::from(probability) * scale))
-    }
+/// Each repair's odds against there being no bug. They are scaled to sum to the function's odds of a bug,
+/// which undoes a review's prior. That prior expects few bugs, but here a test has already failed.
+fn odds_of(ModelRepairs { clean, repairs }: ModelRepairs) -> impl Iterator<Item = (Edit, f64)> {
+    let clean = f64::from(clean);
+    let total = repairs.iter().map(|(_, p)| f64::from(*p)).sum();
+    let bug_odds = (1.0 - clean) / clean.max(MIN_CLEAN);
+    let scale = bug_odds / f64::MIN_POSITIVE.max(total);
+    repairs
+        .into_iter()
+        .map(move |(edit, probability)| (edit, f64::from(probability) * scale))
 }
 
 pub struct RankedRepair<'a> {
@@ -45,7 +35,7 @@ pub struct RankedRepair<'a> {
 pub fn rank(suspects: &[SuspectFunction], predictions: Vec<ModelRepairs>) -> Vec<RankedRepair<'_>> {
     let mut candidates = Vec::new();
     for (suspect, prediction) in suspects.iter().zip(predictions) {
-        for (edit, odds) in prediction.odds() {
+        for (edit, odds) in odds_of(prediction) {
             let edit = Edit {
                 span: edit.span.shifted(suspect.span.start),
                 ..edit
@@ -78,7 +68,7 @@ mod tests {
                 replacement: "b".into(),
             };
             let repairs = vec![(edit.clone(), 0.5 * scale), (edit, 0.25 * scale)];
-            Vec::from_iter(ModelRepairs { clean: 0.25, repairs }.odds().map(|(_, odds)| odds))
+            Vec::from_iter(odds_of(ModelRepairs { clean: 0.25, repairs }).map(|(_, odds)| odds))
         };
         assert_eq!([1.0, 0.125].map(odds), [[2.0, 1.0]; 2]);
     }

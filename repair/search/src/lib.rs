@@ -20,9 +20,9 @@ use anyhow::{Result, bail};
 use tocopo_generate::Infiller;
 use tocopo_python::Span;
 use tocopo_refine::Feedback;
+use tocopo_rules::ModelRepairs;
 use tocopo_sandbox::Sandbox;
 
-pub use self::candidates::ModelRepairs;
 pub use self::patch::Patch;
 use self::rewrite::Rewriter;
 use self::runner::{TestRun, TestRunner, Watch};

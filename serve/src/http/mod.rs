@@ -2,6 +2,7 @@
 
 mod admission;
 mod body;
+#[cfg(unix)]
 mod descriptors;
 mod exchange;
 mod failure;
@@ -10,6 +11,9 @@ mod keys;
 mod pages;
 mod reply;
 mod routes;
+mod signals;
+#[cfg(unix)]
+mod sockets;
 mod state;
 
 use std::net::{SocketAddr, TcpListener};
@@ -20,23 +24,21 @@ use std::time::Duration;
 use actix_web::web::{self, Data};
 use actix_web::{App, HttpServer};
 use anstream::eprintln;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tocopo_api::{Limits, ModelId};
 use tocopo_generate::Infiller;
 use tocopo_inference::{Engine, EngineError, EngineSettings, Metrics, Runtime};
 use tocopo_models::bundle::Bundle;
 use tocopo_review::SecondReader;
 use tocopo_storage::StoreError;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 pub use self::keys::ApiKeys;
+use self::signals::{Signal, Signals};
 use self::state::ServerState;
 use crate::memory::{Budget, Memory};
 use crate::service::{BrokenRoute, Indexer, Routes, Service};
 
 /// Longer than proxies keep an idle connection, so that they never reuse one as we close it.
 const KEEP_ALIVE: Duration = Duration::from_secs(120);
-const SEND_BUFFER_BYTES: usize = 128 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -103,12 +105,14 @@ pub fn serve(listener: TcpListener, mut config: ServerConfig) -> Result<(), Serv
     let address = listener.local_addr()?;
     let onnxruntime = config.onnxruntime.clone();
     let routes = config.routes.clone();
-    prepare_for_connections(&listener, client_timeout);
+    #[cfg(unix)]
+    sockets::prepare_for_connections(&listener, client_timeout);
     let metrics = Metrics::new()?;
     let _log = crate::log::start(config.log_level, &metrics)?;
     actix_web::rt::System::new().block_on(async {
         let state = Data::new(ServerState::new(config, metrics)?);
         let mut signals = Signals::new()?;
+        #[cfg(unix)]
         actix_web::rt::spawn(descriptors::watch(&state.metrics)?);
         let shared = state.clone();
         let loader = state.clone();
@@ -173,22 +177,6 @@ fn lowered<T: Copy + PartialOrd + std::fmt::Display>(flag: &str, asked: T, held:
     held
 }
 
-struct Signals {
-    hangup: Signal,
-    terminate: Signal,
-    interrupt: Signal,
-}
-
-impl Signals {
-    fn new() -> std::io::Result<Self> {
-        Ok(Self {
-            hangup: signal(SignalKind::hangup())?,
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
-        })
-    }
-}
-
 enum Stop {
     Drained,
     /// By a second signal.
@@ -200,11 +188,7 @@ async fn run_until_stopped(
     address: SocketAddr,
     models: &[ModelId],
     drain: Duration,
-    Signals {
-        hangup,
-        terminate,
-        interrupt,
-    }: &mut Signals,
+    signals: &mut Signals,
 ) -> Result<Stop, ServeError> {
     let names = Vec::from_iter(
         models
@@ -213,13 +197,13 @@ async fn run_until_stopped(
     );
     eprintln!("serving {} at http://{address}", names.join(", "));
     let drain = loop {
-        tokio::select! {
-            _ = hangup.recv() => {
+        match signals.next().await {
+            Signal::Reload => {
                 let state = state.clone();
                 tokio::task::spawn_blocking(move || state.reload());
             }
-            _ = terminate.recv() => break drain,
-            _ = interrupt.recv() => break Duration::ZERO,
+            Signal::Terminate => break drain,
+            Signal::Interrupt => break Duration::ZERO,
         }
     };
     state.start_draining();
@@ -227,29 +211,9 @@ async fn run_until_stopped(
         tokio::time::sleep(drain).await;
         state.close().await;
     };
+    let interrupted = async { while signals.next().await == Signal::Reload {} };
     tokio::select! {
         () = drained => Ok(Stop::Drained),
-        _ = terminate.recv() => Ok(Stop::Interrupted),
-        _ = interrupt.recv() => Ok(Stop::Interrupted),
+        () = interrupted => Ok(Stop::Interrupted),
     }
-}
-
-/// Where the system refuses one of these, the server still works.
-fn prepare_for_connections(listener: &TcpListener, client_timeout: Duration) {
-    // A full queue is more connections than the usual 1,024 files.
-    let files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: files.maximum,
-            ..files
-        },
-    );
-    // A burst must reach us and get its 429s, not wait in the kernel's retries.
-    let _ = rustix::net::listen(listener, 4096);
-    // What a client does not read stays in the kernel, which counts it against the container too.
-    let _ = rustix::net::sockopt::set_socket_send_buffer_size(listener, SEND_BUFFER_BYTES);
-    // Connections inherit this, and are closed when their client stops reading.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::net::sockopt::set_tcp_user_timeout(listener, client_timeout.as_millis() as u32);
 }

@@ -26,13 +26,15 @@ macro_rules! page {
     };
 }
 
-pub static ALL: [Page; 10] = [
+pub static ALL: [Page; 12] = [
     page!("/", "index.html", "text/html"),
     page!("/docs", "docs.html", "text/html"),
     page!("style.css", "text/css"),
     page!("api.js", "text/javascript"),
+    page!("cards.js", "text/javascript"),
     page!("docs.js", "text/javascript"),
     page!("dom.js", "text/javascript"),
+    page!("draft.js", "text/javascript"),
     page!("editor.js", "text/javascript"),
     page!("examples.js", "text/javascript"),
     page!("graph.js", "text/javascript"),

@@ -4,6 +4,7 @@ use tocopo_api::{Error, ErrorCode, GraphEdge, GraphNode, GraphRequest, GraphResp
 use tocopo_graph::{Edge, Node, Query, QueryError};
 use tocopo_inference::Job;
 use tocopo_python::{MAX_NODES, Module};
+use tocopo_review::{Subject, breadth};
 use tocopo_rules::{Task, TaskOptions, TaskOutcome, TaskQuery};
 
 use super::{Caller, Operation, Service, model_id};
@@ -29,13 +30,28 @@ impl Operation for GraphCall {
         let started = definitions.partition_point(|definition| {
             Some(locator.lines(None).line(definition.span.start)) <= request.line
         });
-        let definition = definitions.get(started.saturating_sub(1));
-        let definition = definition
+        let number = started.saturating_sub(1);
+        let definition = definitions
+            .get(number)
             .ok_or_else(|| ErrorCode::NoFunction.error(tocopo_python::ParseErrorKind::NoFunction))?;
 
+        let file_facts = &service.indexer.alone(
+            "graph.py",
+            &request.source,
+            breadth(task),
+            &service.limits.for_source(),
+        );
+        let context = Subject {
+            task,
+            definition,
+            excerpt: None,
+            facts: file_facts.of(Some(number)),
+            file_facts,
+        }
+        .context();
         let options = TaskOptions {
             pointers: true,
-            context: definition.context(),
+            context: context.clone(),
             ..TaskOptions::default()
         };
         let query = service.function_query(&model, task, &request.source[definition.span.range()], options);
@@ -57,6 +73,7 @@ impl Operation for GraphCall {
             model: model_id(&model),
             function: definition.name.clone(),
             region: locator.region(None, definition.span),
+            context: context.into(),
             nodes: graph.nodes.into_iter().map(node).collect(),
             edges: graph
                 .edges

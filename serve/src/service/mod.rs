@@ -3,6 +3,8 @@
 //! A request goes through three steps, so that a server can keep the first and last off its HTTP
 //! threads: [`Operation::plan`], the wait for the engine, and [`Operation::respond`].
 
+mod diff;
+mod filter;
 mod graph;
 mod infill;
 mod oip;

@@ -80,11 +80,13 @@ impl Indexer {
         })
     }
 
-    /// Gives facts to each of `files` that has none, as they make one project with the `others`.
+    /// Gives facts to each of `files` that has none, as they make one project with the `others`. If it
+    /// `marks_stale_callers`, a function counts as changed when the parameters of something that it calls have.
     pub(super) fn add_facts(
         &self,
         files: &mut [&mut SourceFile],
         others: &[ProjectFile],
+        marks_stale_callers: bool,
         breadth: Breadth,
         limits: &SourceLimits,
         caller: &Caller,
@@ -134,6 +136,14 @@ impl Indexer {
             .filter(|(file, is_first)| *is_first && file.facts.is_none())
         {
             caller.still_waits()?;
+            if let Some(lines) = file.changed_lines.as_mut().filter(|_| marks_stale_callers) {
+                lines.extend(
+                    index
+                        .stale_callers(&before, &file.path)
+                        .into_iter()
+                        .map(|line| [line; 2]),
+                );
+            }
             file.facts = index.facts(&file.path, breadth).map(Arc::new);
             file.base_facts = file
                 .base_source

@@ -3,18 +3,31 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tocopo_api::{Error, ErrorCode, FileReview, Locator, Malformed, ModelId, ReviewRequest, ReviewResponse};
+use tocopo_api::{
+    Error, ErrorCode, File, FileReview, Item, LeftOut, Locator, ModelId, ProjectFile, ReviewRequest,
+    ReviewResponse, Warning,
+};
 use tocopo_inference::Job;
-use tocopo_review::{FilePlan, Passage, Reviewer, SecondReader, SourceFile, breadth};
+use tocopo_python::LineIndex;
+use tocopo_review::{EVERY_LINE, FilePlan, Passage, Reviewer, SecondReader, SourceFile, breadth};
 use tocopo_rules::{TaskOutcome, TaskQuery};
 
+use super::diff::Diff;
+use super::filter::Filter;
 use super::{Caller, Operation, Service, model_id};
 
 pub struct Review {
     model: ModelId,
     reviewer: Reviewer,
-    /// Each by its path.
-    files: Vec<(String, Result<FilePlan, Error>)>,
+    filter: Filter,
+    files: Vec<PlannedFile>,
+}
+
+struct PlannedFile {
+    path: String,
+    /// `None` if the settings exclude it.
+    plan: Result<Option<FilePlan>, Error>,
+    warning: Option<Warning>,
 }
 
 impl Operation for Review {
@@ -23,7 +36,7 @@ impl Operation for Review {
 
     fn plan(
         service: &Service,
-        request: ReviewRequest,
+        mut request: ReviewRequest,
         caller: &Caller,
     ) -> Result<(Self, Vec<Job<TaskQuery>>), Error> {
         let (model, task) = service.reviewer(request.model.as_deref())?;
@@ -52,37 +65,34 @@ impl Operation for Review {
         }
 
         let limits = service.limits.for_source();
-        let mut files = Vec::from_iter(request.files.into_iter().map(|file| file.0.map(SourceFile::from)));
-        if let Some(others) = &request.project {
-            service.check_count(others.len(), service.limits.items, "files in `project`")?;
-            service.indexer.add_facts(
-                &mut Vec::from_iter(files.iter_mut().flatten()),
-                others,
-                breadth(task),
-                &limits,
-                caller,
-            )?;
+        let filter = Filter::take_from(&mut request)?;
+        let other_files = request.project.as_ref().map_or(0, Vec::len);
+        service.check_count(other_files, service.limits.items, "files in `project`")?;
+        let has_diff = request.diff.is_some();
+        let (mut files, others) = files_of(request, &filter)?;
+        if let Some(others) = &others {
+            let mut reviewed = Vec::from_iter(files.iter_mut().flat_map(|(_, file)| file).flatten());
+            service
+                .indexer
+                .add_facts(&mut reviewed, others, has_diff, breadth(task), &limits, caller)?;
         }
-        let plan = |file: Result<SourceFile, Malformed>| match file {
-            Ok(file) => (file.path.clone(), reviewer.plan(file).map_err(Error::from)),
-            Err(malformed) => (
-                malformed.path.unwrap_or_default(),
-                Err(ErrorCode::InvalidInput.error(malformed.reason)),
-            ),
+        let plan = |(path, file): RequestedFile| {
+            caller.still_waits()?;
+            let warning = file.iter().flatten().find_map(range_past_the_end);
+            let plan = file.and_then(|file| Ok(file.map(|file| reviewer.plan(file)).transpose()?));
+            Ok(PlannedFile { path, plan, warning })
         };
-        let files = files
-            .into_iter()
-            .map(|file| caller.still_waits().map(|()| plan(file)));
-        let mut files = files.collect::<Result<Vec<_>, _>>()?;
+        let mut files = files.into_iter().map(plan).collect::<Result<Vec<_>, Error>>()?;
         let functions = files
             .iter()
-            .flat_map(|(_, plan)| plan)
+            .flat_map(|file| &file.plan)
+            .flatten()
             .map(FilePlan::functions)
             .sum();
         service.check_count(functions, service.limits.functions, "functions")?;
 
         let mut jobs = Vec::with_capacity(functions);
-        for plan in files.iter_mut().flat_map(|(_, plan)| plan) {
+        for plan in files.iter_mut().flat_map(|file| &mut file.plan).flatten() {
             caller.still_waits()?;
             plan.index(&|path, text| service.indexer.alone(path, text, breadth(task), &limits));
             jobs.extend(plan.queries(&reviewer).into_iter().map(|query| Job {
@@ -95,6 +105,7 @@ impl Operation for Review {
             Self {
                 model: model_id(&model),
                 reviewer,
+                filter,
                 files,
             },
             jobs,
@@ -108,7 +119,10 @@ impl Operation for Review {
     fn respond(self, outcomes: Vec<TaskOutcome>) -> Result<ReviewResponse, Error> {
         let outcomes = &mut outcomes.into_iter();
         let mut finish = |plan: FilePlan| {
-            let review = plan.finish(&self.reviewer, outcomes)?;
+            let mut review = plan.finish(&self.reviewer, outcomes)?;
+            review
+                .diagnostics
+                .retain(|diagnostic| !self.filter.accepts(diagnostic));
             let locator = Locator::new(plan.texts());
             let (findings, advice) = locator.findings_and_advice(review.diagnostics);
             Ok(FileReview {
@@ -128,22 +142,89 @@ impl Operation for Review {
                 ..FileReview::default()
             })
         };
-        let files = self
-            .files
-            .into_iter()
-            .map(|(path, plan)| match plan.and_then(&mut finish) {
-                Ok(review) => FileReview { path, ..review },
+        let mut response = ReviewResponse {
+            model: self.model,
+            files: Vec::new(),
+            left_out: Vec::new(),
+        };
+        for PlannedFile { path, plan, warning } in self.files {
+            let mut review = match plan.and_then(|plan| plan.map(&mut finish).transpose()) {
+                Ok(Some(review)) => review,
+                Ok(None) => {
+                    let message = "it is excluded by the settings".into();
+                    response.left_out.push(LeftOut {
+                        path: path.clone(),
+                        code: "excluded".into(),
+                        message,
+                    });
+                    FileReview::default()
+                }
                 Err(error) => FileReview {
-                    path,
                     error: Some(error),
                     ..FileReview::default()
                 },
-            });
-        Ok(ReviewResponse {
-            model: self.model,
-            files: files.collect(),
-        })
+            };
+            review.warnings.extend(warning);
+            response.files.push(FileReview { path, ..review });
+        }
+        Ok(response)
     }
+}
+
+/// A path and its file, which is `None` if the settings exclude it.
+type RequestedFile = (String, Result<Option<SourceFile>, Error>);
+
+/// The files to review, with what the request's diff says of them, and the other files if they make one project.
+fn files_of(
+    request: ReviewRequest,
+    filter: &Filter,
+) -> Result<(Vec<RequestedFile>, Option<Vec<ProjectFile>>), Error> {
+    let mut diff = request.diff.as_deref().map(Diff::parse).transpose()?;
+    let read = |item: Item<File>| match item.0.map(SourceFile::from) {
+        Err(malformed) => (
+            malformed.path.unwrap_or_default(),
+            Err(ErrorCode::InvalidInput.error(malformed.reason)),
+        ),
+        Ok(file) if filter.excludes(&file.path) => (file.path, Ok(None)),
+        Ok(mut file) => {
+            let marked = diff.as_mut().map_or(Ok(()), |diff| diff.mark(&mut file));
+            (file.path.clone(), marked.map(|()| Some(file)))
+        }
+    };
+    let mut files = Vec::from_iter(request.files.into_iter().map(read));
+    let mut others = request.project;
+    others
+        .iter_mut()
+        .for_each(|others| others.retain(|file| !filter.excludes(&file.path)));
+    if let Some(mut diff) = diff {
+        others
+            .get_or_insert_default()
+            .iter_mut()
+            .for_each(|file| diff.mark_other(file));
+        let lack = || Err(ErrorCode::InvalidInput.error("`diff` changes this file, and `files` lacks it"));
+        files.extend(
+            diff.lacking()
+                .filter(|path| !filter.excludes(path))
+                .map(|path| (path, lack())),
+        );
+    }
+    Ok((files, others))
+}
+
+/// Such a range usually comes of counting in another version of the file, or of taking ends for exclusive.
+fn range_past_the_end(file: &SourceFile) -> Option<Warning> {
+    let ranges = file.changed_lines.as_ref().filter(|ranges| !ranges.is_empty())?;
+    let line = LineIndex::new(&file.source).line(file.source.len().saturating_sub(1));
+    let [first, last] = ranges
+        .iter()
+        .find(|&&range| range != EVERY_LINE && range[1] > line)?;
+    Some(Warning {
+        cell: None,
+        line,
+        message: format!(
+            "`changed_lines` has [{first}, {last}], and the file ends at line {line}; a range includes its last line"
+        ),
+    })
 }
 
 /// A reader that is asked nothing more once the caller has gone.

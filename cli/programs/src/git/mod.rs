@@ -5,6 +5,7 @@ mod changes;
 mod commit_diff;
 mod history;
 mod settings;
+mod setup;
 mod tree;
 
 use std::ffi::{OsStr, OsString};
@@ -121,7 +122,7 @@ impl Repository {
     /// `path` is relative to the root.
     pub fn file_at(&self, commit: &str, path: &Path) -> Result<Vec<u8>> {
         let mut object = OsString::from(format!("{commit}:"));
-        object.push(path);
+        object.push(Vec::from_iter(path).join(OsStr::new("/")));
         self.blob(&object)
     }
 
@@ -141,9 +142,8 @@ pub fn root_of(path: &Path) -> Option<&Path> {
 }
 
 fn real(folder: &Path) -> Result<PathBuf> {
-    folder
-        .canonicalize()
-        .with_context(|| format!("cannot open {}", folder.display()))
+    // Git for Windows does not know the form of path that the standard library gives.
+    dunce::canonicalize(folder).with_context(|| format!("cannot open {}", folder.display()))
 }
 
 fn path_from(bytes: &[u8]) -> PathBuf {
