@@ -5,6 +5,9 @@
 #                 protected variable, which merge requests do not get.
 tocopo:
   image: python:3.12
+  # Of a project's defaults, only those that choose a runner.
+  inherit:
+    default: [tags]
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH

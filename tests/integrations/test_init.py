@@ -44,6 +44,31 @@ def test_it_shows_the_past_accepts_it_and_stops_the_next_mistake(repository):
     assert "-it's new.py:3:19" in said and "--no-verify" in said
 
 
+def test_the_hook_judges_only_what_is_staged(repository):
+    repository.commit({"a.py": PLAIN, "b.py": FIXED})
+    init(repository)
+    repository.git("mv", "a.py", "moved.py")
+    (repository.path / "link.py").symlink_to("nowhere")
+    commit(repository, {}, code=0)
+    for staged, on_disk, code in [(BUGGY, FIXED, 1), (FIXED + "# Fine.\n", BUGGY, 0)]:
+        repository.write({"b.py": staged})
+        repository.git("add", "b.py")
+        repository.write({"b.py": on_disk})
+        run("git", *IDENTITY, "commit", "-m", "change", cwd=repository.path, env={"TOCOPO_NO_CACHE": "1"}, code=code)
+
+
+def test_the_replay_has_small_commits_and_not_the_edge_of_a_shallow_clone(repository, tmp_path):
+    repository.commit({"a.py": FIXED})
+    repository.commit({"a.py": BUGGY})
+    run("git", "clone", "--depth", "1", repository.path.as_uri(), tmp_path / "shallow", cwd=tmp_path)
+    assert "the latest 2 changes to Python code: 1 would" in init(repository)
+    assert "the latest 0 changes" in init(repository, cwd=tmp_path / "shallow")
+
+
+def test_a_workflow_never_names_an_action_of_another_server(repository):
+    assert "Wrote no CI job" in init(repository, "--host", "github", "--repository", "https://gitlab.example/a/tocopo")
+
+
 def test_it_replaces_nothing(repository):
     own = {
         "pyproject.toml": "[tool.tocopo]\nsensitivity = 'low'\n",
@@ -56,6 +81,7 @@ def test_it_replaces_nothing(repository):
     assert {name: repository.read(name).decode() for name in own} == own
     assert "- local: .gitlab/tocopo.yml" in said and "to your pre-commit hook" in said
     assert repository.git("status", "--porcelain") == "?? .gitlab/\n"
+    assert yaml.safe_load(repository.read(".gitlab/tocopo.yml"))["tocopo"]["stage"] == ".post"
     assert "Kept .gitlab/tocopo.yml" in init(repository)
 
 
@@ -77,7 +103,7 @@ def test_it_writes_nothing_outside_the_repository(repository, tmp_path, link):
     (repository.path / link).symlink_to(outside if link == ".github" else outside / "file")
     repository.commit({"a.py": PLAIN})
     repository.git("config", "core.hooksPath", str(outside))
-    init(repository, "--host", "github")
+    init(repository, "--host", "github", "--repository", "https://github.com/someone/tocopo")
     assert list(outside.iterdir()) == []
 
 

@@ -92,3 +92,9 @@ def test_nothing_outside_the_root_is_read(repository):
     assert "bank.py" not in str(everything.structured_content["findings"]) and places(changes) == []
     assert "link.py: it leads outside the folders that may be read" in changes.structured_content["not_analysed"]
     assert all(result.is_error and "leads outside" in result.content[0].text for result in [*named, baseline])
+
+
+def test_before_the_first_commit_every_file_is_new(repository):
+    repository.write({"a.py": BUGGY})
+    [_, changes] = ask(repository.path, ("review_changes", {}))
+    assert places(changes) == [("a.py", "resize")]

@@ -230,9 +230,15 @@ def test_a_finding_that_a_writer_dismissed_is_not_raised_again(host, repository,
     repository.commit({"z.py": BUGGY.replace("self.height", "self._height"), "y.py": buggy("other")})
     assert "1 dismissed" in review(host, "--max-comments", "1").stderr
     assert [comment.path for comment in host.comments()] == ["z.py", "y.py"]
+    # It also outlasts a push that lacks the finding.
+    repository.commit({"z.py": FIXED})
+    review(host)
+    repository.commit({"z.py": BUGGY})
+    assert "1 dismissed" in review(host).stderr and len(host.comments()) == 2
 
 
-def test_a_comment_whose_bug_is_gone_is_resolved_and_the_bug_raised_if_it_returns(host, repository):
+@pytest.mark.parametrize("later", [FIXED + "def unread(:\n    pass\n", BUGGY.rstrip() + "  # tocopo: ignore\n"])
+def test_a_comment_whose_bug_is_gone_is_resolved_and_the_bug_raised_if_it_returns(host, repository, later):
     repository.commit({"z.py": BUGGY})
     review(host)
     [comment] = host.comments()
@@ -240,7 +246,7 @@ def test_a_comment_whose_bug_is_gone_is_resolved_and_the_bug_raised_if_it_return
     run(TOCOPO, "review", host.NAME, "--rules", "wrong-operator", cwd=repository.path, env=host.environment("writer"))
     repository.commit({"z.py": BUGGY + "    (\n"})
     review(host, code=0)
-    repository.commit({"z.py": FIXED})
+    repository.commit({"z.py": later})
     review(host, "--dry-run", code=0)
     assert "cannot resolve a comment" in review(host, token="fork", code=0).stderr and not comment.resolver
 
@@ -269,7 +275,7 @@ def test_comments_of_the_last_release_still_count(host, repository):
     repository.commit({"z.py": BUGGY})
     review(host)
     [comment] = host.comments()
-    comment.body = re.sub(r"(tocopo:\w+/\w+)/\w+/\w+", r"\1", comment.body)
+    comment.body = re.sub(r"(tocopo:\w+/\w+)(/\w+)+", r"\1", comment.body)
     assert "1 said before" in review(host).stderr
 
 
@@ -281,7 +287,8 @@ def test_stats_say_what_became_of_the_comments(host, repository):
     next(comment for comment in host.comments() if comment.path == "applied.py").resolver = "maintainer"
     repository.commit(
         {
-            "applied.py": FIXED,
+            "applied.py": buggy("applied").replace("height = width", "height = height")
+            + "def square(self, width):\n    self.height = width\n",
             "rewritten.py": FIXED.replace("= height", "= int(height)"),
             "ignored.py": buggy("ignored").rstrip() + "  # tocopo: ignore\n",
         }

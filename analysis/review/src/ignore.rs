@@ -58,6 +58,11 @@ pub(crate) fn silencers(module: &Module, offset: usize, rule: &str) -> Vec<Span>
     module.comments(offset).filter(silences).collect()
 }
 
+/// Whether there is such a comment.
+pub fn is_ignored(module: &Module, offset: usize, rule: &str) -> bool {
+    !silencers(module, offset, rule).is_empty()
+}
+
 /// The edit that silences the rule or advice of that name in the statement at `offset`. Only a statement's last
 /// line is sure to take a comment: another may end in a string or a backslash.
 pub fn ignore_comment(module: &Module, offset: usize, rule: &str) -> Edit {

@@ -12,10 +12,13 @@ pub struct Base {
 }
 
 impl Base {
-    /// In the repository around `path`.
+    /// In the repository around `path`. Before its first commit, every file is new since `HEAD`.
     pub fn new(revision: &str, path: &Path) -> Result<Self> {
         let repository = repository_around(path)?;
-        let commit = repository.merge_base(revision, "HEAD")?;
+        let commit = match revision == "HEAD" && !repository.has_commits()? {
+            true => repository.empty_tree()?,
+            false => repository.merge_base(revision, "HEAD")?,
+        };
         Ok(Self {
             changes: repository.changes(&commit)?,
             repository,
@@ -53,7 +56,8 @@ impl Base {
 
     /// `None` for a new file.
     pub fn old_content(&self, path: &Path) -> Result<Option<Vec<u8>>> {
-        let path = real(path);
+        // What git has of a link is only where it leads.
+        let path = dunce::canonicalize(path).unwrap_or_else(|_| real(path));
         let read = |old: &Path| self.repository.file_at(&self.commit, old);
         match self.changes.get(&path) {
             Some(old) => old.as_deref().map(read).transpose(),
@@ -70,10 +74,14 @@ fn repository_around(path: &Path) -> Result<Repository> {
     Repository::around(path.ancestors().find(|folder| folder.is_dir()).unwrap_or(path))
 }
 
-/// Git knows a file by its folder's real path.
+/// Git knows a file by its folder's real path. An unsaved file's folder may not be there yet.
 fn real(path: &Path) -> PathBuf {
-    let folder = path.parent().and_then(|folder| dunce::canonicalize(folder).ok());
-    folder
-        .zip(path.file_name())
-        .map_or(path.into(), |(folder, name)| folder.join(name))
+    let below = |folder| {
+        Some(
+            dunce::canonicalize(folder)
+                .ok()?
+                .join(path.strip_prefix(folder).ok()?),
+        )
+    };
+    path.ancestors().skip(1).find_map(below).unwrap_or(path.into())
 }

@@ -63,7 +63,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         None => files.create("tocopo.toml", SETTINGS, "the settings")?,
     }
     match arguments.host.map_or_else(|| CiHost::of(&repository), Ok)? {
-        CiHost::Github => ci::for_github(&mut files, &release, repository.default_branch())?,
+        CiHost::Github => ci::for_github(&mut files, &release, &repository)?,
         CiHost::Gitlab => ci::for_gitlab(&mut files, &release)?,
         CiHost::None => {
             files.note("Wrote no CI job. `tocopo init --host github` or `--host gitlab` writes one.".into())

@@ -16,6 +16,8 @@ pub struct Review {
     findings: Vec<Finding>,
     /// How many less likely ones there are.
     more_findings: usize,
+    /// How many the project has accepted in its baseline. They are not listed.
+    accepted_findings: usize,
     functions_analysed: usize,
     /// The code that was not looked at, and why.
     not_analysed: Vec<String>,
@@ -46,7 +48,7 @@ struct Finding {
 
 impl Review {
     /// With the `count` likeliest findings. So many files were `elsewhere` than the repository that was compared.
-    pub fn of(report: &Report, elsewhere: usize, count: usize) -> Result<Self> {
+    pub fn of(report: &Report, accepted_findings: usize, elsewhere: usize, count: usize) -> Result<Self> {
         let mut diagnostics = report.diagnostics()?;
         diagnostics.sort_by(|a, b| a.cmp_by_importance(b));
 
@@ -84,6 +86,7 @@ impl Review {
         Ok(Self {
             findings: diagnostics.iter().take(count).map(Finding::of).collect(),
             more_findings: diagnostics.len().saturating_sub(count),
+            accepted_findings,
             functions_analysed: report.results().map(|result| result.functions).sum(),
             not_analysed: notes,
         })

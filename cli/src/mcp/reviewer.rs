@@ -55,8 +55,8 @@ impl Reviewer {
             keeps_old_findings: base.is_none(),
             ..Check::new(&projects, &found, self.cache_folder.clone())
         };
-        let (mut report, _) = self.analyser.with_one_model(|analyser| check.run(analyser))?;
+        let (mut report, known) = self.analyser.with_one_model(|analyser| check.run(analyser))?;
         report.rename(&projects.current_folder);
-        Review::of(&report, found.elsewhere, count)
+        Review::of(&report, known, found.elsewhere, count)
     }
 }

@@ -190,6 +190,12 @@ impl Projects {
         })
     }
 
+    /// Settings and folders are read again when they are next needed.
+    pub fn forget(&mut self) {
+        self.by_folder.get_mut().clear();
+        self.walks.get_mut().clear();
+    }
+
     /// A folder is walked only once, though a scan and its index both want the root's files.
     pub fn walked(&self, folder: &Path) -> Arc<Walk> {
         self.walks

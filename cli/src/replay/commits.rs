@@ -33,6 +33,7 @@ const LACKING: &str = "files that this copy of the repository lacks";
 pub enum Sample {
     /// The same history always gives the same ones.
     Drawn(usize),
+    /// Small ones too.
     Latest(usize),
 }
 
@@ -81,7 +82,14 @@ impl<'a> Replayer<'a> {
     ) -> Result<(Vec<ReplayedBug>, Vec<ReplayedCommit>)> {
         let repository = &self.history.repository;
         let arrivals = Vec::from_par_iter(fixes.par_iter().filter_map(|fix| Some((fix, self.arrival(fix)?))));
-        let ids = repository.commit_ids()?;
+        let mut ids = repository.commit_ids()?;
+        for shallow in repository.shallow_commits()? {
+            ids.retain(|id| *id != shallow);
+            self.leave_out(
+                "commits whose past this shallow clone lacks",
+                format!("{shallow:.10}"),
+            );
+        }
         let mut wanted = HashMap::<&str, Vec<usize>>::new();
         for (number, (_, arrival)) in arrivals.iter().enumerate() {
             wanted.entry(&arrival.commit).or_default().push(number);
@@ -154,7 +162,12 @@ impl<'a> Replayer<'a> {
             ids.sort_unstable();
         }
         let is_ordinary = |id: &&str| match self.history.repository.commit_diff(id) {
-            Ok(diff) => ORDINARY_LINES.contains(&diff.added_lines),
+            Ok(diff) if matches!(sample, Sample::Drawn(_)) => ORDINARY_LINES.contains(&diff.added_lines),
+            Ok(diff) if diff.added_lines > *ORDINARY_LINES.end() => {
+                self.leave_out("commits too large for a quick replay", format!("{id:.10}"));
+                false
+            }
+            Ok(diff) => diff.added_lines > 0,
             Err(error) => {
                 self.leave_out("commits that cannot be read", format!("{id:.10}: {error:#}"));
                 false

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use anstream::eprintln;
 use anyhow::Result;
+use tocopo_api::Skipped;
 
 use super::Host;
 use super::comment::rule_of;
-use super::marker::{self, Id, REPAIRED, SUMMARY, markers};
+use super::marker::{self, CLOSED, Id, SUMMARY, markers};
 use super::thread::{Thread, Writers};
 use crate::report::{PlacedDiagnostic, Report, counted, printable_lines};
 
@@ -15,12 +16,13 @@ pub struct Earlier {
     /// Each finding that was spoken of, with its place among the threads if it has one.
     said: Vec<(Id, Option<usize>)>,
     threads: Vec<Thread>,
+    /// By thread.
+    is_dismissed: Vec<bool>,
 }
 
 impl Earlier {
     pub fn read(host: &impl Host) -> Result<Self> {
         let mut bodies = host.earlier_comments()?;
-        bodies.retain(|body| !markers(body).contains(&REPAIRED));
         let has_threads = bodies
             .iter()
             .any(|body| markers(body).first().is_some_and(|&last| last != SUMMARY));
@@ -29,13 +31,22 @@ impl Earlier {
         } else {
             Vec::new()
         };
+        let writers = Writers::default();
+        let is_dismissed =
+            |thread| or_warn(writers.have_dismissed(thread, host), "tell who has write access");
+        let dismissed = Vec::from_iter(threads.iter().map(is_dismissed));
+        let thread_of = |body: &String| threads.iter().position(|thread| thread.body == *body);
+        bodies.retain(|body| {
+            !markers(body).contains(&CLOSED) || thread_of(body).is_some_and(|thread| dismissed[thread])
+        });
         let said = bodies.iter().flat_map(|body| {
-            let thread = threads.iter().position(|thread| thread.body == *body);
+            let thread = thread_of(body);
             marker::ids(body).into_iter().map(move |id| (id, thread))
         });
         Ok(Self {
             said: said.collect(),
             threads,
+            is_dismissed: dismissed,
         })
     }
 
@@ -57,10 +68,9 @@ impl Earlier {
     }
 
     /// Takes the findings that someone with write access has dismissed out of `report`. Gives how many those were,
-    /// and the open threads whose findings are gone.
-    pub fn settle(&mut self, report: &mut Report, host: &impl Host) -> Result<(usize, Vec<&Thread>)> {
+    /// and the other open threads whose findings are gone.
+    pub fn settle(&mut self, report: &mut Report) -> Result<(usize, Vec<&Thread>)> {
         let diagnostics = report.diagnostics()?;
-        let writers = Writers::default();
         let mut alive = HashSet::new();
         let mut dismissed = Vec::new();
         for (diagnostic, pair) in diagnostics.iter().zip(self.pair(&diagnostics)) {
@@ -68,10 +78,7 @@ impl Earlier {
                 continue;
             };
             alive.insert(thread);
-            if or_warn(
-                writers.have_dismissed(&self.threads[thread], host),
-                "tell who has write access",
-            ) {
+            if self.is_dismissed[thread] {
                 dismissed.push((entry, diagnostic.path.to_owned(), diagnostic.fingerprint.clone()));
             }
         }
@@ -86,16 +93,14 @@ impl Earlier {
                 .next()
                 .is_some_and(|entry| dismissed.iter().all(|(other, ..)| *other != entry))
         });
-        let gone = self
-            .threads
-            .iter()
-            .enumerate()
-            .filter(|(number, thread)| !alive.contains(number) && !thread.is_closed());
+        let gone = self.threads.iter().enumerate().filter(|(number, thread)| {
+            !alive.contains(number) && !self.is_dismissed[*number] && !thread.is_closed()
+        });
         Ok((dismissed.len(), gone.map(|(_, thread)| thread).collect()))
     }
 }
 
-/// Closes the `threads` whose findings this run would have seen: it looked for the `tried` rules, in all of their file.
+/// Closes the `threads` whose findings this run would have seen: it looked for the `tried` rules, in their function.
 pub fn close(threads: &[&Thread], report: &Report, tried: &HashSet<String>, host: &impl Host) {
     let was_looked_for = |thread: &&&Thread| {
         let mut results = report
@@ -103,10 +108,17 @@ pub fn close(threads: &[&Thread], report: &Report, tried: &HashSet<String>, host
             .iter()
             .filter(|file| file.path == thread.path)
             .map(|file| &file.result);
+        let hides_it = |skipped: &Skipped| {
+            skipped
+                .function
+                .as_ref()
+                .zip(thread.finding())
+                .is_none_or(|(function, id)| id.may_be_in(function))
+        };
         rule_of(&thread.body).is_some_and(|rule| tried.contains(rule))
-            && results.all(|result| result.error.is_none() && result.skipped.is_empty())
+            && results.all(|result| result.error.is_none() && !result.skipped.iter().any(hides_it))
     };
-    let close = |thread: &&Thread| host.close(thread, &thread.closed_body(thread.line_fate(host)?));
+    let close = |thread: &&Thread| host.close(thread, &thread.closed_body());
     let closed = threads
         .iter()
         .filter(was_looked_for)

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display};
 
+use tocopo_python::Module;
+
 use crate::report::PlacedDiagnostic;
 
 const START: &str = "<!-- tocopo:";
 pub const SUMMARY: &str = "summary";
-/// On a comment whose finding was seen to be gone.
+/// On a comment whose finding was seen to be gone. If it comes back, it is raised again.
 pub const CLOSED: &str = "closed";
-/// On a closed comment whose line was edited too. If the mistake comes back, it is raised again.
-pub const REPAIRED: &str = "repaired";
 
 /// Hashes that tell one finding from others.
 #[derive(Clone)]
@@ -23,6 +23,8 @@ pub struct Id {
     pub of_repair: Option<String>,
     /// Of the code on its first line. Older comments have none.
     pub of_line: Option<String>,
+    /// Of its function's name. Older comments have none.
+    of_function: Option<String>,
 }
 
 impl Id {
@@ -36,7 +38,12 @@ impl Id {
             of_content: hash(&format!("{function} {rule} {}", squeezed(&placed.excerpt))),
             of_repair: Some(hash(&format!("{path} {function} {rule} {repair:?}"))),
             of_line: placed.excerpt.lines().next().map(line_hash),
+            of_function: Some(hash(function)),
         }
+    }
+
+    pub fn may_be_in(&self, function: &str) -> bool {
+        self.of_function.as_ref().is_none_or(|own| *own == hash(function))
     }
 
     fn parse(marker: &str) -> Option<Self> {
@@ -46,6 +53,7 @@ impl Id {
             of_content: parts.next()?,
             of_repair: parts.next(),
             of_line: parts.next(),
+            of_function: parts.next(),
         })
     }
 }
@@ -56,6 +64,7 @@ impl Display for Id {
         self.of_repair
             .iter()
             .chain(&self.of_line)
+            .chain(&self.of_function)
             .try_for_each(|part| write!(out, "/{part}"))
     }
 }
@@ -70,7 +79,12 @@ fn hash(text: &str) -> String {
 
 /// Without its layout and its comment.
 pub fn line_hash(line: &str) -> String {
-    hash(&squeezed(line.split('#').next().unwrap_or(line)))
+    let module = Module::split(line);
+    let end = module
+        .all_comments()
+        .next()
+        .map_or(line.len(), |(comment, _)| comment.start);
+    hash(&squeezed(&line[..end]))
 }
 
 pub fn write(marker: impl Display) -> String {

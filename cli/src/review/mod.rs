@@ -165,7 +165,7 @@ fn review<H: Host>(host: &H, options: &ReviewOptions) -> Result<ExitCode> {
     let mut dismissed = 0;
     let published = Earlier::read(host).and_then(|mut earlier| {
         let gone;
-        (dismissed, gone) = earlier.settle(&mut report, host)?;
+        (dismissed, gone) = earlier.settle(&mut report)?;
         if !options.dry_run {
             earlier::close(&gone, &report, &tried, host);
         }

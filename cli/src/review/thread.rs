@@ -4,9 +4,11 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use anyhow::Result;
+use tocopo_python::{Module, Span};
+use tocopo_review::is_ignored;
 
-use super::comment::suggestion_of;
-use super::marker::{self, CLOSED, REPAIRED, line_hash, markers, squeezed};
+use super::comment::{rule_of, suggestion_of};
+use super::marker::{self, CLOSED, Id, line_hash, markers, squeezed};
 use super::{Host, http};
 
 /// A thread that a comment of ours began.
@@ -39,44 +41,71 @@ impl Thread {
         markers(&self.body).contains(&CLOSED)
     }
 
+    /// That of its finding.
+    pub fn finding(&self) -> Option<Id> {
+        marker::ids(&self.body).into_iter().next()
+    }
+
     /// In the request's head.
     pub fn line_fate(&self, host: &impl Host) -> Result<LineFate> {
+        let Some(finding) = self.finding().filter(|id| id.of_line.is_some()) else {
+            return Ok(LineFate::Kept);
+        };
+        let code = self.code(host)?;
+        let module = Module::split(&code);
+        let function = module
+            .definitions
+            .iter()
+            .filter(|definition| finding.may_be_in(&definition.name));
+        let span = function
+            .map(|definition| definition.span)
+            .reduce(|first, last| Span::new(first.start, last.end));
+        // The function may have been renamed, or the finding may be outside any.
+        let span = span.unwrap_or(Span::new(0, code.len()));
+
+        let mut end = span.start;
+        let same = code[span.range()].split_inclusive('\n').filter_map(|line| {
+            end += line.len();
+            (finding.of_line == Some(line_hash(line))).then(|| end - line.trim_start().len())
+        });
+        let same = Vec::from_iter(same);
+        let is_silenced =
+            |&offset: &usize| is_ignored(&module, offset, rule_of(&self.body).unwrap_or_default());
+        let has_suggestion = |lines: String| squeezed(&code).contains(&squeezed(&lines));
+        Ok(match same[..] {
+            [] if suggestion_of(&self.body).is_some_and(has_suggestion) => LineFate::Applied,
+            [] => LineFate::Rewritten,
+            _ if same.iter().any(is_silenced) => LineFate::Silenced,
+            _ => LineFate::Kept,
+        })
+    }
+
+    /// That of its file in the request's head. A file that is gone has none.
+    fn code(&self, host: &impl Host) -> Result<String> {
         let content = match host.content(host.head(), &self.path) {
-            Err(error) if http::status_of(&error) == Some(404) => Vec::new(),
+            Err(error) if http::status_of(&error) == Some(404) => {
+                let renamed = host
+                    .files()?
+                    .into_iter()
+                    .find(|file| file.old_path.as_ref() == Some(&self.path));
+                renamed.map_or(Ok(Vec::new()), |file| host.content(host.head(), &file.path))?
+            }
             content => content?,
         };
         let text = tocopo_python::decode(&content).unwrap_or_default();
         let cells = tocopo_python::is_notebook(&self.path)
             .then(|| tocopo_python::cells(&text).ok())
             .flatten();
-        let code = cells.map_or(text.to_string(), |cells| {
+        Ok(cells.map_or(text.to_string(), |cells| {
             cells.into_iter().map(|cell| cell.text + "\n").collect()
-        });
-
-        let hash = marker::ids(&self.body)
-            .into_iter()
-            .next()
-            .and_then(|id| id.of_line);
-        let same = Vec::from_iter(code.lines().filter(|line| hash == Some(line_hash(line))));
-        let has_suggestion =
-            suggestion_of(&self.body).is_some_and(|lines| squeezed(&text).contains(&squeezed(&lines)));
-        Ok(match same[..] {
-            [_, ..] if same.iter().any(|line| squeezed(line).contains("#tocopo:ignore")) => {
-                LineFate::Silenced
-            }
-            [] if has_suggestion => LineFate::Applied,
-            [] if hash.is_some() => LineFate::Rewritten,
-            _ => LineFate::Kept,
-        })
+        }))
     }
 
     /// Its comment, once its finding is gone.
-    pub fn closed_body(&self, fate: LineFate) -> String {
+    pub fn closed_body(&self) -> String {
         let (text, ids) = self.body.trim_end().rsplit_once('\n').unwrap_or_default();
-        let is_repaired = matches!(fate, LineFate::Applied | LineFate::Rewritten);
-        let repaired = is_repaired.then(|| marker::write(REPAIRED)).unwrap_or_default();
         format!(
-            "{text}\ntocopo no longer reports this.\n\n{ids}{}{repaired}",
+            "{text}\ntocopo no longer reports this.\n\n{ids}{}",
             marker::write(CLOSED)
         )
     }

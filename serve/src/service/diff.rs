@@ -1,6 +1,6 @@
 //! A review's `diff`: from a file as it is now to the file as it was.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use diffy::patch_set::{FileOperation, ParseOptions, PatchSet};
 use diffy::{Line, Patch};
@@ -20,7 +20,8 @@ enum Change<'a> {
 }
 
 impl<'a> Diff<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, Error> {
+    /// The paths of the request's files tell which of the diff's have a prefix, where the diff does not.
+    pub fn parse<'p>(text: &'a str, paths: impl Iterator<Item = &'p str>) -> Result<Self, Error> {
         let refuse =
             |reason: String| ErrorCode::InvalidRequest.error(format!("cannot read `diff`: {reason}"));
         let is_from_git = text.lines().any(|line| line.starts_with("diff --git "));
@@ -29,15 +30,32 @@ impl<'a> Diff<'a> {
         } else {
             ParseOptions::unidiff()
         };
+        let known = HashSet::<&str>::from_iter(paths.map(plain));
+        let repeats_its_path = |header: &str| {
+            header
+                .split_at_checked(header.len() / 2)
+                .is_some_and(|(old, new)| new.get(1..) == Some(old))
+        };
+        let lacks_prefixes = text
+            .lines()
+            .filter_map(|line| line.strip_prefix("diff --git "))
+            .any(repeats_its_path);
+        let without_prefix = |path: &str| -> String {
+            let (whole, rest) = (plain(path), after_folder(plain(path)));
+            let is_whole = lacks_prefixes || !known.contains(rest) && known.contains(whole);
+            if is_whole { whole } else { rest }.into()
+        };
         let mut changes = BTreeMap::new();
         for file in PatchSet::parse(text, options).filter(|_| !text.trim().is_empty()) {
             let file = file.map_err(|error| refuse(error.to_string()))?;
             let (path, is_new) = match file.operation() {
                 FileOperation::Delete(_) => continue,
                 FileOperation::Create(path) => (without_prefix(path), true),
-                FileOperation::Copy { to, .. } => (&**to, true),
-                FileOperation::Rename { to, .. } => (&**to, false),
-                FileOperation::Modify { original, modified } if original == modified => (&**modified, false),
+                FileOperation::Copy { to, .. } => (to.to_string(), true),
+                FileOperation::Rename { to, .. } => (to.to_string(), false),
+                FileOperation::Modify { original, modified } if original == modified => {
+                    (plain(modified).into(), false)
+                }
                 FileOperation::Modify { modified, .. } => (without_prefix(modified), false),
             };
             let change = match file.patch().as_text() {
@@ -45,7 +63,7 @@ impl<'a> Diff<'a> {
                 Some(patch) => Change::Edited(patch.clone()),
                 None => Change::Unshown,
             };
-            if changes.insert(path.to_owned(), change).is_some() {
+            if changes.insert(path.clone(), change).is_some() {
                 return Err(refuse(format!(
                     "it changes {path:?} twice; send one diff, not a series of commits"
                 )));
@@ -56,7 +74,7 @@ impl<'a> Diff<'a> {
 
     fn take(&mut self, path: &str) -> Option<Change<'a>> {
         self.0
-            .get_mut(path)
+            .get_mut(plain(path))
             .map(|change| std::mem::replace(change, Change::Taken))
     }
 
@@ -98,7 +116,8 @@ impl<'a> Diff<'a> {
     /// The Python files that it edits and that have not been marked.
     pub fn lacking(self) -> impl Iterator<Item = String> {
         let is_edit = |change: &Change| match change {
-            Change::Edited(patch) => !patch.hunks().is_empty(),
+            // `diff -N` shows a deleted file as one that has no line left.
+            Change::Edited(patch) => patch.hunks().iter().any(|hunk| hunk.new_range().start() > 0),
             change => !matches!(change, Change::Taken),
         };
         let is_python = |path: &str| {
@@ -113,8 +132,12 @@ impl<'a> Diff<'a> {
     }
 }
 
-fn without_prefix(path: &str) -> &str {
-    path.strip_prefix("b/").unwrap_or(path)
+fn plain(path: &str) -> &str {
+    path.trim_start_matches("./")
+}
+
+fn after_folder(path: &str) -> &str {
+    path.split_once('/').map_or(path, |(_, rest)| rest)
 }
 
 /// `None` unless each hunk is just where it says. A library would search for it, which may take very long.
@@ -151,6 +174,26 @@ fn undo(patch: &Patch<'_, str>, new: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_is_found_whatever_its_prefix() {
+        let (edit, new) = ("@@ -1 +1 @@\n-a\n+b\n", "new file mode 100644\n--- /dev/null");
+        for (text, path) in [
+            (
+                format!("diff --git c/a.py i/a.py\n--- c/a.py\n+++ i/a.py\n{edit}"),
+                "./a.py",
+            ),
+            (format!("--- old/b/a.py\n+++ new/b/a.py\n{edit}"), "b/a.py"),
+            (format!("--- /old.py\n+++ ./src/a.py\n{edit}"), "src/a.py"),
+            (
+                format!("diff --git b/n.py b/n.py\n{new}\n+++ b/n.py\n@@ -0,0 +1 @@\n+b\n"),
+                "b/n.py",
+            ),
+        ] {
+            let mut diff = Diff::parse(&text, [path].into_iter()).unwrap();
+            assert!(diff.take(path).is_some(), "{text}");
+        }
+    }
 
     #[test]
     fn undoing_a_diff_gives_the_old_text_whatever_its_context() {

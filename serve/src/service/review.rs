@@ -179,7 +179,16 @@ fn files_of(
     request: ReviewRequest,
     filter: &Filter,
 ) -> Result<(Vec<RequestedFile>, Option<Vec<ProjectFile>>), Error> {
-    let mut diff = request.diff.as_deref().map(Diff::parse).transpose()?;
+    let paths = request
+        .files
+        .iter()
+        .filter_map(|item| Some(&*item.0.as_ref().ok()?.path));
+    let paths = paths.chain(request.project.iter().flatten().map(|file| &*file.path));
+    let mut diff = request
+        .diff
+        .as_deref()
+        .map(|text| Diff::parse(text, paths))
+        .transpose()?;
     let read = |item: Item<File>| match item.0.map(SourceFile::from) {
         Err(malformed) => (
             malformed.path.unwrap_or_default(),

@@ -25,6 +25,23 @@ impl Repository {
         Ok(String::from_utf8(listing)?.lines().map(String::from).collect())
     }
 
+    /// The commits whose parents a shallow clone lacks. Git shows each as adding all of its files.
+    pub fn shallow_commits(&self) -> Result<Vec<String>> {
+        let roots = output(self.git()?.args(["rev-list", "--max-parents=0", "HEAD", "--"]))?;
+        let mut shallow = Vec::new();
+        for id in String::from_utf8(roots)?.lines() {
+            let commit = output(self.git()?.args(["cat-file", "commit", id]))?;
+            if commit
+                .split(|&byte| byte == b'\n')
+                .nth(1)
+                .is_some_and(|line| line.starts_with(b"parent "))
+            {
+                shallow.push(id.into());
+            }
+        }
+        Ok(shallow)
+    }
+
     /// Against its first parent, with renames followed.
     pub fn commit_diff(&self, commit: &str) -> Result<CommitDiff> {
         let mut git = self.git()?;

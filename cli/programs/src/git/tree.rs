@@ -1,8 +1,11 @@
 //! The files of one commit.
 
+use std::process::Stdio;
+
 use anyhow::Result;
 
 use super::Repository;
+use crate::output;
 
 pub struct TreeFile {
     pub path: String,
@@ -10,6 +13,16 @@ pub struct TreeFile {
 }
 
 impl Repository {
+    /// The id of the tree that has no file. Every repository knows it.
+    pub fn empty_tree(&self) -> Result<String> {
+        let id = output(
+            self.git()?
+                .args(["hash-object", "-t", "tree", "--stdin"])
+                .stdin(Stdio::null()),
+        )?;
+        Ok(String::from_utf8(id)?.trim().into())
+    }
+
     /// The regular files that `commit` has, anywhere in the repository, whose path `is_wanted`.
     pub fn tree(&self, commit: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<TreeFile>> {
         let mut git = self.git()?;
