@@ -59,6 +59,18 @@ def test_only_lines_changed_since_head_get_the_lower_threshold(repository):
         assert editor.diagnostics("new.py") == []
 
 
+def test_links_and_a_deleted_working_folder_change_nothing(repository):
+    (repository.path / "alias.py").symlink_to("a.py")
+    repository.commit({"a.py": DOUBTFUL})
+    (link := repository.path.parent / "link").symlink_to(repository.path)
+    (gone := link / "gone").mkdir()
+    with Editor(gone) as editor:
+        gone.rmdir()
+        editor.folder = link
+        assert editor.open("alias.py") == []
+        assert lines(editor.open("unsaved/new.py", DOUBTFUL)) == [1]
+
+
 def test_without_a_repository_what_was_typed_counts_as_changed(tmp_path):
     (folder := tmp_path / "loose").mkdir()
     with Editor(folder) as editor:

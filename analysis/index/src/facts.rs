@@ -7,7 +7,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use tocopo_graph::Text;
-use tocopo_python::{Context, Deadline, Definition, Name, Namespace, Reference, Signature, Surroundings};
+use tocopo_python::{
+    Context, Deadline, Definition, Function, Name, Namespace, Reference, Signature, Surroundings,
+};
 
 use crate::function::FunctionSummary;
 use crate::index::MAX_PATH_BYTES;
@@ -21,6 +23,9 @@ const MAX_CALLEES: usize = 32;
 
 /// No more variables than this are checked for attributes in one function.
 const MAX_TYPED_VARIABLES: usize = 16;
+
+/// By the class that they are called in, and by how they are written. A class's methods tend to call the same things.
+type ResolvedCallees<'a> = FxHashMap<(&'a str, &'a [Reference]), Option<Callee>>;
 
 /// Whether facts have namespaces. Those are large and change often, so only a model that reads them gets them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -174,7 +179,7 @@ impl Facts {
             .chain([&self.outside])
             .all(|function| function.objects.len() <= MAX_OBJECTS)
             && namespaces.all(|namespace| {
-                namespace.names.len() <= Namespace::MAX_NAMES && namespace.names.iter().all(is_modest)
+                namespace.names().len() <= Namespace::MAX_NAMES && namespace.names().iter().all(is_modest)
             })
     }
 
@@ -247,38 +252,87 @@ impl Index {
             .collect()
     }
 
+    /// A file's `known` facts after an edit that left just its function of that `number` and `name` with another
+    /// `source`. That is far quicker than a new summary, and leaves what the function tells the others as it was.
+    pub fn facts_after_edit(
+        &self,
+        path: &str,
+        known: &Facts,
+        breadth: Breadth,
+        (number, name): (usize, &str),
+        source: &str,
+    ) -> Option<Facts> {
+        let file = self.file(path)?;
+        let defined = self.files[file]
+            .1
+            .functions
+            .get(number)
+            .filter(|defined| defined.name == name)?;
+        let summary = Function::parse(source)
+            .ok()
+            .map(|function| FunctionSummary::of(&function, name.contains('.')));
+        let mut members = Members::after(self, known.members.clone());
+        let mut facts = known.clone();
+        let mut resolved = ResolvedCallees::default();
+        *facts.functions.get_mut(number)? = self.function_facts(
+            file,
+            defined,
+            summary.as_ref(),
+            breadth,
+            &mut resolved,
+            &mut members,
+        );
+        facts.members = members.finish();
+        Some(facts)
+    }
+
+    fn function_facts<'a>(
+        &'a self,
+        file: usize,
+        defined: &'a Defined,
+        summary: Option<&'a FunctionSummary>,
+        breadth: Breadth,
+        resolved: &mut ResolvedCallees<'a>,
+        members: &mut Members<'a>,
+    ) -> FunctionFacts {
+        let Some(summary) = summary else {
+            return FunctionFacts::default();
+        };
+        let scope = Scope {
+            file,
+            class: defined.class(),
+        };
+        let callees = summary.calls.iter().filter_map(|(key, references)| {
+            let callee = resolved
+                .entry((scope.class, references))
+                .or_insert_with(|| self.callee(scope, references));
+            Some((key.clone(), callee.clone()?))
+        });
+        FunctionFacts {
+            callees: callees.collect(),
+            inheritance: self.inheritance(scope, defined),
+            attributes: self.attributes(scope, summary),
+            objects: match breadth {
+                Breadth::Wide => members.of_objects(scope, summary),
+                Breadth::Narrow => Vec::new(),
+            },
+        }
+    }
+
     fn facts_of(&self, file: usize, breadth: Breadth) -> Facts {
         let is_wide = breadth == Breadth::Wide;
-        // A class's methods tend to call the same things.
-        let mut resolved = FxHashMap::default();
-        let mut functions = Vec::new();
-        let mut members = Members::new(self);
-        for defined in &self.files[file].1.functions {
-            let scope = Scope {
+        let mut resolved = ResolvedCallees::default();
+        let mut members = Members::after(self, Vec::new());
+        let functions = Vec::from_iter(self.files[file].1.functions.iter().map(|defined| {
+            self.function_facts(
                 file,
-                class: defined.class(),
-            };
-            let Some(summary) = &defined.summary else {
-                functions.push(FunctionFacts::default());
-                continue;
-            };
-            let callees = summary.calls.iter().filter_map(|(key, references)| {
-                let callee = resolved
-                    .entry((scope.class, references))
-                    .or_insert_with(|| self.callee(scope, references));
-                Some((key.clone(), callee.clone()?))
-            });
-            functions.push(FunctionFacts {
-                callees: callees.collect(),
-                inheritance: self.inheritance(scope, defined),
-                attributes: self.attributes(scope, summary),
-                objects: if is_wide {
-                    members.of_objects(scope, summary)
-                } else {
-                    Vec::new()
-                },
-            });
-        }
+                defined,
+                defined.summary.as_ref(),
+                breadth,
+                &mut resolved,
+                &mut members,
+            )
+        }));
         Facts {
             outside: self.facts_outside(file),
             names: if is_wide {

@@ -90,10 +90,7 @@ impl Index {
             names.sort_by_key(|name| name.has_one_source);
             names.truncate(Namespace::MAX_NAMES);
         }
-        Namespace {
-            names,
-            is_whole: true,
-        }
+        Namespace::new(names, true)
     }
 }
 
@@ -105,11 +102,12 @@ pub(crate) struct Members<'a> {
 }
 
 impl<'a> Members<'a> {
-    pub fn new(index: &'a Index) -> Self {
+    /// It adds to the `namespaces` that have their places already.
+    pub fn after(index: &'a Index, namespaces: Vec<Arc<Namespace>>) -> Self {
         Self {
             index,
             places: FxHashMap::default(),
-            namespaces: Vec::new(),
+            namespaces,
         }
     }
 
@@ -165,10 +163,11 @@ fn members(index: &Index, owner: Scope) -> Option<Namespace> {
             }
         }
     }
-    Some(Namespace {
-        is_whole: is_whole && !names.contains_key("__getattr__"),
-        names: names.into_values().filter(is_short).collect(),
-    })
+    let is_whole = is_whole && !names.contains_key("__getattr__");
+    Some(Namespace::new(
+        names.into_values().filter(is_short).collect(),
+        is_whole,
+    ))
 }
 
 fn member(summary: &Summary, is_in_class: bool, text: &str, binding: &Binding) -> Name {

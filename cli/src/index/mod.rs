@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use tocopo_index::{Breadth, Index, Summary};
-use tocopo_python::{Context, Deadline, Module};
+use tocopo_python::{Context, Deadline, Definition, Module};
 use tocopo_review::{EVERY_LINE, SourceFile};
 
 pub use self::tree::ProjectTree;
@@ -33,6 +33,13 @@ impl<'a> OldVersion<'a> {
 
 /// A changed file's name, and its content before the change. A new file had none.
 pub type OldFile = (String, Option<Vec<u8>>);
+
+pub struct EditedFunction {
+    pub definition: Definition,
+    /// Its place among the file's outermost `functions`.
+    pub number: usize,
+    pub functions: usize,
+}
 
 pub struct ProjectIndex {
     now: Index,
@@ -67,6 +74,35 @@ impl ProjectIndex {
             .summary(name)
             .is_some_and(|old| !summary.keeps_definitions_of(old));
         self.now.replace(name, summary.into());
+    }
+
+    /// The file that was `last` reviewed, for a review of just the function that has been edited since. `None` if
+    /// that is not the function that had its place.
+    pub fn edited_file(
+        &self,
+        last: &SourceFile,
+        source: &str,
+        edit: &EditedFunction,
+        breadth: Breadth,
+    ) -> Option<SourceFile> {
+        let known = last
+            .facts
+            .as_deref()
+            .filter(|facts| facts.functions.len() == edit.functions)?;
+        let Definition { name, span, .. } = &edit.definition;
+        let facts =
+            self.now
+                .facts_after_edit(&last.path, known, breadth, (edit.number, name), &source[*span])?;
+        Some(SourceFile {
+            path: last.path.clone(),
+            source: source.into(),
+            changed_lines: Some(vec![EVERY_LINE]),
+            base_source: last.base_source.clone(),
+            keeps_old_findings: last.keeps_old_findings,
+            only_function: Some(name.clone()),
+            facts: Some(facts.into()),
+            base_facts: last.base_facts.clone(),
+        })
     }
 
     /// The lines of the file's functions that call something whose parameters the change has moved.

@@ -12,6 +12,7 @@ use tocopo_review::Related;
 use super::documents::Buffer;
 use super::positions::{Encoding, Positions};
 use crate::analyser::FileResult;
+use crate::index::EditedFunction;
 use crate::report::percent;
 
 #[derive(Clone, PartialEq)]
@@ -171,7 +172,7 @@ fn one_line(code: &str) -> String {
 
 /// An edit that stayed within one function.
 pub struct FunctionEdit {
-    pub function: String,
+    pub function: EditedFunction,
     /// The function's lines, as it is now.
     lines: std::ops::RangeInclusive<u32>,
     added_lines: i32,
@@ -187,13 +188,21 @@ impl FunctionEdit {
 
         let [old_lines, lines] = [old, new].map(tocopo_python::LineIndex::new);
         let holds_it = |span: Span| lines.whole_lines(span).contains(Span::new(start, end));
-        let definition = Module::split(new)
-            .definitions
-            .into_iter()
-            .find(|definition| holds_it(definition.span))?;
+        let mut definitions = Module::split(new).definitions;
+        let (functions, number) = (
+            definitions.len(),
+            definitions
+                .iter()
+                .position(|definition| holds_it(definition.span))?,
+        );
+        let definition = definitions.swap_remove(number);
         Some(Self {
-            function: definition.name,
             lines: lines.line(definition.span.start) - 1..=lines.line(definition.span.end) - 1,
+            function: EditedFunction {
+                definition,
+                number,
+                functions,
+            },
             added_lines: lines.line(new.len()) as i32 - old_lines.line(old.len()) as i32,
         })
     }

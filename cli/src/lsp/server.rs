@@ -29,10 +29,13 @@ pub struct Server<'a> {
     edited: Vec<Uri>,
     /// Those in which a finding may have come or gone, through an edit somewhere else.
     outdated: Vec<Uri>,
+    /// Those of them whose last review was of one function.
+    partly_reviewed: HashSet<Uri>,
     /// By buffer.
     published: HashMap<Uri, Published>,
-    /// The user is told of each failure once, and not with every key.
-    told: HashSet<String>,
+    /// Why each document's last review failed. The user is told once, and not with every key.
+    failures: HashMap<Uri, String>,
+    logged: HashSet<String>,
     is_shut_down: bool,
 }
 
@@ -63,8 +66,10 @@ impl<'a> Server<'a> {
             },
             edited: Vec::new(),
             outdated: Vec::new(),
+            partly_reviewed: HashSet::new(),
             published: HashMap::new(),
-            told: HashSet::new(),
+            failures: HashMap::new(),
+            logged: HashSet::new(),
             is_shut_down: false,
         }
     }
@@ -91,7 +96,7 @@ impl<'a> Server<'a> {
                 Some(Message::Notification(notification)) if notification.method == "exit" => break,
                 Some(Message::Notification(notification)) => {
                     if let Err(error) = self.take_note(notification) {
-                        self.tell(&error);
+                        self.show_error(format!("tocopo: {error:#}"));
                     }
                 }
                 Some(Message::Response(_)) => {}
@@ -205,13 +210,18 @@ impl<'a> Server<'a> {
             _ => return Ok(()),
         };
         if !method.ends_with("/didChange") {
-            self.workspace.forget_disk()?;
+            self.workspace.forget_disk();
         }
         self.edited
             .retain(|uri| Some(uri) != edited.as_ref() && self.documents.open.contains_key(uri));
         self.edited
             .extend(edited.filter(|uri| self.documents.open.contains_key(uri)));
+        // The last comes first. The index must have all of an edited document before the others are held against it.
+        let is_behind = |uri: &Uri| self.edited.contains(uri) || self.partly_reviewed.contains(uri);
         self.outdated = self.documents.open.keys().cloned().collect();
+        self.outdated.sort_by_key(is_behind);
+        self.failures
+            .retain(|uri, _| self.documents.open.contains_key(uri));
         let closed = self
             .published
             .extract_if(|uri, _| self.documents.buffer(uri).is_none());
@@ -228,7 +238,7 @@ impl<'a> Server<'a> {
         let document = &self.documents.open[uri];
         let earlier = self.published.get(uri).filter(|_| kind != Review::Whole);
         let edit = earlier.and_then(|earlier| FunctionEdit::between(&earlier.text, &document.source()));
-        let function = edit.as_ref().map(|edit| edit.function.as_str());
+        let function = edit.as_ref().map(|edit| &edit.function);
         let mut is_interrupted = || kind != Review::ForARequest && self.inbox.has_mail();
         let outcome = self
             .workspace
@@ -239,6 +249,7 @@ impl<'a> Server<'a> {
         match outcome {
             Ok(Outcome::Interrupted) => return,
             Ok(Outcome::Reviewed(result, root)) => {
+                self.failures.remove(uri);
                 for ((remarks, buffer), number) in by_buffer.iter_mut().zip(&document.buffers).zip(1..) {
                     let cell = document.is_notebook().then_some(number);
                     *remarks = remarks::of_buffer(&result, buffer, cell, &root, self.documents.encoding);
@@ -250,17 +261,28 @@ impl<'a> Server<'a> {
             }
             Ok(Outcome::LeftOut(reason)) => {
                 let message = format!("{uri} is left out: {reason}");
-                if self.told.insert(message.clone()) {
+                if self.logged.insert(message.clone()) {
                     self.notify(
                         "window/logMessage",
                         lsp::LogMessageParams::new(MessageType::Info, message),
                     );
                 }
             }
-            Err(error) => self.tell(&error),
+            Err(error) => {
+                let message = format!("tocopo: {error:#}");
+                if !self.failures.values().any(|known| *known == message) {
+                    self.show_error(message.clone());
+                }
+                self.failures.insert(uri.clone(), message);
+            }
         }
         self.edited.retain(|other| other != uri);
-        self.outdated.retain(|other| !is_whole || other != uri);
+        if is_whole {
+            self.outdated.retain(|other| other != uri);
+            self.partly_reviewed.remove(uri);
+        } else {
+            self.partly_reviewed.insert(uri.clone());
+        }
         self.publish(uri, by_buffer);
     }
 
@@ -284,14 +306,11 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn tell(&mut self, error: &anyhow::Error) {
-        let message = format!("tocopo: {error:#}");
-        if self.told.insert(message.clone()) {
-            self.notify(
-                "window/showMessage",
-                lsp::ShowMessageParams::new(MessageType::Error, message),
-            );
-        }
+    fn show_error(&self, message: String) {
+        self.notify(
+            "window/showMessage",
+            lsp::ShowMessageParams::new(MessageType::Error, message),
+        );
     }
 
     fn notify(&self, method: &str, parameters: impl Serialize) {

@@ -9,14 +9,13 @@ use tocopo_review::{SourceFile, breadth};
 use super::documents::{Document, Documents};
 use crate::analyser::{Analyser, FileResult, LocalAnalyser};
 use crate::check::Base;
-use crate::index::{OldVersion, ProjectIndex, ProjectTree, lone_file};
+use crate::index::{EditedFunction, OldVersion, ProjectIndex, ProjectTree, lone_file};
 use crate::project::{Baseline, Overrides, Project, Projects};
 use crate::report::CheckedFile;
 use crate::scope::{self, Exclusion, Origin};
 
 pub struct Workspace {
     pub analyser: LocalAnalyser,
-    overrides: Overrides,
     cache_folder: Option<PathBuf>,
     projects: Projects,
     /// By root.
@@ -28,6 +27,8 @@ struct IndexedProject {
     index: ProjectIndex,
     /// By name, what each open document is compared with. A new file has nothing.
     old_contents: HashMap<String, Option<Vec<u8>>>,
+    /// By name, each as it was when the index last had all of it.
+    last_read: HashMap<String, SourceFile>,
 }
 
 pub enum Outcome {
@@ -40,27 +41,25 @@ pub enum Outcome {
 impl Workspace {
     pub fn new(analyser: LocalAnalyser, overrides: Overrides, cache_folder: Option<PathBuf>) -> Result<Self> {
         Ok(Self {
-            projects: Projects::new(overrides.clone())?,
+            projects: Projects::new(overrides)?,
             indexed: HashMap::new(),
             analyser,
-            overrides,
             cache_folder,
         })
     }
 
     /// Settings, files and `HEAD` are read again when they are next needed.
-    pub fn forget_disk(&mut self) -> Result<()> {
+    pub fn forget_disk(&mut self) {
         self.indexed.clear();
-        self.projects = Projects::new(self.overrides.clone())?;
-        Ok(())
+        self.projects.forget();
     }
 
-    /// Reviews one of the `documents`: the whole of it, or the functions of one qualified name.
+    /// Reviews one of the `documents`: the whole of it, or just a `function` that has been edited.
     pub fn review(
         &mut self,
         document: &Document,
         documents: &Documents,
-        function: Option<&str>,
+        function: Option<&EditedFunction>,
         is_interrupted: &mut dyn FnMut() -> bool,
     ) -> Result<Outcome> {
         let untitled = if document.is_notebook() {
@@ -84,11 +83,11 @@ impl Workspace {
 
         let name = project.name_of(&path);
         let mut source = match document.path {
-            Some(_) => self.source_file(&project, name.clone(), document, documents)?,
+            Some(_) => self.source_file(&project, name.clone(), document, documents, function)?,
             None => lone_file(name.clone(), &document.source(), OldVersion::Absent),
         };
         source.keeps_old_findings = true;
-        source.only_function = function.map(String::from);
+        source.only_function = function.map(|function| function.definition.name.clone());
         let Some(mut results) =
             self.analyser
                 .review_unless(&project.settings, vec![source], is_interrupted)?
@@ -109,18 +108,32 @@ impl Workspace {
         name: String,
         document: &Document,
         documents: &Documents,
+        function: Option<&EditedFunction>,
     ) -> Result<SourceFile> {
         let has_it = |indexed: &IndexedProject| indexed.old_contents.contains_key(&name);
         if !self.indexed.get(&project.root).is_some_and(has_it) {
             self.indexed
                 .insert(project.root.clone(), self.read(project, documents)?);
         }
-        let IndexedProject { index, old_contents } =
-            self.indexed.get_mut(&project.root).expect("it was just read");
-        let source = document.source();
+        let IndexedProject {
+            index,
+            old_contents,
+            last_read,
+        } = self.indexed.get_mut(&project.root).expect("it was just read");
+        let (source, breadth) = (document.source(), breadth(self.analyser.task()));
+        let quickly = |(last, function)| index.edited_file(last, &source, function, breadth);
+        if let Some(file) = last_read.get(&name).zip(function).and_then(quickly) {
+            return Ok(file);
+        }
         index.replace(&name, &source);
-        let old = OldVersion::of(old_contents[&name].as_deref());
-        Ok(index.source_file(name, &source, old, breadth(self.analyser.task())))
+        let file = index.source_file(
+            name.clone(),
+            &source,
+            OldVersion::of(old_contents[&name].as_deref()),
+            breadth,
+        );
+        last_read.insert(name, file.clone());
+        Ok(file)
     }
 
     fn read(&self, project: &Project, documents: &Documents) -> Result<IndexedProject> {
@@ -157,6 +170,7 @@ impl Workspace {
         Ok(IndexedProject {
             index: tree.index(&changed, self.cache_folder.as_deref())?,
             old_contents,
+            last_read: HashMap::new(),
         })
     }
 }

@@ -174,16 +174,20 @@ pub fn naming_node(tree: &Tree, id: NodeId) -> Option<NodeId> {
     }
 }
 
+pub const MAX_STEMS: usize = 6;
+
 /// A name's subwords without a plural ending.
 pub fn stems(label: &str) -> Vec<Text> {
-    let mut words: Vec<Text> = subwords(label).take(6).collect();
-    for word in words
-        .iter_mut()
-        .filter(|word| word.len() > 2 && word.ends_with('s'))
-    {
-        word.pop();
-    }
-    words
+    each_stem(label).collect()
+}
+
+pub fn each_stem(label: &str) -> impl Iterator<Item = Text> {
+    subwords(label).take(MAX_STEMS).map(|mut word| {
+        if word.len() > 2 && word.ends_with('s') {
+            word.pop();
+        }
+        word
+    })
 }
 
 pub fn similarity(a: &[Text], b: &[Text]) -> Similarity {

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{Usage, stems};
+use crate::Usage;
+use crate::build::names::{MAX_STEMS, each_stem};
 
 /// Names that are less alike than this are siblings only if they have something else in common.
 pub(super) const ALIKE: f32 = 0.5;
@@ -54,49 +55,78 @@ pub(super) fn in_library(name: &str, usage: Usage) -> &'static [&'static str] {
 }
 
 /// A name, made ready to be compared with many others.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub(super) struct Spelling<'a> {
     pub text: &'a str,
-    words: Vec<u64>,
+    pub words: Words,
+}
+
+/// The hashes of a name's stems.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Words {
+    hashes: [u64; MAX_STEMS],
+    count: usize,
+    /// A bit for each, so that most names are seen at once to share none.
+    bits: u64,
     /// The same for names that differ only in counterparts.
     family: u64,
 }
 
+impl Words {
+    pub fn of(text: &str) -> Self {
+        static FIRSTS: LazyLock<FxHashMap<u64, u64>> = LazyLock::new(|| {
+            let with_first = |group: std::str::Split<'static, char>| group.clone().zip(group.take(1).cycle());
+            groups(COUNTERPARTS)
+                .flat_map(with_first)
+                .map(|(word, first)| (hash(word), hash(first)))
+                .collect()
+        });
+        let mut words = Self {
+            hashes: [0; MAX_STEMS],
+            count: 0,
+            bits: 0,
+            family: 0,
+        };
+        for stem in each_stem(text).map(|stem| hash(&stem)) {
+            words.hashes[words.count] = stem;
+            words.count += 1;
+            words.bits |= 1 << (stem % 64);
+            words.family = FxBuildHasher.hash_one((words.family, FIRSTS.get(&stem).unwrap_or(&stem)));
+        }
+        words
+    }
+
+    /// How many of its own `other` has, up to as many as that has.
+    fn shared_with(&self, other: &Self) -> usize {
+        if self.bits & other.bits == 0 {
+            return 0;
+        }
+        let theirs = &other.hashes[..other.count];
+        self.hashes[..self.count]
+            .iter()
+            .filter(|word| theirs.contains(word))
+            .count()
+            .min(other.count)
+    }
+}
+
+fn hash(word: &str) -> u64 {
+    FxBuildHasher.hash_one(word)
+}
+
 impl<'a> Spelling<'a> {
     pub fn of(text: &'a str) -> Self {
-        static FIRSTS: LazyLock<FxHashMap<&str, &str>> = LazyLock::new(|| {
-            let with_first = |group: std::str::Split<'static, char>| group.clone().zip(group.take(1).cycle());
-            groups(COUNTERPARTS).flat_map(with_first).collect()
-        });
-        let stems = stems(text);
-        let family = Vec::from_iter(
-            stems
-                .iter()
-                .map(|stem| FIRSTS.get(stem.as_str()).copied().unwrap_or(stem)),
-        );
         Self {
             text,
-            words: stems.iter().map(|stem| FxBuildHasher.hash_one(stem)).collect(),
-            family: FxBuildHasher.hash_one(family),
+            words: Words::of(text),
         }
     }
 
     /// From 0 to 1, by the words that they share and by the letters at their ends.
     pub fn likeness(&self, other: &Self) -> f32 {
-        if self.family == other.family && !self.words.is_empty() {
+        if self.words.family == other.words.family && self.words.count > 0 {
             return 1.0;
         }
-        let share = |shared: usize, total: usize| (2 * shared) as f32 / total.max(1) as f32;
-        let shared = self
-            .words
-            .iter()
-            .filter(|word| other.words.contains(word))
-            .count();
-        let words = share(
-            shared.min(other.words.len()),
-            self.words.len() + other.words.len(),
-        );
-
         let [a, b] = [self, other].map(|name| name.text.as_bytes());
         let is_same = |(a, b): &(&u8, &u8)| a.eq_ignore_ascii_case(b);
         let start = a.iter().zip(b).take_while(is_same).count();
@@ -107,6 +137,12 @@ impl<'a> Spelling<'a> {
             .take_while(is_same)
             .count();
         let is_chance = start + end < 3.min(a.len().max(b.len()) - 1);
+        let shared = self.words.shared_with(&other.words);
+        if is_chance && shared == 0 {
+            return 0.0;
+        }
+        let share = |shared: usize, total: usize| (2 * shared) as f32 / total.max(1) as f32;
+        let words = share(shared, self.words.count + other.words.count);
         let letters = if is_chance {
             0.0
         } else {

@@ -12,6 +12,7 @@ use strum::IntoStaticStr;
 use tocopo_graph::Text;
 
 pub use self::likeness::likeness;
+pub(crate) use self::pool::Lookup;
 use self::search::Search;
 use crate::{Context, Function, NodeId, Signature, Surroundings, Usage};
 

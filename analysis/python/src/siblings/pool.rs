@@ -2,71 +2,107 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tocopo_graph::Text;
 
-use super::likeness::{ALIKE, Spelling, in_library};
+use super::likeness::{ALIKE, Spelling, Words, in_library};
 use crate::{Function, Kind, Name, Namespace, Role, Surroundings, Usage};
 
 /// [`Surroundings::near`] keeps so many of each name's likeliest siblings, which is more than are ever chosen.
 const KEPT_SIBLINGS: usize = 5;
 
+/// What is worked out once about a namespace's names, since all the functions of a file search them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Lookup {
+    by_text: FxHashMap<Text, Vec<usize>>,
+    by_usage: FxHashMap<Usage, Vec<(usize, Words)>>,
+}
+
+impl Lookup {
+    pub fn of(names: &[Name]) -> Self {
+        let mut lookup = Self::default();
+        for (place, name) in names.iter().enumerate() {
+            lookup.by_text.entry(name.text.clone()).or_default().push(place);
+            lookup
+                .by_usage
+                .entry(name.usage)
+                .or_default()
+                .push((place, Words::of(&name.text)));
+        }
+        lookup
+    }
+
+    fn places(&self, text: &str) -> impl Iterator<Item = usize> {
+        self.by_text.get(text).into_iter().flatten().copied()
+    }
+}
+
 /// The names of a namespace that one function is told of.
 pub(super) struct Pool<'a> {
-    names: Vec<(&'a Name, Spelling<'a>)>,
+    names: &'a [Name],
+    lookup: &'a Lookup,
+    /// By place.
+    is_told: Vec<bool>,
     pub is_whole: bool,
 }
 
 impl<'a> Pool<'a> {
-    fn new(namespace: &'a Namespace, is_own: impl Fn(&Name) -> bool) -> Self {
-        let names = namespace
-            .names
-            .iter()
-            .filter(|name| !(name.has_one_source && is_own(name)));
+    /// A name that the function has, with that usage or else any, may be known from it alone.
+    fn new<'f>(namespace: &'a Namespace, own: impl Iterator<Item = (&'f Text, Option<Usage>)>) -> Self {
+        let (names, lookup) = (namespace.names(), namespace.lookup());
+        let mut is_told = vec![true; names.len()];
+        for (text, usage) in own {
+            for place in lookup.places(text) {
+                is_told[place] &=
+                    !(names[place].has_one_source && usage.is_none_or(|usage| usage == names[place].usage));
+            }
+        }
         Self {
-            names: names.map(|name| (name, Spelling::of(&name.text))).collect(),
+            names,
+            lookup,
+            is_told,
             is_whole: namespace.is_whole,
         }
     }
 
     pub fn of_file(namespace: &'a Namespace, function: &Function) -> Self {
         let tree = function.tree();
-        let used = tree
-            .ids()
-            .filter_map(|id| Some((&tree[id].label, function.usage(id)?)));
-        let used = FxHashSet::from_iter(used);
-        Self::new(namespace, |name| used.contains(&(&name.text, name.usage)))
+        Self::new(
+            namespace,
+            tree.ids()
+                .filter_map(|id| Some((&tree[id].label, Some(function.usage(id)?)))),
+        )
     }
 
     pub fn of_members(namespace: &'a Namespace, function: &Function) -> Self {
-        let attributes = function
+        let set = function
             .tree()
             .nodes()
             .iter()
-            .filter(|node| node.kind == Kind::Attribute);
-        let set = FxHashSet::from_iter(
-            attributes
-                .filter(|node| node.role == Role::Target)
-                .map(|node| &node.label),
-        );
-        Self::new(namespace, |name| set.contains(&name.text))
+            .filter(|node| node.kind == Kind::Attribute && node.role == Role::Target);
+        Self::new(namespace, set.map(|node| (&node.label, None)))
+    }
+
+    fn told(&self, place: usize) -> Option<&'a Name> {
+        self.is_told[place].then(|| &self.names[place])
     }
 
     pub fn called(&self, text: &str) -> impl Iterator<Item = &'a Name> {
-        self.names
-            .iter()
-            .map(|&(name, _)| name)
-            .filter(move |name| name.text == text)
+        self.lookup.places(text).filter_map(|place| self.told(place))
     }
 
     /// The other names of a usage that are like `name`, each with how much.
     pub fn like(&self, name: &Spelling, usage: Usage) -> impl Iterator<Item = (f32, &'a Text)> {
-        let others = self
-            .names
-            .iter()
-            .filter(move |(other, _)| other.usage == usage && other.text != name.text);
-        let weighed = others.map(|&(other, ref spelling)| (name.likeness(spelling), &other.text));
-        weighed.filter(|&(likeness, _)| likeness >= ALIKE)
+        self.lookup
+            .by_usage
+            .get(&usage)
+            .into_iter()
+            .flatten()
+            .filter_map(|&(place, words)| {
+                let text = &self.told(place)?.text;
+                let likeness = name.likeness(&Spelling { text, words });
+                (likeness >= ALIKE && text != name.text).then_some((likeness, text))
+            })
     }
 
     /// The names in `seeds`, their siblings, and those of the siblings.
@@ -90,19 +126,18 @@ impl<'a> Pool<'a> {
             }
         }
         let kept = FxHashSet::from_iter(kept.into_iter().map(|(text, _)| text));
-        let names = self
-            .names
-            .iter()
-            .filter(|(name, _)| kept.contains(name.text.as_str()));
-        Namespace {
-            names: names
-                .map(|&(name, _)| Name {
+        let names = (0..self.names.len())
+            .filter_map(|place| self.told(place))
+            .filter(|name| kept.contains(name.text.as_str()));
+        Namespace::new(
+            names
+                .map(|name| Name {
                     has_one_source: false,
                     ..name.clone()
                 })
                 .collect(),
-            is_whole: self.is_whole,
-        }
+            self.is_whole,
+        )
     }
 }
 
