@@ -17,7 +17,7 @@ pub struct Metrics {
     pub(crate) queue_depth: IntGauge,
     pub(crate) dropped: IntCounter,
     pub(crate) failed: IntCounter,
-    pub(crate) hits: IntCounter,
+    pub hits: IntCounter,
     pub(crate) joins: IntCounter,
     pub(crate) misses: IntCounter,
 }

@@ -13,6 +13,7 @@ use crate::{EngineError, EngineSettings, Runtime, Sessions};
 pub struct Model {
     pub manifest: Manifest,
     pub version: String,
+    /// With the kernel that runs it, since replicas that share a cache may differ in that.
     pub(crate) network_version: String,
     pub(crate) vocabulary: Vocabulary,
     /// One for each worker.
@@ -51,7 +52,7 @@ impl Model {
                 .collect::<Result<_, _>>()
                 .map_err(refuse)?,
             version: manifest.version(),
-            network_version: manifest.network_version(),
+            network_version: format!("{} {}", manifest.network_version(), settings.device.kernel()),
             vocabulary: bundle.vocabulary.clone(),
             manifest,
         })

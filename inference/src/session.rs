@@ -9,7 +9,7 @@ use tocopo_models::bundle::{Bundle, LOGITS};
 use tocopo_models::feed::Feed;
 use tocopo_models::{Backend, Vocabulary};
 
-use crate::{EngineError, Runtime, fused};
+use crate::{EngineError, Products, Runtime, fused};
 
 /// Where the network runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
@@ -19,6 +19,13 @@ pub enum Device {
     /// With ONNX Runtime's own operators alone, which is slower.
     CpuUnfused,
     Cuda,
+}
+
+impl Device {
+    /// Names the code that does the arithmetic here. Another's answers differ in their last digits.
+    pub fn kernel(self) -> String {
+        format!("{self:?} {} {}", std::env::consts::ARCH, Products::fastest())
+    }
 }
 
 /// Runs on the calling thread alone. Workers give the parallelism.
@@ -31,10 +38,20 @@ pub struct Sessions {
 
 impl Sessions {
     pub fn new(runtime: &Runtime, bundle: &Bundle, device: Device) -> Result<Self, EngineError> {
+        Self::with_products(runtime, bundle, device, Products::fastest())
+    }
+
+    /// `products` count only on [`Device::Cpu`].
+    pub fn with_products(
+        runtime: &Runtime,
+        bundle: &Bundle,
+        device: Device,
+        products: Products,
+    ) -> Result<Self, EngineError> {
         let architecture = bundle.manifest.description.architecture;
         let open = |onnx: &[u8]| {
             let fused = (device == Device::Cpu)
-                .then(|| fused::fuse(onnx, architecture.heads))
+                .then(|| fused::fuse(onnx, architecture.heads, products))
                 .flatten();
             open(runtime, fused.as_deref().unwrap_or(onnx), device)
         };

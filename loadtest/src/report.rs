@@ -32,8 +32,11 @@ pub struct LoadReport {
 pub struct Ratio {
     pub measure: String,
     pub against: String,
+    /// The means of the rounds.
     pub ours: f64,
     pub theirs: f64,
+    /// The ratio in each.
+    pub rounds: Vec<f64>,
 }
 
 /// Its first row is its header.
@@ -51,13 +54,25 @@ impl LoadReport {
         run
     }
 
+    /// A measure that it has already gets another round.
     pub fn add_ratio(&mut self, measure: &str, ours: f64, against: &str, theirs: f64) {
-        self.ratios.push(Ratio {
-            measure: measure.into(),
-            against: against.into(),
-            ours,
-            theirs,
-        });
+        let known = self
+            .ratios
+            .iter_mut()
+            .find(|ratio| ratio.measure == measure && ratio.against == against);
+        let Some(ratio) = known else {
+            let rounds = vec![ours / theirs];
+            return self.ratios.push(Ratio {
+                measure: measure.into(),
+                against: against.into(),
+                ours,
+                theirs,
+                rounds,
+            });
+        };
+        ratio.rounds.push(ours / theirs);
+        ratio.ours += (ours - ratio.ours) / ratio.rounds.len() as f64;
+        ratio.theirs += (theirs - ratio.theirs) / ratio.rounds.len() as f64;
     }
 
     pub fn tables(&self) -> Vec<TextTable> {
@@ -85,19 +100,23 @@ impl LoadReport {
                          against,
                          ours,
                          theirs,
+                         rounds,
                      }: &Ratio| {
+            let [lowest, highest] =
+                [f64::min, f64::max].map(|pick| rounds.iter().copied().fold(f64::NAN, pick));
             vec![
                 measure.clone(),
                 format!("{ours:.1}"),
                 against.clone(),
                 format!("{theirs:.1}"),
                 format!("{:.2}", ours / theirs),
+                format!("{lowest:.2}-{highest:.2}"),
             ]
         };
         let mut runs = vec![header(
             "run, load, right, wrong, 429, failed, requests/s, functions/s, p50 ms, p99 ms, max ms, 429 p99 ms",
         )];
-        let mut ratios = vec![header("measure, ours, against, theirs, ratio")];
+        let mut ratios = vec![header("measure, ours, against, theirs, ratio, spread")];
         runs.extend(self.runs.iter().map(run));
         ratios.extend(self.ratios.iter().map(ratio));
         [runs, ratios]

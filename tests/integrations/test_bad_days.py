@@ -202,6 +202,17 @@ def test_a_review_follows_the_route_of_repair_to_a_model_with_fewer_rules(tmp_pa
         assert reply.json["model"]["name"] == "tuned"
 
 
+def test_a_repeated_request_gets_its_reply_again_until_the_model_changes(tmp_path):
+    folder = bundles.copy(tmp_path)
+    with Server("--model", folder) as server:
+        first, *others = (server.call("/v1/predict", predict(BUGGY)).json for _ in range(4))
+        assert others == [first] * 3 and server.metric('cache_lookups_total{result="hit"}') == 3
+        assert server.metric('stage_seconds_count{stage="respond"}') == 2
+        bundles.another_version(folder)
+        server.call("/v1/models/reload", "")
+        assert server.call("/v1/predict", predict(BUGGY)).json["model"] != first["model"]
+
+
 def test_reloads_under_load_lose_no_request(tmp_path):
     folder, versions = bundles.copy(tmp_path / "bundle"), []
     with Server("--model", folder, "--workers", "1") as server:

@@ -1,10 +1,11 @@
 //! libtorch, ONNX Runtime and our fused kernels compute the same network.
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
 use tocopo_graph::{Example, Graph};
-use tocopo_inference::{Device, Runtime, Sessions};
+use tocopo_inference::{Device, Products, Runtime, Sessions};
 use tocopo_manifest::{Architecture, Encoder};
 use tocopo_models::bundle::Bundle;
 use tocopo_models::checkpoint::{self, Checkpoint, GraphModelHeader};
@@ -98,6 +99,52 @@ fn on_the_shipped_weights() {
             Precision::Single,
         ),
     );
+}
+
+#[test]
+fn each_kernel_that_this_processor_has_gives_the_reference_confidences() {
+    let (bundle, runtime) = (shipped(), Runtime::load(None).unwrap());
+    let input = |source| {
+        Task::Review
+            .build_input(Function::parse(source).unwrap(), &TaskOptions::default())
+            .unwrap()
+    };
+    // The model is in two minds about these, so their confidences move most.
+    let inputs = [
+        "def area(width, height):\n    return width * width",
+        "def resize(self, width, height):\n    self.width = width\n    self.height = width",
+        "def clamp(value, low, high):\n    return min(low, min(value, high))",
+        "def last(items):\n    if items:\n        return None\n    return items[len(items) + 1]",
+    ]
+    .map(input);
+    let graphs = inputs
+        .each_ref()
+        .map(|input| bundle.vocabulary.encode(&input.graph));
+    let queries = Vec::from_iter(inputs.iter().zip(&graphs).map(|(input, graph)| SearchInput {
+        graph,
+        grammar: &*input.reader,
+        beam: 4,
+    }));
+    let confidences = |device, products| {
+        let mut sessions = Sessions::with_products(&runtime, &bundle, device, products).unwrap();
+        let found = search(&mut sessions, &queries).unwrap();
+        Vec::from_iter(
+            found
+                .iter()
+                .map(|found| Vec::from_iter(found[..2].iter().map(|one| one.probability))),
+        )
+    };
+    let reference = confidences(Device::CpuUnfused, Products::Float);
+    for products in Products::available() {
+        let difference = probe::difference(&confidences(Device::Cpu, products), &reference);
+        // Past the test harness, which would hide it.
+        writeln!(
+            std::io::stderr(),
+            "the {products} kernel ran, within {difference:.1e} of the reference"
+        )
+        .unwrap();
+        assert!(difference < 0.01, "{products}");
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use tocopo_api::{Limits, Locator, MAX_TOP_K, ModelId};
-use tocopo_inference::{Engine, Job};
+use tocopo_inference::{Device, Engine, Job};
 use tocopo_manifest::Manifest;
 use tocopo_python::Context;
 use tocopo_review::{FilePlan, ReviewSettings, Reviewer, SecondReader, SourceFile, SourceLimits, Thresholds};
@@ -193,7 +193,7 @@ impl Analyser for LocalAnalyser {
     }
 
     fn identity(&self) -> String {
-        self.second_reader().unwrap_or_default()
+        Device::Cpu.kernel() + &self.second_reader().unwrap_or_default()
     }
 
     fn default_rules(&self) -> Vec<String> {

@@ -1,56 +1,37 @@
 //! Attention with a bias along edges, without ever holding all the scores.
 //!
 //! It takes a strip of queries at a time, one to each SIMD lane, so that a softmax needs no sums across lanes
-//! and the strip's scores stay in cache. Padding is skipped, so it takes no time and cannot change a result.
+//! and the strip's scores stay in cache.
 //!
 //! Code that handles vectors is inlined and avoids closures, because only then is it compiled for the
 //! instructions that are chosen at run time.
 
 use pulp::{Arch, Simd, WithSimd};
 
-/// A tile of a product is this many rows of [`VECTORS`] vectors, all held in registers.
-const ROWS: usize = 4;
-const VECTORS: usize = 2;
-
-/// One value for each query of a strip.
-type Lanes<S> = [<S as Simd>::f32s; VECTORS];
+/// A tile of a product is this many vectors, all held in registers.
+const TILE: usize = 8;
 
 pub struct Attention<'a> {
-    /// The padded length.
-    pub nodes: usize,
+    /// The nodes of each graph.
+    pub lengths: &'a [usize],
+    /// The length that `cells` count with.
+    pub padded_length: usize,
     pub width: usize,
     pub heads: usize,
-    /// `[B, N, D]`, as are the keys and the values.
+    /// A row for each node, with the graphs end to end. So are the keys, the values and the output.
     pub queries: &'a [f32],
     pub keys: &'a [f32],
     pub values: &'a [f32],
-    /// `[B, N]`: zero for each graph's own nodes, which come before its padding.
-    pub mask: &'a [f32],
     pub biases: &'a [f32],
     /// Each edge's index in the `[B, H, N, N]` scores, row by row, and its index in `biases`.
     pub cells: &'a [i64],
     pub slots: &'a [i64],
 }
 
-/// Buffers for one head of one graph, with `n` nodes and width `d`.
-#[derive(Default)]
-pub struct AttentionBuffers {
-    /// `[n / ROWS, d]`
-    keys: Vec<[f32; ROWS]>,
-    /// `[d / ROWS, n]`
-    values: Vec<[f32; ROWS]>,
-    /// `[d, strip]`: the queries, and then their results.
-    strip: Vec<f32>,
-    /// `[n, strip]`
-    scores: Vec<f32>,
-}
-
 impl Attention<'_> {
-    /// `output` is `[B, N, D]`, and zero at padding.
-    pub fn run(&self, scratch: &mut AttentionBuffers, output: &mut [f32]) {
+    pub fn run(&self, output: &mut [f32]) {
         Arch::new().dispatch(AttentionKernel {
             attention: self,
-            scratch,
             output,
         });
     }
@@ -58,7 +39,6 @@ impl Attention<'_> {
 
 struct AttentionKernel<'a> {
     attention: &'a Attention<'a>,
-    scratch: &'a mut AttentionBuffers,
     output: &'a mut [f32],
 }
 
@@ -67,144 +47,143 @@ impl WithSimd for AttentionKernel<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self {
-            attention,
-            scratch,
-            output,
-        } = self;
+        let Self { attention, output } = self;
         let &Attention {
-            nodes,
+            lengths,
+            padded_length,
             width,
             heads,
             queries,
             keys,
             values,
-            mask,
             biases,
             cells,
             slots,
         } = attention;
-        let d = width / heads;
-        let lanes = VECTORS * S::F32_LANES;
-        let mut edge = 0;
-        for (graph, mask) in mask.chunks_exact(nodes).enumerate() {
-            let n = mask.partition_point(|&masked| masked == 0.0);
-            output[graph * nodes * width..][n * width..nodes * width].fill(0.0);
-            scratch.strip.resize(d.next_multiple_of(ROWS) * lanes, 0.0);
-            scratch.scores.resize(n.next_multiple_of(ROWS) * lanes, 0.0);
+        let (d, lanes) = (width / heads, S::F32_LANES);
+        // The queries, and then their results.
+        let mut strip = vec![simd.splat_f32s(0.0); d];
+        let mut scores = vec![simd.splat_f32s(0.0); padded_length.next_multiple_of(TILE)];
+        let mut edges = cells.iter().zip(slots).peekable();
+        let mut start = 0;
+        for (graph, &n) in lengths.iter().enumerate() {
             for head in 0..heads {
-                let origin = graph * nodes * width + head * d;
-                scratch.pack(&keys[origin..], &values[origin..], width, n, d);
-                let AttentionBuffers {
-                    keys,
-                    values,
-                    strip,
-                    scores,
-                } = scratch;
+                let origin = start * width + head * d;
                 for first in (0..n).step_by(lanes) {
                     let used = lanes.min(n - first);
                     for lane in 0..used {
                         let query = &queries[origin + (first + lane) * width..][..d];
-                        strip[lane..]
-                            .iter_mut()
-                            .step_by(lanes)
-                            .zip(query)
-                            .for_each(|(to, from)| *to = *from);
+                        for (to, from) in floats::<S>(&mut strip).chunks_exact_mut(lanes).zip(query) {
+                            to[lane] = *from;
+                        }
                     }
-                    multiply(simd, keys, &as_lanes::<S>(strip)[..d], as_lanes::<S>(scores));
+                    score(simd, &keys[origin..], width, n, &strip, &mut scores);
+                    let by_key = floats::<S>(&mut scores);
                     for lane in 0..used {
-                        let row = ((graph * heads + head) * nodes + first + lane) * nodes;
-                        while let Some(&cell) = cells.get(edge).filter(|&&cell| (cell as usize) < row + nodes)
+                        let row = ((graph * heads + head) * padded_length + first + lane) * padded_length;
+                        while let Some((&cell, &slot)) =
+                            edges.next_if(|&(&cell, _)| (cell as usize) < row + padded_length)
                         {
-                            scores[(cell as usize - row) * lanes + lane] += biases[slots[edge] as usize];
-                            edge += 1;
+                            by_key[(cell as usize - row) * lanes + lane] += biases[slot as usize];
                         }
                     }
-                    let weights = &mut as_lanes::<S>(scores)[..n];
-                    let totals = exponentiate(simd, weights);
-                    multiply(simd, values, weights, as_lanes::<S>(strip));
-                    for result in as_lanes::<S>(strip) {
-                        for v in 0..VECTORS {
-                            result[v] = simd.div_f32s(result[v], totals[v]);
-                        }
+                    let share = simd.div_f32s(simd.splat_f32s(1.0), exponentiate(simd, &mut scores[..n]));
+                    let (tiles, rest) = strip.as_chunks_mut::<TILE>();
+                    for (number, tile) in tiles.iter_mut().enumerate() {
+                        *tile = mix(
+                            simd,
+                            &values[origin + number * TILE..],
+                            width,
+                            &scores[..n],
+                            share,
+                        );
+                    }
+                    for (number, one) in rest.iter_mut().rev().enumerate() {
+                        [*one] = mix(
+                            simd,
+                            &values[origin + d - 1 - number..],
+                            width,
+                            &scores[..n],
+                            share,
+                        );
                     }
                     for lane in 0..used {
                         let result = &mut output[origin + (first + lane) * width..][..d];
-                        result
-                            .iter_mut()
-                            .zip(strip[lane..].iter().step_by(lanes))
-                            .for_each(|(to, from)| *to = *from);
+                        for (to, from) in result.iter_mut().zip(floats::<S>(&mut strip).chunks_exact(lanes)) {
+                            *to = from[lane];
+                        }
                     }
                 }
             }
-        }
-    }
-}
-
-impl AttentionBuffers {
-    /// Lays out `n` rows of `d` keys and values, which are `stride` apart, as [`multiply`] reads them.
-    #[inline(always)]
-    fn pack(&mut self, keys: &[f32], values: &[f32], stride: usize, n: usize, d: usize) {
-        self.keys.resize(n.div_ceil(ROWS) * d, [0.0; ROWS]);
-        self.values.resize(d.div_ceil(ROWS) * n, [0.0; ROWS]);
-        for node in 0..n {
-            let key = &keys[node * stride..][..d];
-            let value = &values[node * stride..][..d];
-            self.keys[node / ROWS * d..]
-                .iter_mut()
-                .zip(key)
-                .for_each(|(to, from)| to[node % ROWS] = *from);
-            let (whole, rest) = value.as_chunks();
-            self.values[node..]
-                .iter_mut()
-                .step_by(n)
-                .zip(whole)
-                .for_each(|(to, from)| *to = *from);
-            if !rest.is_empty() {
-                self.values[whole.len() * n + node][..rest.len()].copy_from_slice(rest);
-            }
+            start += n;
         }
     }
 }
 
 #[inline(always)]
-fn as_lanes<S: Simd>(values: &mut [f32]) -> &mut [Lanes<S>] {
-    S::as_mut_simd_f32s(values).0.as_chunks_mut().0
+fn floats<S: Simd>(vectors: &mut [S::f32s]) -> &mut [f32] {
+    pulp::bytemuck::cast_slice_mut(vectors)
 }
 
-/// `left` is in panels of [`ROWS`] rows, each stored column by column.
+/// The products of the `queries` with each of `count` keys, which are `stride` apart.
 #[inline(always)]
-fn multiply<S: Simd>(simd: S, left: &[[f32; ROWS]], right: &[Lanes<S>], product: &mut [Lanes<S>]) {
-    for (panel, tile) in left.chunks_exact(right.len()).zip(product.as_chunks_mut().0) {
-        let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
-        for (column, row) in panel.iter().zip(right) {
-            for r in 0..ROWS {
-                for v in 0..VECTORS {
-                    sums[r][v] = simd.mul_add_e_f32s(simd.splat_f32s(column[r]), row[v], sums[r][v]);
-                }
+fn score<S: Simd>(
+    simd: S,
+    keys: &[f32],
+    stride: usize,
+    count: usize,
+    queries: &[S::f32s],
+    scores: &mut [S::f32s],
+) {
+    for (first, tile) in (0..count).step_by(TILE).zip(scores.as_chunks_mut().0) {
+        let mut rows = [&keys[..0]; TILE];
+        for (row, key) in rows.iter_mut().zip(first..) {
+            *row = &keys[key.min(count - 1) * stride..][..queries.len()];
+        }
+        let mut sums = [simd.splat_f32s(0.0); TILE];
+        for (axis, &query) in queries.iter().enumerate() {
+            for row in 0..TILE {
+                sums[row] = simd.mul_add_e_f32s(simd.splat_f32s(rows[row][axis]), query, sums[row]);
             }
         }
         *tile = sums;
     }
 }
 
+/// The weighted sums of the first `C` columns of `values`, whose rows are `stride` apart, times `share`.
+#[inline(always)]
+fn mix<S: Simd, const C: usize>(
+    simd: S,
+    values: &[f32],
+    stride: usize,
+    weights: &[S::f32s],
+    share: S::f32s,
+) -> [S::f32s; C] {
+    let mut sums = [simd.splat_f32s(0.0); C];
+    for (row, &weight) in weights.iter().enumerate() {
+        for (sum, &value) in sums.iter_mut().zip(&values[row * stride..row * stride + C]) {
+            *sum = simd.mul_add_e_f32s(simd.splat_f32s(value), weight, *sum);
+        }
+    }
+    for sum in &mut sums {
+        *sum = simd.mul_f32s(*sum, share);
+    }
+    sums
+}
+
 /// Replaces the scores in each lane with a softmax's numerators, and gives its denominators.
 #[inline(always)]
-fn exponentiate<S: Simd>(simd: S, scores: &mut [Lanes<S>]) -> Lanes<S> {
+fn exponentiate<S: Simd>(simd: S, scores: &mut [S::f32s]) -> S::f32s {
     let mut highest = scores[0];
-    let mut totals = [simd.splat_f32s(0.0); VECTORS];
-    for row in &*scores {
-        for v in 0..VECTORS {
-            highest[v] = simd.max_f32s(highest[v], row[v]);
-        }
+    let mut total = simd.splat_f32s(0.0);
+    for &score in &*scores {
+        highest = simd.max_f32s(highest, score);
     }
-    for row in scores {
-        for v in 0..VECTORS {
-            row[v] = exp(simd, simd.sub_f32s(row[v], highest[v]));
-            totals[v] = simd.add_f32s(totals[v], row[v]);
-        }
+    for score in scores {
+        *score = exp(simd, simd.sub_f32s(*score, highest));
+        total = simd.add_f32s(total, *score);
     }
-    totals
+    total
 }
 
 /// e^x for `x` up to 0, to within a few parts in a million. The result is at least 2^-60, because subnormal
@@ -231,12 +210,16 @@ mod tests {
     use super::*;
 
     /// One row of one head, by the definition.
-    fn expected(attention: &Attention, graph: usize, head: usize, query: usize, n: usize) -> Vec<f32> {
+    fn expected(attention: &Attention, graph: usize, head: usize, query: usize) -> Vec<f32> {
         let &Attention {
-            nodes, width, heads, ..
+            padded_length: nodes,
+            width,
+            heads,
+            lengths,
+            ..
         } = attention;
-        let d = width / heads;
-        let at = |node: usize| (graph * nodes + node) * width + head * d;
+        let (d, n) = (width / heads, lengths[graph]);
+        let at = |node: usize| (lengths[..graph].iter().sum::<usize>() + node) * width + head * d;
         let weight = |key: usize| {
             let cell = (((graph * heads + head) * nodes + query) * nodes + key) as i64;
             let edges = attention
@@ -266,41 +249,32 @@ mod tests {
         let nodes = 37;
         let lengths = [37, 1, 18];
         let heads = 2;
-        let mut scratch = AttentionBuffers::default();
-        for width in [16, 6] {
+        for width in [16, 6, 22] {
             let noise =
                 |rate: f32| Vec::from_iter((0..3 * nodes * width).map(|i| 2.0 * (rate * i as f32).sin()));
-            let mask =
-                lengths.map(|n| Vec::from_iter((0..nodes).map(|node| if node < n { 0.0 } else { -1e9 })));
             let rows = (0..3 * heads * nodes).filter(|row| row % nodes < lengths[row / nodes / heads]);
             // Two edges of each row share a cell.
             let edges =
                 |row: usize| [7, 3, 7].map(|k| (row * nodes + row * k % lengths[row / nodes / heads]) as i64);
             let cells: Vec<i64> = rows.flat_map(edges).collect();
             let attention = Attention {
-                nodes,
+                lengths: &lengths,
+                padded_length: nodes,
                 width,
                 heads,
                 queries: &noise(0.37),
                 keys: &noise(1.91),
                 values: &noise(0.83),
-                mask: &mask.concat(),
                 biases: &[3.0, -2.0, 0.5, 90.0],
                 cells: &cells,
                 slots: &Vec::from_iter((0..cells.len() as i64).map(|edge| edge % 11 % 4)),
             };
-            let mut output = vec![f32::NAN; 3 * nodes * width];
-            attention.run(&mut scratch, &mut output);
-            for (index, got) in output.chunks(width / heads).enumerate() {
-                let graph = index / heads / nodes;
-                let query = index / heads % nodes;
-                let head = index % heads;
-                let n = lengths[graph];
-                let want = if query < n {
-                    expected(&attention, graph, head, query, n)
-                } else {
-                    vec![0.0; got.len()]
-                };
+            let mut output = vec![f32::NAN; lengths.iter().sum::<usize>() * width];
+            attention.run(&mut output);
+            let queries = (0..3).flat_map(|graph| (0..lengths[graph]).map(move |query| (graph, query)));
+            let rows = queries.flat_map(|(graph, query)| (0..heads).map(move |head| (graph, head, query)));
+            for (got, (graph, head, query)) in output.chunks(width / heads).zip(rows) {
+                let want = expected(&attention, graph, head, query);
                 assert!(
                     got.iter().zip(&want).all(|(a, b)| (a - b).abs() < 1e-4),
                     "{got:?}, not {want:?}"

@@ -4,7 +4,9 @@
 //! overflow, rounding costs less than storing the weights in half precision did, and a row's result
 //! does not depend on the rows beside it.
 
-use super::norm::mean;
+use strum::IntoEnumIterator;
+
+use super::norm::sum;
 
 /// A tile of the product is this many rows, all held in registers.
 const ROWS: usize = 6;
@@ -35,24 +37,57 @@ pub enum Epilogue<'a> {
 /// Multiplies input rows by a packed matrix, and writes one output row for each.
 pub type QuantizedMatMul = Box<dyn Fn(&[f32], Epilogue, &mut [f32]) + Send + Sync>;
 
-/// Packs a matrix that is given column by column, each of the given depth. Gives `None` if the processor lacks
-/// the instructions.
-pub type Packer = fn(&[f32], usize) -> Option<QuantizedMatMul>;
+/// The instructions that multiply by weights. The fastest come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumIter, strum::FromRepr)]
+pub enum Products {
+    Avx512Vnni,
+    Avx2,
+    /// ONNX Runtime's own.
+    Float,
+}
 
-/// `None` on a processor where floats are as fast.
-pub fn packer() -> Option<Packer> {
-    cfg_select! {
-        target_arch = "x86_64" => super::x86::packer(),
-        _ => None,
+impl Products {
+    /// Those that this processor has.
+    pub fn available() -> impl Iterator<Item = Self> {
+        Self::iter().filter(|&products| products == Self::Float || products.pack(&[], 2).is_some())
+    }
+
+    pub fn fastest() -> Self {
+        let are_floats_as_fast =
+            |products: &Self| *products == Self::Avx2 && pulp::Arch::new().dispatch(Lanes) > 8;
+        Self::available()
+            .find(|products| !are_floats_as_fast(products))
+            .unwrap_or(Self::Float)
+    }
+
+    /// Packs a matrix that is given column by column, each of the given depth, which must be even. Gives `None`
+    /// unless these are integer products that the processor has.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub(super) fn pack(self, matrix: &[f32], depth: usize) -> Option<QuantizedMatMul> {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512Vnni => Some(pack(super::x86::Vnni::try_new()?, matrix, depth)),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => Some(pack(pulp::x86::V3::try_new()?, matrix, depth)),
+            _ => None,
+        }
     }
 }
 
-/// Packs a matrix as a [`Packer`] does, on any processor. Its depth must be even.
+/// How many floats the processor's widest vector holds.
+struct Lanes;
+
+impl pulp::WithSimd for Lanes {
+    type Output = usize;
+
+    fn with_simd<S: pulp::Simd>(self, _: S) -> usize {
+        S::F32_LANES
+    }
+}
+
+/// Packs a matrix as [`Products::pack`] does, on any processor.
 pub fn pack_columns(matrix: &[f32], depth: usize) -> QuantizedMatMul {
-    let packed = cfg_select! {
-        target_arch = "x86_64" => super::x86::PACKERS.iter().find_map(|pack| pack(matrix, depth)),
-        _ => None,
-    };
+    let packed = Products::iter().find_map(|products| products.pack(matrix, depth));
     packed.unwrap_or_else(|| pack(Portable, matrix, depth))
 }
 
@@ -188,7 +223,7 @@ fn tile<const C: usize>(
 /// Writes `values` as integers, and gives their scale.
 #[inline(always)]
 fn quantize(values: &[f32], pairs: &mut [I16Pair]) -> f32 {
-    let length = (mean(values, |value| value * value) * values.len() as f32).sqrt();
+    let length = sum(values, |value| value * value).sqrt();
     let scale = length / f32::from(i16::MAX) + 1e-20;
     let inverse = scale.recip();
     for (integer, value) in pairs.as_flattened_mut().iter_mut().zip(values) {

@@ -1,7 +1,8 @@
 //! Faster operators for a CPU, put into a network's graphs as they load.
 //!
 //! A bundle holds only standard ONNX. Here, each run of nodes that the exporter writes for attention,
-//! a layer norm, a bag of embeddings or a product with weights becomes one node of ours.
+//! a layer norm, a bag of embeddings or a product with weights becomes one node of ours. The encoder's
+//! layers then run on a batch's graphs end to end, with no padding.
 
 mod attention;
 mod linear;
@@ -11,7 +12,7 @@ mod rewrite;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use self::linear::{COLUMN_MULTIPLE, Epilogue, QuantizedMatMul, pack_columns};
+pub use self::linear::{COLUMN_MULTIPLE, Epilogue, Products, QuantizedMatMul, pack_columns};
 pub(crate) use self::operators::domain;
 pub(crate) use self::rewrite::fuse;
 
@@ -22,3 +23,5 @@ const LINEAR: &str = "Linear";
 const LINEAR_ADD: &str = "LinearAdd";
 const LINEAR_RELU: &str = "LinearRelu";
 const NORM: &str = "Norm";
+const PACK: &str = "Pack";
+const UNPACK: &str = "Unpack";

@@ -35,12 +35,13 @@ impl WithSimd for NormKernel<'_> {
             bias,
             output,
         } = self;
+        let share = (gain.len() as f32).recip();
         for (row, output) in rows
             .chunks_exact(gain.len())
             .zip(output.chunks_exact_mut(gain.len()))
         {
-            let centre = mean(row, |x| x);
-            let scale = (mean(row, |x| (x - centre) * (x - centre)) + LAYER_NORM_EPSILON)
+            let centre = sum(row, |x| x) * share;
+            let scale = (sum(row, |x| (x - centre) * (x - centre)) * share + LAYER_NORM_EPSILON)
                 .sqrt()
                 .recip();
             for (((output, x), gain), bias) in output.iter_mut().zip(row).zip(gain).zip(bias) {
@@ -51,11 +52,17 @@ impl WithSimd for NormKernel<'_> {
 }
 
 #[inline(always)]
-pub fn mean(row: &[f32], term: impl Fn(f32) -> f32) -> f32 {
+pub fn sum(row: &[f32], term: impl Fn(f32) -> f32) -> f32 {
     let (chunks, rest) = row.as_chunks::<LANES>();
     let mut sums = [0.0; LANES];
     for chunk in chunks {
         sums.iter_mut().zip(chunk).for_each(|(sum, &x)| *sum += term(x));
     }
-    sums.into_iter().chain(rest.iter().map(|&x| term(x))).sum::<f32>() / row.len() as f32
+    // By halves, so that few additions wait for each other.
+    for half in [8, 4, 2, 1] {
+        for lane in 0..half {
+            sums[lane] += sums[lane + half];
+        }
+    }
+    rest.iter().fold(sums[0], |sum, &x| sum + term(x))
 }

@@ -9,10 +9,10 @@ use ort::value::TensorElementType::{self, Float32, Int64};
 use ort::value::{TensorValueType, ValueRef};
 use ort::{Error, Result};
 
-use super::attention::{Attention, AttentionBuffers};
-use super::linear::{Epilogue, packer};
+use super::attention::Attention;
+use super::linear::{Epilogue, Products};
 use super::norm::normalise;
-use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM};
+use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM, PACK, UNPACK};
 
 pub fn domain() -> Result<OperatorDomain> {
     let attention = FusedOperator {
@@ -20,8 +20,7 @@ pub fn domain() -> Result<OperatorDomain> {
         inputs: &[Float32, Float32, Float32, Float32, Float32, Int64, Int64],
         kernel: |node| {
             let heads = node.get::<i64>("heads").ok_or_else(|| Error::new("no `heads`"))? as usize;
-            let mut scratch = AttentionBuffers::default();
-            Ok(catch_panics(move |call| attention(call, heads, &mut scratch)))
+            Ok(catch_panics(move |call| attention(call, heads)))
         },
     };
     let bag = FusedOperator {
@@ -49,7 +48,17 @@ pub fn domain() -> Result<OperatorDomain> {
         inputs: &[Float32; 3],
         ..plain
     };
-    [attention, bag, norm, plain, relu, add]
+    let pack = FusedOperator {
+        name: PACK,
+        inputs: &[Float32; 2],
+        kernel: |_| Ok(catch_panics(pack)),
+    };
+    let unpack = FusedOperator {
+        name: UNPACK,
+        inputs: &[Float32; 2],
+        kernel: |_| Ok(catch_panics(unpack)),
+    };
+    [attention, bag, norm, plain, relu, add, pack, unpack]
         .into_iter()
         .try_fold(OperatorDomain::new(DOMAIN)?, OperatorDomain::add)
 }
@@ -103,24 +112,68 @@ fn write_output(call: &ComputeContext, shape: &[i64], write: impl FnOnce(&mut [f
     Ok(())
 }
 
-fn attention(call: &ComputeContext, heads: usize, scratch: &mut AttentionBuffers) -> Result<()> {
+fn attention(call: &ComputeContext, heads: usize) -> Result<()> {
     let inputs = inputs(call)?;
     let floats = |index: usize| inputs[index].try_extract_tensor::<f32>().map(|(_, data)| data);
     let integers = |index: usize| inputs[index].try_extract_tensor::<i64>().map(|(_, data)| data);
     let (shape, queries) = inputs[0].try_extract_tensor::<f32>()?;
+    let (lengths, padded_length) = lengths(&inputs[3])?;
     let attention = Attention {
-        nodes: shape[1] as usize,
-        width: shape[2] as usize,
+        lengths: &lengths,
+        padded_length,
+        width: shape[1] as usize,
         heads,
         queries,
         keys: floats(1)?,
         values: floats(2)?,
-        mask: floats(3)?,
         biases: floats(4)?,
         cells: integers(5)?,
         slots: integers(6)?,
     };
-    write_output(call, shape, |output| attention.run(scratch, output))
+    write_output(call, shape, |output| attention.run(output))
+}
+
+/// That of each graph, and the padded one. The mask is zero for a graph's own nodes, which come first.
+fn lengths(mask: &ValueRef) -> Result<(Vec<usize>, usize)> {
+    let (shape, mask) = mask.try_extract_tensor::<f32>()?;
+    let padded = shape[shape.len() - 1] as usize;
+    let own = |mask: &[f32]| mask.partition_point(|&masked| masked == 0.0);
+    Ok((mask.chunks_exact(padded).map(own).collect(), padded))
+}
+
+/// From `[B, N, D]` to a row for each node, with the graphs end to end.
+fn pack(call: &ComputeContext) -> Result<()> {
+    let inputs = inputs(call)?;
+    let (shape, graphs) = inputs[0].try_extract_tensor::<f32>()?;
+    let (lengths, padded) = lengths(&inputs[1])?;
+    let width = shape[2] as usize;
+    write_output(
+        call,
+        &[lengths.iter().sum::<usize>() as i64, shape[2]],
+        |mut rows| {
+            for (graph, length) in graphs.chunks_exact(padded * width).zip(&lengths) {
+                let own;
+                (own, rows) = rows.split_at_mut(length * width);
+                own.copy_from_slice(&graph[..own.len()]);
+            }
+        },
+    )
+}
+
+/// The reverse, with zeros for padding.
+fn unpack(call: &ComputeContext) -> Result<()> {
+    let inputs = inputs(call)?;
+    let (shape, mut rows) = inputs[0].try_extract_tensor::<f32>()?;
+    let (lengths, padded) = lengths(&inputs[1])?;
+    let width = shape[1] as usize;
+    write_output(call, &[lengths.len() as i64, padded as i64, shape[1]], |graphs| {
+        for (graph, length) in graphs.chunks_exact_mut(padded * width).zip(&lengths) {
+            let own;
+            (own, rows) = rows.split_at(length * width);
+            graph[..own.len()].copy_from_slice(own);
+            graph[own.len()..].fill(0.0);
+        }
+    })
 }
 
 fn norm(call: &ComputeContext) -> Result<()> {
@@ -139,7 +192,9 @@ fn linear(node: &KernelContext, epilogue: Epilogue<'static>) -> Result<BoxedKern
     let columns = shape[1];
     let column = |first| weights[first..].iter().step_by(columns as usize).copied();
     let by_column = Vec::from_iter((0..columns as usize).flat_map(column));
-    let product = packer().and_then(|pack| pack(&by_column, depth as usize));
+    let product = node
+        .get::<i64>("products")
+        .and_then(|number| Products::from_repr(number as usize)?.pack(&by_column, depth as usize));
     let product = product.ok_or_else(|| Error::new("this processor has no integer products"))?;
     Ok(catch_panics(move |call| {
         let inputs = inputs(call)?;

@@ -7,12 +7,12 @@ use tocopo_models::LAYER_NORM_EPSILON;
 use tocopo_models::feed::NetworkInput;
 use tocopo_models::onnx::{OnnxAttribute, OnnxGraph, OnnxModel, OnnxNode, OnnxOpset};
 
-use super::linear::{COLUMN_MULTIPLE, packer};
-use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM};
+use super::linear::{COLUMN_MULTIPLE, Products};
+use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM, PACK, UNPACK};
 
 /// Gives the model with our operators in it, or `None` for a file that our exporter did not write, which then
 /// runs as it is.
-pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
+pub fn fuse(onnx: &[u8], heads: usize, products: Products) -> Option<Vec<u8>> {
     let mut model = OnnxModel::decode(onnx)
         .ok()
         .filter(|model| model.encoded_len() == onnx.len())?;
@@ -29,17 +29,29 @@ pub fn fuse(onnx: &[u8], heads: usize) -> Option<Vec<u8>> {
         nodes: outputs.collect(),
         shapes: shapes.collect(),
     };
+    let with_products = |node| OnnxNode {
+        attributes: vec![OnnxAttribute::of_integer("products", products as i64)],
+        ..node
+    };
     let fused = |node: &OnnxNode| {
         let replacement = producers
             .attention(node, heads)
             .or_else(|| producers.bag(node))
             .or_else(|| norm(node));
         replacement
-            .or_else(|| packer().and_then(|_| producers.linear(node)))
+            .or_else(|| {
+                producers
+                    .linear(node)
+                    .filter(|_| products != Products::Float)
+                    .map(with_products)
+            })
             .unwrap_or_else(|| node.clone())
     };
     graph.nodes = graph.nodes.iter().map(fused).collect();
     prune(graph);
+    if graph.nodes.iter().any(|node| node.operator == ATTENTION) {
+        drop_padding(&mut graph.nodes)?;
+    }
     model.opsets.push(OnnxOpset {
         domain: DOMAIN.into(),
         version: 1,
@@ -155,6 +167,27 @@ fn fused_node(operator: &str, inputs: &[&str], replaced: &OnnxNode) -> OnnxNode 
     }
 }
 
+/// Packs the graphs before an encoder's first layer norm, and unpacks them after its last.
+fn drop_padding(nodes: &mut Vec<OnnxNode>) -> Option<()> {
+    let is_norm = |node: &OnnxNode| node.operator == NORM;
+    let (first, last) = (nodes.iter().position(is_norm)?, nodes.iter().rposition(is_norm)?);
+    let mask = NetworkInput::NodeMask.signature().0;
+    let unpack = fused_node(UNPACK, &["packed.output", mask], &nodes[last]);
+    nodes[last].outputs = vec![unpack.inputs[0].clone()];
+    nodes.insert(last + 1, unpack);
+
+    let pack = OnnxNode {
+        outputs: vec!["packed.input".into()],
+        ..fused_node(PACK, &[nodes[first].inputs.first()?, mask], &nodes[first])
+    };
+    let readers = nodes[first..=last].iter_mut().flat_map(|node| &mut node.inputs);
+    readers
+        .filter(|input| **input == pack.inputs[0])
+        .for_each(|input| input.clone_from(&pack.outputs[0]));
+    nodes.insert(first, pack);
+    Some(())
+}
+
 /// Removes the nodes and constants that no output depends on any more.
 fn prune(graph: &mut OnnxGraph) {
     let mut needed: HashSet<String> = graph.outputs.iter().map(|output| output.name.clone()).collect();
@@ -180,15 +213,14 @@ mod tests {
         let bundle =
             Bundle::load(concat!(env!("CARGO_MANIFEST_DIR"), "/../models/cubert-mt").as_ref()).unwrap();
         let architecture = bundle.manifest.description.architecture;
-        let fused = fuse(&bundle.encoder, architecture.heads).unwrap();
+        let fused = fuse(&bundle.encoder, architecture.heads, Products::Avx2).unwrap();
         let nodes = OnnxModel::decode(&fused[..]).unwrap().graph.unwrap().nodes;
         let count = |operator| nodes.iter().filter(|node| node.operator == operator).count();
         let layers = architecture.encoder_layers;
         assert_eq!(
-            [ATTENTION, NORM, BAG, "Softmax", "Gather"].map(count),
-            [layers, 2 * layers + 1, 1, 0, 0]
+            [ATTENTION, NORM, BAG, PACK, UNPACK, "Softmax", "Gather", "MatMul"].map(count),
+            [layers, 2 * layers + 1, 1, 1, 1, 0, 0, 0]
         );
-        assert_eq!(count("MatMul") == 0, packer().is_some());
-        assert_eq!(fuse(b"not a model", 4), None);
+        assert_eq!(fuse(b"not a model", 4, Products::Float), None);
     }
 }

@@ -3,32 +3,18 @@
 use std::arch::x86_64::{__m256i, __m512i};
 
 use pulp::cast;
-use pulp::x86::{V3, V4};
+use pulp::x86::V3;
 
-use super::linear::{I16Pair, Multiplier, Packer, pack};
+use super::linear::{I16Pair, Multiplier};
 
 pulp::simd_type! {
     /// With VNNI, the compiler joins each product and its sum into one instruction.
-    struct Vnni {
+    pub struct Vnni {
         f: "avx512f",
         bw: "avx512bw",
         vl: "avx512vl",
         vnni: "avx512vnni",
     }
-}
-
-const AVX2: Packer = |matrix, depth| Some(pack(V3::try_new()?, matrix, depth));
-const AVX512: Packer = |matrix, depth| Some(pack(Vnni::try_new()?, matrix, depth));
-
-/// The fastest comes first.
-pub const PACKERS: [Packer; 2] = [AVX512, AVX2];
-
-/// With AVX-512 and no VNNI, floats are as fast.
-pub fn packer() -> Option<Packer> {
-    let has_only_avx2 = V3::is_available() && !V4::is_available();
-    Vnni::is_available()
-        .then_some(AVX512)
-        .or(has_only_avx2.then_some(AVX2))
 }
 
 impl Multiplier<16> for V3 {
@@ -71,8 +57,7 @@ impl Multiplier<32> for Vnni {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::fused::linear::{Epilogue, Portable};
+    use crate::fused::linear::{Epilogue, Portable, Products, pack};
 
     #[test]
     fn each_product_that_this_processor_has_is_close_to_the_exact_one() {
@@ -88,7 +73,7 @@ mod tests {
         rows[..2 * depth].fill(0.0);
         rows[depth] = -1e9;
         (0..depth).for_each(|index| rows[2 * depth + index] = matrix[index]);
-        let own = PACKERS.into_iter().filter_map(|packer| packer(&matrix, depth));
+        let own = Products::available().filter_map(|products| products.pack(&matrix, depth));
         for product in own.chain([pack(Portable, &matrix, depth)]) {
             for epilogue in [Epilogue::Nothing, Epilogue::Relu, Epilogue::Add(&other)] {
                 let mut output = vec![f32::NAN; count * columns];

@@ -33,9 +33,6 @@ const CLIENTS: Load = Load::Concurrency(64);
 /// The functions in a large request, which is about as many as a file has.
 const INPUTS: usize = 32;
 
-/// Throughput is measured this often, in turn with its baseline, and averaged.
-const ROUNDS: usize = 2;
-
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A folder with at least some 20,000 Python functions.
@@ -52,6 +49,9 @@ pub struct Arguments {
     /// The length of each run.
     #[arg(long, default_value_t = 6.0, value_parser = seconds)]
     seconds: f64,
+    /// How often each rate is measured, in turn with its baselines.
+    #[arg(long, default_value_t = 5)]
+    rounds: usize,
     #[arg(long, value_name = "SECONDS", default_value_t = 600.0, value_parser = seconds)]
     overload_seconds: f64,
     #[command(flatten)]
@@ -163,50 +163,44 @@ impl Bench<'_> {
         let workload = self.record_workload(&target, Task::Repair).await?;
         let pool = &workload.pools()[0];
         let bare_loop = BareLoop::record(&self.bundle, pool)?;
-        let mut means = [0.0; 5];
-        for _ in 0..ROUNDS {
-            let rates = [
-                self.run(
-                    "uncached, 32 to a request",
-                    &target,
-                    workload.traffic(INPUTS, 0.0),
-                    Load::Concurrency(8),
-                )
-                .await
-                .functions_per_second,
-                bare_loop.run(&self.bundle, Device::Cpu, self.time())?,
-                self.run("uncached, singly", &target, workload.traffic(1, 0.0), CLIENTS)
-                    .await
-                    .functions_per_second,
-                bare_loop.run(&self.bundle, Device::CpuUnfused, self.time())?,
-                peers::matmul_gflops(&self.arguments.python)?,
-            ];
-            means
-                .iter_mut()
-                .zip(rates)
-                .for_each(|(mean, rate)| *mean += rate / ROUNDS as f64);
-        }
-        let [together, fused, singly, stock, matmul] = means;
-        for (measure, ours) in [
-            ("Uncached, 32 to a request, functions/s", together),
-            ("Uncached, singly, functions/s", singly),
-        ] {
-            self.report.add_ratio(measure, ours, "bare ort loop", stock);
-            self.report
-                .add_ratio(measure, ours, "bare ort loop with our fused operators", fused);
-        }
         let graphs = bare::encode(pool, &self.bundle.vocabulary)?;
         let architecture = &self.bundle.manifest.description.architecture;
         let flops: usize = graphs
             .iter()
             .map(|(graph, _)| bare::flops(architecture, graph.nodes()))
             .sum();
-        self.report.add_ratio(
-            "Useful GFLOP/s",
-            together * flops as f64 / graphs.len() as f64 / 1e9,
-            "matrix products",
-            matmul,
-        );
+        let gflops_each = flops as f64 / graphs.len() as f64 / 1e9;
+        for _ in 0..self.arguments.rounds {
+            let together = self
+                .run(
+                    "uncached, 32 to a request",
+                    &target,
+                    workload.traffic(INPUTS, 0.0),
+                    Load::Concurrency(8),
+                )
+                .await;
+            let fused = bare_loop.run(&self.bundle, Device::Cpu, self.time())?;
+            let singly = self
+                .run("uncached, singly", &target, workload.traffic(1, 0.0), CLIENTS)
+                .await;
+            let stock = bare_loop.run(&self.bundle, Device::CpuUnfused, self.time())?;
+            let matmul = peers::measure(&self.arguments.python, "matmul.py", [""; 0])?;
+            self.report.add_ratio(
+                "Useful GFLOP/s",
+                together.functions_per_second * gflops_each,
+                "matrix products",
+                matmul,
+            );
+            for (measure, ours) in [
+                ("Uncached, 32 to a request, functions/s", together),
+                ("Uncached, singly, functions/s", singly),
+            ] {
+                let ours = ours.functions_per_second;
+                self.report.add_ratio(measure, ours, "bare ort loop", stock);
+                self.report
+                    .add_ratio(measure, ours, "bare ort loop with our fused operators", fused);
+            }
+        }
         Ok(())
     }
 
@@ -216,9 +210,8 @@ impl Bench<'_> {
         let empty = ServerProcess::start(Command::new(std::env::current_exe()?).arg("empty"))?;
         let empty_target = Target::new(&empty.url, PREDICT)?;
         let workload = self.record_workload(&target, Task::Repair).await?;
-        let mut rates = [0.0; 2];
-        let mut costs = [0.0; 2];
-        for _ in 0..ROUNDS {
+        for _ in 0..self.arguments.rounds {
+            let (mut rates, mut costs) = ([0.0; 2], [0.0; 2]);
             let mut same = workload.traffic(1, 1.0);
             let unchecked: Traffic = Box::new(move || PlannedRequest {
                 expected: None,
@@ -231,18 +224,16 @@ impl Bench<'_> {
             for (side, (name, server, target, traffic)) in sides.into_iter().enumerate() {
                 let before = server.cpu_seconds()?;
                 let run = self.run(name, target, traffic, CLIENTS).await;
-                rates[side] += run.requests_per_second / ROUNDS as f64;
-                costs[side] += 1e6 * (server.cpu_seconds()? - before) / (run.right * ROUNDS) as f64;
+                rates[side] = run.requests_per_second;
+                costs[side] = 1e6 * (server.cpu_seconds()? - before) / run.right as f64;
+            }
+            for (measure, [ours, theirs]) in [
+                ("Cached, requests/s", rates),
+                ("Cached, the server's CPU microseconds", costs),
+            ] {
+                self.report.add_ratio(measure, ours, "empty actix route", theirs);
             }
         }
-        self.report
-            .add_ratio("Cached, requests/s", rates[0], "empty actix route", rates[1]);
-        self.report.add_ratio(
-            "Cached, the server's CPU microseconds",
-            costs[0],
-            "empty actix route",
-            costs[1],
-        );
         Ok(())
     }
 

@@ -9,9 +9,16 @@ pub fn subwords(label: &str) -> impl Iterator<Item = Text> + '_ {
     let mut rest = label;
     std::iter::from_fn(move || {
         rest = rest.trim_start_matches(|c: char| !c.is_alphanumeric());
-        let (word, tail) = rest.split_at(word_length(rest)?);
-        rest = tail;
-        Some(word.chars().flat_map(char::to_lowercase).collect())
+        // Most words are in lower case already, and need no look at what follows each letter.
+        let plain = rest.bytes().take_while(u8::is_ascii_lowercase).count();
+        let is_plain = plain > 0 && rest.as_bytes().get(plain).is_none_or(u8::is_ascii);
+        let word;
+        (word, rest) = rest.split_at(if is_plain { plain } else { word_length(rest)? });
+        Some(match word.is_ascii() {
+            true if is_plain => word.into(),
+            true => Text::from_str_to_lowercase(word),
+            false => word.chars().flat_map(char::to_lowercase).collect(),
+        })
     })
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix_web::HttpResponse;
+use actix_web::http::header::ContentType;
 use tocopo_api::{Error, ErrorCode, TIMEOUT_HEADER};
 use tocopo_graph::QueryError;
 use tocopo_inference::{BULK_NICENESS, Lookup, lower_priority};
@@ -15,7 +16,7 @@ use super::body::{Bodies, Body};
 use super::exchange::{Exchange, panicked};
 use super::reply::JsonReply;
 use crate::memory::Footprint;
-use crate::service::{Caller, Operation, Service};
+use crate::service::{Caller, KeptReply, Operation, Service};
 
 /// Up to this size, handing a request to another thread costs more than reading it.
 const SMALL_BODY_BYTES: usize = 4096;
@@ -68,6 +69,14 @@ async fn execute<O: Operation>(
         },
     ) = exchange.accept_body().await?;
     let service = accepted.service.clone();
+    let key = O::KEEPS_REPLIES.then(|| service.replies.key(&bytes)).flatten();
+    if let Some(KeptReply { json, functions }) = key.and_then(|key| service.replies.get(&key)) {
+        state.metrics.hits.inc_by(functions as u64);
+        exchange.stages = ["split", "model", "respond"]
+            .map(|stage| (stage, Duration::ZERO))
+            .into();
+        return Ok(HttpResponse::Ok().content_type(ContentType::json()).body(json));
+    }
     let footprint = Footprint::of(&bytes, &service.limits);
     let size = bytes.len();
     let applicant = state.admission.screen(&service, &bytes, &footprint)?;
@@ -85,9 +94,11 @@ async fn execute<O: Operation>(
     let ((operation, lookup, mut reservation), split) = compute(size, plan).await?;
     state.metrics.stages.split.observe(split.as_secs_f64());
 
+    // Most requests never come again. One that the cache answers has, and none of its errors is a passing one.
+    let key = key.filter(|_| operation.has_only_jobs() && lookup.missing().next().is_none());
     let start = Instant::now();
     let outcomes = resolve(exchange, &accepted.service, lookup, applicant).await?;
-    let model = start.elapsed();
+    let (model, functions) = (start.elapsed(), outcomes.len());
 
     reservation
         .wait_to_finish(footprint.while_answered(&outcomes), state.bodies.patience)
@@ -100,6 +111,9 @@ async fn execute<O: Operation>(
     let write = move || JsonReply::write(operation.respond(outcomes)?, reservation);
     let (reply, respond) = compute(size, write).await?;
     state.metrics.stages.respond.observe(respond.as_secs_f64());
+    if let Some((key, json)) = key.and_then(|key| Some((key, reply.if_small()?))) {
+        accepted.service.replies.keep(key, KeptReply { json, functions });
+    }
     exchange.stages = vec![("split", split), ("model", model), ("respond", respond)];
     Ok(reply.send(accepted, state.bodies.patience))
 }

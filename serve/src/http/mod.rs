@@ -35,7 +35,7 @@ pub use self::keys::ApiKeys;
 use self::signals::{Signal, Signals};
 use self::state::ServerState;
 use crate::memory::{Budget, Memory};
-use crate::service::{BrokenRoute, Indexer, Routes, Service};
+use crate::service::{BrokenRoute, Indexer, Replies, Routes, Service};
 
 /// Longer than proxies keep an idle connection, so that they never reuse one as we close it.
 const KEEP_ALIVE: Duration = Duration::from_secs(120);
@@ -139,7 +139,12 @@ pub fn serve(listener: TcpListener, mut config: ServerConfig) -> Result<(), Serv
                     settings.cache_bytes,
                     settings.cache_bytes.min(memory.for_answers()),
                 );
-                let engine = Engine::start(&runtime, bundles, settings, loader.metrics.clone())?;
+                let for_replies = settings.cache_bytes / 8;
+                let for_engine = EngineSettings {
+                    cache_bytes: settings.cache_bytes - for_replies,
+                    ..settings
+                };
+                let engine = Engine::start(&runtime, bundles, for_engine, loader.metrics.clone())?;
                 let second_reader = second_reader().map_err(ServeError::SecondReader)?;
                 let budget = Budget::new(memory.for_requests(&settings), &loader.metrics)?;
                 let held = budget.lower(limits);
@@ -153,6 +158,7 @@ pub fn serve(listener: TcpListener, mut config: ServerConfig) -> Result<(), Serv
                     build,
                     routes,
                     indexer: Indexer::new(memory.for_index()),
+                    replies: Replies::new(for_replies),
                     second_reader,
                 })
             })

@@ -51,6 +51,11 @@ impl JsonReply {
         Ok(reply)
     }
 
+    /// A copy, if it is one chunk.
+    pub fn if_small(&self) -> Option<Bytes> {
+        (self.chunks.len() == 1).then(|| Bytes::copy_from_slice(&self.chunks[0]))
+    }
+
     /// `patience` is the time that it gets besides that for its length.
     pub fn send(mut self, accepted: Accepted, patience: Duration) -> HttpResponse {
         let mut response = HttpResponse::Ok();

@@ -118,7 +118,9 @@ impl ServerState {
         let reload = || {
             let bundles = bundles()?;
             service.routes.check(&bundles)?;
-            Ok::<_, ServeError>(service.engine.load(&bundles)?)
+            service.engine.load(&bundles)?;
+            service.replies.forget();
+            Ok::<_, ServeError>(())
         };
         let outcome = reload().map_err(|error| ErrorCode::InvalidBundle.error(error));
         match &outcome {

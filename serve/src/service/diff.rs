@@ -42,7 +42,11 @@ impl<'a> Diff<'a> {
             .any(repeats_its_path);
         let without_prefix = |path: &str| -> String {
             let (whole, rest) = (plain(path), after_folder(plain(path)));
-            let is_whole = lacks_prefixes || !known.contains(rest) && known.contains(whole);
+            let is_whole = match is_from_git {
+                true => lacks_prefixes,
+                false if whole.starts_with("b/") => known.contains(whole) && !known.contains(rest),
+                false => known.contains(whole) || !known.contains(rest),
+            };
             if is_whole { whole } else { rest }.into()
         };
         let mut changes = BTreeMap::new();
@@ -60,6 +64,14 @@ impl<'a> Diff<'a> {
             };
             let change = match file.patch().as_text() {
                 _ if is_new => Change::Added,
+                // `diff -N` shows a deleted file as one that has no line left.
+                Some(patch)
+                    if !is_from_git
+                        && !known.contains(&*path)
+                        && patch.hunks().iter().all(|hunk| hunk.new_range().start() == 0) =>
+                {
+                    continue;
+                }
                 Some(patch) => Change::Edited(patch.clone()),
                 None => Change::Unshown,
             };
@@ -116,8 +128,7 @@ impl<'a> Diff<'a> {
     /// The Python files that it edits and that have not been marked.
     pub fn lacking(self) -> impl Iterator<Item = String> {
         let is_edit = |change: &Change| match change {
-            // `diff -N` shows a deleted file as one that has no line left.
-            Change::Edited(patch) => patch.hunks().iter().any(|hunk| hunk.new_range().start() > 0),
+            Change::Edited(patch) => !patch.hunks().is_empty(),
             change => !matches!(change, Change::Taken),
         };
         let is_python = |path: &str| {
@@ -189,8 +200,9 @@ mod tests {
                 format!("diff --git b/n.py b/n.py\n{new}\n+++ b/n.py\n@@ -0,0 +1 @@\n+b\n"),
                 "b/n.py",
             ),
+            (format!("--- src/n.py.orig\n+++ src/n.py\n{edit}"), "src/n.py"),
         ] {
-            let mut diff = Diff::parse(&text, [path].into_iter()).unwrap();
+            let mut diff = Diff::parse(&text, [path, "n.py"].into_iter()).unwrap();
             assert!(diff.take(path).is_some(), "{text}");
         }
     }

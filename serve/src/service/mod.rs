@@ -10,6 +10,7 @@ mod infill;
 mod oip;
 mod predict;
 mod project;
+mod replies;
 mod review;
 mod routing;
 
@@ -27,6 +28,7 @@ pub use self::graph::GraphCall;
 pub use self::oip::{Infer, InferCall};
 pub use self::predict::Predict;
 pub use self::project::Indexer;
+pub use self::replies::{KeptReply, Replies};
 pub use self::review::Review;
 pub use self::routing::{BrokenRoute, Routes};
 use crate::memory::Budget;
@@ -56,6 +58,7 @@ pub struct Service {
     pub build: &'static str,
     pub routes: Routes,
     pub indexer: Indexer,
+    pub replies: Replies,
     pub second_reader: Option<Arc<dyn SecondReader>>,
 }
 
@@ -64,11 +67,19 @@ pub trait Operation: Sized + Send + 'static {
     type Request;
     type Response: Serialize;
 
+    /// Whether its replies go into [`Replies`], whose keys tell no route from another.
+    const KEEPS_REPLIES: bool = false;
+
     fn plan(
         service: &Service,
         request: Self::Request,
         caller: &Caller,
     ) -> Result<(Self, Vec<Job<TaskQuery>>), Error>;
+
+    /// Whether each of its inputs has a job. An error before that may be a passing one.
+    fn has_only_jobs(&self) -> bool {
+        false
+    }
 
     /// Whether responding may take seconds, however small the request is.
     fn is_slow(&self) -> bool {

@@ -33,6 +33,8 @@ impl Operation for Predict {
     type Request = PredictRequest;
     type Response = PredictResponse;
 
+    const KEEPS_REPLIES: bool = true;
+
     fn plan(
         service: &Service,
         request: PredictRequest,
@@ -96,6 +98,10 @@ impl Operation for Predict {
             },
             jobs,
         ))
+    }
+
+    fn has_only_jobs(&self) -> bool {
+        self.inputs.iter().all(Result::is_ok)
     }
 
     fn respond(self, outcomes: Vec<TaskOutcome>) -> Result<PredictResponse, Error> {
