@@ -61,7 +61,8 @@ def release(source, wheel):
             Reply(200, files[asked.path].read_bytes()) if asked.path in files else Reply(404, b"")
         )
         folders = [folder for folder in os.environ["PATH"].split(":") if not shutil.which("cargo", path=folder)]
-        yield {"TOCOPO_REPOSITORY": f"{host.url}/o/tocopo", "PATH": ":".join(folders), "TOCOPO_NO_CACHE": "1"}
+        quicker = {"TOCOPO_NO_CACHE": "1", "PIP_COMPILE": "false"}
+        yield quicker | {"TOCOPO_REPOSITORY": f"{host.url}/o/tocopo", "PATH": ":".join(folders)}
 
 
 def open_request(repository, files=None):
@@ -105,8 +106,8 @@ def test_from_a_wheel_to_a_hook_that_stops_a_mistake(wheel, release, repository,
 def test_a_releases_wheel_is_only_for_its_own_source_and_must_be_whole(source, wheel, release, tmp_path):
     source.git("worktree", "add", "--quiet", "--detach", tmp_path / "copy")
 
-    def call_backend(code, **options):
-        script = f"import backend; {code}"
+    def call_backend(statements, **options):
+        script = f"import backend; {statements}"
         return run(sys.executable, "-c", script, cwd=tmp_path / "copy/release", env=release, **options)
 
     (tmp_path / "copy/docs/new.md").write_text("Docs change no program.")

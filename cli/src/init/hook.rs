@@ -18,7 +18,7 @@ pub fn install(files: &mut NewFiles, repository: &Repository, release: &Release)
     let hook = repository.hooks_folder()?.map(|folder| folder.join("pre-commit"));
     match hook {
         _ if mentions_us(&managed) || hook.as_deref().is_some_and(mentions_us) => {
-            files.note("Kept the hook that is there.".into())
+            files.note("Kept the hook that is there.".into());
         }
         _ if managed.exists() => {
             let entry = format!(
@@ -39,7 +39,8 @@ pub fn install(files: &mut NewFiles, repository: &Repository, release: &Release)
             files.wrote(&path, "a hook that checks each commit in this clone");
         }
         _ => {
-            files.note("To check each commit, add `tocopo check --diff HEAD` to your pre-commit hook.".into())
+            files
+                .note("To check each commit, add `tocopo check --diff HEAD` to your pre-commit hook.".into());
         }
     }
     Ok(())

@@ -66,7 +66,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         CiHost::Github => ci::for_github(&mut files, &release, &repository)?,
         CiHost::Gitlab => ci::for_gitlab(&mut files, &release)?,
         CiHost::None => {
-            files.note("Wrote no CI job. `tocopo init --host github` or `--host gitlab` writes one.".into())
+            files.note("Wrote no CI job. `tocopo init --host github` or `--host gitlab` writes one.".into());
         }
     }
     if !arguments.no_hook {

@@ -34,7 +34,7 @@ impl Buffer {
         for change in changes {
             match change {
                 TextDocumentContentChangeEvent::TextDocumentContentChangeWholeDocument(whole) => {
-                    self.text = whole.text
+                    self.text = whole.text;
                 }
                 TextDocumentContentChangeEvent::TextDocumentContentChangePartial(part) => {
                     let positions = Positions::new(&self.text, encoding);
