@@ -8,8 +8,7 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
-/// A tile of a product is this many queries by this many vectors, all held in registers.
-const ROWS: usize = 6;
+/// A tile of a product is some queries by this many vectors, all held in registers.
 const VECTORS: usize = 2;
 
 type Vectors<S> = [<S as Simd>::f32s; VECTORS];
@@ -50,6 +49,19 @@ impl WithSimd for AttentionKernel<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
+        // With 16 registers, the compiler keeps a larger tile partly in memory, which takes twice as long.
+        if S::REGISTER_COUNT > 16 {
+            self.run::<S, 6>(simd);
+        } else {
+            self.run::<S, 4>(simd);
+        }
+    }
+}
+
+impl AttentionKernel<'_> {
+    /// A tile has `ROWS` queries.
+    #[inline(always)]
+    fn run<S: Simd, const ROWS: usize>(self, simd: S) {
         let Self { attention, output } = self;
         let &Attention {
             lengths,
@@ -89,7 +101,7 @@ impl WithSimd for AttentionKernel<'_> {
                 }
                 for first in (0..n).step_by(ROWS) {
                     let used = ROWS.min(n - first);
-                    let rows = rows_of(&queries[origin + first * width..], width, used, d);
+                    let rows = rows_of::<ROWS>(&queries[origin + first * width..], width, used, d);
                     for (number, keys) in head_keys.chunks_exact(d).take(strips).enumerate() {
                         for (row, sums) in tile(simd, rows, keys).into_iter().enumerate() {
                             scores[row * strips + number] = sums;
@@ -109,7 +121,7 @@ impl WithSimd for AttentionKernel<'_> {
                         *share =
                             exponentiate(simd, &mut scores.as_flattened_mut()[..n.div_ceil(lanes)]).recip();
                     }
-                    let rows = rows_of(floats::<S>(&mut scores), strips * strip, used, n);
+                    let rows = rows_of::<ROWS>(floats::<S>(&mut scores), strips * strip, used, n);
                     for (axis, values) in (0..d).step_by(strip).zip(head_values.chunks_exact(n)) {
                         for (row, sums) in tile(simd, rows, values).iter_mut().take(used).enumerate() {
                             for sum in &mut *sums {
@@ -144,7 +156,7 @@ fn copy<S: Simd>(from: &[f32], to: &mut [f32]) {
 
 /// The first `count` rows, which are `stride` apart. The last is repeated to fill a tile.
 #[inline(always)]
-fn rows_of(matrix: &[f32], stride: usize, count: usize, length: usize) -> [&[f32]; ROWS] {
+fn rows_of<const ROWS: usize>(matrix: &[f32], stride: usize, count: usize, length: usize) -> [&[f32]; ROWS] {
     let mut rows = [&matrix[..0]; ROWS];
     for (number, row) in rows.iter_mut().enumerate() {
         *row = &matrix[number.min(count - 1) * stride..][..length];
@@ -154,7 +166,7 @@ fn rows_of(matrix: &[f32], stride: usize, count: usize, length: usize) -> [&[f32
 
 /// The product of some `rows` with one strip of a matrix.
 #[inline(always)]
-fn tile<S: Simd>(simd: S, mut rows: [&[f32]; ROWS], strip: &[Vectors<S>]) -> [Vectors<S>; ROWS] {
+fn tile<S: Simd, const ROWS: usize>(simd: S, mut rows: [&[f32]; ROWS], strip: &[Vectors<S>]) -> [Vectors<S>; ROWS] {
     // This spares the loop its checks of bounds.
     for row in &mut rows {
         *row = &row[..strip.len()];
