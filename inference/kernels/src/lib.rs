@@ -5,6 +5,7 @@
 mod attention;
 mod linear;
 mod norm;
+mod pairs;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

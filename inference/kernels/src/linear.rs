@@ -1,30 +1,11 @@
-//! Products with a constant matrix in 16-bit integers, which x86 multiplies twice as fast as floats.
-//!
-//! Each row of the input, and each column of the matrix, is scaled to a length of 2^15. So no sum can
-//! overflow, rounding costs less than storing the weights in half precision did, and a row's result
-//! does not depend on the rows beside it.
+//! Products with a constant matrix in integers: which kernel does them, and what the kernels share.
 
 use strum::IntoEnumIterator;
 
-use super::norm::sum;
+use super::pairs;
 
-/// A tile of the product is this many rows, all held in registers.
-const ROWS: usize = 6;
 /// A matrix's columns must be a multiple of this, which every tile's width divides.
 pub const COLUMN_MULTIPLE: i64 = 32;
-/// Adding this rounds a float, and leaves the integer in its low bits.
-const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-
-pub type I16Pair = [i16; 2];
-
-/// The instructions for tiles of `C` columns.
-pub trait Multiplier<const C: usize>: Copy + Send + Sync + 'static {
-    /// Adds the dot product of `pair` and each of `weights` to its sum.
-    fn add_products(self, sums: [i32; C], pair: I16Pair, weights: [I16Pair; C]) -> [i32; C];
-
-    /// Compiles `work`, with all that is inlined into it, for these instructions.
-    fn vectorize(self, work: impl FnOnce());
-}
 
 /// What is done to a product as it is written.
 #[derive(Clone, Copy)]
@@ -32,6 +13,28 @@ pub enum Epilogue<'a> {
     Nothing,
     Relu,
     Add(&'a [f32]),
+}
+
+impl Epilogue<'_> {
+    /// `start` is where `values` stand in the output.
+    #[inline(always)]
+    pub(super) fn apply<const C: usize>(self, mut values: [f32; C], start: usize) -> [f32; C] {
+        match self {
+            Self::Nothing => {}
+            Self::Relu => {
+                values
+                    .iter_mut()
+                    .for_each(|value| *value = if *value < 0.0 { 0.0 } else { *value });
+            }
+            Self::Add(other) => {
+                values
+                    .iter_mut()
+                    .zip(&other[start..][..C])
+                    .for_each(|(value, other)| *value += other);
+            }
+        }
+        values
+    }
 }
 
 /// Multiplies input rows by a packed matrix, and writes one output row for each.
@@ -75,9 +78,9 @@ impl Products {
     pub fn pack(self, matrix: &[f32], depth: usize) -> Option<QuantizedMatMul> {
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512Vnni => Some(pack(super::x86::Vnni::try_new()?, matrix, depth)),
+            Self::Avx512Vnni => Some(pairs::pack(super::x86::Vnni::try_new()?, matrix, depth)),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => Some(pack(pulp::x86::V3::try_new()?, matrix, depth)),
+            Self::Avx2 => Some(pairs::pack(pulp::x86::V3::try_new()?, matrix, depth)),
             _ => None,
         }
     }
@@ -86,146 +89,56 @@ impl Products {
 /// Packs a matrix as [`Products::pack`] does, on any processor.
 pub fn pack_columns(matrix: &[f32], depth: usize) -> QuantizedMatMul {
     let packed = Products::iter().find_map(|products| products.pack(matrix, depth));
-    packed.unwrap_or_else(|| pack(Portable, matrix, depth))
+    packed.unwrap_or_else(|| pairs::pack(pairs::Portable, matrix, depth))
 }
 
-/// Leaves the instructions to the compiler.
-#[derive(Clone, Copy)]
-pub(super) struct Portable;
-
-impl Multiplier<16> for Portable {
-    #[inline(always)]
-    fn add_products(self, sums: [i32; 16], pair: I16Pair, weights: [I16Pair; 16]) -> [i32; 16] {
-        let product = |a: i16, b: i16| i32::from(a) * i32::from(b);
-        std::array::from_fn(|at| {
-            sums[at] + product(pair[0], weights[at][0]) + product(pair[1], weights[at][1])
-        })
-    }
-
-    fn vectorize(self, work: impl FnOnce()) {
-        work();
-    }
+/// The nearest integer, for a `value` that fits. Unlike a cast, it stays in vector registers on any processor.
+#[inline(always)]
+pub(super) fn round(value: f32) -> i16 {
+    /// Adding this rounds a float, and leaves the integer in its low bits.
+    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+    (value + ROUNDER).to_bits() as i16
 }
 
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct AlignedPairs<const C: usize>([I16Pair; C]);
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-struct QuantizedMatrix<const C: usize> {
-    /// For each strip of `C` columns, each pair of rows.
-    weights: Vec<AlignedPairs<C>>,
-    /// Each column's quantization scale: the float that the integer 1 stands for.
-    scales: Vec<f32>,
-    depth: usize,
-}
-
-pub fn pack<const C: usize>(multiplier: impl Multiplier<C>, matrix: &[f32], depth: usize) -> QuantizedMatMul {
-    let columns = matrix.len() / depth;
-    let mut pairs = vec![[0; 2]; depth / 2];
-    let mut packed = QuantizedMatrix {
-        weights: vec![AlignedPairs([[0; 2]; C]); pairs.len() * columns / C],
-        scales: Vec::new(),
-        depth,
-    };
-    for (column, values) in matrix.chunks_exact(depth).enumerate() {
-        packed.scales.push(quantize(values, &mut pairs));
-        let strip = &mut packed.weights[column / C * pairs.len()..];
-        strip
-            .iter_mut()
-            .zip(&pairs)
-            .for_each(|(weights, pair)| weights.0[column % C] = *pair);
-    }
-    Box::new(move |rows, epilogue, output| {
-        let mut scratch = vec![[0; 2]; ROWS * depth / 2];
-        multiplier.vectorize(
-            #[inline(always)]
-            || packed.multiply(multiplier, rows, epilogue, &mut scratch, output),
-        );
-    })
-}
-
-impl<const C: usize> QuantizedMatrix<C> {
-    #[inline(always)]
-    fn multiply(
-        &self,
-        multiplier: impl Multiplier<C>,
-        rows: &[f32],
-        epilogue: Epilogue,
-        pairs: &mut [I16Pair],
-        output: &mut [f32],
-    ) {
-        let columns = self.scales.len();
-        let length = self.depth / 2;
-        for (block, rows) in rows.chunks(ROWS * self.depth).enumerate() {
-            let mut scales = [0.0; ROWS];
-            for (row, values) in rows.chunks_exact(self.depth).enumerate() {
-                scales[row] = quantize(values, &mut pairs[row * length..][..length]);
-            }
-            for (strip, column_scales) in self.scales.as_chunks::<C>().0.iter().enumerate() {
-                let sums = tile(multiplier, pairs, &self.weights[strip * length..][..length]);
-                for row in 0..rows.len() / self.depth {
-                    let mut values = [0.0; C];
-                    for column in 0..C {
-                        values[column] = sums[row][column] as f32 * scales[row] * column_scales[column];
-                    }
-                    let start = (block * ROWS + row) * columns + strip * C;
-                    output[start..][..C].copy_from_slice(&epilogue.apply(values, start));
+    #[test]
+    fn each_product_that_this_processor_has_is_close_to_the_exact_one() {
+        let count = 8;
+        let depth = 70;
+        let columns = 64;
+        let numbers =
+            |count: usize| Vec::from_iter((0..count).map(|index| ((index * index % 1009) as f32).sin()));
+        let mut rows = numbers(count * depth);
+        let matrix = numbers(depth * columns);
+        let other = numbers(count * columns);
+        // Zeros, one huge value, and the row with the largest possible product.
+        rows[..2 * depth].fill(0.0);
+        rows[depth] = -1e9;
+        (0..depth).for_each(|index| rows[2 * depth + index] = matrix[index]);
+        let own = Products::available().filter_map(|products| products.pack(&matrix, depth));
+        for product in own.chain([pairs::pack(pairs::Portable, &matrix, depth)]) {
+            for epilogue in [Epilogue::Nothing, Epilogue::Relu, Epilogue::Add(&other)] {
+                let mut output = vec![f32::NAN; count * columns];
+                product(&rows, epilogue, &mut output);
+                for (cell, found) in output.into_iter().enumerate() {
+                    let row = &rows[cell / columns * depth..][..depth];
+                    let column = &matrix[cell % columns * depth..][..depth];
+                    let exact: f32 = row.iter().zip(column).map(|(a, b)| a * b).sum();
+                    let exact = match epilogue {
+                        Epilogue::Nothing => exact,
+                        Epilogue::Relu => exact.max(0.0),
+                        Epilogue::Add(other) => exact + other[cell],
+                    };
+                    let length = row.iter().map(|value| value * value).sum::<f32>().sqrt();
+                    assert!(
+                        (found - exact).abs() <= 4e-4 * length,
+                        "{cell}: {found}, not {exact}"
+                    );
                 }
             }
         }
     }
-}
-
-impl Epilogue<'_> {
-    /// `start` is where `values` stand in the output.
-    #[inline(always)]
-    fn apply<const C: usize>(self, mut values: [f32; C], start: usize) -> [f32; C] {
-        match self {
-            Self::Nothing => {}
-            Self::Relu => {
-                values
-                    .iter_mut()
-                    .for_each(|value| *value = if *value < 0.0 { 0.0 } else { *value });
-            }
-            Self::Add(other) => {
-                values
-                    .iter_mut()
-                    .zip(&other[start..][..C])
-                    .for_each(|(value, other)| *value += other);
-            }
-        }
-        values
-    }
-}
-
-#[inline(always)]
-fn tile<const C: usize>(
-    multiplier: impl Multiplier<C>,
-    pairs: &[I16Pair],
-    weights: &[AlignedPairs<C>],
-) -> [[i32; C]; ROWS] {
-    let length = weights.len();
-    let mut rows = [&pairs[..0]; ROWS];
-    let mut sums = [[0; C]; ROWS];
-    for row in 0..ROWS {
-        rows[row] = &pairs[row * length..][..length];
-    }
-    for (index, weights) in weights.iter().enumerate() {
-        for row in 0..ROWS {
-            sums[row] = multiplier.add_products(sums[row], rows[row][index], weights.0);
-        }
-    }
-    sums
-}
-
-/// Writes `values` as integers, and gives their scale.
-#[inline(always)]
-fn quantize(values: &[f32], pairs: &mut [I16Pair]) -> f32 {
-    let length = sum(values, |value| value * value).sqrt();
-    let scale = length / f32::from(i16::MAX) + 1e-20;
-    let inverse = scale.recip();
-    for (integer, value) in pairs.as_flattened_mut().iter_mut().zip(values) {
-        *integer = (value * inverse + ROUNDER).to_bits() as i16;
-    }
-    scale
 }
