@@ -101,6 +101,7 @@ fn on_the_shipped_weights() {
     );
 }
 
+/// Every processor has ARM's kernel too, in emulation. `scripts/test-arm` shows that the real one gives the same bits.
 #[test]
 fn each_kernel_that_this_processor_has_gives_the_reference_confidences() {
     let (bundle, runtime) = (shipped(), Runtime::load(None).unwrap());

@@ -2,10 +2,13 @@
 //!
 //! It is a crate of its own so that it can be fully optimised even in the tests' profile.
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod attention;
 mod linear;
 mod norm;
 mod pairs;
+mod split;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

@@ -2,7 +2,7 @@
 
 use strum::IntoEnumIterator;
 
-use super::pairs;
+use super::{pairs, split};
 
 /// A matrix's columns must be a multiple of this, which every tile's width divides.
 pub const COLUMN_MULTIPLE: i64 = 32;
@@ -45,20 +45,25 @@ pub type QuantizedMatMul = Box<dyn Fn(&[f32], Epilogue, &mut [f32]) + Send + Syn
 pub enum Products {
     Avx512Vnni,
     Avx2,
+    Sdot,
     /// ONNX Runtime's own.
     Float,
+    /// Gives exactly what `Sdot` does, slowly, so that any processor can test ARM's answers.
+    #[strum(to_string = "emulated Sdot")]
+    EmulatedSdot,
 }
 
 impl Products {
     /// Those that this processor has.
     pub fn available() -> impl Iterator<Item = Self> {
         Self::iter().filter(|products| match products {
-            Self::Float => true,
+            Self::Float | Self::EmulatedSdot => true,
             #[cfg(target_arch = "x86_64")]
             Self::Avx512Vnni => super::x86::Vnni::is_available(),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => pulp::x86::V3::is_available(),
-            #[cfg(not(target_arch = "x86_64"))]
+            #[cfg(target_arch = "aarch64")]
+            Self::Sdot => super::arm::Sdot::is_available(),
             _ => false,
         })
     }
@@ -73,14 +78,16 @@ impl Products {
     }
 
     /// Packs a matrix that is given column by column, each of the given depth, which must be even. Gives `None`
-    /// unless these are integer products that the processor has.
-    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    /// unless these are integer products that the processor has, and whose sums cannot overflow at that depth.
     pub fn pack(self, matrix: &[f32], depth: usize) -> Option<QuantizedMatMul> {
         match self {
             #[cfg(target_arch = "x86_64")]
             Self::Avx512Vnni => Some(pairs::pack(super::x86::Vnni::try_new()?, matrix, depth)),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => Some(pairs::pack(pulp::x86::V3::try_new()?, matrix, depth)),
+            #[cfg(target_arch = "aarch64")]
+            Self::Sdot => split::pack(super::arm::Sdot::try_new()?, matrix, depth),
+            Self::EmulatedSdot => split::pack(split::Emulated, matrix, depth),
             _ => None,
         }
     }
@@ -88,7 +95,9 @@ impl Products {
 
 /// Packs a matrix as [`Products::pack`] does, on any processor.
 pub fn pack_columns(matrix: &[f32], depth: usize) -> QuantizedMatMul {
-    let packed = Products::iter().find_map(|products| products.pack(matrix, depth));
+    let packed = Products::iter()
+        .filter(|&products| products != Products::EmulatedSdot)
+        .find_map(|products| products.pack(matrix, depth));
     packed.unwrap_or_else(|| pairs::pack(pairs::Portable, matrix, depth))
 }
 
@@ -101,44 +110,4 @@ pub(super) fn round(value: f32) -> i16 {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_product_that_this_processor_has_is_close_to_the_exact_one() {
-        let count = 8;
-        let depth = 70;
-        let columns = 64;
-        let numbers =
-            |count: usize| Vec::from_iter((0..count).map(|index| ((index * index % 1009) as f32).sin()));
-        let mut rows = numbers(count * depth);
-        let matrix = numbers(depth * columns);
-        let other = numbers(count * columns);
-        // Zeros, one huge value, and the row with the largest possible product.
-        rows[..2 * depth].fill(0.0);
-        rows[depth] = -1e9;
-        (0..depth).for_each(|index| rows[2 * depth + index] = matrix[index]);
-        let own = Products::available().filter_map(|products| products.pack(&matrix, depth));
-        for product in own.chain([pairs::pack(pairs::Portable, &matrix, depth)]) {
-            for epilogue in [Epilogue::Nothing, Epilogue::Relu, Epilogue::Add(&other)] {
-                let mut output = vec![f32::NAN; count * columns];
-                product(&rows, epilogue, &mut output);
-                for (cell, found) in output.into_iter().enumerate() {
-                    let row = &rows[cell / columns * depth..][..depth];
-                    let column = &matrix[cell % columns * depth..][..depth];
-                    let exact: f32 = row.iter().zip(column).map(|(a, b)| a * b).sum();
-                    let exact = match epilogue {
-                        Epilogue::Nothing => exact,
-                        Epilogue::Relu => exact.max(0.0),
-                        Epilogue::Add(other) => exact + other[cell],
-                    };
-                    let length = row.iter().map(|value| value * value).sum::<f32>().sqrt();
-                    assert!(
-                        (found - exact).abs() <= 4e-4 * length,
-                        "{cell}: {found}, not {exact}"
-                    );
-                }
-            }
-        }
-    }
-}
+mod tests;
