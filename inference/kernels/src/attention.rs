@@ -166,7 +166,11 @@ fn rows_of<const ROWS: usize>(matrix: &[f32], stride: usize, count: usize, lengt
 
 /// The product of some `rows` with one strip of a matrix.
 #[inline(always)]
-fn tile<S: Simd, const ROWS: usize>(simd: S, mut rows: [&[f32]; ROWS], strip: &[Vectors<S>]) -> [Vectors<S>; ROWS] {
+fn tile<S: Simd, const ROWS: usize>(
+    simd: S,
+    mut rows: [&[f32]; ROWS],
+    strip: &[Vectors<S>],
+) -> [Vectors<S>; ROWS] {
     // This spares the loop its checks of bounds.
     for row in &mut rows {
         *row = &row[..strip.len()];

@@ -8,6 +8,7 @@ mod attention;
 mod linear;
 mod norm;
 mod pairs;
+mod sparse;
 mod split;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -15,3 +16,4 @@ mod x86;
 pub use self::attention::Attention;
 pub use self::linear::{COLUMN_MULTIPLE, Epilogue, Products, QuantizedMatMul, pack_columns};
 pub use self::norm::normalise;
+pub use self::sparse::SparseMatMul;

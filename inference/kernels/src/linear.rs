@@ -77,6 +77,12 @@ impl Products {
         Self::available().next().unwrap_or(Self::Float)
     }
 
+    /// Whether a [`SparseMatMul`](crate::SparseMatMul) is worth having beside these. It is 1.5 times as fast as AVX2,
+    /// which VNNI is too.
+    pub fn gains_from_zeros(self) -> bool {
+        self != Self::Avx512Vnni
+    }
+
     /// Packs a matrix that is given column by column, each of the given depth, which must be even. Gives `None`
     /// unless these are integer products that the processor has, and whose sums cannot overflow at that depth.
     pub fn pack(self, matrix: &[f32], depth: usize) -> Option<QuantizedMatMul> {

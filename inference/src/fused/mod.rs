@@ -18,4 +18,5 @@ const LINEAR_ADD: &str = "LinearAdd";
 const LINEAR_RELU: &str = "LinearRelu";
 const NORM: &str = "Norm";
 const PACK: &str = "Pack";
+const SPARSE_LINEAR_ADD: &str = "SparseLinearAdd";
 const UNPACK: &str = "Unpack";

@@ -8,10 +8,10 @@ use ort::operator::{
 use ort::value::TensorElementType::{self, Float32, Int64};
 use ort::value::{TensorValueType, ValueRef};
 use ort::{Error, Result};
-use tocopo_kernels::{Attention, Epilogue, Products, normalise};
+use tocopo_kernels::{Attention, Epilogue, Products, SparseMatMul, normalise};
 use tocopo_models::LAYER_NORM_EPSILON;
 
-use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM, PACK, UNPACK};
+use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM, PACK, SPARSE_LINEAR_ADD, UNPACK};
 
 pub fn domain() -> Result<OperatorDomain> {
     let attention = FusedOperator {
@@ -47,6 +47,11 @@ pub fn domain() -> Result<OperatorDomain> {
         inputs: &[Float32; 3],
         ..plain
     };
+    let sparse = FusedOperator {
+        name: SPARSE_LINEAR_ADD,
+        inputs: &[Float32; 3],
+        kernel: sparse_linear,
+    };
     let pack = FusedOperator {
         name: PACK,
         inputs: &[Float32; 2],
@@ -57,7 +62,7 @@ pub fn domain() -> Result<OperatorDomain> {
         inputs: &[Float32; 2],
         kernel: |_| Ok(catch_panics(unpack)),
     };
-    [attention, bag, norm, plain, relu, add, pack, unpack]
+    [attention, bag, norm, plain, relu, add, sparse, pack, unpack]
         .into_iter()
         .try_fold(OperatorDomain::new(DOMAIN)?, OperatorDomain::add)
 }
@@ -210,6 +215,22 @@ fn linear(node: &KernelContext, epilogue: Epilogue<'static>) -> Result<BoxedKern
         let epilogue = other.map_or(epilogue, |(_, other)| Epilogue::Add(other));
         write_output(call, &[outer, &[columns]].concat(), |output| {
             product(rows, epilogue, output);
+        })
+    }))
+}
+
+/// The same with a third input, for rows that are mostly zeros.
+fn sparse_linear(node: &KernelContext) -> Result<BoxedKernel<'static>> {
+    let weights = node.constant_input::<TensorValueType<f32>>(1)?;
+    let (shape, weights) = weights.try_extract_tensor::<f32>()?;
+    let matrix = SparseMatMul::new(weights, shape[1] as usize);
+    Ok(catch_panics(move |call| {
+        let inputs = inputs(call)?;
+        let rows = inputs[0].try_extract_tensor::<f32>()?.1;
+        let (shape, other) = inputs[2].try_extract_tensor::<f32>()?;
+        write_output(call, shape, |output| {
+            output.copy_from_slice(other);
+            matrix.add_to(rows, output);
         })
     }))
 }

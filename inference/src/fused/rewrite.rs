@@ -8,7 +8,7 @@ use tocopo_models::LAYER_NORM_EPSILON;
 use tocopo_models::feed::NetworkInput;
 use tocopo_models::onnx::{OnnxAttribute, OnnxGraph, OnnxModel, OnnxNode, OnnxOpset};
 
-use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM, PACK, UNPACK};
+use super::{ATTENTION, BAG, DOMAIN, LINEAR, LINEAR_ADD, LINEAR_RELU, NORM, PACK, SPARSE_LINEAR_ADD, UNPACK};
 
 /// Gives the model with our operators in it, or `None` for a file that our exporter did not write, which then
 /// runs as it is.
@@ -37,7 +37,12 @@ pub fn fuse(onnx: &[u8], heads: usize, products: Products) -> Option<Vec<u8>> {
         let replacement = producers
             .attention(node, heads)
             .or_else(|| producers.bag(node))
-            .or_else(|| norm(node));
+            .or_else(|| norm(node))
+            .or_else(|| {
+                producers
+                    .sparse_linear(node)
+                    .filter(|_| products.gains_from_zeros())
+            });
         replacement
             .or_else(|| {
                 producers
@@ -116,6 +121,16 @@ impl<'a> Producers<'a> {
                 .map(|[rows, weights]| fused_node(LINEAR_ADD, &[rows, weights, other], last)),
             _ => Some(fused_node(LINEAR, &self.factors(last.outputs.first()?)?, last)),
         }
+    }
+
+    /// The fused node, if `last` is the residual sum after a product whose rows a ReLU gave.
+    fn sparse_linear(&self, last: &'a OnnxNode) -> Option<OnnxNode> {
+        let linear = self.linear(last).filter(|node| node.operator == LINEAR_ADD)?;
+        self.inputs::<1>(&linear.inputs[0], "Relu")?;
+        Some(OnnxNode {
+            operator: SPARSE_LINEAR_ADD.into(),
+            ..linear
+        })
     }
 
     /// The rows and the weights that `value` is the product of, if their sizes suit our tiles.
@@ -218,9 +233,10 @@ mod tests {
         let count = |operator| nodes.iter().filter(|node| node.operator == operator).count();
         let layers = architecture.encoder_layers;
         assert_eq!(
-            [ATTENTION, NORM, BAG, PACK, UNPACK, "Softmax", "Gather", "MatMul"].map(count),
-            [layers, 2 * layers + 1, 1, 1, 1, 0, 0, 0]
+            [ATTENTION, SPARSE_LINEAR_ADD, NORM, BAG, PACK, UNPACK].map(count),
+            [layers, layers, 2 * layers + 1, 1, 1, 1]
         );
+        assert_eq!(["Softmax", "Gather", "MatMul"].map(count), [0; 3]);
         assert_eq!(fuse(b"not a model", 4, Products::Float), None);
     }
 }
