@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use crate::modules::Modules;
+use crate::resolve::KnownBases;
 use crate::{Summary, standard};
 
 /// The folder that installed packages' files are in, as the index names them. No import can spell it.
@@ -35,6 +36,7 @@ pub struct Index {
     /// Sorted by path.
     pub(crate) files: Vec<(String, IndexedFile)>,
     pub(crate) modules: Arc<Modules>,
+    pub(crate) known_bases: KnownBases,
 }
 
 impl Index {
@@ -71,6 +73,7 @@ impl Index {
         Self {
             modules: Modules::new(all.iter().map(|(path, _)| path.as_str())).into(),
             files: all,
+            known_bases: KnownBases::default(),
         }
     }
 
@@ -79,6 +82,7 @@ impl Index {
         let mut before = Self {
             files: self.files.clone(),
             modules: self.modules.clone(),
+            known_bases: KnownBases::default(),
         };
         changed
             .into_iter()
@@ -90,6 +94,7 @@ impl Index {
     pub fn replace(&mut self, path: &str, summary: Arc<Summary>) {
         if let Some(file) = self.file(path) {
             self.files[file].1 = IndexedFile::Own(summary);
+            self.known_bases = KnownBases::default();
         }
     }
 

@@ -26,7 +26,7 @@ pub(crate) fn join(folder: &str, name: &str) -> ModulePath {
     if folder.is_empty() {
         name.into()
     } else {
-        format!("{folder}/{name}")
+        [folder, "/", name].concat()
     }
 }
 
@@ -87,14 +87,14 @@ impl Modules {
         while !root.is_empty() && self.packages.contains(root) {
             root = folder_of(root);
         }
-        let near = Vec::from_iter(
+        let near = || {
             [root]
                 .into_iter()
                 .chain(SOURCE_ROOTS)
-                .map(|root| join(root, name)),
-        );
-        if let Some(module) = near.iter().find(|module| self.file(module).is_some()) {
-            return Some(module.clone());
+                .map(|root| join(root, name))
+        };
+        if let Some(module) = near().find(|module| self.file(module).is_some()) {
+            return Some(module);
         }
         match self.top_level.get(name).map(Vec::as_slice) {
             _ if is_standard => None,
@@ -102,11 +102,7 @@ impl Modules {
             _ => {
                 let installed = join(INSTALLED, name);
                 let has_code = self.file(&installed).map(|_| installed.clone());
-                has_code.or_else(|| {
-                    near.into_iter()
-                        .chain([installed])
-                        .find(|module| self.exists(module))
-                })
+                has_code.or_else(|| near().chain([installed]).find(|module| self.exists(module)))
             }
         }
     }

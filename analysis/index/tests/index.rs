@@ -244,6 +244,21 @@ fn a_caller_is_stale_only_if_its_arguments_now_go_elsewhere() {
 }
 
 #[test]
+fn a_class_gets_other_bases_when_the_file_that_names_them_is_replaced() {
+    let user = "from art.shapes import Base\nclass A(Base):\n    def f(self): self.move(1, 2)";
+    let mut index = index("user.py", user);
+    for (base, first) in [("Shape", "x"), ("Square", "dx")] {
+        let (path, shapes) = summary("src/art/shapes.py", &format!("{SHAPES}\nBase = {base}"));
+        index.replace(&path, shapes);
+        // The second answer comes from the bases that the first one found.
+        for _ in 0..2 {
+            let facts = index.facts("user.py", Breadth::Wide).unwrap();
+            assert_eq!(facts.functions[0].callees[".move"].parameters[0], first);
+        }
+    }
+}
+
+#[test]
 fn an_earlier_summary_changes_nothing_but_the_time() {
     let new = SHAPES
         .replace("class Pen:", "class Brush:")

@@ -1,10 +1,12 @@
 //! Follows names through imports, classes and assignments to their definitions.
 
 mod classes;
+mod memo;
 
 use tocopo_graph::Text;
 use tocopo_python::Reference;
 
+pub(crate) use self::memo::KnownBases;
 use crate::function::{CLASS, SELF, SUPER, Signature};
 use crate::modules::{ModulePath, folder_of, join};
 use crate::summary::{Binding, Class, Summary, scope_of};
