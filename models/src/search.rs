@@ -114,6 +114,10 @@ impl Beam<'_> {
                 }
             }
         }
+        let is_decisive = |(_, hypothesis): &(usize, Hypothesis)| self.query.grammar.is_decisive(hypothesis);
+        if extensions.iter().any(is_decisive) {
+            extensions.retain(is_decisive);
+        }
         extensions.sort_by(|a, b| b.1.probability.total_cmp(&a.1.probability));
         for (step, hypothesis) in extensions {
             self.admit(steps, Some(step), hypothesis);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tocopo_graph::{Allowed, Element, Example, Grammar, Tokens};
+use tocopo_graph::{Allowed, Element, Example, Grammar, Hypothesis, Tokens};
 use tocopo_manifest::{Architecture, Encoder};
 use tocopo_models::feed::{Feed, NetworkInput};
 use tocopo_models::{
@@ -47,7 +47,10 @@ impl Backend for UniformBackend {
 }
 
 /// `none`, or a pointer and then a word. Nothing after a pointer to node 2 is wanted.
-struct PointAndCopy;
+struct PointAndCopy {
+    /// The probability of `none` from which nothing else is.
+    decisive: f32,
+}
 
 impl Grammar for PointAndCopy {
     fn next(&self, prefix: &[Element]) -> Option<Allowed> {
@@ -69,10 +72,18 @@ impl Grammar for PointAndCopy {
     fn wants(&self, prefix: &[Element]) -> bool {
         prefix != [Element::Pointer(2)]
     }
+
+    fn is_decisive(&self, hypothesis: &Hypothesis) -> bool {
+        hypothesis.output == none().0 && hypothesis.probability >= self.decisive
+    }
 }
 
 /// Each output with its probability in sixteenths.
 fn found(mechanisms: Mechanisms, beam: usize) -> Vec<(Vec<Element>, f32)> {
+    found_by(&PointAndCopy { decisive: 0.26 }, mechanisms, beam)
+}
+
+fn found_by(grammar: &PointAndCopy, mechanisms: Mechanisms, beam: usize) -> Vec<(Vec<Element>, f32)> {
     let mut example = Example::default();
     for label in ["a", "b", "a", "never allowed"] {
         example.graph.add_node("word", label, Vec::new());
@@ -87,7 +98,7 @@ fn found(mechanisms: Mechanisms, beam: usize) -> Vec<(Vec<Element>, f32)> {
     let vocabulary = counts.finish(["none", "a", "unused"], limits, &[].into(), mechanisms);
     let query = SearchInput {
         graph: &vocabulary.encode(&example.graph),
-        grammar: &PointAndCopy,
+        grammar,
         beam,
     };
     let found = search(&mut UniformBackend(Arc::new(vocabulary)), &[query])
@@ -147,4 +158,10 @@ fn tokens_stand_in_for_pointers_and_for_the_copies_that_they_can() {
         ),
         [none(), fix(0, "a", 4.0), fix(1, "a", 4.0)]
     );
+}
+
+#[test]
+fn a_decisive_output_ends_the_search_with_its_own_probability() {
+    let grammar = PointAndCopy { decisive: 0.24 };
+    assert_eq!(found_by(&grammar, Mechanisms::default(), 4), [none()]);
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tocopo_graph::Text;
 use tocopo_index::{Facts, FunctionFacts};
 use tocopo_python::{Deadline, Module};
-use tocopo_rules::{FunctionQuery, Rule, TaskOutcome};
+use tocopo_rules::{FunctionQuery, Rule, Screen, TaskOutcome};
 
 use crate::changes::ChangedLines;
 use crate::evidence::SourceText;
@@ -125,13 +125,20 @@ impl Document {
     }
 
     /// Adds a query for each function or each of its windows, and after those the queries for its advice.
-    pub fn add_queries(&mut self, reviewer: &Reviewer, queries: &mut Vec<FunctionQuery>) {
+    pub fn add_queries(
+        &mut self,
+        reviewer: &Reviewer,
+        screen: Option<Screen>,
+        queries: &mut Vec<FunctionQuery>,
+    ) {
         for Unit { text, planned, .. } in &mut self.units {
+            // Weaker proposals tell whether an ignore comment is idle.
+            let screen = screen.filter(|_| !text.contains(ignore::MARK));
             for planned in planned {
                 queries.extend(
                     planned
                         .subjects(reviewer, &self.facts)
-                        .map(|subject| reviewer.query(subject, text)),
+                        .map(|subject| reviewer.query(subject, text, screen)),
                 );
                 planned.advice_sites.clear();
                 let kinds = if planned.windows.is_none() {

@@ -1,7 +1,7 @@
 //! Chooses among the network's proposals for one mistake, and says how likely the best is to be right.
 
 use tocopo_manifest::{JudgeModel, Manifest, Prior};
-use tocopo_rules::{Answer, Proposal, Task};
+use tocopo_rules::{Answer, Proposal, Screen, Task};
 
 use crate::document::Found;
 use crate::evidence::{Evidence, SourceText};
@@ -34,6 +34,15 @@ impl Judge {
         }
     }
 
+    /// What spares the network's second step where only a scan's findings are wanted.
+    pub fn screen(&self) -> Option<Screen> {
+        let model = self.model.as_ref().filter(|_| self.has_screen)?;
+        Some(Screen {
+            prior: self.prior,
+            least: SCREEN * model.threshold,
+        })
+    }
+
     /// The likeliest proposal for each mistake, if its confidence is at `least` that. No two are on one line.
     pub fn verdicts<'a>(
         &self,
@@ -62,7 +71,7 @@ impl Judge {
         let scale = prior::scale(self.prior, answer);
         let proposed = scale * first.confidence;
         let threshold = self.model.as_ref().map_or(0.0, |model| model.threshold);
-        let is_screened_out = self.has_screen && proposed < SCREEN * threshold;
+        let is_screened_out = self.screen().is_some_and(|screen| proposed < screen.least);
         let gather = |floor| source.evidence(subject, answer, scale, floor).into_iter();
         // Here the evidence decides nothing, so it is gathered only to explain a finding.
         let unweighed = |confidence: f32| {

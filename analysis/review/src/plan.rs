@@ -85,9 +85,10 @@ impl FilePlan {
             )
             .into()
         });
+        let screen = reviewer.judge.screen().filter(|_| !self.has_change());
         let mut queries = Vec::with_capacity(self.functions());
         for document in [&mut self.new].into_iter().chain(&mut self.base) {
-            document.add_queries(reviewer, &mut queries);
+            document.add_queries(reviewer, screen, &mut queries);
         }
         queries
     }
@@ -99,7 +100,7 @@ impl FilePlan {
         outcomes: &mut impl Iterator<Item = TaskOutcome>,
     ) -> Result<FileReview, FileError> {
         let thresholds = &reviewer.thresholds;
-        let least = thresholds.least(self.base.is_some() || self.changed_lines.is_some());
+        let least = thresholds.least(self.has_change());
         let second_reading = reviewer.second_reading.as_ref();
         let least = second_reading.map_or(least, |reading| reading.floor(least).min(least));
         let (mut review, found) = self.new.review(&self.path, reviewer, least, outcomes);
@@ -151,6 +152,10 @@ impl FilePlan {
                 .extend((diagnostic.confidence >= threshold).then_some(diagnostic));
         }
         Ok(review)
+    }
+
+    fn has_change(&self) -> bool {
+        self.base.is_some() || self.changed_lines.is_some()
     }
 
     /// Tells whether the change under review wrote a finding's statement.

@@ -3,25 +3,15 @@
 use tocopo_manifest::{Manifest, Prior};
 use tocopo_rules::{Answer, Task};
 
-/// Keeps a plain bug in a tiny function above the thresholds.
-const LEAST_ODDS: f32 = 0.02;
-
 /// A bundle's prior holds for the task that it reviews with, and for `repair`, which differs only in its rules.
 pub fn for_task(manifest: &Manifest, task: Task) -> Option<Prior> {
     let reviews = Task::reviewing(&manifest.description.tasks) == Some(task);
     manifest.prior.filter(|_| reviews || task == Task::Repair)
 }
 
-/// What the prior multiplies the confidence of each of a raw answer's repairs by, by Bayes' rule.
+/// What the prior multiplies the confidence of each of a raw answer's repairs by.
 pub fn scale(prior: Option<Prior>, answer: &Answer) -> f32 {
-    let Some(Prior { nodes, exponent }) = prior else {
-        return 1.0;
-    };
-    let odds = (answer.nodes as f32 / nodes)
-        .powf(exponent)
-        .clamp(LEAST_ODDS, 1.0);
-    let no_bug = answer.no_bug();
-    odds / (no_bug + (1.0 - no_bug) * odds)
+    prior.map_or(1.0, |prior| prior.scale(answer.nodes, answer.no_bug()))
 }
 
 /// Rescales a raw answer's repairs. The label keeps its even odds.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use tocopo_index::Facts;
 use tocopo_manifest::{Calibration, Manifest};
-use tocopo_rules::{FunctionQuery, Rule, Task, TaskOptions, TrainedRules};
+use tocopo_rules::{FunctionQuery, Rule, Screen, Task, TaskOptions, TrainedRules};
 
 use crate::judge::{self, Judge};
 use crate::second_reading::SecondReading;
@@ -118,13 +118,14 @@ impl Reviewer {
     }
 
     /// For the mistakes in a subject of the file with this `text`.
-    pub(crate) fn query(&self, subject: Subject, text: &str) -> FunctionQuery {
+    pub(crate) fn query(&self, subject: Subject, text: &str, screen: Option<Screen>) -> FunctionQuery {
         let options = TaskOptions {
             context: subject.context(),
             rules: Some(self.thresholds.rules()),
             trained_rules: self.trained_rules,
             finds_several: true,
             within: subject.excerpt.map(|excerpt| excerpt.own),
+            screen,
             ..TaskOptions::default()
         };
         FunctionQuery {

@@ -384,6 +384,44 @@ fn a_scan_weighs_no_proposal_that_the_network_finds_unlikely() {
 }
 
 #[test]
+fn only_a_plain_scan_lets_the_network_stop_after_its_first_step() {
+    let manifest = Manifest {
+        judge: Some(JudgeModel {
+            threshold: 0.6,
+            ..JudgeModel::default()
+        }),
+        ..manifest(1.0, None)
+    };
+    let stops = |no_bug, min_confidence, file| {
+        let settings = ReviewSettings {
+            min_confidence,
+            ..ReviewSettings::default()
+        };
+        let reviewer = Reviewer::new(&manifest, Task::Repair, &settings, LIMITS, None).unwrap();
+        let query = reviewer.plan(file).unwrap().queries(&reviewer).remove(0);
+        let reader = TaskQuery::Function(query).build(&mut || {}).unwrap().reader;
+        reader.is_decisive(&Hypothesis {
+            output: vec![Element::token("<no-bug>")],
+            origins: Vec::new(),
+            probability: no_bug,
+        })
+    };
+    assert!(stops(0.71, None, file(SOURCE)));
+    assert!(!stops(0.69, None, file(SOURCE)));
+    assert!(!stops(0.99, Some(0.6), file(SOURCE)));
+    let changed = SourceFile {
+        changed_lines: Some(vec![[1, 2]]),
+        ..file(SOURCE)
+    };
+    assert!(!stops(0.99, None, changed));
+    assert!(!stops(
+        0.99,
+        None,
+        file("def f(a, b):\n    return a  # tocopo: ignore")
+    ));
+}
+
+#[test]
 fn a_finding_gives_the_evidence_that_was_found_and_no_other() {
     for (source, expected, lines) in [
         (

@@ -9,6 +9,7 @@ mod documentation;
 mod mutation;
 mod query;
 mod rules;
+mod screen;
 mod several;
 mod tasks;
 
@@ -18,6 +19,7 @@ pub use self::documentation::Documentation;
 pub use self::mutation::{Injection, MutationPrior, RealBug, harmless_edit};
 pub use self::query::{FunctionQuery, GraphQuery, InputError, TaskOutcome, TaskQuery};
 pub use self::rules::{Rule, RuleWeights, TrainedRules, UnknownRule};
+pub use self::screen::Screen;
 pub use self::tasks::{
     Sample, SampleDraw, Task, TaskInput, TaskOptions, TaskReader, Truth, UnknownTask, Unsuitable,
     broad_handlers, is_scored_name,

@@ -42,6 +42,8 @@ impl FunctionQuery {
             .map(|within| Span::new(within.start, within.end + source.len() - self.source.len()));
         let options = TaskOptions {
             within,
+            // Even a weak proposal shows whether a mistake is still there.
+            screen: None,
             ..self.options.clone()
         };
         let TaskInput { graph, reader } = self

@@ -10,7 +10,7 @@ use crate::{Answer, Proposal};
 /// The most mistakes that are found in one function.
 const MAX_MISTAKES: usize = 4;
 /// It asks again only if the best proposal and the rest are each this many times likelier than no bug.
-const LEAST_ODDS: f32 = 9.0;
+pub(crate) const LEAST_ODDS: f32 = 9.0;
 /// What the best proposal for a further mistake must reach, alone or with the others that are still there.
 const LEAST_CONFIDENCE: f32 = 0.5;
 

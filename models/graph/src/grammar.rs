@@ -1,6 +1,6 @@
 //! The outputs that a task allows the decoder. Training and search normalise over the same choices.
 
-use crate::{Element, NodeIndex};
+use crate::{Element, Hypothesis, NodeIndex};
 
 /// The vocabulary tokens that a step may produce.
 #[derive(Clone, Debug)]
@@ -32,5 +32,10 @@ pub trait Grammar: Send + Sync {
     /// Whether outputs that start with `prefix` are worth finishing. It changes no probability.
     fn wants(&self, _prefix: &[Element]) -> bool {
         true
+    }
+
+    /// Whether this output is so likely that no other is worth finishing.
+    fn is_decisive(&self, _hypothesis: &Hypothesis) -> bool {
+        false
     }
 }

@@ -40,6 +40,17 @@ pub struct Prior {
 }
 
 impl Prior {
+    /// Keeps a plain bug in a tiny function above the thresholds.
+    const LEAST_ODDS: f32 = 0.02;
+
+    /// What it multiplies the confidence of each of a function's repairs by, by Bayes' rule.
+    pub fn scale(self, nodes: usize, no_bug: f32) -> f32 {
+        let odds = (nodes as f32 / self.nodes)
+            .powf(self.exponent)
+            .clamp(Self::LEAST_ODDS, 1.0);
+        odds / (no_bug + (1.0 - no_bug) * odds)
+    }
+
     fn is_in_range(self) -> bool {
         (1.0..=1e6).contains(&self.nodes) && self.exponent.abs() <= 4.0
     }

@@ -9,7 +9,7 @@ use tocopo_python::{Function, NodeId, Span};
 use super::TaskDefinition;
 use crate::mutation::inject;
 use crate::{
-    Answer, Candidate, Change, Injection, Proposal, Rule, Sample, SampleDraw, TaskInput, TaskOptions,
+    Answer, Candidate, Change, Injection, Proposal, Rule, Sample, SampleDraw, Screen, TaskInput, TaskOptions,
     TaskReader, Truth, Unsuitable,
 };
 
@@ -41,6 +41,7 @@ impl TaskDefinition for BugTask {
                 listed,
                 within: options.within,
                 pointers: options.pointers,
+                screen: options.screen,
             }),
         })
     }
@@ -76,9 +77,15 @@ struct BugReader {
     within: Option<Span>,
     /// Whether an output ends at its pointer.
     pointers: bool,
+    screen: Option<Screen>,
 }
 
 impl BugReader {
+    /// The TASK node counts too.
+    fn nodes(&self) -> usize {
+        self.function.tree().nodes().len() + 1
+    }
+
     fn is_site(&self, site: NodeId, rules: &[Rule]) -> bool {
         let start = self.function.tree()[site].token.start;
         self.within.is_none_or(|within| within.range().contains(&start))
@@ -166,6 +173,13 @@ impl Grammar for BugReader {
             _ => true,
         }
     }
+
+    fn is_decisive(&self, hypothesis: &Hypothesis) -> bool {
+        self.screen.is_some_and(|screen| {
+            hypothesis.output == [Element::token(NO_BUG)]
+                && screen.clears(self.nodes(), hypothesis.probability)
+        })
+    }
 }
 
 impl OutputReader for BugReader {
@@ -192,8 +206,7 @@ impl OutputReader for BugReader {
         Answer {
             repairs: self.listed.is_some().then(repairs),
             pointers: pointers.collect(),
-            // The TASK node counts too.
-            nodes: self.function.tree().nodes().len() + 1,
+            nodes: self.nodes(),
             ..Answer::verdict(no_bug, top_k)
         }
     }

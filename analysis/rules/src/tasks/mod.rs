@@ -19,7 +19,7 @@ use tocopo_python::{Context, Function, Span};
 use self::bugs::BugTask;
 pub use self::exception::broad_handlers;
 pub use self::name::is_scored_name;
-use crate::{Answer, Injection, MutationPrior, Rule, TrainedRules};
+use crate::{Answer, Injection, MutationPrior, Rule, Screen, TrainedRules};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, EnumString, IntoStaticStr, VariantArray,
@@ -59,6 +59,8 @@ pub struct TaskOptions {
     pub within: Option<Span>,
     /// Makes a bug task stop after its first step, and list where it points instead of repairs.
     pub pointers: bool,
+    /// Makes a bug task stop after its first step, with no repairs, if this clears the function.
+    pub screen: Option<Screen>,
 }
 
 /// Why a task does not apply to a function.
