@@ -4,6 +4,7 @@
 """
 
 import argparse
+import json
 import os
 import re
 import shutil
@@ -19,6 +20,7 @@ from typing import NamedTuple
 Command = list[str | Path]
 # A warm scan is so short that each round takes the median of several.
 WARM_RUNS = 9
+MANIFEST = Path(__file__).parents[1] / "models/cubert-mt/manifest.json"
 CODING = re.compile(r"(?m)^#.*coding[:=].*")
 
 
@@ -101,6 +103,18 @@ def scale(program: Path, roots: list[Path], rounds: int, work: Path) -> None:
         ratios = [many[place] / few[place] for few, many in costs]
         most = statistics.median(many[place] for _, many in costs)
         print(f"ten times the files: {most:.1f} {unit}, {with_spread(ratios)} times as many")
+    screen(command, folders[-1])
+
+
+def screen(command: Command, folder: Path) -> None:
+    """Counts the findings that the screen costs. A `--min-confidence` turns it off, even at the default's value."""
+
+    def findings(*flags: str) -> set[str]:
+        report = subprocess.check_output([*command, "--output-format", "json", *flags], cwd=folder)
+        return {finding["fingerprint"] for file in json.loads(report)["files"] for finding in file["findings"]}
+
+    unscreened = findings("--min-confidence", str(json.loads(MANIFEST.read_text())["judge"]["threshold"]))
+    print(f"lost to the screen: {len(unscreened - findings())} of {len(unscreened)} findings")
 
 
 def main() -> None:
