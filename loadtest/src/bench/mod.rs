@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tocopo_api::File;
 use tocopo_inference::Device;
 use tocopo_models::bundle::Bundle;
@@ -32,6 +32,9 @@ const CLIENTS: Load = Load::Concurrency(64);
 
 /// The functions in a large request, which is about as many as a file has.
 const INPUTS: usize = 32;
+
+/// A server admits less until it has refused nothing for two seconds, which clients that retry at once never allow.
+const RECOVERY: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -264,6 +267,7 @@ impl Bench<'_> {
         let overload = self
             .report
             .add_run(RunSummary::new("ten times the peak", load, records));
+        tokio::time::sleep(RECOVERY).await;
         let after = self
             .run(
                 "peak again",
@@ -272,6 +276,10 @@ impl Bench<'_> {
                 Load::Concurrency(8),
             )
             .await;
+        ensure!(
+            before.refused + after.refused == 0,
+            "the server refused requests at its peak, so that was not measured"
+        );
         let peak = f64::midpoint(before.functions_per_second, after.functions_per_second);
         self.report.add_ratio(
             "Goodput at ten times capacity, functions/s",
