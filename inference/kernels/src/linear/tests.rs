@@ -79,8 +79,12 @@ fn each_product_that_this_processor_has_is_close_to_the_exact_one() {
                         Epilogue::Relu => exact.max(0.0),
                         Epilogue::Add(other) => exact + other[cell],
                     };
+                    let mut bound = 8e-5 * length(column);
+                    if depth <= 70 {
+                        bound = bound.min(4e-4);
+                    }
                     assert!(
-                        (found - exact).abs() <= 8e-5 * length(row) * length(column),
+                        (found - exact).abs() <= bound * length(row),
                         "{name}, depth {depth}, cell {cell}: {found}, not {exact}"
                     );
                 }
