@@ -16,9 +16,19 @@ pub enum Epilogue<'a> {
 }
 
 impl Epilogue<'_> {
-    /// `start` is where `values` stand in the output.
+    /// Scales one row of a tile back to floats, and finishes it. `start` is where it stands in the output.
     #[inline(always)]
-    pub(super) fn apply<const C: usize>(self, mut values: [f32; C], start: usize) -> [f32; C] {
+    pub(super) fn apply<const C: usize>(
+        self,
+        sums: &[i32; C],
+        row_scale: f32,
+        column_scales: &[f32; C],
+        start: usize,
+    ) -> [f32; C] {
+        let mut values = [0.0; C];
+        for column in 0..C {
+            values[column] = sums[column] as f32 * row_scale * column_scales[column];
+        }
         match self {
             Self::Nothing => {}
             Self::Relu => {
@@ -78,7 +88,7 @@ impl Products {
     }
 
     /// Whether a [`SparseMatMul`](crate::SparseMatMul) is worth having beside these. It is 1.5 times as fast as AVX2,
-    /// which VNNI is too.
+    /// and has not been timed against VNNI.
     pub fn gains_from_zeros(self) -> bool {
         self != Self::Avx512Vnni
     }

@@ -96,12 +96,9 @@ impl<const C: usize> QuantizedMatrix<C> {
             for (strip, column_scales) in self.scales.as_chunks::<C>().0.iter().enumerate() {
                 let sums = tile(multiplier, pairs, &self.weights[strip * length..][..length]);
                 for row in 0..rows.len() / self.depth {
-                    let mut values = [0.0; C];
-                    for column in 0..C {
-                        values[column] = sums[row][column] as f32 * scales[row] * column_scales[column];
-                    }
                     let start = (block * ROWS + row) * columns + strip * C;
-                    output[start..][..C].copy_from_slice(&epilogue.apply(values, start));
+                    let values = epilogue.apply(&sums[row], scales[row], column_scales, start);
+                    output[start..][..C].copy_from_slice(&values);
                 }
             }
         }

@@ -130,12 +130,9 @@ impl SplitMatrix {
             {
                 let sums = tile(multiplier, &inputs, weights);
                 for row in 0..rows.len() / self.depth {
-                    let mut values = [0.0; COLUMNS];
-                    for column in 0..COLUMNS {
-                        values[column] = sums[row][column] as f32 * scales[row] * column_scales[column];
-                    }
                     let start = (block * ROWS + row) * columns + strip * COLUMNS;
-                    output[start..][..COLUMNS].copy_from_slice(&epilogue.apply(values, start));
+                    let values = epilogue.apply(&sums[row], scales[row], column_scales, start);
+                    output[start..][..COLUMNS].copy_from_slice(&values);
                 }
             }
         }
