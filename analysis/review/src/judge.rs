@@ -15,7 +15,8 @@ pub(crate) struct Judge {
     prior: Option<Prior>,
     /// Without one, the network's best proposal stands, with its confidence after the prior.
     model: Option<JudgeModel>,
-    has_screen: bool,
+    /// It also spares the network's second step where only a scan's findings are wanted.
+    pub screen: Option<Screen>,
 }
 
 pub(crate) struct Verdict<'a> {
@@ -27,20 +28,16 @@ pub(crate) struct Verdict<'a> {
 
 impl Judge {
     pub fn of(manifest: &Manifest, task: Task, has_screen: bool) -> Self {
+        let prior = prior::for_task(manifest, task);
+        let model = trained(manifest, task);
         Self {
-            prior: prior::for_task(manifest, task),
-            model: trained(manifest, task).cloned(),
-            has_screen,
+            prior,
+            model: model.cloned(),
+            screen: model.filter(|_| has_screen).map(|model| Screen {
+                prior,
+                least: SCREEN * model.threshold,
+            }),
         }
-    }
-
-    /// What spares the network's second step where only a scan's findings are wanted.
-    pub fn screen(&self) -> Option<Screen> {
-        let model = self.model.as_ref().filter(|_| self.has_screen)?;
-        Some(Screen {
-            prior: self.prior,
-            least: SCREEN * model.threshold,
-        })
     }
 
     /// The likeliest proposal for each mistake, if its confidence is at `least` that. No two are on one line.
@@ -71,7 +68,7 @@ impl Judge {
         let scale = prior::scale(self.prior, answer);
         let proposed = scale * first.confidence;
         let threshold = self.model.as_ref().map_or(0.0, |model| model.threshold);
-        let is_screened_out = self.screen().is_some_and(|screen| proposed < screen.least);
+        let is_screened_out = self.screen.is_some_and(|screen| proposed < screen.least);
         let gather = |floor| source.evidence(subject, answer, scale, floor).into_iter();
         // Here the evidence decides nothing, so it is gathered only to explain a finding.
         let unweighed = |confidence: f32| {

@@ -85,7 +85,7 @@ impl FilePlan {
             )
             .into()
         });
-        let screen = reviewer.judge.screen().filter(|_| !self.has_change());
+        let screen = reviewer.judge.screen.filter(|_| !self.has_change());
         let mut queries = Vec::with_capacity(self.functions());
         for document in [&mut self.new].into_iter().chain(&mut self.base) {
             document.add_queries(reviewer, screen, &mut queries);

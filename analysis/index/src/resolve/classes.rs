@@ -18,11 +18,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn bases(&mut self, class: Scope<'a>) -> Option<Vec<Option<Symbol<'a>>>> {
-        self.remember_bases(class, |resolver| resolver.find_bases(class))
-    }
-
-    fn find_bases(&mut self, class: Scope<'a>) -> Option<Vec<Option<Symbol<'a>>>> {
+    pub(super) fn find_bases(&mut self, class: Scope<'a>) -> Option<Vec<Option<Symbol<'a>>>> {
         let module = Scope { class: "", ..class };
         let bases = self
             .class(class)?

@@ -24,12 +24,8 @@ enum Base {
 }
 
 impl<'a> Resolver<'a> {
-    /// What `find` gives for the class, where anything but a class counts as unknown.
-    pub(super) fn remember_bases(
-        &mut self,
-        class: Scope<'a>,
-        find: impl FnOnce(&mut Self) -> Option<Vec<Option<Symbol<'a>>>>,
-    ) -> Option<Vec<Option<Symbol<'a>>>> {
+    /// What [`Self::find_bases`] gives, where anything but a class counts as unknown.
+    pub(super) fn bases(&mut self, class: Scope<'a>) -> Option<Vec<Option<Symbol<'a>>>> {
         let memo = &self.index.known_bases.0;
         let key = (class.file, Text::from(class.class));
         if let Some(known) = memo.read().unwrap_or_else(PoisonError::into_inner).get(&key)
@@ -40,7 +36,7 @@ impl<'a> Resolver<'a> {
         }
         let before = self.lookups;
         let known = Known {
-            bases: find(self)?.into_iter().map(Base::from).collect(),
+            bases: self.find_bases(class)?.into_iter().map(Base::from).collect(),
             lookups: self.lookups - before,
         };
         let bases = known.bases.iter().map(|base| self.symbol_of(base)).collect();
